@@ -1,0 +1,56 @@
+package issuer
+
+import (
+	"encoding/json"
+
+	"github.com/irsad/irsad/keys"
+)
+
+// The headers of both documents, wherever they are hosted. They must be
+// cacheable: "no-cache" is reported to make STS fetch for every exchange.
+const (
+	ContentType  = "application/json"
+	CacheControl = "public, max-age=300"
+)
+
+type discovery struct {
+	Issuer                string   `json:"issuer"`
+	JWKSURI               string   `json:"jwks_uri"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	ResponseTypes         []string `json:"response_types_supported"`
+	SubjectTypes          []string `json:"subject_types_supported"`
+	Algorithms            []string `json:"id_token_signing_alg_values_supported"`
+	Claims                []string `json:"claims_supported"`
+}
+
+// Discovery returns the discovery document. It lists every algorithm that
+// Kubernetes signs with, whatever the keys are today: verifiers keep this
+// document for long, and would refuse the first token after a move from RSA to EC.
+func (i Issuer) Discovery() []byte {
+	return indented(discovery{
+		Issuer:                i.URL(),
+		JWKSURI:               i.JWKSURL(),
+		AuthorizationEndpoint: "urn:kubernetes:programmatic_authorization",
+		ResponseTypes:         []string{"id_token"},
+		SubjectTypes:          []string{"public"},
+		Algorithms:            []string{"ES256", "ES384", "ES512", "RS256"},
+		Claims:                []string{"aud", "exp", "iat", "iss", "sub"},
+	})
+}
+
+type jwks struct {
+	Keys []keys.Key `json:"keys"`
+}
+
+// JWKS returns the key set document. Equal sets give equal bytes.
+func JWKS(set keys.Set) []byte {
+	return indented(jwks{Keys: append([]keys.Key{}, set.Keys()...)})
+}
+
+func indented[T discovery | jwks](document T) []byte {
+	data, err := json.MarshalIndent(document, "", "  ")
+	if err != nil {
+		panic(err) // only a keys.Key that no parser made can fail
+	}
+	return append(data, '\n')
+}

@@ -1,0 +1,108 @@
+package issuer
+
+import (
+	"crypto/sha1" //nolint:gosec // IAM defines a thumbprint as SHA-1.
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/crypto/x509roots/fallback/bundle"
+)
+
+// Trust says which private CAs may vouch for an issuer's host. Public roots
+// and the system's store always may.
+type Trust struct {
+	CAs []*x509.Certificate
+	// Thumbprints admit a chain that ends in one of these certificates, as IAM does.
+	Thumbprints []string
+}
+
+// An Anchor is the kind of root under which a chain verified.
+type Anchor int
+
+const (
+	// PublicRoot is one of the roots built into this package.
+	PublicRoot Anchor = iota + 1
+	// PrivateCA is one of those in [Trust]. STS depends on its thumbprint.
+	PrivateCA
+	// SystemStore is a root that only this machine trusts, such as a proxy's.
+	SystemStore
+)
+
+// A Chain is the verdict on the certificates that a host sent.
+type Chain struct {
+	Host   string
+	Anchor Anchor
+	// Thumbprint is that of the last certificate sent. It is empty unless that
+	// certificate is part of a chain to a PublicRoot or a PrivateCA: any server
+	// can append any certificate, and IAM would trust whatever that one signs.
+	Thumbprint string
+}
+
+// ErrUntrusted means that no known root vouches for the issuer's host.
+var ErrUntrusted = errors.New("untrusted certificate")
+
+// Thumbprint returns the lower-case hex SHA-1 of the whole certificate.
+func Thumbprint(certificate *x509.Certificate) string {
+	sum := sha1.Sum(certificate.Raw) //nolint:gosec // See the import.
+	return hex.EncodeToString(sum[:])
+}
+
+var publicRoots = sync.OnceValue(func() *x509.CertPool {
+	pool := x509.NewCertPool()
+	for root := range bundle.Roots() {
+		if certificate, err := x509.ParseCertificate(root.Certificate); err == nil {
+			pool.AddCertWithConstraint(certificate, root.Constraint)
+		}
+	}
+	return pool
+})
+
+// judge verifies what host sent, leaf first.
+func (t Trust) judge(host string, sent []*x509.Certificate) (Chain, error) {
+	last := sent[len(sent)-1]
+	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
+	for _, certificate := range sent[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+
+	var cause error
+	for _, anchor := range []Anchor{PublicRoot, PrivateCA, SystemStore} {
+		options.Roots = t.roots(anchor, last)
+		verified, err := sent[0].Verify(options)
+		if err != nil {
+			// Roots that do not know the chain say less than one that finds a fault in it.
+			if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); cause == nil || !unknown {
+				cause = err
+			}
+			continue
+		}
+		chain := Chain{Host: host, Anchor: anchor}
+		if anchor != SystemStore && slices.ContainsFunc(slices.Concat(verified...), last.Equal) {
+			chain.Thumbprint = Thumbprint(last)
+		}
+		return chain, nil
+	}
+	return Chain{}, fmt.Errorf("%w from %q: %w", ErrUntrusted, last.Issuer.String(), cause)
+}
+
+func (t Trust) roots(anchor Anchor, last *x509.Certificate) *x509.CertPool {
+	switch anchor {
+	case PublicRoot:
+		return publicRoots()
+	case PrivateCA:
+		pool := x509.NewCertPool()
+		for _, ca := range t.CAs {
+			pool.AddCert(ca)
+		}
+		if slices.Contains(t.Thumbprints, Thumbprint(last)) {
+			pool.AddCert(last)
+		}
+		return pool
+	default:
+		return nil // crypto/x509 then asks the system
+	}
+}

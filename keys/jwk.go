@@ -1,0 +1,133 @@
+package keys
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+)
+
+// maxJWKSEntries bounds the work of parsing: a full set, each key listed twice.
+const maxJWKSEntries = 4 * maxPerType
+
+// MarshalJSON returns the key as a JWK, with the members that kube-apiserver gives it.
+func (k Key) MarshalJSON() ([]byte, error) {
+	public, err := x509.ParsePKIXPublicKey([]byte(k.der))
+	if err != nil {
+		return nil, err
+	}
+	return jose.JSONWebKey{Key: public, KeyID: k.id, Algorithm: string(k.algorithm), Use: "sig"}.MarshalJSON()
+}
+
+// UnmarshalJSON reads a public JWK that has a key ID.
+func (k *Key) UnmarshalJSON(data []byte) error {
+	entry, err := parseJWK(data)
+	if err != nil {
+		return fmt.Errorf("a key %w", err)
+	}
+	if entry.private || !entry.named {
+		return errors.New("a key is private or has no key ID")
+	}
+	*k = entry.key
+	return nil
+}
+
+// ParseJWKS reads a JWKS that a server sent, as a verifier would. Unlike
+// [Parse] it refuses private keys, and keys that no token's ID could select.
+func ParseJWKS(data []byte) (Set, error) {
+	entries, err := parseEntries(data)
+	if err != nil {
+		return Set{}, err
+	}
+	named := namedKeys(entries)
+	for i, entry := range entries {
+		if entry.private {
+			return Set{}, fmt.Errorf("key %d is a private key, which its every reader now holds; replace the key", i+1)
+		}
+		if !holdsMaterial(named, entry.key) {
+			return Set{}, fmt.Errorf("key %d has no \"kid\", so no token can select it; give it the ID %s", i+1, entry.key.id)
+		}
+	}
+	return NewSet(named...)
+}
+
+// parseJSONFile reads a JWKS, or a lone JWK, that a person handed over.
+func parseJSONFile(text []byte) (Set, error) {
+	var lone struct {
+		Type string `json:"kty"`
+	}
+	if json.Unmarshal(text, &lone) == nil && lone.Type != "" {
+		text = fmt.Appendf(nil, `{"keys":[%s]}`, text)
+	}
+	entries, err := parseEntries(text)
+	if err != nil {
+		return Set{}, err
+	}
+	// Old guides list each key a second time, with an empty ID.
+	found := namedKeys(entries)
+	for _, entry := range entries {
+		if !holdsMaterial(found, entry.key) {
+			found = append(found, entry.key)
+		}
+	}
+	return NewSet(found...)
+}
+
+type jwksEntry struct {
+	key            Key
+	named, private bool
+}
+
+func namedKeys(entries []jwksEntry) []Key {
+	var named []Key
+	for _, entry := range entries {
+		if entry.named {
+			named = append(named, entry.key)
+		}
+	}
+	return named
+}
+
+func parseEntries(data []byte) ([]jwksEntry, error) {
+	var document struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	err := json.Unmarshal(data, &document)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("is truncated or not valid JSON (line %d); copy it again, whole", line)
+	}
+	switch {
+	case err != nil || document.Keys == nil:
+		return nil, errors.New(`is JSON, but not a JWKS: it needs a list named "keys"`)
+	case len(document.Keys) == 0:
+		return nil, errors.New(`is a JWKS with no keys; "keys" needs at least one`)
+	case len(document.Keys) > maxJWKSEntries:
+		return nil, fmt.Errorf("lists %d keys; STS takes %d of each type", len(document.Keys), maxPerType)
+	}
+
+	entries := make([]jwksEntry, len(document.Keys))
+	for i, raw := range document.Keys {
+		if entries[i], err = parseJWK(raw); err != nil {
+			return nil, fmt.Errorf("key %d %w", i+1, err)
+		}
+	}
+	return entries, nil
+}
+
+// parseJWK ignores "alg": Kubernetes derives it from the key, and some
+// publishers label every key RS256.
+func parseJWK(data []byte) (jwksEntry, error) {
+	var jwk jose.JSONWebKey
+	if err := jwk.UnmarshalJSON(data); err != nil {
+		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%w); %s", err, usableTypes)
+	}
+	if jwk.Use != "" && jwk.Use != "sig" {
+		return jwksEntry{}, errors.New(`is not for signatures: its "use" is not "sig"; remove it`)
+	}
+	key, err := newKey(jwk.Public().Key, jwk.KeyID)
+	return jwksEntry{key: key, named: jwk.KeyID != "", private: !jwk.IsPublic()}, err
+}

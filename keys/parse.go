@@ -1,0 +1,109 @@
+package keys
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/irsad/irsad/internal/textfile"
+)
+
+// Parse reads the content of a key file: a JWKS, or any number of public keys,
+// private keys and certificates in PEM, whatever their labels say. It fails
+// unless it understands every block, and never returns an empty set.
+func Parse(data []byte) (Set, error) {
+	text := bytes.TrimSpace(textfile.Normalize(data))
+	if len(text) == 0 {
+		return Set{}, errors.New("is empty; it must hold the cluster's service-account key")
+	}
+	if text[0] == '{' {
+		return parseJSONFile(text)
+	}
+
+	blocks, err := textfile.PEM(data)
+	if err != nil {
+		return Set{}, err
+	}
+	if len(blocks) > maxJWKSEntries {
+		return Set{}, fmt.Errorf("holds %d PEM blocks; STS takes %d keys of each type", len(blocks), maxPerType)
+	}
+	var found []Key
+	for _, block := range blocks {
+		if isCurveName(block.Bytes) {
+			continue
+		}
+		key, err := parseBlock(block)
+		if err != nil {
+			return Set{}, fmt.Errorf("%s %w", block, err)
+		}
+		found = append(found, key)
+	}
+	if len(found) == 0 {
+		return parseBareDER(data)
+	}
+	return NewSet(found...)
+}
+
+func parseBlock(block textfile.Block) (Key, error) {
+	if public, ok := publicHalf(block.Bytes); ok {
+		return newKey(public, "")
+	}
+	switch _, err := asn1.Unmarshal(block.Bytes, &asn1.RawValue{}); {
+	case strings.Contains(block.Label, "ENCRYPTED"):
+		return Key{}, errors.New("is encrypted; write its public half to a file with `openssl pkey -pubout`")
+	case strings.Contains(block.Label, "SSH"):
+		return Key{}, errors.New("is an SSH key, which Kubernetes cannot sign with; name the service-account key")
+	case err != nil:
+		return Key{}, errors.New("is truncated or damaged; copy the file again, whole")
+	default:
+		return Key{}, errors.New("is not a key or certificate of a usable type; " + usableTypes)
+	}
+}
+
+func parseBareDER(data []byte) (Set, error) {
+	public, ok := publicHalf(data)
+	if !ok {
+		return Set{}, errors.New("holds no key: expected PEM (-----BEGIN PUBLIC KEY-----) or a JWKS; name the file that kube-apiserver has as --service-account-key-file")
+	}
+	key, err := newKey(public, "")
+	if err != nil {
+		return Set{}, err
+	}
+	return NewSet(key)
+}
+
+// publicHalf tries every encoding, as labels mislead: kOps has written PKIX
+// under "RSA PUBLIC KEY".
+func publicHalf(der []byte) (crypto.PublicKey, bool) {
+	if public, err := x509.ParsePKIXPublicKey(der); err == nil {
+		return public, true
+	}
+	if certificate, err := x509.ParseCertificate(der); err == nil {
+		return certificate.PublicKey, true
+	}
+	if private, err := x509.ParsePKCS1PrivateKey(der); err == nil {
+		return private.Public(), true
+	}
+	if private, err := x509.ParseECPrivateKey(der); err == nil {
+		return private.Public(), true
+	}
+	if private, err := x509.ParsePKCS8PrivateKey(der); err == nil {
+		if signer, ok := private.(crypto.Signer); ok {
+			return signer.Public(), true
+		}
+	}
+	if public, err := x509.ParsePKCS1PublicKey(der); err == nil {
+		return public, true
+	}
+	return nil, false
+}
+
+// isCurveName recognises the block that `openssl ecparam -genkey` puts before the key.
+func isCurveName(der []byte) bool {
+	rest, err := asn1.Unmarshal(der, &asn1.ObjectIdentifier{})
+	return err == nil && len(rest) == 0
+}
