@@ -1,0 +1,118 @@
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// ErrorCode returns the code with which AWS refused a call, or "".
+func ErrorCode(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+// Plain returns the text of err without the SDK's "operation error" preambles.
+func Plain(err error) string {
+	text := err.Error()
+	for {
+		operation, ok := errors.AsType[*smithy.OperationError](err)
+		if !ok {
+			return text
+		}
+		err = operation.Err
+		text = strings.Replace(text, operation.Error(), err.Error(), 1)
+	}
+}
+
+// explained is an SDK error in words for the user.
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e *explained) Error() string { return e.text }
+func (e *explained) Unwrap() error { return e.cause }
+
+func explainErrors(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Explain",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			if _, done := errors.AsType[*explained](err); err != nil && !done {
+				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: err}
+			}
+			return out, metadata, err
+		}), middleware.After)
+}
+
+// actionOf returns the IAM action that a call needs.
+func actionOf(service, operation string) string {
+	if block, ok := strings.CutSuffix(operation, "PublicAccessBlock"); ok {
+		operation = block + "BucketPublicAccessBlock"
+	}
+	return strings.ToLower(service) + ":" + operation
+}
+
+func explain(action string, err error) string {
+	// The SDK has no type for this.
+	if _, cause, ok := strings.Cut(err.Error(), "get credentials: "); ok {
+		return fmt.Sprintf("found no usable AWS credentials (%s); sign in, as with `aws sso login`, or choose a profile with --aws-profile", cause)
+	}
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return fmt.Sprintf("%s got no answer (%v); check the network, and HTTPS_PROXY if there is a proxy", action, err)
+	}
+	said := refusal.ErrorCode() + ": " + strings.TrimSuffix(refusal.ErrorMessage(), ".")
+	return fmt.Sprintf("AWS refused %s (%s)%s", action, said, fixFor(action, refusal, responseOf(err)))
+}
+
+func responseOf(err error) *http.Response {
+	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failure.Response != nil {
+		return failure.Response.Response
+	}
+	return &http.Response{}
+}
+
+func fixFor(action string, refusal smithy.APIError, response *http.Response) string {
+	switch refusal.ErrorCode() {
+	case "AccessDenied", "AccessDeniedException":
+		if strings.Contains(refusal.ErrorMessage(), "BlockPublicPolicy") {
+			return ""
+		}
+		return "; allow the caller " + action + alsoDenies(action) + ". `irsad render permissions` prints the whole policy"
+	case "PermanentRedirect", "AuthorizationHeaderMalformed":
+		if region := response.Header.Get("X-Amz-Bucket-Region"); region != "" {
+			return fmt.Sprintf("; the bucket is in %s, so pass --region %[1]s", region)
+		}
+		return "; pass the bucket's region as --region"
+	case "ExpiredToken", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken":
+		return "; the credentials are wrong, expired or for another partition: sign in again, and check --region"
+	case "BucketAlreadyExists":
+		return "; another account has this bucket name, so choose another --bucket"
+	case "LimitExceeded":
+		return "; delete providers that are no longer used, or ask AWS for a higher quota"
+	}
+	return ""
+}
+
+// alsoDenies names the other causes that AWS reports with the same code.
+func alsoDenies(action string) string {
+	switch action {
+	case "s3:GetObject":
+		return " and s3:ListBucket, or, if the bucket is another account's, choose another --bucket"
+	case "s3:CreateBucket":
+		return " and s3:TagResource"
+	case "iam:CreateOpenIDConnectProvider":
+		return " and iam:TagOpenIDConnectProvider"
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
+)
+
+const attemptTimeout = 10 * time.Second
+
+// Options choose credentials and region. What is empty is left to the SDK's own chain.
+type Options struct {
+	Profile, Region string
+	// AccountID, if set, is the only account that the session may act in.
+	AccountID string
+}
+
+// A Session makes AWS clients. It is safe for concurrent use.
+type Session struct {
+	config    aws.Config
+	region    string
+	accountID string
+
+	mu     sync.Mutex
+	caller *Caller
+}
+
+// The Caller is whom the credentials belong to.
+type Caller struct {
+	ARN string
+	Account
+}
+
+// NewSession reads the SDK's settings. It makes no call.
+func NewSession(ctx context.Context, options Options) (*Session, error) {
+	loaded, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigProfile(options.Profile),
+		config.WithRegion(options.Region),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
+		config.WithRetryer(newRetryer),
+		config.WithLogger(logging.Nop{}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("AWS settings: %w; check --aws-profile, the AWS_* variables and ~/.aws/config", err)
+	}
+	session := &Session{region: loaded.Region, accountID: options.AccountID}
+	if loaded.Region == "" {
+		// IAM is global, but credentials from a role need some region's STS.
+		options.Region = "us-east-1"
+		if session, err = NewSession(ctx, options); err == nil {
+			session.region = ""
+		}
+		return session, err
+	}
+	loaded.APIOptions = append(loaded.APIOptions, explainErrors)
+	session.config = loaded
+	return session, nil
+}
+
+func newRetryer() aws.Retryer {
+	standard := retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = 2 * time.Second })
+	return retry.AddWithErrorCodes(standard, "ConcurrentModification", "OperationAborted")
+}
+
+// Region returns the region that the user set, in any way, or "".
+func (s *Session) Region() string { return s.region }
+
+// Caller asks STS once, and remembers the answer.
+func (s *Session) Caller(ctx context.Context) (Caller, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.caller != nil {
+		return *s.caller, nil
+	}
+
+	out, err := sts.NewFromConfig(s.config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return Caller{}, fmt.Errorf("ask AWS who the caller is: %w", err)
+	}
+	parsed, err := arn.Parse(aws.ToString(out.Arn))
+	if err != nil {
+		return Caller{}, fmt.Errorf("STS gave the caller as %q: %w", aws.ToString(out.Arn), err)
+	}
+	caller := Caller{ARN: parsed.String(), Account: Account{Partition: parsed.Partition, ID: cmp.Or(aws.ToString(out.Account), parsed.AccountID)}}
+	if s.accountID != "" && s.accountID != caller.ID {
+		return Caller{}, fmt.Errorf("--account-id is %s, but the credentials are those of %s; choose others with --aws-profile", s.accountID, caller.ARN)
+	}
+	s.caller = &caller
+	return caller, nil
+}
+
+// Account returns the account that was named, without a call, or else the caller's.
+func (s *Session) Account(ctx context.Context) (Account, error) {
+	if s.accountID != "" {
+		return Account{Partition: Partition(s.region), ID: s.accountID}, nil
+	}
+	caller, err := s.Caller(ctx)
+	return caller.Account, err
+}
+
+// IAM returns a client.
+func (s *Session) IAM() *iam.Client { return iam.NewFromConfig(s.config) }
+
+// NamesAccount reports whether Account needs no call.
+func (s *Session) NamesAccount() bool { return s.accountID != "" }

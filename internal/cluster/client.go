@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+)
+
+// maxCalls bounds the goroutines that a hung credential plugin can hold.
+const maxCalls = 8
+
+// A Client is safe for concurrent use.
+type Client struct {
+	Server string
+	// Context is the kubeconfig's, if one is used.
+	Context string
+	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
+	PodNamespace string
+
+	rest       *rest.RESTClient
+	timeout    time.Duration
+	slots      chan struct{}
+	serverTime atomic.Int64
+}
+
+// An ObjectName addresses a namespaced object.
+type ObjectName struct {
+	Namespace, Name string
+}
+
+// ParseObjectName reads NAMESPACE/NAME.
+func ParseObjectName(text string) (ObjectName, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return ObjectName{}, errors.New("must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
+	}
+	return ObjectName{namespace, name}, nil
+}
+
+func (n ObjectName) String() string { return n.Namespace + "/" + n.Name }
+
+// Meta returns the metadata of a new object of this name.
+func (n ObjectName) Meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: n.Namespace, Name: n.Name}
+}
+
+// An Object is one of the core API group.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Get reads an object, and reports whether it exists.
+func (c *Client) Get(ctx context.Context, resource string, name ObjectName, into Object) (bool, error) {
+	result, err := call(ctx, c, func(ctx context.Context) (rest.Result, error) {
+		result := c.rest.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").Resource(resource).Name(name.Name).Do(ctx)
+		return result, result.Error()
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if err == nil {
+		err = result.Into(into)
+	}
+	return err == nil, c.explain(err, "get", resource)
+}
+
+// Save creates an object that was never read, and otherwise updates it, unless
+// it has changed since.
+func (c *Client) Save(ctx context.Context, resource string, object Object) error {
+	verb, request := "create", c.rest.Post()
+	if object.GetResourceVersion() != "" {
+		verb, request = "update", c.rest.Put().Name(object.GetName())
+	}
+	_, err := call(ctx, c, func(ctx context.Context) (rest.Result, error) {
+		result := request.Namespace(object.GetNamespace()).Resource(resource).Body(object).Do(ctx)
+		return result, result.Error()
+	})
+	if apierrors.IsNotFound(err) && verb == "create" {
+		return fmt.Errorf("%w; create the namespace first", err)
+	}
+	return c.explain(err, verb, resource)
+}
+
+func (c *Client) explain(err error, verb, resource string) error {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; grant irsad's user %q on %s", err, verb, resource)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check the kubeconfig's user", c.Server)
+	case answered:
+		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Server, verb, resource, err)
+	default:
+		return fmt.Errorf("cannot reach the API server %s: %w", c.Server, err)
+	}
+}
+
+// call gives up on do at the timeout, even if do does not: client-go cannot
+// interrupt a credential plugin, and the cluster must never hold up key files.
+func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
+	defer cancel()
+
+	type outcome struct {
+		value T
+		err   error
+	}
+	var none T
+	done := make(chan outcome, 1)
+	select {
+	case c.slots <- struct{}{}:
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+	go func() {
+		defer func() { <-c.slots }()
+		value, err := do(ctx)
+		done <- outcome{value, err}
+	}()
+	select {
+	case result := <-done:
+		return result.value, result.err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
+// ServerTime returns the API server's clock at its latest answer.
+func (c *Client) ServerTime() time.Time {
+	if unix := c.serverTime.Load(); unix != 0 {
+		return time.Unix(unix, 0)
+	}
+	return time.Now()
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (c *Client) noteServerTime(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err != nil {
+			return nil, err
+		}
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			c.serverTime.Store(date.Unix())
+		}
+		return response, nil
+	})
+}

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/policy"
+)
+
+// A TrustConfigMap tells the cluster's users how to write a role for this issuer.
+type TrustConfigMap struct {
+	Name                   ObjectName
+	IssuerURL, ProviderARN string
+	Audiences              []string
+}
+
+type configMapEntry struct{ key, value string }
+
+func (t TrustConfigMap) entries() []configMapEntry {
+	return []configMapEntry{
+		{"trust-policy.json", string(policy.ClusterAPITrust(t.ProviderARN))},
+		{"trust-policy-strict.json", string(policy.StrictTrust(t.ProviderARN, policy.Placeholder, t.Audiences))},
+		{"issuer-url", t.IssuerURL},
+		{"provider-arn", t.ProviderARN},
+	}
+}
+
+// A ConfigMapDiff is a pending write of the ConfigMap.
+type ConfigMapDiff struct {
+	Create, Adopt bool
+	// Keys are those whose value changes. With none, there is nothing to do.
+	Keys []string
+
+	object *corev1.ConfigMap
+}
+
+// CompareConfigMap works out the write. Keys and labels of others are kept.
+func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adopt bool) (ConfigMapDiff, error) {
+	object := &corev1.ConfigMap{}
+	found, err := c.Get(ctx, "configmaps", want.Name, object)
+	if err != nil {
+		return ConfigMapDiff{}, fmt.Errorf("%w, or pass --no-configmap", err)
+	}
+	diff := ConfigMapDiff{Create: !found, object: object}
+	if object.Data == nil {
+		object.Data = map[string]string{}
+	}
+	for _, entry := range want.entries() {
+		if object.Data[entry.key] != entry.value {
+			object.Data[entry.key] = entry.value
+			diff.Keys = append(diff.Keys, entry.key)
+		}
+	}
+
+	ours, issuerURL := owner.IsOurs(object.Labels[owner.Managed]), object.Annotations[owner.Issuer]
+	switch {
+	case len(diff.Keys) == 0:
+	case !found:
+		object.ObjectMeta = want.Name.Meta()
+		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Created)
+	case !ours && !adopt:
+		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s exists, and irsad did not create it; pass --adopt to replace its trust policy, or name another with --configmap", want.Name)
+	case !ours:
+		diff.Adopt = true
+		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
+	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt:
+		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, issuerURL)
+	}
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, want.IssuerURL)
+	return diff, nil
+}
+
+// ApplyConfigMap makes the write, unless the ConfigMap has changed since it was compared.
+func (c *Client) ApplyConfigMap(ctx context.Context, diff ConfigMapDiff) error {
+	return c.Save(ctx, "configmaps", diff.object)
+}

@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/irsad/irsad/internal/textfile"
+	"github.com/irsad/irsad/issuer"
+)
+
+const formatVersion = 1
+
+// ErrDamaged means that the bytes are no ledger of any version.
+var ErrDamaged = errors.New("is damaged")
+
+// Decode reads a stored ledger. written is when the store received these bytes.
+func Decode(data []byte, written time.Time) (Ledger, error) {
+	data = textfile.Normalize(data) // it may have been restored by hand
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return Ledger{}, fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
+	if head.Version > formatVersion {
+		return Ledger{}, fmt.Errorf("is of version %d, and this irsad reads version %d; upgrade irsad", head.Version, formatVersion)
+	}
+
+	var l Ledger
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // the next write would lose them
+	if err := decoder.Decode(&l); err != nil {
+		return Ledger{}, fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
+	if err := l.validate(); err != nil {
+		return Ledger{}, fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
+	l.resolveStamps(written)
+	return l, nil
+}
+
+func (l Ledger) validate() error {
+	if l.Version != formatVersion || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
+		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil {
+		return errors.New("a required field is missing")
+	}
+	for _, key := range l.held() {
+		if key.ID() == "" {
+			return errors.New("an entry has no jwk")
+		}
+	}
+	published, err := l.Published()
+	if err == nil && published.Len() == 0 && len(l.Revoked) == 0 && !l.Destroyed.IsSet() {
+		return errors.New("it lists no key")
+	}
+	return err
+}
+
+func (l *Ledger) resolveStamps(written time.Time) {
+	for i := range l.Keys {
+		l.Keys[i].FirstSeen.resolve(written)
+		l.Keys[i].MissingSince.resolve(written)
+		l.Keys[i].LastCall.resolve(written)
+	}
+	for i := range l.Staged {
+		l.Staged[i].At.resolve(written)
+	}
+	for i := range l.Revoked {
+		l.Revoked[i].At.resolve(written)
+	}
+	for i := range l.Thumbprints {
+		l.Thumbprints[i].At.resolve(written)
+	}
+	l.Destroyed.resolve(written)
+}
+
+// Encode returns the bytes of one write. No two calls return the same.
+func (l Ledger) Encode() ([]byte, error) {
+	l.Version, l.Nonce = formatVersion, rand.Text()
+	l.Keys, l.Staged, l.Revoked, l.Thumbprints = listed(l.Keys), listed(l.Staged), listed(l.Revoked), listed(l.Thumbprints)
+	data, err := json.MarshalIndent(l, "", "  ")
+	return append(data, '\n'), err
+}
+
+// listed makes an empty list [] rather than null.
+func listed[T Entry | Staged | Revoked | Thumbprint](list []T) []T { return append([]T{}, list...) }
+
+// StoredJWKS returns the JWKS, followed by the epoch as 64 spaces and tabs.
+//
+// Without the epoch, a set that went from A to A+B and back would have its old
+// ETag again, and a stalled writer's conditional put of A+B would succeed. It
+// is white space because STS may be strict about members that it does not know.
+func (l Ledger) StoredJWKS() ([]byte, error) {
+	published, err := l.Published()
+	if err != nil {
+		return nil, err
+	}
+	document := issuer.JWKS(published)
+	digest := sha256.Sum256([]byte(l.Epoch))
+	for bit := range 64 {
+		document = append(document, " \t"[digest[bit/8]>>(bit%8)&1])
+	}
+	return append(document, '\n'), nil
+}

@@ -1,0 +1,20 @@
+// Package owner names the marks that tell what irsad made from what it must leave alone.
+package owner
+
+// Managed is the AWS tag and the Kubernetes label on all that irsad may change.
+const Managed = "irsad.dev/managed"
+
+// The values of Managed. What was adopted may be changed, but never deleted.
+const (
+	Created = "created"
+	Adopted = "adopted"
+)
+
+// Tags and annotations that say whose a thing is.
+const (
+	Issuer      = "irsad.dev/issuer-url"
+	ClusterName = "irsad.dev/cluster-name"
+)
+
+// IsOurs reports whether a value of Managed lets irsad change its bearer.
+func IsOurs(managed string) bool { return managed == Created || managed == Adopted }

@@ -1,0 +1,52 @@
+package pki
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// Serving holds the certificate that a server presents now. It is safe for
+// concurrent use, and keeps its certificate whenever an update fails.
+type Serving struct {
+	current atomic.Pointer[tls.Certificate]
+}
+
+// Current returns the certificate, or nil if there is none yet.
+func (s *Serving) Current() *tls.Certificate { return s.current.Load() }
+
+// GetCertificate fits tls.Config.
+func (s *Serving) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if certificate := s.Current(); certificate != nil {
+		return certificate, nil
+	}
+	return nil, errors.New("no certificate yet")
+}
+
+// Renew has ca issue a certificate for host, unless the current one is by ca
+// and within the first two thirds of its life.
+func (s *Serving) Renew(ca *CA, host string, now time.Time) error {
+	if current := s.Current(); current != nil && current.Leaf.CheckSignatureFrom(ca.Certificate) == nil &&
+		now.After(current.Leaf.NotBefore) && current.Leaf.NotAfter.Sub(now) > leafLifetime/3 {
+		return nil
+	}
+	certificate, err := ca.issue(host, now)
+	if err != nil {
+		return err
+	}
+	s.current.Store(certificate)
+	return nil
+}
+
+// Reload takes up a certificate and key from files, and reports whether they differ
+// from before.
+func (s *Serving) Reload(certFile, keyFile string) (changed bool, err error) {
+	certificate, err := readPair(certFile, keyFile)
+	if err != nil {
+		return false, err
+	}
+	previous := s.current.Swap(certificate)
+	return previous == nil || !slices.EqualFunc(previous.Certificate, certificate.Certificate, slices.Equal), nil
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/irsad/irsad/internal/account"
+)
+
+// ErrNoBucket means that an Object's bucket does not exist.
+var ErrNoBucket = errors.New("bucket does not exist")
+
+// An Object is a Blob in S3, swapped with conditional writes.
+type Object struct {
+	Client                    *s3.Client
+	Bucket, Key               string
+	ContentType, CacheControl string
+}
+
+func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
+
+// Read implements Blob.
+func (o Object) Read(ctx context.Context) (Snapshot, error) {
+	out, err := o.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.Bucket, Key: &o.Key})
+	switch code := account.ErrorCode(err); {
+	case code == "NoSuchKey":
+		return Snapshot{}, nil
+	case code == "NoSuchBucket":
+		return Snapshot{}, fmt.Errorf("read %s: %w", o, ErrNoBucket)
+	case err != nil:
+		return Snapshot{}, fmt.Errorf("read %s: %w", o, err)
+	}
+	defer out.Body.Close()
+
+	data, err := io.ReadAll(io.LimitReader(out.Body, MaxSize+1))
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("read %s: %w", o, err)
+	}
+	if len(data) > MaxSize {
+		return Snapshot{}, tooLarge(o)
+	}
+	now, ok := awsmiddleware.GetServerTime(out.ResultMetadata)
+	if !ok {
+		now = time.Now()
+	}
+	written := now
+	if out.LastModified != nil {
+		written = *out.LastModified
+	}
+	return Snapshot{Exists: true, Data: data, Written: written, Now: now, version: aws.ToString(out.ETag)}, nil
+}
+
+// Swap implements Blob.
+func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
+	// Under a bucket's default of KMS, no anonymous read would succeed.
+	err := o.put(ctx, seen, data, types.ServerSideEncryptionAes256)
+	if account.ErrorCode(err) == "NotImplemented" {
+		err = o.put(ctx, seen, data, "")
+	}
+	switch account.ErrorCode(err) {
+	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
+		return fmt.Errorf("%s was %w", o, ErrConflict)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", o, err)
+	}
+	return nil
+}
+
+func (o Object) put(ctx context.Context, seen Snapshot, data []byte, encryption types.ServerSideEncryption) error {
+	in := &s3.PutObjectInput{
+		Bucket: &o.Bucket, Key: &o.Key, Body: bytes.NewReader(data),
+		ContentType: &o.ContentType, CacheControl: &o.CacheControl, ServerSideEncryption: encryption,
+	}
+	if seen.Exists {
+		in.IfMatch = &seen.version
+	} else {
+		in.IfNoneMatch = new("*")
+	}
+	_, err := o.Client.PutObject(ctx, in)
+	return err
+}

@@ -1,0 +1,41 @@
+// Package store keeps bytes that several processes share by compare-and-swap:
+// in a file, a Secret or an S3 object.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// MaxSize is the most that a Blob holds. It is also a Secret's limit.
+const MaxSize = 1 << 20
+
+// ErrConflict means that someone else wrote first. Read again, then decide again.
+var ErrConflict = errors.New("changed by another writer")
+
+// A Blob is one named value.
+type Blob interface {
+	// Read returns the value. Its absence is no error.
+	Read(ctx context.Context) (Snapshot, error)
+	// Swap writes data if the value is still as in seen, else it fails with ErrConflict.
+	Swap(ctx context.Context, seen Snapshot, data []byte) error
+	// String says where the value lives.
+	String() string
+}
+
+// A Snapshot is a Blob at one moment.
+type Snapshot struct {
+	Exists bool
+	Data   []byte
+	// Written and Now come from the store's clock, the one clock that all
+	// writers share. They are set if the value exists.
+	Written, Now time.Time
+
+	version string
+}
+
+func tooLarge(blob Blob) error {
+	return fmt.Errorf("%s is larger than the limit of 1 MiB, so irsad did not write it; move it away", blob)
+}
