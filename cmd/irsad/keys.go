@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/keygen"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) keysCommand() *cobra.Command {
+	return group("keys", "List or generate signing keys", c.keysListCommand(), c.keysGenerateCommand())
+}
+
+type keyList struct {
+	Keys []reconcile.KeyStatus `json:"keys"`
+}
+
+func (c *cli) keysListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the keys of the sources and of the ledger"}
+	sections := []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger}
+	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
+		reconciler, err := s.ForKeys()
+		if err != nil {
+			return err
+		}
+		keys, warnings, err := reconciler.ListKeys(cmd.Context())
+		if len(keys) == 0 {
+			return err
+		}
+		printWarnings(cmd, warnings)
+		return cmp.Or(printResult(cmd, c.json, keyList{keys}, printKeys), err)
+	})
+}
+
+func printKeys(w io.Writer, list keyList) {
+	when := func(moment time.Time) string {
+		if moment.IsZero() {
+			return "-"
+		}
+		return moment.Format(time.RFC3339)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "KEY ID\tALG\tSTATE\tFIRST SEEN\tDROPS AT\tSOURCES")
+	for _, key := range list.Keys {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, cmp.Or(key.Algorithm, "-"), key.State,
+			when(key.FirstSeen), when(key.DropsAt), cmp.Or(strings.Join(key.Sources, ", "), "-"))
+	}
+	_ = table.Flush() // w is a buffer
+}
+
+func (c *cli) keysGenerateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "generate", Short: "Write a key pair for a new cluster, as sa.key and sa.pub", Args: cobra.NoArgs}
+	dir := cmd.Flags().String("dir", ".", "the `DIR` to write into")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		pair, err := keygen.Generate(*dir)
+		if err != nil {
+			return err
+		}
+		return printResult(cmd, c.json, pair, func(w io.Writer, pair keygen.Pair) {
+			printFacts(w, fact{"Key ID", pair.ID}, fact{"Private key", pair.PrivateFile + " (for the installer only)"}, fact{"Public key", pair.PublicFile + " (for --key)"})
+		})
+	}
+	return cmd
+}

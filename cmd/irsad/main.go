@@ -1,0 +1,53 @@
+// Command irsad gives any Kubernetes cluster IAM Roles for Service Accounts.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/shell"
+)
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+const (
+	exitFailure exitCode = 1
+	exitChanges exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+func main() {
+	klog.SetLogger(logr.Discard()) // client-go would repeat the errors that it returns
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(stderr, "irsad:", strings.TrimSpace(shell.Printable(account.Plain(err))))
+	return int(exitFailure)
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) planCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "plan", Short: "Show what apply would change, and change nothing"}
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+
+	return c.withSettings(cmd, append(passSections, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
+		reconciler, err := s.ForChange()
+		if err != nil {
+			return err
+		}
+		result := reconciler.Plan(cmd.Context())
+		printWarnings(cmd, result.Warnings)
+		if err := printResult(cmd, c.json, result, printPlan); err != nil {
+			return err
+		}
+		if err := result.Err(); err != nil {
+			return err
+		}
+		if *detailed && len(result.Changes()) > 0 {
+			return exitChanges
+		}
+		return nil
+	})
+}
+
+func printPlan(w io.Writer, result reconcile.Result) {
+	printFacts(w, fact{"AWS caller", result.Caller}, fact{"Cluster", describeCluster(result.Cluster)}, fact{"Issuer", result.IssuerURL})
+
+	counts := map[reconcile.Action]int{}
+	signs := map[reconcile.Action]string{reconcile.Create: "+", reconcile.Update: "~"}
+	for _, change := range result.Changes() {
+		counts[change.Action]++
+		fmt.Fprintf(w, "\n  %s %s %s\n", signs[change.Action], change.Resource, change.Name)
+		for _, detail := range change.Details {
+			fmt.Fprintf(w, "      %s\n", detail)
+		}
+	}
+	switch {
+	case result.Err() != nil:
+		fmt.Fprintln(w, "\nThe plan is incomplete.")
+	case len(counts) == 0:
+		fmt.Fprintln(w, "\nNo changes. The issuer is up to date.")
+	default:
+		fmt.Fprintf(w, "\nPlan: %d to create, %d to update.\n", counts[reconcile.Create], counts[reconcile.Update])
+	}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/keygen"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/shell"
+)
+
+type printable interface {
+	reconcile.Result | keyList | keygen.Pair | build
+}
+
+// printResult writes a command's result to stdout, as JSON or through asText.
+func printResult[T printable](cmd *cobra.Command, asJSON bool, result T, asText func(io.Writer, T)) error {
+	if asJSON {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	var text bytes.Buffer
+	asText(&text, result)
+	_, err := safe(cmd.OutOrStdout()).Write(text.Bytes())
+	return err
+}
+
+// safeWriter keeps the escape codes of a remote answer off the terminal.
+type safeWriter struct{ io.Writer }
+
+func safe(w io.Writer) io.Writer { return safeWriter{w} }
+
+func (w safeWriter) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, shell.Printable(string(text)))
+	return len(text), err
+}
+
+type fact struct{ label, value string }
+
+func printFacts(w io.Writer, facts ...fact) {
+	for _, f := range facts {
+		if f.value != "" {
+			fmt.Fprintf(w, "%-13s%s\n", f.label+":", f.value)
+		}
+	}
+}
+
+func printIssuer(w io.Writer, result reconcile.Result) {
+	printFacts(w, fact{"Issuer", result.IssuerURL}, fact{"Provider", result.ProviderARN}, fact{"Thumbprint", result.Thumbprint},
+		fact{"Cluster", describeCluster(result.Cluster)})
+}
+
+func describeCluster(cluster *reconcile.Cluster) string {
+	switch {
+	case cluster == nil:
+		return ""
+	case cluster.Context == "":
+		return cluster.Server
+	}
+	return cluster.Context + " at " + cluster.Server
+}
+
+func printStep(w io.Writer, step reconcile.Step) {
+	const columns = "%-8s %-10s "
+	indent := "\n" + fmt.Sprintf(columns, "", "")
+	fmt.Fprintf(w, columns+"%s\n", step.Status, step.Name, strings.ReplaceAll(step.Detail, "\n", indent))
+}
+
+func printWarnings(cmd *cobra.Command, warnings []reconcile.Warning) {
+	for _, warning := range warnings {
+		fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning.Text)
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) renderCommand() *cobra.Command {
+	return group("render", "Print a document or a policy",
+		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand())
+}
+
+func (c *cli) renderer(cmd *cobra.Command, render func(context.Context, *setup.Setup) ([]byte, error), sections ...config.Section) *cobra.Command {
+	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
+		document, err := render(cmd.Context(), s)
+		if err == nil {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", bytes.TrimSpace(document))
+		}
+		return err
+	})
+}
+
+func (c *cli) renderJWKSCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "jwks", Short: "The JWKS of the key files, or else of the cluster"}
+	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.JWKS(ctx) }, config.KeySources)
+}
+
+func (c *cli) renderDiscoveryCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "discovery", Short: "The openid-configuration document"}
+	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+		iss, err := s.Issuer()
+		return iss.Discovery(), err
+	}, config.Hosting, config.AWS)
+}
+
+func (c *cli) renderTrustPolicyCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "trust-policy", Short: "A role's trust policy, for --service-account or as a template for envsubst"}
+	clusterAPI := cmd.Flags().Bool("cluster-api", false, "print Cluster API's template, which does not check the audience")
+	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.TrustPolicy(ctx, *clusterAPI) },
+		config.Subject, config.Hosting, config.AWS, config.Trust)
+}
+
+func (c *cli) renderPermissionsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "permissions", Short: "The least IAM policy that irsad needs with these settings"}
+	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap, which creates everything, or daemon, which keeps it current")
+	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+		if role := policy.Role(*role); role == policy.Bootstrap || role == policy.Daemon {
+			return s.Permissions(role)
+		}
+		return nil, fmt.Errorf("--for: %q must be bootstrap or daemon", *role)
+	}, config.Hosting, config.AWS, config.Trust, config.Ledger)
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+// A cli is what all commands share. Every command takes every setting, so that
+// one config file or argument list serves them all.
+type cli struct {
+	loader   *config.Loader
+	config   config.Config
+	json     bool
+	sections map[*cobra.Command][]config.Section
+}
+
+// passSections are the settings of a pass.
+var passSections = []config.Section{config.KeySources, config.Hosting, config.AWS, config.Trust, config.Ledger}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "irsad",
+		Short: "IAM Roles for Service Accounts, for any Kubernetes cluster",
+		Long: `irsad makes AWS trust a cluster's ServiceAccount tokens. It publishes the
+cluster's signing keys, registers the IAM OIDC provider, and writes a trust
+policy into the cluster.`,
+		Example: `  irsad plan  --bucket my-oidc --region eu-west-1
+  irsad apply --bucket my-oidc --region eu-west-1`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}}
+	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
+		if c.json = format == "json"; !c.json && format != "text" {
+			return errors.New("must be text or json")
+		}
+		return nil
+	})
+	root.SetUsageFunc(c.usage)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(), c.renderCommand(), c.versionCommand())
+	return root
+}
+
+// withSettings makes run the action of cmd, whose help then shows sections.
+func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run func(*cobra.Command, *setup.Setup) error) *cobra.Command {
+	c.sections[cmd] = sections
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if c.config, err = c.loader.Load(os.Getenv); err != nil {
+			return err
+		}
+		s, err := setup.New(cmd.Context(), c.config)
+		if err != nil {
+			return err
+		}
+		return run(cmd, s)
+	}
+	return cmd
+}
+
+// group returns a command that only holds others. Left alone, cobra would answer
+// a misspelt one with help and success.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return fmt.Errorf("%s needs a command; see `%s --help`", cmd.Name(), cmd.CommandPath())
+	}}
+	cmd.AddCommand(commands...)
+	return cmd
+}

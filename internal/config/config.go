@@ -1,0 +1,105 @@
+// Package config holds irsad's settings. Each is a flag, an IRSAD_* variable
+// and a key in a YAML file, in that order of precedence.
+package config
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/internal/shell"
+)
+
+// A Config is every setting. settings.go says what each means.
+type Config struct {
+	File string
+
+	ClusterName          string
+	Kubeconfig, Context  string
+	Server               string
+	CertificateAuthority string
+	// Token comes from IRSAD_TOKEN alone: flags show in ps, and config files get committed.
+	Token     string
+	NoCluster bool
+	KeyFiles  []string
+
+	IssuerURL, JWKSPath string
+
+	Bucket, Prefix    string
+	AllowPublicPolicy bool
+	PublicBy          PublicBy
+
+	Listen          string
+	TLSCert, TLSKey string
+
+	Region, AWSProfile, AccountID string
+
+	Audiences   []string
+	Thumbprints Thumbprints
+	IssuerCA    string
+	NoIAM       bool
+
+	ConfigMap   cluster.ObjectName
+	NoConfigMap bool
+
+	State        State
+	StateDir     string
+	KeyRetention time.Duration
+
+	Interval      time.Duration
+	MetricsListen string
+	LogFormat     LogFormat
+	LogLevel      slog.Level
+
+	ServiceAccount policy.Subject
+
+	Adopt, TakeOver bool
+}
+
+// PublicBy says how the documents in a bucket become readable.
+type PublicBy string
+
+// The ways.
+const (
+	ByPolicy  PublicBy = "policy"
+	ByNothing PublicBy = "none"
+)
+
+// A LogFormat is one of log/slog's.
+type LogFormat string
+
+// The formats.
+const (
+	JSON LogFormat = "json"
+	Text LogFormat = "text"
+)
+
+// Thumbprints is the choice of what to send IAM. The zero value is "auto".
+type Thumbprints struct {
+	None bool
+	// List is in lower-case hex.
+	List []string
+}
+
+// State is where the ledger lives. The zero value leaves that to the way of hosting.
+type State struct {
+	InDir          bool
+	Secret         cluster.ObjectName
+	Bucket, Prefix string
+}
+
+// defaultAudience is the one that AWS's SDKs and webhook assume, in every partition.
+const defaultAudience = "sts.amazonaws.com"
+
+// AudienceFlags returns what a printed command needs to have the same audiences.
+func AudienceFlags(audiences []string) (flags string) {
+	if slices.Equal(audiences, []string{defaultAudience}) {
+		return ""
+	}
+	for _, audience := range audiences {
+		flags += " --audience=" + shell.Quote(audience)
+	}
+	return flags
+}

@@ -1,0 +1,156 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/irsad/irsad/internal/textfile"
+)
+
+type file struct {
+	path    string
+	entries []entry
+}
+
+// An entry is a key of the file that has a value.
+type entry struct {
+	name  string
+	items []*yaml.Node
+}
+
+func readFile(path string, settings []setting) (file, error) {
+	f := file{path: path}
+	if path == "" {
+		return f, nil
+	}
+	data, err := textfile.Read(path)
+	if err != nil {
+		return f, fmt.Errorf("config file %s: %w", path, err)
+	}
+	root, err := parseYAML(textfile.Normalize(data))
+	if err != nil {
+		return f, fmt.Errorf("config file %s: %w", path, err)
+	}
+
+	var seen []*yaml.Node
+	for pair := range slices.Chunk(root.Content, 2) {
+		key := pair[0]
+		if i := slices.IndexFunc(seen, func(k *yaml.Node) bool { return k.Value == key.Value }); i >= 0 {
+			return f, f.errorAt(key, fmt.Errorf("%s is already set on line %d; keep one, with a list if it takes several values", key.Value, seen[i].Line))
+		}
+		seen = append(seen, key)
+		items, err := itemsOf(key.Value, pair[1], settings)
+		if err != nil {
+			return f, f.errorAt(key, err)
+		}
+		if len(items) > 0 {
+			f.entries = append(f.entries, entry{name: key.Value, items: items})
+		}
+	}
+	return f, nil
+}
+
+// parseYAML returns the file's one mapping, which is empty for an empty file.
+func parseYAML(text []byte) (*yaml.Node, error) {
+	root := &yaml.Node{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s; write each setting as `key: value`, and indent with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+		case document.Content[0].Tag == "!!null":
+		case root.Kind != 0:
+			return nil, fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", document.Line)
+		case document.Content[0].Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: expected settings as `key: value`, with a space after the colon", document.Content[0].Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, error) {
+	i := slices.IndexFunc(settings, func(s setting) bool { return s.name == name })
+	switch {
+	case name == "token":
+		return nil, errors.New("a token does not belong in a file; put it in IRSAD_TOKEN")
+	case i < 0:
+		return nil, fmt.Errorf("unknown key %.80q; did you mean %q?", name, nearest(name, settings))
+	case settings[i].section == Consent:
+		return nil, fmt.Errorf("%s: %s", name, settings[i].flagOnly())
+	case name == "config":
+		return nil, errors.New("one config file cannot name another; remove the key")
+	}
+
+	items := []*yaml.Node{resolved(node)}
+	if items[0].Tag == "!!null" {
+		return nil, nil
+	}
+	if items[0].Kind == yaml.SequenceNode && settings[i].value.isList {
+		items = slices.Clone(items[0].Content)
+	}
+	for j := range items {
+		if items[j] = resolved(items[j]); items[j].Kind != yaml.ScalarNode {
+			return nil, fmt.Errorf("%s takes a plain value, not a list or a map", name)
+		}
+	}
+	return items, nil
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func nearest(name string, settings []setting) string {
+	folded := strings.NewReplacer("-", "", "_", "").Replace
+	name = folded(strings.ToLower(fmt.Sprintf("%.80s", name)))
+	distance := func(s setting) int { return levenshtein.ComputeDistance(name, folded(s.name)) }
+	keys := slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return s.section == Consent || s.name == "config" })
+	return slices.MinFunc(keys, func(a, b setting) int { return distance(a) - distance(b) }).name
+}
+
+func (f file) set(s setting, e entry) error {
+	for _, item := range e.items {
+		text := strings.TrimSpace(item.Value)
+		if s.value.isPath && text != "" {
+			text = f.locate(text)
+		}
+		if err := s.value.Set(text); err != nil {
+			return f.errorAt(item, fmt.Errorf("%s: %.300q %w", s.name, item.Value, err))
+		}
+	}
+	return nil
+}
+
+// locate takes a relative path from the file's folder, since a service's
+// working directory is not the user's. No shell is there to expand ~.
+func (f file) locate(path string) string {
+	if below, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, below)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.path), path)
+}
+
+func (f file) errorAt(node *yaml.Node, err error) error {
+	return fmt.Errorf("config file %s: line %d: %w", f.path, node.Line, err)
+}

@@ -1,0 +1,74 @@
+package config
+
+// A Section groups settings in help. A command shows the sections that it uses.
+type Section string
+
+// The sections, in the order of help.
+const (
+	KeySources Section = "Cluster and keys"
+	Hosting    Section = "Hosting"
+	AWS        Section = "AWS"
+	Trust      Section = "Provider and ConfigMap"
+	Ledger     Section = "Ledger"
+	Consent    Section = "Consent (flags only; each applies once)"
+	Daemon     Section = "Daemon"
+	Subject    Section = "Subject"
+	General    Section = "General"
+)
+
+type setting struct {
+	section Section
+	name    string
+	value   *value
+	// usage names the argument in backquotes, as pflag wants it.
+	usage string
+}
+
+func (c *Config) settings() []setting {
+	return []setting{
+		{KeySources, "key", paths(&c.KeyFiles), "also publish the keys in `FILE`: PEM or JWKS; repeats"},
+		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
+		{KeySources, "context", text(&c.Context), "the kubeconfig's context, by `NAME`"},
+		{KeySources, "server", text(&c.Server), "the API server's `URL`; a bearer token goes in IRSAD_TOKEN"},
+		{KeySources, "certificate-authority", path(&c.CertificateAuthority), "`FILE` with the CA of the API server"},
+		{KeySources, "no-cluster", boolean(&c.NoCluster), "use no cluster: keys come from --key alone, and no ConfigMap is written"},
+		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the owner's `NAME` in the ledger and in tags"},
+
+		{Hosting, "bucket", one(&c.Bucket, parseBucket), "publish to the S3 bucket `NAME`, created if missing"},
+		{Hosting, "prefix", one(&c.Prefix, parsePrefix), "the issuer's `PATH` in the bucket"},
+		{Hosting, "allow-public-policy", boolean(&c.AllowPublicPolicy), "allow relaxing Block Public Access on a bucket that irsad did not create"},
+		{Hosting, "public-by", one(&c.PublicBy, oneOf(ByPolicy, ByNothing)).or("policy"), "the `WAY` to make the documents readable: policy, or none to leave that to you"},
+		{Hosting, "listen", one(&c.Listen, parseAddress), "serve the documents over HTTPS on `ADDRESS`, such as :443"},
+		{Hosting, "tls-cert", path(&c.TLSCert), "certificate chain `FILE` for --listen, reloaded on change (default: irsad's own CA)"},
+		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
+		{Hosting, "issuer-url", text(&c.IssuerURL), "the public `URL` (default: the bucket's); alone, it is checked and registered"},
+		{Hosting, "jwks-path", text(&c.JWKSPath).or("keys.json"), "the JWKS's `PATH` below the issuer URL"},
+
+		{AWS, "region", one(&c.Region, parseRegion), "the bucket's `REGION` (default: the AWS SDK's)"},
+		{AWS, "aws-profile", text(&c.AWSProfile), "the AWS profile `NAME`, for irsad only and not for a kubeconfig's plugin"},
+		{AWS, "account-id", one(&c.AccountID, parseAccountID), "the AWS account's `ID`; credentials of any other are refused"},
+
+		{Trust, "audience", list(&c.Audiences, parseAudience).or(defaultAudience), "the `AUDIENCE` of tokens for AWS; repeats"},
+		{Trust, "thumbprint", thumbprints(&c.Thumbprints).or("auto"), "the provider's thumbprints: auto, none, or a `LIST` of SHA-1 hashes"},
+		{Trust, "issuer-ca", path(&c.IssuerCA), "`FILE` with the CA of an issuer that is not publicly trusted"},
+		{Trust, "no-iam", boolean(&c.NoIAM), "leave the IAM provider to someone else"},
+		{Trust, "configmap", one(&c.ConfigMap, parseObjectName).or("default/boilerplate-oidc-trust-policy"), "the trust-policy ConfigMap's `NAMESPACE/NAME`"},
+		{Trust, "no-configmap", boolean(&c.NoConfigMap), "write no ConfigMap"},
+
+		{Ledger, "state", one(&c.State, parseState), "the ledger's `PLACE`: s3://BUCKET[/PREFIX], secret://NAMESPACE/NAME, or dir"},
+		{Ledger, "state-dir", path(&c.StateDir), "`DIR` for the ledger and the CA when serving (default: ~/.local/state/irsad)"},
+		{Ledger, "key-retention", one(&c.KeyRetention, parseDuration).or("25h"), "the `DURATION` for which a key that vanished stays published"},
+
+		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of"},
+		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
+
+		{Daemon, "interval", one(&c.Interval, parseDuration).or("5m"), "the `DURATION` between passes while no key changes"},
+		{Daemon, "metrics-listen", one(&c.MetricsListen, parseAddress), "serve /metrics, /healthz and /readyz over HTTP on `ADDRESS`"},
+		{Daemon, "log-format", one(&c.LogFormat, oneOf(JSON, Text)).or("json"), "the log's `FORMAT`: json or text"},
+		{Daemon, "log-level", one(&c.LogLevel, parseLevel).or("info"), "the log's `LEVEL`: debug, info, warn or error"},
+
+		{Subject, "service-account", one(&c.ServiceAccount, parseSubject), "the ServiceAccount's `NAMESPACE/NAME`; * and ? are wildcards"},
+
+		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
+	}
+}

@@ -1,0 +1,33 @@
+package config
+
+import (
+	"errors"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/iam"
+)
+
+const maxAudiences = 100 // IAM's limit
+
+// checkTogether refuses settings that are each valid, but cannot all be meant.
+func (c *Config) checkTogether() error {
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{c.Bucket != "" && c.Listen != "", "--bucket and --listen are two ways to host one issuer; choose one"},
+		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
+		{c.Listen != "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
+		{(c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together; pass both, or neither to use irsad's own CA"},
+		{c.TLSCert != "" && c.Listen == "", "--tls-cert is for serving; add --listen, or trust another host's CA with --issuer-ca"},
+		{c.NoCluster && c.State.Secret != cluster.ObjectName{}, "--state names a Secret, which --no-cluster rules out; remove one of them"},
+		{c.Thumbprints.None && len(c.Thumbprints.List) > 0, "--thumbprint is both none and a list; choose one"},
+		{len(c.Thumbprints.List) > iam.MaxThumbprints, "--thumbprint lists more than the 5 that IAM keeps; remove some"},
+		{len(c.Audiences) > maxAudiences, "--audience is given more than the 100 times that IAM allows; remove some"},
+	} {
+		if rule.broken {
+			return errors.New(rule.text)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// A value is a pflag.Value. Flags, variables and the file all set it through
+// Set, so that a setting has one parser.
+type value struct {
+	set      func(text string) error
+	fallback string
+
+	isBool, isList, isPath bool
+}
+
+func (v *value) Set(text string) error { return v.set(text) }
+
+// String gives help the default.
+func (v *value) String() string { return v.fallback }
+
+func (v *value) Type() string {
+	if v.isBool {
+		return "bool"
+	}
+	return "value"
+}
+
+// or sets what applies when nobody sets the value.
+func (v *value) or(fallback string) *value {
+	v.fallback = fallback
+	return v
+}
+
+// one takes an empty text as not set, which is what a template's blank means.
+func one[T comparable](target *T, parse func(string) (T, error)) *value {
+	v := &value{}
+	v.set = func(text string) (err error) {
+		if text = strings.TrimSpace(text); text == "" {
+			text = v.fallback
+		}
+		if text == "" {
+			*target = *new(T)
+			return nil
+		}
+		*target, err = parse(text)
+		return err
+	}
+	return v
+}
+
+func list(target *[]string, parse func(string) (string, error)) *value {
+	return &value{isList: true, set: func(text string) error {
+		if text = strings.TrimSpace(text); text == "" {
+			return errors.New("is empty; give it a value, or leave it out")
+		}
+		item, err := parse(text)
+		if err == nil && !slices.Contains(*target, item) {
+			*target = append(*target, item)
+		}
+		return err
+	}}
+}
+
+func verbatim(text string) (string, error) { return text, nil }
+
+func text(target *string) *value { return one(target, verbatim) }
+
+func path(target *string) *value {
+	v := text(target)
+	v.isPath = true
+	return v
+}
+
+func paths(target *[]string) *value {
+	v := list(target, verbatim)
+	v.isPath = true
+	return v
+}
+
+func boolean(target *bool) *value {
+	v := one(target, parseBool)
+	v.isBool = true
+	return v
+}
+
+func thumbprints(target *Thumbprints) *value {
+	hashes := list(&target.List, parseThumbprint)
+	return &value{isList: true, set: func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			switch strings.TrimSpace(item) {
+			case "auto":
+			case "none":
+				target.None = true
+			default:
+				if err := hashes.Set(item); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}}
+}

@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+)
+
+// NewLogger returns the log that the settings ask for.
+func NewLogger(w io.Writer, c config.Config) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == config.Text {
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+	return slog.New(slog.NewJSONHandler(w, options))
+}
+
+// A journal logs what is new, so that a quiet log means a steady issuer.
+type journal struct {
+	log      *slog.Logger
+	failures map[reconcile.StepName]string
+	warned   []reconcile.Warning
+	ready    bool
+}
+
+func newJournal(log *slog.Logger) *journal {
+	return &journal{log: log, failures: map[reconcile.StepName]string{}}
+}
+
+func (j *journal) step(step reconcile.Step) {
+	for _, change := range step.Changes {
+		j.log.Info("changed", "step", step.Name, "action", change.Action, "resource", change.Resource, "name", change.Name, "details", change.Details)
+	}
+	lastFailure, wasFailing := j.failures[step.Name]
+	delete(j.failures, step.Name)
+	switch {
+	case step.Status == reconcile.Failed:
+		level := slog.LevelError
+		if lastFailure == step.Detail {
+			level = slog.LevelDebug
+		}
+		j.log.Log(context.Background(), level, "step failed", "step", step.Name, "error", step.Detail)
+		j.failures[step.Name] = step.Detail
+	case wasFailing && step.Status != reconcile.Skipped:
+		j.log.Info("step recovered", "step", step.Name)
+	default:
+		j.log.Debug("step ended", "step", step.Name, "status", step.Status, "detail", step.Detail)
+	}
+}
+
+func (j *journal) warnings(result reconcile.Result) {
+	for _, warning := range result.Warnings {
+		level := slog.LevelWarn
+		if warning.ID == reconcile.ForeignKey {
+			level = slog.LevelError
+		}
+		if !slices.Contains(j.warned, warning) {
+			j.log.Log(context.Background(), level, warning.Text, "warning", warning.ID)
+		}
+	}
+	j.warned = result.Warnings
+}
+
+func (j *journal) outcome(result reconcile.Result) {
+	if result.Ready && !j.ready {
+		j.log.Info("issuer is up to date", "issuer_url", result.IssuerURL, "provider_arn", result.ProviderARN, "thumbprint", result.Thumbprint)
+	}
+	j.ready = result.Ready
+}

@@ -1,0 +1,104 @@
+// Package iam reads and changes the IAM OIDC provider of one issuer.
+package iam
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/owner"
+)
+
+// ErrExists means that someone else created the provider first.
+var ErrExists = errors.New("the provider exists already")
+
+// A Provider addresses one provider, which need not exist.
+type Provider struct {
+	Client                      *awsiam.Client
+	ARN, IssuerURL, ClusterName string
+}
+
+// State is a provider as IAM has it.
+type State struct {
+	Exists bool
+	// Ours is whether irsad created or adopted it.
+	Ours      bool
+	ClientIDs []string
+	// Thumbprints are in lower case.
+	Thumbprints []string
+}
+
+// Read looks the provider up by ARN, which needs no right to list.
+func (p Provider) Read(ctx context.Context) (State, error) {
+	out, err := p.Client.GetOpenIDConnectProvider(ctx, &awsiam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &p.ARN})
+	if account.ErrorCode(err) == "NoSuchEntity" {
+		return State{}, nil
+	}
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Exists: true, ClientIDs: out.ClientIDList}
+	for _, thumbprint := range out.ThumbprintList {
+		state.Thumbprints = append(state.Thumbprints, strings.ToLower(thumbprint))
+	}
+	for _, tag := range out.Tags {
+		if aws.ToString(tag.Key) == owner.Managed {
+			state.Ours = owner.IsOurs(aws.ToString(tag.Value))
+		}
+	}
+	return state, nil
+}
+
+// Apply carries out a difference that Compare found.
+func (p Provider) Apply(ctx context.Context, diff Diff) error {
+	if diff.Create {
+		return p.create(ctx, diff)
+	}
+	if diff.Adopt {
+		if _, err := p.Client.TagOpenIDConnectProvider(ctx, &awsiam.TagOpenIDConnectProviderInput{
+			OpenIDConnectProviderArn: &p.ARN, Tags: p.tags(owner.Adopted),
+		}); err != nil {
+			return err
+		}
+	}
+	for _, clientID := range diff.AddClientIDs {
+		if _, err := p.Client.AddClientIDToOpenIDConnectProvider(ctx, &awsiam.AddClientIDToOpenIDConnectProviderInput{
+			OpenIDConnectProviderArn: &p.ARN, ClientID: &clientID,
+		}); err != nil {
+			return err
+		}
+	}
+	if len(diff.AddThumbprints) == 0 {
+		return nil
+	}
+	_, err := p.Client.UpdateOpenIDConnectProviderThumbprint(ctx, &awsiam.UpdateOpenIDConnectProviderThumbprintInput{
+		OpenIDConnectProviderArn: &p.ARN, ThumbprintList: diff.thumbprints,
+	})
+	return err
+}
+
+func (p Provider) create(ctx context.Context, diff Diff) error {
+	_, err := p.Client.CreateOpenIDConnectProvider(ctx, &awsiam.CreateOpenIDConnectProviderInput{
+		Url: &p.IssuerURL, ClientIDList: diff.AddClientIDs, ThumbprintList: diff.thumbprints, Tags: p.tags(owner.Created),
+	})
+	if account.ErrorCode(err) == "EntityAlreadyExists" {
+		return ErrExists
+	}
+	return err
+}
+
+func (p Provider) tags(managed string) []types.Tag {
+	tags := []types.Tag{
+		{Key: new(owner.Managed), Value: &managed},
+		{Key: new(owner.Issuer), Value: &p.IssuerURL},
+	}
+	if p.ClusterName != "" {
+		tags = append(tags, types.Tag{Key: new(owner.ClusterName), Value: &p.ClusterName})
+	}
+	return tags
+}

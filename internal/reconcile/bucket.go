@@ -1,0 +1,164 @@
+package reconcile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher/s3"
+)
+
+// A Bucket is a Host in S3.
+type Bucket struct {
+	s3.Bucket
+	// OnAWS is false for a store that only imitates S3, and has no accounts.
+	OnAWS bool
+	// Open is whether irsad makes the documents public.
+	Open              bool
+	AllowPublicPolicy bool
+}
+
+func (b *Bucket) document(key string) store.Object {
+	return store.Object{Client: b.Client, Bucket: b.Name, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl}
+}
+
+func (b *Bucket) holds(blob store.Blob) bool {
+	object, ok := blob.(store.Object)
+	return ok && object.Bucket == b.Name
+}
+
+type bucketSite struct {
+	*Bucket
+	missing                     bool
+	storedJWKS, storedDiscovery store.Snapshot
+}
+
+func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
+	// With --account-id, S3 can check the bucket's owner though STS is down.
+	if b.OnAWS {
+		if _, ok := p.identify(ctx); !ok && !p.AWS.NamesAccount() {
+			return nil, false
+		}
+	}
+	s := &bucketSite{Bucket: b}
+	var err error
+	if s.storedJWKS, err = b.document(b.JWKSKey()).Read(ctx); err == nil {
+		s.storedDiscovery, err = b.document(b.DiscoveryKey()).Read(ctx)
+	}
+	s.missing = errors.Is(err, store.ErrNoBucket)
+	if err != nil && !s.missing {
+		p.fail(StepBucket, err)
+		return nil, false
+	}
+	return s, !s.missing || !p.result.Has(Failed, StepAWS)
+}
+
+func (s *bucketSite) jwks() hostedKeys {
+	hosted := hostedKeys{where: s.document(s.JWKSKey()).String(), exists: s.storedJWKS.Exists}
+	if hosted.exists {
+		hosted.keys, hosted.unreadable = readStoredJWKS(s.storedJWKS.Data)
+	}
+	return hosted
+}
+
+func readStoredJWKS(data []byte) (keys.Set, error) {
+	data = bytes.TrimSpace(data)
+	switch {
+	case bytes.Equal(data, bytes.TrimSpace(issuer.JWKS(keys.Set{}))):
+		return keys.Set{}, nil
+	case !bytes.Contains(data, []byte(`"keys"`)):
+		return keys.Set{}, errors.New(`it has no list named "keys"`)
+	}
+	// As a file, so that another tool's JWKS without key IDs can be adopted.
+	return keys.Parse(data)
+}
+
+func (s *bucketSite) follow(ledger.Ledger) {}
+
+func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
+	object := s.document(s.JWKSKey())
+	snapshot, err := object.Read(ctx)
+	if snapshot.Exists {
+		return fmt.Errorf("%s was %w", object, store.ErrConflict)
+	}
+	return err
+}
+
+func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, after []Step) {
+	bucket := Step{Name: StepBucket, Detail: "s3://" + s.Name}
+	if s.missing {
+		bucket.Changes = []Change{{
+			Action: Create, Resource: "bucket", Name: "s3://" + s.Name,
+			Details: []string{"+ region " + s.Client.Options().Region},
+			// A bucket that is left untagged would look like someone else's.
+			do: func(ctx context.Context) error { return s.Create(context.WithoutCancel(ctx)) },
+		}}
+	}
+	after = []Step{s.documentsStep(d, p.Consent.AdoptDocuments)}
+	if s.Open {
+		after = append(after, s.accessStep(ctx, d))
+	}
+	return []Step{bucket}, after
+}
+
+func (s *bucketSite) documentsStep(d decision, adopt bool) Step {
+	step := Step{Name: StepDocuments, Detail: countKeys(d.published) + " in " + s.document(s.JWKSKey()).String()}
+	jwks, err := d.next.StoredJWKS()
+	if err != nil {
+		return Step{Name: StepDocuments, err: err}
+	}
+	discovery := s.Issuer.Discovery()
+	if d.isFirst && !adopt && s.storedDiscovery.Exists && !bytes.Equal(s.storedDiscovery.Data, discovery) {
+		return Step{Name: StepDocuments, err: fmt.Errorf("%s exists, and irsad did not write it; pass --adopt to replace it, or choose another --prefix", s.document(s.DiscoveryKey()))}
+	}
+
+	write := func(key string, stored store.Snapshot, data []byte, details []string) {
+		if object := s.document(key); !bytes.Equal(stored.Data, data) {
+			step.Changes = append(step.Changes, Change{
+				Action: actionFor(stored.Exists), Resource: "document", Name: object.String(), Details: details,
+				do: func(ctx context.Context) error { return object.Swap(ctx, stored, data) },
+			})
+		}
+	}
+	write(s.JWKSKey(), s.storedJWKS, jwks, describeSetChange(s.jwks().keys, d.published))
+	write(s.DiscoveryKey(), s.storedDiscovery, discovery, []string{"+ issuer " + s.Issuer.URL()})
+	return step
+}
+
+func (s *bucketSite) accessStep(ctx context.Context, d decision) Step {
+	step := Step{Name: StepAccess, Detail: "the bucket policy makes the two documents public"}
+	access := s.NewBucketAccess()
+	if !s.missing {
+		access, step.err = s.PlanAccess(ctx, s.AllowPublicPolicy)
+	}
+	switch {
+	case errors.Is(step.err, s3.ErrBlocked):
+		step.err = fmt.Errorf("%w; --allow-public-policy allows turning that off, after which the two documents are public and nothing else", step.err)
+	case account.ErrorCode(step.err) == "AccessDenied" && !d.isFirst:
+		// Credentials for the objects alone are enough while the read-back succeeds.
+		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + account.Plain(step.err)}
+	}
+	if step.err != nil || access.Statement == "" && len(access.Unblock) == 0 {
+		return step
+	}
+
+	var details []string
+	if len(access.Unblock) > 0 {
+		details = append(details, "- Block Public Access: "+strings.Join(access.Unblock, ", "))
+	}
+	if access.Statement != "" {
+		details = append(details, fmt.Sprintf("+ policy statement %s: anyone may read %s and %s", access.Statement, s.DiscoveryKey(), s.JWKSKey()))
+	}
+	step.Changes = []Change{{
+		Action: actionFor(!s.missing), Resource: "bucket-access", Name: "s3://" + s.Name, Details: details,
+		do: func(ctx context.Context) error { return s.ApplyAccess(ctx, access) },
+	}}
+	return step
+}

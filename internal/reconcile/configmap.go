@@ -1,0 +1,73 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
+)
+
+// writeConfigMap is the last step, since automation takes the ConfigMap as the
+// sign that roles can be made.
+func (p *pass) writeConfigMap(ctx context.Context) {
+	if p.NoIAM && (p.ConfigMap != nil || p.AWS.NamesAccount()) {
+		p.deriveProviderARN(ctx)
+	}
+	skip := func(reason string) { p.record(Step{Name: StepConfigMap, Status: Skipped, Detail: reason}) }
+	switch {
+	case p.ConfigMap == nil:
+	case !p.view.clusterAnswered:
+		skip("not written until the API server answers")
+	case p.result.ProviderARN == "":
+		skip("not written until the AWS account is known")
+	case !p.NoIAM && !p.result.Done(StepProvider) && !p.result.Has(Pending, StepProvider):
+		skip("not written until the provider is registered")
+	case p.NoIAM && p.result.Has(Failed, StepReadBack):
+		skip("not written until the documents can be read back")
+	default:
+		err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.configMapStep(ctx)) })
+		if err == nil && p.result.Done(StepConfigMap) {
+			p.Consent.AdoptConfigMap, p.result.ConfigMap = false, p.ConfigMap.String()
+		}
+	}
+}
+
+// deriveProviderARN only warns, as a user of --no-iam may have no AWS credentials at all.
+func (p *pass) deriveProviderARN(ctx context.Context) {
+	if p.result.ProviderARN != "" {
+		return
+	}
+	known, err := p.AWS.Account(ctx)
+	if err != nil {
+		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+account.Plain(err))
+		return
+	}
+	p.result.ProviderARN = known.ProviderARN(p.Issuer.Name())
+}
+
+func (p *pass) configMapStep(ctx context.Context) Step {
+	client := p.Sources.Cluster
+	want := cluster.TrustConfigMap{Name: *p.ConfigMap, IssuerURL: p.Issuer.URL(), ProviderARN: p.result.ProviderARN, Audiences: p.Audiences}
+	diff, err := client.CompareConfigMap(ctx, want, p.Consent.AdoptConfigMap)
+	step := Step{Name: StepConfigMap, Detail: want.Name.String(), err: err}
+	if len(diff.Keys) == 0 {
+		return step
+	}
+
+	sign := "~ "
+	if diff.Create {
+		sign = "+ "
+	}
+	var details []string
+	if diff.Adopt {
+		details = append(details, "+ a label that marks it as adopted")
+	}
+	for _, key := range diff.Keys {
+		details = append(details, sign+key)
+	}
+	step.Changes = []Change{{
+		Action: actionFor(!diff.Create), Resource: "configmap", Name: want.Name.String(), Details: details,
+		do: func(ctx context.Context) error { return client.ApplyConfigMap(ctx, diff) },
+	}}
+	return step
+}

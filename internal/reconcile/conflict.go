@@ -1,0 +1,60 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/publisher/s3"
+)
+
+const maxAttempts = 10
+
+func isConflict(err error) bool {
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) ||
+		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// untilSettled runs attempt again, from its first read, for as long as other
+// writers get in before it. Only the last conflict is shown.
+func (p *pass) untilSettled(ctx context.Context, attempt func() error) error {
+	for n := 1; ; n++ {
+		err := attempt()
+		if !isConflict(err) {
+			return err
+		}
+		if n == maxAttempts || !pause(ctx, rand.N(time.Duration(n)*100*time.Millisecond)) { //nolint:gosec // Jitter.
+			for _, step := range p.result.Steps {
+				if isConflict(step.err) {
+					p.progress(step)
+				}
+			}
+			return err
+		}
+		p.forgetConflicts()
+	}
+}
+
+func (p *pass) forgetConflicts() {
+	for i, step := range p.result.Steps {
+		if isConflict(step.err) {
+			p.result.Steps[i] = Step{Name: step.Name, Status: Changed, Changes: step.Changes}
+		}
+	}
+	p.result.Steps = slices.DeleteFunc(p.result.Steps, func(s Step) bool { return s.Status == Changed && len(s.Changes) == 0 })
+}
+
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

@@ -1,0 +1,79 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/keys"
+)
+
+func describeLedgerChange(before, after ledger.Ledger, v view) []string {
+	var details []string
+	if before.Issuer != "" && (before.Issuer != after.Issuer || before.JWKSPath != after.JWKSPath) {
+		details = append(details, fmt.Sprintf("~ issuer %s, JWKS at %s", after.Issuer, after.JWKSPath))
+	}
+	if before.Destroyed != after.Destroyed {
+		details = append(details, "- the mark of a destroyed issuer")
+	}
+	if before.Owner != after.Owner {
+		sign := "~ "
+		if before.Owner.Term == "" {
+			sign = "+ "
+		}
+		details = append(details, sign+"owner "+describeOwner(after.Owner))
+	}
+	for _, entry := range after.Keys {
+		i := slices.IndexFunc(before.Keys, func(e ledger.Entry) bool { return e.Key == entry.Key })
+		switch {
+		case i < 0:
+			details = append(details, fmt.Sprintf("+ key %s (%s, %s)", entry.Key.ID(), entry.Key.Algorithm(), describeSources(v.sourcesOf(entry.Key))))
+		case stateOf(before.Keys[i]) != stateOf(entry):
+			details = append(details, fmt.Sprintf("~ key %s: %s -> %s", entry.Key.ID(), stateOf(before.Keys[i]), stateOf(entry)))
+		}
+	}
+	for _, entry := range before.Keys {
+		if !slices.ContainsFunc(after.Keys, func(e ledger.Entry) bool { return e.Key == entry.Key }) {
+			details = append(details, "- key "+entry.Key.ID())
+		}
+	}
+	return details
+}
+
+func describeOwner(owner ledger.Owner) string {
+	switch {
+	case owner.ClusterName != "" && owner.ClusterUID != "":
+		return owner.ClusterName + ", kube-system UID " + owner.ClusterUID
+	case owner.ClusterUID != "":
+		return "kube-system UID " + owner.ClusterUID
+	case owner.ClusterName != "":
+		return owner.ClusterName + ", known by its keys"
+	}
+	return "known by its keys"
+}
+
+func describeSources(sources []string) string {
+	if len(sources) == 0 {
+		return "shown by no source, so kept for one retention"
+	}
+	return "from " + strings.Join(sources, ", ")
+}
+
+func describeSetChange(before, after keys.Set) []string {
+	var details []string
+	for _, key := range after.Without(before).Keys() {
+		details = append(details, "+ key "+key.ID())
+	}
+	for _, key := range before.Without(after).Keys() {
+		details = append(details, "- key "+key.ID())
+	}
+	return details
+}
+
+func countKeys(set keys.Set) string {
+	if set.Len() == 1 {
+		return "1 key"
+	}
+	return fmt.Sprintf("%d keys", set.Len())
+}

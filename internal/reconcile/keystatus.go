@@ -1,0 +1,96 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/keys"
+)
+
+// A KeyState says where a key stands.
+type KeyState string
+
+// The states. A key is in the JWKS in the first four.
+const (
+	Active     KeyState = "active"
+	Missing    KeyState = "missing"
+	AtLastCall KeyState = "last-call"
+	Staged     KeyState = "staged"
+	Revoked    KeyState = "revoked"
+	// Unpublished is a source's key that the ledger lacks.
+	Unpublished KeyState = "unpublished"
+	// FromSource is a source's key where irsad hosts nothing, and so has no ledger.
+	FromSource KeyState = "seen"
+)
+
+// A KeyStatus is one key, as the ledger and this process's sources have it.
+type KeyStatus struct {
+	ID        string    `json:"kid"`
+	Algorithm string    `json:"alg,omitempty"`
+	State     KeyState  `json:"state"`
+	Sources   []string  `json:"sources"`
+	FirstSeen time.Time `json:"first_seen,omitzero"`
+	// DropsAt is the earliest time at which a missing key is unpublished.
+	DropsAt time.Time `json:"drops_at,omitzero"`
+}
+
+// IsPublished reports whether the key belongs in the JWKS.
+func (k KeyStatus) IsPublished() bool {
+	return slices.Contains([]KeyState{Active, Missing, AtLastCall, Staged}, k.State)
+}
+
+// ListKeys returns all that it could learn, along with the errors of what failed.
+func (r *Reconciler) ListKeys(ctx context.Context) ([]KeyStatus, []Warning, error) {
+	var stored storedLedger
+	var err error
+	unrecorded := FromSource
+	if r.Ledger != nil {
+		if stored, err = r.readLedger(ctx); err == nil && stored.damage == nil {
+			unrecorded = Unpublished
+		}
+	}
+	v := r.Sources.look(ctx)
+	return describeKeys(stored.Ledger, v, r.Retention, unrecorded), v.warnings(), errors.Join(err, stored.damage, v.err())
+}
+
+func describeKeys(l ledger.Ledger, v view, retention ledger.Retention, unrecorded KeyState) []KeyStatus {
+	statuses := []KeyStatus{}
+	add := func(key keys.Key, state KeyState, firstSeen, dropsAt time.Time) {
+		if l.IsRevoked(key) {
+			state = Revoked
+		}
+		if !slices.ContainsFunc(statuses, func(s KeyStatus) bool { return s.ID == key.ID() }) {
+			statuses = append(statuses, KeyStatus{
+				ID: key.ID(), Algorithm: key.Algorithm(), State: state, Sources: v.sourcesOf(key), FirstSeen: firstSeen, DropsAt: dropsAt,
+			})
+		}
+	}
+	for _, entry := range l.Keys {
+		add(entry.Key, stateOf(entry), entry.FirstSeen.Time(), retention.DropTime(entry))
+	}
+	for _, staged := range l.Staged {
+		add(staged.Key, Staged, staged.At.Time(), time.Time{})
+	}
+	for _, key := range slices.Concat(v.FromCluster.Keys(), v.FromFiles.Keys()) {
+		add(key, unrecorded, time.Time{}, time.Time{})
+	}
+	for _, revoked := range l.Revoked {
+		if !slices.ContainsFunc(statuses, func(s KeyStatus) bool { return s.ID == revoked.ID }) {
+			statuses = append(statuses, KeyStatus{ID: revoked.ID, State: Revoked, Sources: []string{}})
+		}
+	}
+	return statuses
+}
+
+func stateOf(entry ledger.Entry) KeyState {
+	switch {
+	case entry.LastCall.IsSet():
+		return AtLastCall
+	case entry.MissingSince.IsSet():
+		return Missing
+	}
+	return Active
+}

@@ -1,0 +1,120 @@
+package reconcile
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"slices"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/issuer"
+)
+
+type pass struct {
+	*Reconciler
+	execute  func(context.Context, Change) (Status, error)
+	progress func(Step)
+	result   Result
+	shown    []StepName
+
+	// What earlier steps leave for later ones.
+	view   view
+	ledger ledger.Ledger
+	ownCA  *x509.Certificate
+	chains []issuer.Chain
+}
+
+func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Change) (Status, error), progress func(Step)) Result {
+	p := &pass{Reconciler: r, execute: execute, progress: progress, result: Result{
+		IssuerURL: r.Issuer.URL(), JWKSURL: r.Issuer.JWKSURL(), Audiences: r.Audiences,
+		Keys: []KeyStatus{}, Warnings: []Warning{},
+	}}
+	if p.publish(ctx) {
+		p.readBack(ctx)
+		p.register(ctx)
+		p.writeConfigMap(ctx)
+		p.checkSigningIssuer(ctx)
+	}
+	// A ledger with only a mark to set changes nothing that anyone sees.
+	p.result.Ready = !slices.ContainsFunc(p.result.Steps, func(s Step) bool {
+		return s.Status == Failed || s.Status == Pending && s.Name != StepLedger
+	})
+	return p.result
+}
+
+// carryOut ends a step: with its error, if it has one, or else by executing its changes.
+func (p *pass) carryOut(ctx context.Context, step Step) error {
+	if step.Status == "" {
+		step.Status = OK
+	}
+	for i := 0; i < len(step.Changes) && step.err == nil; i++ {
+		if step.Status, step.err = p.execute(ctx, step.Changes[i]); step.err != nil {
+			step.Changes = step.Changes[:i]
+		}
+	}
+	if step.err != nil {
+		step.Status, step.Detail = Failed, account.Plain(step.err)
+	}
+	p.record(step)
+	return step.err
+}
+
+func (p *pass) fail(name StepName, err error) {
+	p.record(Step{Name: name, Status: Failed, Detail: account.Plain(err), err: err})
+}
+
+// record keeps one entry for a step, though a conflict makes it run again.
+func (p *pass) record(step Step) {
+	isNews := step.Status == Changed || step.Status == Failed || !slices.Contains(p.shown, step.Name)
+	if isNews && !isConflict(step.err) {
+		p.shown = append(p.shown, step.Name)
+		p.progress(step)
+	}
+	i := slices.IndexFunc(p.result.Steps, func(s Step) bool { return s.Name == step.Name })
+	if i < 0 {
+		p.result.Steps = append(p.result.Steps, step)
+		return
+	}
+	step.Changes = slices.Concat(p.result.Steps[i].Changes, step.Changes)
+	if step.Status == OK && len(step.Changes) > 0 {
+		step.Status = Changed
+	}
+	p.result.Steps[i] = step
+}
+
+func (p *pass) warn(id WarningID, text string) {
+	if warning := (Warning{ID: id, Text: text}); !slices.Contains(p.result.Warnings, warning) {
+		p.result.Warnings = append(p.result.Warnings, warning)
+	}
+}
+
+// identify finds the AWS caller, as a step of its own.
+func (p *pass) identify(ctx context.Context) (account.Caller, bool) {
+	if p.result.Has(Failed, StepAWS) {
+		return account.Caller{}, false
+	}
+	caller, err := p.AWS.Caller(ctx)
+	if err != nil {
+		p.fail(StepAWS, err)
+		return account.Caller{}, false
+	}
+	p.result.Caller, p.result.ProviderARN = caller.ARN, caller.ProviderARN(p.Issuer.Name())
+	p.record(Step{Name: StepAWS, Status: OK, Detail: caller.ARN})
+	return caller, true
+}
+
+func (p *pass) checkSigningIssuer(ctx context.Context) {
+	if !p.view.clusterAnswered {
+		return
+	}
+	switch signing := p.Sources.Cluster.SigningIssuer(ctx); signing {
+	case p.Issuer.URL():
+		p.result.Cluster.SigningIssuer = signing
+	case "":
+		p.warn(OtherIssuer, "the API server does not say which issuer it signs with; AWS refuses its tokens unless that is "+p.Issuer.URL())
+	default:
+		p.result.Cluster.SigningIssuer = signing
+		p.warn(OtherIssuer, fmt.Sprintf("the API server does not sign with this issuer yet, but with %.300q; AWS refuses its tokens until it does", signing))
+	}
+}

@@ -1,0 +1,154 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/issuer"
+)
+
+// register is the provider step. It reads in any case, but changes nothing
+// unless the documents were read back.
+func (p *pass) register(ctx context.Context) {
+	if p.NoIAM {
+		return
+	}
+	if _, ok := p.identify(ctx); !ok {
+		return
+	}
+	provider := iam.Provider{Client: p.AWS.IAM(), ARN: p.result.ProviderARN, IssuerURL: p.Issuer.URL(), ClusterName: p.Sources.ClusterName}
+	err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.providerStep(ctx, provider)) })
+	if err == nil && p.result.Done(StepProvider) {
+		p.Consent.AdoptProvider = false
+	}
+}
+
+func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
+	step := Step{Name: StepProvider, Detail: provider.ARN}
+	failure := func(err error) Step {
+		return Step{Name: StepProvider, err: fmt.Errorf("%s: %w", provider.ARN, err)}
+	}
+	want, err := p.wantedProvider()
+	if err != nil {
+		return failure(err)
+	}
+	state, err := provider.Read(ctx)
+	if err != nil {
+		return failure(err)
+	}
+	if stored := state.Thumbprints; p.result.Thumbprint == "" && len(stored) > 0 {
+		p.result.Thumbprint = stored[0]
+	}
+	diff, err := iam.Compare(state, want)
+	switch {
+	case err != nil:
+		return failure(err)
+	case diff.IsEmpty():
+		return step
+	case p.result.Has(Failed, StepReadBack):
+		return Step{Name: StepProvider, Status: Skipped, Detail: "not registered until the documents can be read back"}
+	case p.result.Has(Skipped, StepReadBack):
+		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; finish from a machine outside this network: %s", p.fromOutside())}
+	}
+	step.Changes = []Change{{
+		Action: actionFor(state.Exists), Resource: "provider", Name: provider.ARN, Details: p.describeProviderChange(diff),
+		do: func(ctx context.Context) error {
+			if err := provider.Apply(ctx, diff); err != nil {
+				return fmt.Errorf("%s: %w", provider.ARN, err)
+			}
+			return p.recordThumbprints(ctx, diff)
+		},
+	}}
+	return step
+}
+
+func (p *pass) wantedProvider() (iam.Want, error) {
+	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(p.result.ProviderARN), Adopt: p.Consent.AdoptProvider}
+	if p.Thumbprints.None {
+		return want, nil
+	}
+	if want.Thumbprints = p.Thumbprints.List; len(want.Thumbprints) > 0 {
+		p.checkGivenThumbprints()
+		return want, nil
+	}
+	if len(p.chains) == 0 && p.ownCA != nil {
+		want.Thumbprints = []string{issuer.Thumbprint(p.ownCA)}
+	}
+	want.ThumbprintsOptional = len(p.chains) > 0 && !slices.ContainsFunc(p.chains, func(c issuer.Chain) bool { return c.Anchor == issuer.PrivateCA })
+	for _, chain := range p.chains {
+		switch {
+		case chain.Thumbprint != "":
+			want.Thumbprints = append(want.Thumbprints, chain.Thumbprint)
+		case chain.Anchor == issuer.PrivateCA:
+			return want, fmt.Errorf("the last certificate that %s sends is no part of its verified chain, and IAM would trust whatever that one signs; send the leaf, then its issuers in order, and nothing else", chain.Host)
+		case chain.Anchor == issuer.SystemStore:
+			p.warn(ThumbprintInDoubt, "only this machine's system store trusts the certificate of "+chain.Host+", so it may be a proxy's; irsad sends no thumbprint, and IAM fetches its own. If the CA is yours, name it with --issuer-ca")
+		}
+	}
+	return want, nil
+}
+
+func (p *pass) checkGivenThumbprints() {
+	for _, chain := range p.chains {
+		if chain.Anchor == issuer.PrivateCA && !slices.Contains(p.Thumbprints.List, chain.Thumbprint) {
+			p.warn(ThumbprintInDoubt, fmt.Sprintf("--thumbprint lacks that of the last certificate that %s sends (%s), so STS may refuse the host; add it", chain.Host, chain.Thumbprint))
+		}
+	}
+	if !slices.Contains(p.Thumbprints.List, p.result.Thumbprint) {
+		p.result.Thumbprint = p.Thumbprints.List[0]
+	}
+}
+
+func (p *pass) describeProviderChange(diff iam.Diff) []string {
+	var details []string
+	if diff.Adopt {
+		details = append(details, "+ tags that mark it as adopted")
+	}
+	for _, audience := range diff.AddClientIDs {
+		details = append(details, "+ audience "+audience)
+	}
+	for _, thumbprint := range diff.AddThumbprints {
+		details = append(details, "+ thumbprint "+thumbprint)
+	}
+	for _, thumbprint := range diff.RemoveThumbprints {
+		details = append(details, "- thumbprint "+thumbprint)
+	}
+	switch {
+	case !diff.Create || len(diff.AddThumbprints) > 0:
+	case len(p.chains) == 0 && !p.Thumbprints.None:
+		details = append(details, "+ thumbprint (known after apply)")
+	default:
+		details = append(details, "+ thumbprint (IAM fetches it)")
+	}
+	return details
+}
+
+// recordThumbprints comes after IAM's answer: a record that is lost only means
+// that irsad leaves a thumbprint of its own alone.
+func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) (err error) {
+	if p.Ledger == nil || len(diff.AddThumbprints) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	for range maxAttempts {
+		var stored storedLedger
+		if stored, err = p.readLedger(ctx); err != nil || !stored.usable() {
+			break
+		}
+		next := stored.WithThumbprints(p.result.ProviderARN, diff.AddThumbprints, diff.RemoveThumbprints)
+		if next.Equal(stored.Ledger) {
+			break
+		}
+		if err = p.writeLedger(ctx, stored.snapshot, next); !isConflict(err) {
+			break
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("the provider is changed, but the ledger has no record of its thumbprint: %w", err)
+	}
+	return nil
+}

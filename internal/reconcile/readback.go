@@ -1,0 +1,155 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/issuer"
+)
+
+// settleTime is how long a write may take to show: bucket settings are
+// eventually consistent, and a daemon takes a moment to follow the ledger.
+const settleTime = 8 * time.Second
+
+// readBack fetches the documents as STS would. Only that proves them published.
+func (p *pass) readBack(ctx context.Context) {
+	if p.result.Has(Pending, StepCA, StepDocuments, StepAccess) {
+		if !p.result.Has(Pending, StepBucket, StepCA) {
+			_ = p.fetch(ctx) // for the thumbprint alone
+		}
+		p.record(Step{Name: StepReadBack, Status: Pending, Detail: "once the documents are published"})
+		return
+	}
+
+	err := p.fetch(ctx)
+	if p.result.Has(Changed, StepDocuments, StepAccess) && !p.result.Has(Failed, StepAccess) {
+		deadline := time.Now().Add(settleTime)
+		for err != nil && p.mayPass(err) && time.Now().Before(deadline) && pause(ctx, 500*time.Millisecond) {
+			err = p.fetch(ctx)
+		}
+	}
+	switch {
+	case err == nil:
+		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.Issuer.URL() + " answers anonymously, with the right keys"})
+	case p.isServing() && errors.Is(err, issuer.ErrUnreachable):
+		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
+		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})
+	default:
+		p.fail(StepReadBack, fmt.Errorf("%w%s", err, p.readBackFix(err)))
+	}
+}
+
+func (p *pass) isServing() bool {
+	server, ok := p.Host.(*Server)
+	return ok && server.Handler != nil
+}
+
+// mayPass reports whether waiting could cure a failure.
+func (p *pass) mayPass(err error) bool {
+	_, served := p.Host.(*Server)
+	return !errors.Is(err, issuer.ErrUntrusted) && (!served || !errors.Is(err, issuer.ErrUnreachable))
+}
+
+func (p *pass) fetch(ctx context.Context) error {
+	trust := issuer.Trust{CAs: p.IssuerCAs, Thumbprints: p.Thumbprints.List}
+	if p.ownCA != nil {
+		trust.CAs = append(slices.Clone(trust.CAs), p.ownCA)
+	}
+	found, err := p.Issuer.Fetch(ctx, trust)
+	if err != nil {
+		return err
+	}
+	p.chains = found.Chains
+	if thumbprint := found.Chains[len(found.Chains)-1].Thumbprint; thumbprint != "" {
+		p.result.Thumbprint = thumbprint
+	}
+	if p.Host == nil {
+		return p.compareWithSources(found)
+	}
+	return p.compareWithLedger(ctx, found)
+}
+
+func (p *pass) compareWithLedger(ctx context.Context, found issuer.Published) error {
+	if found.JWKSURL != p.Issuer.JWKSURL() {
+		return fmt.Errorf("%s points to %s, so it is not the document that irsad wrote; check where --issuer-url leads, and any cache on the way", p.Issuer.DiscoveryURL(), found.JWKSURL)
+	}
+	want, err := p.ledger.Published()
+	if err != nil || found.Keys.Equal(want) {
+		return err
+	}
+	// Another node may have added its key since.
+	if stored, err := p.readLedger(ctx); err == nil && stored.usable() {
+		if newer, err := stored.Published(); err == nil && found.Keys.Equal(newer) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s is not the JWKS that irsad wrote (lacking: %s; in excess: %s); check where --issuer-url leads, and any cache on the way",
+		found.JWKSURL, want.Without(found.Keys), found.Keys.Without(want))
+}
+
+// compareWithSources checks documents that someone else hosts. They may rightly
+// hold more keys than this process sees, but never fewer.
+func (p *pass) compareWithSources(found issuer.Published) error {
+	p.result.JWKSURL = found.JWKSURL
+	seen, err := p.view.Keys()
+	if err != nil {
+		return err
+	}
+	if seen.Len() == 0 {
+		p.warn(KeysUnchecked, fmt.Sprintf("with no cluster and no --key, nothing confirms that the issuer's keys (%s) are your cluster's", found.Keys))
+		return nil
+	}
+	if lacking := seen.Without(found.Keys); lacking.Len() > 0 {
+		return fmt.Errorf("%s lacks the cluster's keys (%s); publish them there, as `irsad render jwks` prints them, or check --issuer-url and --context", found.JWKSURL, lacking)
+	}
+	if excess := found.Keys.Without(seen); excess.Len() > 0 {
+		p.warn(ForeignKey, fmt.Sprintf("%s holds keys that no source here shows (%s); whoever has one can take every role, so have them removed unless they are retired keys of this cluster", found.JWKSURL, excess))
+	}
+	return nil
+}
+
+func (p *pass) readBackFix(err error) string {
+	refusal, answered := errors.AsType[*issuer.StatusError](err)
+	bucket, inBucket := p.Host.(*Bucket)
+	_, served := p.Host.(*Server)
+	switch {
+	case errors.Is(err, issuer.ErrUntrusted):
+		return "; if the issuer has a private CA, name it with --issuer-ca"
+	case errors.Is(err, issuer.ErrUnreachable) && served:
+		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
+	case errors.Is(err, issuer.ErrUnreachable):
+		return "; check DNS, the firewall and HTTPS_PROXY"
+	case !answered:
+		return ""
+	case refusal.Status/100 == 3:
+		return "; STS is not known to follow redirects, so use the final address as --issuer-url"
+	case inBucket && refusal.Code == "InvalidArgument":
+		return "; objects under SSE-KMS cannot be read anonymously, so use a bucket that allows SSE-S3"
+	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open && p.result.Done(StepAccess):
+		return "; the bucket's own settings allow it, so look for RestrictPublicBuckets in the account's or the organization's Block Public Access, or for a Deny in the bucket policy"
+	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open:
+		return "; run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
+	}
+	return "; both documents must answer 200 to anyone, at exactly that address"
+}
+
+// fromOutside is the command that finishes what a server could not check.
+func (p *pass) fromOutside() string {
+	command := "irsad apply --issuer-url " + shell.Quote(p.Issuer.URL())
+	if p.ownCA != nil {
+		command += " --thumbprint " + issuer.Thumbprint(p.ownCA)
+	}
+	command += config.AudienceFlags(p.Audiences)
+	if p.Sources.Cluster == nil {
+		command += " --no-cluster"
+	} else {
+		command += " --no-configmap"
+	}
+	return command
+}

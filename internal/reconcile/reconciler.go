@@ -1,0 +1,70 @@
+// Package reconcile is the pass, and the only place that orders its steps:
+//
+//	sources -> ledger -> documents -> read-back -> IAM provider -> ConfigMap
+//
+// Each step reads what is and works out its changes as data. Plan and Apply run
+// the same code, and differ only in whether those changes are carried out.
+package reconcile
+
+import (
+	"context"
+	"crypto/x509"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/issuer"
+)
+
+// Options describe one issuer.
+type Options struct {
+	Issuer  issuer.Issuer
+	Sources *Sources
+
+	// Host and Ledger are nil when someone else hosts the documents.
+	Host      Host
+	Ledger    store.Blob
+	Retention ledger.Retention
+
+	AWS         *account.Session
+	NoIAM       bool
+	Audiences   []string
+	Thumbprints config.Thumbprints
+	IssuerCAs   []*x509.Certificate
+
+	// ConfigMap is nil if none is wanted.
+	ConfigMap *cluster.ObjectName
+
+	Consent Consent
+}
+
+// Consent is what a person allowed. Each part is spent once its step succeeds,
+// so that a daemon does not go on using it for months.
+type Consent struct {
+	AdoptDocuments, AdoptProvider, AdoptConfigMap bool
+	TakeOver                                      bool
+	// Revive lifts the mark of a destroyed issuer.
+	Revive bool
+}
+
+// A Reconciler runs passes, one at a time.
+type Reconciler struct {
+	Options
+	proof ledger.Proof
+}
+
+// New returns a Reconciler that has yet to prove which cluster it speaks for.
+func New(options Options) *Reconciler { return &Reconciler{Options: options} }
+
+// Plan works out what Apply would change, and writes nothing.
+func (r *Reconciler) Plan(ctx context.Context) Result {
+	scratch := *r // a plan spends no consent and earns no proof
+	return scratch.run(ctx, func(context.Context, Change) (Status, error) { return Pending, nil }, func(Step) {})
+}
+
+// Apply makes one pass, and tells progress of each step as it ends.
+func (r *Reconciler) Apply(ctx context.Context, progress func(Step)) Result {
+	return r.run(ctx, func(ctx context.Context, change Change) (Status, error) { return Changed, change.do(ctx) }, progress)
+}

@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// A Result is the outcome of a pass, and the JSON that scripts read.
+type Result struct {
+	IssuerURL string `json:"issuer_url"`
+	JWKSURL   string `json:"jwks_url"`
+	// ProviderARN is known once the account is, whether or not the provider exists.
+	ProviderARN string   `json:"provider_arn"`
+	Thumbprint  string   `json:"thumbprint"`
+	Audiences   []string `json:"audiences"`
+	// Ready is whether no step failed, and nothing that AWS or users see is left to do.
+	Ready bool `json:"ready"`
+
+	Caller  string   `json:"aws_caller,omitempty"`
+	Cluster *Cluster `json:"cluster,omitempty"`
+	// ConfigMap is set once it is as it should be.
+	ConfigMap string `json:"configmap,omitempty"`
+	// CACertificate is that of irsad's own CA, in PEM.
+	CACertificate string `json:"ca_certificate,omitempty"`
+
+	Keys     []KeyStatus `json:"keys"`
+	Steps    []Step      `json:"steps"`
+	Warnings []Warning   `json:"warnings"`
+}
+
+// Cluster says which one was asked.
+type Cluster struct {
+	Context string `json:"context,omitempty"`
+	Server  string `json:"server"`
+	UID     string `json:"uid,omitempty"`
+	// SigningIssuer is the "iss" of new tokens, if the API server tells.
+	SigningIssuer string `json:"signing_issuer,omitempty"`
+}
+
+// A StepName is one of the steps below.
+type StepName string
+
+// The steps. A pass has those that its settings call for.
+const (
+	StepAWS       StepName = "aws"
+	StepKeys      StepName = "keys"
+	StepBucket    StepName = "bucket"
+	StepCA        StepName = "ca"
+	StepLedger    StepName = "ledger"
+	StepDocuments StepName = "documents"
+	StepAccess    StepName = "access"
+	StepReadBack  StepName = "read-back"
+	StepProvider  StepName = "provider"
+	StepConfigMap StepName = "configmap"
+)
+
+// A Status is how a step ended.
+type Status string
+
+// The ways.
+const (
+	OK      Status = "ok"
+	Changed Status = "changed"
+	// Pending is Changed in a plan.
+	Pending Status = "pending"
+	Skipped Status = "skipped"
+	Failed  Status = "failed"
+)
+
+// A Step is one part of a pass.
+type Step struct {
+	Name   StepName `json:"name"`
+	Status Status   `json:"status"`
+	// Detail says what the step is about, or why it failed or was skipped.
+	Detail  string   `json:"detail"`
+	Changes []Change `json:"changes,omitempty"`
+
+	err error
+}
+
+// An Action is what a Change does to its resource.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+)
+
+func actionFor(exists bool) Action {
+	if exists {
+		return Update
+	}
+	return Create
+}
+
+// A Change is a write to one resource.
+type Change struct {
+	Action   Action `json:"action"`
+	Resource string `json:"resource"`
+	Name     string `json:"name"`
+	// Details each start with "+ ", "- " or "~ ".
+	Details []string `json:"details,omitempty"`
+
+	do func(context.Context) error
+}
+
+// A WarningID names a kind of Warning.
+type WarningID string
+
+// The kinds.
+const (
+	UnlistedKey       WarningID = "unlisted-key"
+	ForeignKey        WarningID = "foreign-key"
+	RevokedKey        WarningID = "revoked-key"
+	LastCall          WarningID = "last-call"
+	KeysUnchecked     WarningID = "keys-unchecked"
+	OtherIssuer       WarningID = "other-issuer"
+	ThumbprintInDoubt WarningID = "thumbprint"
+	OwnURLUnreachable WarningID = "own-url-unreachable"
+	AccountUnknown    WarningID = "account-unknown"
+)
+
+// A Warning needs a person's eye, but did not stop the pass.
+type Warning struct {
+	ID   WarningID `json:"id"`
+	Text string    `json:"text"`
+}
+
+// Err joins the errors of the failed steps.
+func (r Result) Err() error {
+	var errs []error
+	for _, step := range r.Steps {
+		errs = append(errs, step.err)
+	}
+	return errors.Join(errs...)
+}
+
+// Changes returns all changes, in the order in which they are made.
+func (r Result) Changes() []Change {
+	var changes []Change
+	for _, step := range r.Steps {
+		changes = append(changes, step.Changes...)
+	}
+	return changes
+}
+
+// Has reports whether any of the named steps ended with status.
+func (r Result) Has(status Status, names ...StepName) bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Status == status && slices.Contains(names, s.Name) })
+}
+
+// Done reports whether a step's resource is now as it should be.
+func (r Result) Done(name StepName) bool { return r.Has(OK, name) || r.Has(Changed, name) }
+
+// Warns reports whether there is a warning of one kind.
+func (r Result) Warns(id WarningID) bool {
+	return slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.ID == id })
+}

@@ -1,0 +1,112 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/s3"
+)
+
+// ForChange returns the Reconciler of plan and apply. It refuses a bad key file
+// before any call is made.
+func (s *Setup) ForChange() (*reconcile.Reconciler, error) {
+	r, err := s.reconciler(commandTimeout)
+	if err != nil {
+		return nil, err
+	}
+	r.Consent.Revive = true
+	_, err = r.Sources.FileKeys()
+	return r, err
+}
+
+// ForStatus returns a Reconciler that reports a bad source beside all else.
+func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.reconciler(commandTimeout) }
+
+// ForDaemon returns a Reconciler that waits little for the cluster.
+func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.reconciler(daemonTimeout) }
+
+// ForKeys returns a Reconciler that is good for ListKeys only, and needs no issuer.
+func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
+	c := s.config
+	if c.Bucket != "" || c.Listen != "" {
+		return s.ForStatus()
+	}
+	if c.NoCluster && len(c.KeyFiles) == 0 {
+		return nil, errNoKeySource
+	}
+	sources, err := s.sources(!c.NoCluster, commandTimeout)
+	return reconcile.New(reconcile.Options{Sources: sources}), err
+}
+
+func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
+	c := s.config
+	iss, err := s.Issuer()
+	if err != nil {
+		return nil, err
+	}
+	sources, err := s.sources(!c.NoCluster, clusterTimeout)
+	if err != nil {
+		return nil, err
+	}
+	options := reconcile.Options{
+		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention),
+		AWS: s.aws, NoIAM: c.NoIAM, Audiences: c.Audiences, Thumbprints: c.Thumbprints,
+		Consent: reconcile.Consent{AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptConfigMap: c.Adopt, TakeOver: c.TakeOver},
+	}
+	if !c.NoCluster && !c.NoConfigMap {
+		options.ConfigMap = &c.ConfigMap
+	}
+	if c.IssuerCA != "" {
+		if options.IssuerCAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
+			return nil, fmt.Errorf("--issuer-ca %w", err)
+		}
+	}
+	if c.Bucket != "" || c.Listen != "" {
+		if err := s.addHosting(&options); err != nil {
+			return nil, err
+		}
+	}
+	return reconcile.New(options), nil
+}
+
+func (s *Setup) addHosting(options *reconcile.Options) error {
+	c := s.config
+	if c.NoCluster && len(c.KeyFiles) == 0 {
+		return errNoKeySource
+	}
+	state := s.state(options.Sources.Cluster)
+	if (c.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
+		return errors.New("a bucket needs its region; pass --region")
+	}
+	var err error
+	if options.Ledger, err = s.ledger(state, options.Sources.Cluster); err != nil {
+		return err
+	}
+	if c.Bucket != "" {
+		options.Host = &reconcile.Bucket{
+			Bucket: s.bucket(options.Issuer), OnAWS: s.aws.S3IsAWS(),
+			Open: c.PublicBy == config.ByPolicy, AllowPublicPolicy: c.AllowPublicPolicy,
+		}
+		return nil
+	}
+	server := &reconcile.Server{Issuer: options.Issuer}
+	if c.TLSCert == "" {
+		server.CA, server.CACopy, err = s.ca(state, options.Sources.Cluster)
+	}
+	options.Host = server
+	return err
+}
+
+func (s *Setup) bucket(iss issuer.Issuer) s3.Bucket {
+	return s3.Bucket{
+		Client: s.aws.S3(), Name: s.config.Bucket, Prefix: s.config.Prefix,
+		Partition: account.Partition(s.aws.Region()), Issuer: iss,
+	}
+}

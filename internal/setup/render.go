@@ -1,0 +1,79 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/issuer"
+)
+
+// JWKS returns that of the sources' keys. With key files it stays offline,
+// unless a cluster is named in so many words.
+func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
+	c := s.config
+	if c.NoCluster && len(c.KeyFiles) == 0 {
+		return nil, errNoKeySource
+	}
+	named := c.Kubeconfig != "" || c.Context != "" || c.Server != ""
+	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), commandTimeout)
+	if err != nil {
+		return nil, err
+	}
+	set, err := sources.Keys(ctx)
+	return issuer.JWKS(set), err
+}
+
+// TrustPolicy returns the strict policy, or Cluster API's template. It asks STS
+// for the account only if none is named.
+func (s *Setup) TrustPolicy(ctx context.Context, clusterAPI bool) ([]byte, error) {
+	subject := s.config.ServiceAccount
+	if subject == (policy.Subject{}) {
+		subject = policy.Placeholder
+	} else if clusterAPI {
+		return nil, errors.New("--cluster-api prints a template for envsubst; leave out --service-account")
+	}
+	iss, err := s.Issuer()
+	if err != nil {
+		return nil, err
+	}
+	known, err := s.aws.Account(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("pass --account-id to render offline; tried to %w", err)
+	}
+	if clusterAPI {
+		return policy.ClusterAPITrust(known.ProviderARN(iss.Name())), nil
+	}
+	return policy.StrictTrust(known.ProviderARN(iss.Name()), subject, s.config.Audiences), nil
+}
+
+// Permissions returns the least IAM policy for these settings. It makes no call.
+func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
+	c := s.config
+	iss, err := s.Issuer()
+	if err != nil {
+		return nil, err
+	}
+	needs := policy.Needs{
+		Partition: account.Partition(s.aws.Region()), Bucket: c.Bucket,
+		OpensBucket: c.PublicBy == config.ByPolicy, SetsThumbprints: !c.Thumbprints.None,
+		Serves: c.Listen != "",
+	}
+	if c.Bucket != "" {
+		bucket := s.bucket(iss)
+		needs.Objects = []policy.Object{{Bucket: c.Bucket, Key: bucket.DiscoveryKey()}, {Bucket: c.Bucket, Key: bucket.JWKSKey()}}
+	}
+	if state := s.state(nil); state.Bucket != "" && (c.Bucket != "" || c.Listen != "") {
+		needs.Objects = append(needs.Objects, policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)})
+	}
+	if !c.NoIAM {
+		// IAM acts in the caller's own account only, so the wildcard grants no more.
+		anywhere := account.Account{Partition: needs.Partition, ID: cmp.Or(c.AccountID, "*")}
+		needs.ProviderARN = anywhere.ProviderARN(iss.Name())
+	}
+	return policy.Permissions(role, needs)
+}

@@ -1,0 +1,85 @@
+// Package setup turns a Config into the parts that commands use. It reads local
+// files, and leaves every network call to those parts.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/issuer"
+)
+
+// A Setup is a Config together with the AWS SDK's settings, which complete it.
+type Setup struct {
+	config config.Config
+	aws    *account.Session
+}
+
+// New reads the AWS SDK's settings.
+func New(ctx context.Context, c config.Config) (*Setup, error) {
+	session, err := account.NewSession(ctx, account.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID})
+	return &Setup{config: c, aws: session}, err
+}
+
+// Issuer returns the one value from which documents, provider and policies derive.
+func (s *Setup) Issuer() (issuer.Issuer, error) {
+	c := s.config
+	url, setting := c.IssuerURL, "--issuer-url"
+	switch {
+	case url != "":
+	case c.Bucket == "":
+		return issuer.Issuer{}, errors.New("no issuer is set; pass --bucket NAME to publish to S3, --listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
+	case s.aws.Region() == "":
+		return issuer.Issuer{}, errors.New("--bucket needs a region, which becomes part of the issuer URL; pass --region")
+	default:
+		url, setting = "https://"+path.Join(account.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
+	}
+
+	iss, err := issuer.New(url, strings.TrimPrefix(c.JWKSPath, "/"))
+	if err != nil {
+		if issuer.CheckPath(strings.TrimPrefix(c.JWKSPath, "/")) != nil {
+			setting = "--jwks-path"
+		}
+		return iss, fmt.Errorf("%s: %w", setting, err)
+	}
+	if iss.JWKSPath() == ledgerObject {
+		return iss, errors.New("--jwks-path is the ledger's path, which must stay private; use another, such as keys.json")
+	}
+	if err := iss.CheckPublic(); err != nil && !c.NoIAM {
+		return iss, fmt.Errorf("%s: %w, or pass --no-iam if the issuer is not for AWS", setting, err)
+	}
+	return iss, nil
+}
+
+// A person may need time to sign in through a kubeconfig's plugin. A daemon has
+// key files waiting.
+const (
+	commandTimeout = time.Minute
+	daemonTimeout  = 5 * time.Second
+)
+
+func (s *Setup) sources(useCluster bool, timeout time.Duration) (*reconcile.Sources, error) {
+	c := s.config
+	var client *cluster.Client
+	if useCluster {
+		var err error
+		client, err = cluster.Connect(cluster.Options{
+			Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
+			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return reconcile.NewSources(c.ClusterName, client, c.KeyFiles), nil
+}
+
+var errNoKeySource = errors.New("--no-cluster leaves no source of keys; name the service-account key with --key FILE")

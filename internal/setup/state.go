@@ -1,0 +1,74 @@
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/store"
+)
+
+// Where state lives. These names are part of the stored format.
+const (
+	ledgerObject  = ".irsad/ledger.json"
+	ledgerFile    = "ledger.json"
+	caFile        = "ca.pem"
+	caPublicFile  = "ca.crt"
+	defaultSecret = "irsad-state"
+	caSuffix      = "-ca"
+)
+
+// state puts the ledger where every process that hosts this issuer will find it.
+func (s *Setup) state(client *cluster.Client) config.State {
+	switch c := s.config; {
+	case c.State != config.State{}:
+		return c.State
+	case c.Bucket != "":
+		return config.State{Bucket: c.Bucket, Prefix: c.Prefix}
+	case client != nil && client.PodNamespace != "" && c.StateDir == "":
+		return config.State{Secret: cluster.ObjectName{Namespace: client.PodNamespace, Name: defaultSecret}}
+	}
+	return config.State{InDir: true}
+}
+
+func ledgerKey(state config.State) string { return path.Join(state.Prefix, ledgerObject) }
+
+func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, error) {
+	switch {
+	case state.Bucket != "":
+		return store.Object{Client: s.aws.S3(), Bucket: state.Bucket, Key: ledgerKey(state), ContentType: "application/json", CacheControl: "no-store"}, nil
+	case state.Secret.Name != "":
+		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile}, nil
+	}
+	dir, err := s.stateDir()
+	return store.File{Path: filepath.Join(dir, ledgerFile), Mode: 0o600}, err
+}
+
+// ca never goes to S3: its key lives only in a 0600 file or a Secret. The Secret
+// is not the ledger's, so that either can be restored or deleted alone.
+func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public store.Blob, err error) {
+	if name := state.Secret; name.Name != "" {
+		name.Name += caSuffix
+		return store.Secret{Client: client, Name: name, Key: caFile}, nil, nil
+	}
+	dir, err := s.stateDir()
+	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
+}
+
+func (s *Setup) stateDir() (string, error) {
+	if dir := cmp.Or(s.config.StateDir, os.Getenv("STATE_DIRECTORY")); dir != "" {
+		return dir, nil
+	}
+	if base := os.Getenv("XDG_STATE_HOME"); base != "" {
+		return filepath.Join(base, "irsad"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", errors.New("there is no home folder to keep the ledger in; pass --state-dir")
+	}
+	return filepath.Join(home, ".local", "state", "irsad"), nil
+}

@@ -1,0 +1,29 @@
+// Package shell makes text safe to show on a terminal and to paste into one.
+package shell
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+var bareWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+
+// Quote returns text as one word for a POSIX shell.
+func Quote(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Printable replaces the control characters that a remote answer may hold, but
+// for line ends and tabs.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}

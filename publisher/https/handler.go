@@ -1,0 +1,92 @@
+// Package https serves an issuer's two documents from memory. Make a [Handler],
+// give it keys with [Handler.Publish], and pass it to [Serve].
+package https
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
+)
+
+// A Handler answers GET and HEAD for the two documents, under the issuer's
+// path, and 404 for all else. It is safe for concurrent use.
+type Handler struct {
+	router          chi.Router
+	issuer          issuer.Issuer
+	discovery, jwks atomic.Pointer[document]
+}
+
+// NewHandler returns a Handler that answers 503 until it is given keys: a
+// verifier would cache an empty JWKS, and refuse every token meanwhile.
+func NewHandler(iss issuer.Issuer) *Handler {
+	h := &Handler{router: chi.NewRouter(), issuer: iss}
+	h.route(issuer.DiscoveryPath, &h.discovery)
+	h.route(iss.JWKSPath(), &h.jwks)
+	return h
+}
+
+func (h *Handler) route(path string, current *atomic.Pointer[document]) {
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if doc := current.Load(); doc != nil {
+			doc.serve(w, r)
+			return
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "no keys yet", http.StatusServiceUnavailable)
+	}
+	h.router.Get(h.issuer.Path()+"/"+path, serve)
+	h.router.Head(h.issuer.Path()+"/"+path, serve)
+}
+
+// Publish replaces the served keys.
+func (h *Handler) Publish(set keys.Set) {
+	h.jwks.Store(newDocument(issuer.JWKS(set)))
+	h.discovery.Store(newDocument(h.issuer.Discovery()))
+}
+
+// ServeHTTP implements http.Handler.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.router.ServeHTTP(w, r) }
+
+// A document is rendered once, headers and all, and never changed.
+type document struct {
+	body         []byte
+	etag, length []string
+}
+
+var (
+	contentType  = []string{issuer.ContentType}
+	cacheControl = []string{issuer.CacheControl}
+)
+
+func newDocument(body []byte) *document {
+	sum := sha256.Sum256(body)
+	return &document{
+		body:   body,
+		etag:   []string{`"` + hex.EncodeToString(sum[:16]) + `"`},
+		length: []string{strconv.Itoa(len(body))},
+	}
+}
+
+func (d *document) serve(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header["Etag"], header["Cache-Control"] = d.etag, cacheControl
+	for _, held := range r.Header["If-None-Match"] {
+		if held == "*" || strings.Contains(held, d.etag[0]) {
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+	}
+	header["Content-Type"], header["Content-Length"] = contentType, d.length
+	if r.Method != http.MethodHead {
+		_, _ = w.Write(d.body) // a client that left needs no answer
+	}
+}
