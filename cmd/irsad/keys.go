@@ -33,7 +33,7 @@ func (c *cli) keysListCommand() *cobra.Command {
 			return err
 		}
 		keys, warnings, err := reconciler.ListKeys(cmd.Context())
-		if len(keys) == 0 {
+		if len(keys) == 0 && err != nil {
 			return err
 		}
 		printWarnings(cmd, warnings)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -72,17 +71,18 @@ func explain(action string, err error) string {
 		return fmt.Sprintf("%s got no answer (%v); check the network, and HTTPS_PROXY if there is a proxy", action, err)
 	}
 	said := refusal.ErrorCode() + ": " + strings.TrimSuffix(refusal.ErrorMessage(), ".")
-	return fmt.Sprintf("AWS refused %s (%s)%s", action, said, fixFor(action, refusal, responseOf(err)))
+	return fmt.Sprintf("AWS refused %s (%s)%s", action, said, fixFor(action, refusal, bucketRegion(err)))
 }
 
-func responseOf(err error) *http.Response {
+// bucketRegion returns the region that S3 names in a refusal, or "".
+func bucketRegion(err error) string {
 	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failure.Response != nil {
-		return failure.Response.Response
+		return failure.Response.Header.Get("X-Amz-Bucket-Region")
 	}
-	return &http.Response{}
+	return ""
 }
 
-func fixFor(action string, refusal smithy.APIError, response *http.Response) string {
+func fixFor(action string, refusal smithy.APIError, region string) string {
 	switch refusal.ErrorCode() {
 	case "AccessDenied", "AccessDeniedException":
 		if strings.Contains(refusal.ErrorMessage(), "BlockPublicPolicy") {
@@ -90,7 +90,7 @@ func fixFor(action string, refusal smithy.APIError, response *http.Response) str
 		}
 		return "; allow the caller " + action + alsoDenies(action) + ". `irsad render permissions` prints the whole policy"
 	case "PermanentRedirect", "AuthorizationHeaderMalformed":
-		if region := response.Header.Get("X-Amz-Bucket-Region"); region != "" {
+		if region != "" {
 			return fmt.Sprintf("; the bucket is in %s, so pass --region %[1]s", region)
 		}
 		return "; pass the bucket's region as --region"

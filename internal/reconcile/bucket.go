@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
@@ -42,10 +41,8 @@ type bucketSite struct {
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	// With --account-id, S3 can check the bucket's owner though STS is down.
-	if b.OnAWS {
-		if _, ok := p.identify(ctx); !ok && !p.AWS.NamesAccount() {
-			return nil, false
-		}
+	if b.OnAWS && !p.identify(ctx) && !p.AWS.NamesAccount() {
+		return nil, false
 	}
 	s := &bucketSite{Bucket: b}
 	var err error
@@ -80,7 +77,7 @@ func readStoredJWKS(data []byte) (keys.Set, error) {
 	return keys.Parse(data)
 }
 
-func (s *bucketSite) follow(ledger.Ledger) {}
+func (s *bucketSite) follow(context.Context, *pass, storedLedger) {}
 
 func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
 	object := s.document(s.JWKSKey())
@@ -141,7 +138,9 @@ func (s *bucketSite) accessStep(ctx context.Context, d decision) Step {
 	switch {
 	case errors.Is(step.err, s3.ErrBlocked):
 		step.err = fmt.Errorf("%w; --allow-public-policy allows turning that off, after which the two documents are public and nothing else", step.err)
-	case account.ErrorCode(step.err) == "AccessDenied" && !d.isFirst:
+	case account.ErrorCode(step.err) == "AccessDenied" && d.isFirst:
+		step.err = fmt.Errorf("%w. If someone else makes the documents readable, pass --public-by none", step.err)
+	case account.ErrorCode(step.err) == "AccessDenied":
 		// Credentials for the objects alone are enough while the read-back succeeds.
 		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + account.Plain(step.err)}
 	}

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/publisher/s3"
@@ -16,9 +17,10 @@ import (
 
 const maxAttempts = 10
 
+// isConflict includes a new bucket that S3 does not show everywhere yet.
 func isConflict(err error) bool {
 	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) ||
-		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || account.ErrorCode(err) == "NoSuchBucket"
 }
 
 // untilSettled runs attempt again, from its first read, for as long as other

@@ -11,9 +11,9 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// ErrBadFirstKeys marks the failure of a pass that found a key file unusable,
-// rather than absent, and no ledger to go on from.
-var ErrBadFirstKeys = errors.New("nothing was written")
+// ErrNoLedger marks a pass that had no ledger to go on from, and sources that
+// waiting will not mend: none at all, or a key file that is there and unusable.
+var ErrNoLedger = errors.New("there is no ledger to go on from, so nothing was written")
 
 // A decision is what the ledger's rules made of one pass's reads.
 type decision struct {
@@ -76,7 +76,10 @@ func (p *pass) establish(stored storedLedger, hosted hostedKeys) (ledger.Ledger,
 func (p *pass) found(stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
 	seen, _ := p.view.Keys() // decide has checked
 	if p.view.fileErr != nil && !errors.Is(p.view.fileErr, fs.ErrNotExist) {
-		return ledger.Ledger{}, ErrBadFirstKeys
+		return ledger.Ledger{}, ErrNoLedger
+	}
+	if err := p.Sources.Check(); err != nil {
+		return ledger.Ledger{}, fmt.Errorf("%w: %w", ErrNoLedger, err)
 	}
 	if p.view.fileErr != nil || seen.Len() == 0 {
 		return ledger.Ledger{}, errStopped

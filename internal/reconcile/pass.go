@@ -90,18 +90,18 @@ func (p *pass) warn(id WarningID, text string) {
 }
 
 // identify finds the AWS caller, as a step of its own.
-func (p *pass) identify(ctx context.Context) (account.Caller, bool) {
+func (p *pass) identify(ctx context.Context) bool {
 	if p.result.Has(Failed, StepAWS) {
-		return account.Caller{}, false
+		return false
 	}
 	caller, err := p.AWS.Caller(ctx)
 	if err != nil {
 		p.fail(StepAWS, err)
-		return account.Caller{}, false
+		return false
 	}
 	p.result.Caller, p.result.ProviderARN = caller.ARN, caller.ProviderARN(p.Issuer.Name())
 	p.record(Step{Name: StepAWS, Status: OK, Detail: caller.ARN})
-	return caller, true
+	return true
 }
 
 func (p *pass) checkSigningIssuer(ctx context.Context) {

@@ -13,10 +13,7 @@ import (
 // register is the provider step. It reads in any case, but changes nothing
 // unless the documents were read back.
 func (p *pass) register(ctx context.Context) {
-	if p.NoIAM {
-		return
-	}
-	if _, ok := p.identify(ctx); !ok {
+	if p.NoIAM || !p.identify(ctx) {
 		return
 	}
 	provider := iam.Provider{Client: p.AWS.IAM(), ARN: p.result.ProviderARN, IssuerURL: p.Issuer.URL(), ClusterName: p.Sources.ClusterName}

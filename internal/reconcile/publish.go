@@ -22,7 +22,7 @@ type site interface {
 	// jwks returns the hosted JWKS.
 	jwks() hostedKeys
 	// follow is told of the stored ledger as soon as it is read.
-	follow(stored ledger.Ledger)
+	follow(ctx context.Context, p *pass, stored storedLedger)
 	// confirmUnclaimed fails if a second look finds a JWKS.
 	confirmUnclaimed(ctx context.Context) error
 	// steps returns what must come before the ledger is written, and what after.
@@ -62,9 +62,7 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		p.fail(StepLedger, err)
 		return errStopped
 	}
-	if stored.usable() && p.isBoundTo(stored.Ledger) {
-		site.follow(stored.Ledger)
-	}
+	site.follow(ctx, p, stored)
 	p.lookAtSources(ctx)
 	p.result.Keys = describeKeys(stored.Ledger, p.view, p.Retention, Unpublished)
 

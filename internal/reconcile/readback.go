@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/irsad/irsad/internal/config"
@@ -56,12 +57,16 @@ func (p *pass) mayPass(err error) bool {
 	return !errors.Is(err, issuer.ErrUntrusted) && (!served || !errors.Is(err, issuer.ErrUnreachable))
 }
 
-func (p *pass) fetch(ctx context.Context) error {
+func (p *pass) trust() issuer.Trust {
 	trust := issuer.Trust{CAs: p.IssuerCAs, Thumbprints: p.Thumbprints.List}
 	if p.ownCA != nil {
 		trust.CAs = append(slices.Clone(trust.CAs), p.ownCA)
 	}
-	found, err := p.Issuer.Fetch(ctx, trust)
+	return trust
+}
+
+func (p *pass) fetch(ctx context.Context) error {
+	found, err := p.Issuer.Fetch(ctx, p.trust())
 	if err != nil {
 		return err
 	}
@@ -121,6 +126,8 @@ func (p *pass) readBackFix(err error) string {
 	switch {
 	case errors.Is(err, issuer.ErrUntrusted):
 		return "; if the issuer has a private CA, name it with --issuer-ca"
+	case inBucket && !bucket.OnAWS && strings.Contains(p.Issuer.Hostname(), ".amazonaws."):
+		return "; the bucket is at an endpoint of your own, so pass its public address as --issuer-url"
 	case errors.Is(err, issuer.ErrUnreachable) && served:
 		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
 	case errors.Is(err, issuer.ErrUnreachable):

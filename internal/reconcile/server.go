@@ -117,7 +117,18 @@ func (s *Server) useCA(p *pass, data []byte) error {
 
 func (s *serverSite) jwks() hostedKeys { return s.hosted }
 
-func (s *serverSite) follow(stored ledger.Ledger) { s.serve(stored) }
+// follow serves a ledger before the sources are asked, as they may be slow or
+// down. With no ledger, a process that does not serve asks the one that might.
+func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger) {
+	switch {
+	case stored.usable() && p.isBoundTo(stored.Ledger):
+		s.serve(stored.Ledger)
+	case !stored.usable() && s.Handler == nil:
+		if found, err := s.Issuer.Fetch(ctx, p.trust()); err == nil {
+			s.hosted.exists, s.hosted.keys = true, found.Keys
+		}
+	}
+}
 
 func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
 

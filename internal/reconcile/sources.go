@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,14 @@ func NewSources(clusterName string, client *cluster.Client, keyFiles []string) *
 	return s
 }
 
+// Check fails if there is no source at all.
+func (s *Sources) Check() error {
+	if s.Cluster == nil && len(s.files) == 0 {
+		return errors.New("--no-cluster leaves no source of keys; name the service-account key with --key FILE")
+	}
+	return nil
+}
+
 // A view is one look at every source.
 type view struct {
 	ledger.Sighting
@@ -68,7 +77,7 @@ func (s *Sources) FileKeys() (keys.Set, error) {
 // Keys returns the keys of all sources, or fails if any source does.
 func (s *Sources) Keys(ctx context.Context) (keys.Set, error) {
 	v := s.look(ctx)
-	if err := v.err(); err != nil {
+	if err := cmp.Or(s.Check(), v.err()); err != nil {
 		return keys.Set{}, err
 	}
 	return v.Keys()

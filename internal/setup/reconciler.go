@@ -22,7 +22,9 @@ func (s *Setup) ForChange() (*reconcile.Reconciler, error) {
 		return nil, err
 	}
 	r.Consent.Revive = true
-	_, err = r.Sources.FileKeys()
+	if _, err = r.Sources.FileKeys(); err == nil && r.Host != nil {
+		err = r.Sources.Check()
+	}
 	return r, err
 }
 
@@ -38,11 +40,11 @@ func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
 	if c.Bucket != "" || c.Listen != "" {
 		return s.ForStatus()
 	}
-	if c.NoCluster && len(c.KeyFiles) == 0 {
-		return nil, errNoKeySource
-	}
 	sources, err := s.sources(!c.NoCluster, commandTimeout)
-	return reconcile.New(reconcile.Options{Sources: sources}), err
+	if err != nil {
+		return nil, err
+	}
+	return reconcile.New(reconcile.Options{Sources: sources}), sources.Check()
 }
 
 func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
@@ -78,9 +80,6 @@ func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler,
 
 func (s *Setup) addHosting(options *reconcile.Options) error {
 	c := s.config
-	if c.NoCluster && len(c.KeyFiles) == 0 {
-		return errNoKeySource
-	}
 	state := s.state(options.Sources.Cluster)
 	if (c.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")

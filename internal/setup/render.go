@@ -16,9 +16,6 @@ import (
 // unless a cluster is named in so many words.
 func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
 	c := s.config
-	if c.NoCluster && len(c.KeyFiles) == 0 {
-		return nil, errNoKeySource
-	}
 	named := c.Kubeconfig != "" || c.Context != "" || c.Server != ""
 	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), commandTimeout)
 	if err != nil {

@@ -81,5 +81,3 @@ func (s *Setup) sources(useCluster bool, timeout time.Duration) (*reconcile.Sour
 	}
 	return reconcile.NewSources(c.ClusterName, client, c.KeyFiles), nil
 }
-
-var errNoKeySource = errors.New("--no-cluster leaves no source of keys; name the service-account key with --key FILE")
