@@ -1,0 +1,121 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"html"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/irsad/irsad/e2e/sts"
+)
+
+// A Call is a request to AWS, in IAM's terms.
+type Call struct {
+	Action, Resource string
+	// Implied are further actions that AWS requires for this request.
+	Implied []string
+	Header  http.Header
+	Body    string
+}
+
+func (c Call) String() string { return c.Action + " " + c.Resource }
+
+// IsRead reports whether the call changes nothing.
+func (c Call) IsRead() bool {
+	_, operation, _ := strings.Cut(c.Action, ":")
+	return strings.HasPrefix(operation, "Get") || strings.HasPrefix(operation, "List")
+}
+
+// Refuse answers with an error in the form of the call's service.
+func (c Call) Refuse(w http.ResponseWriter, status int, code, message string) {
+	body := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", code, html.EscapeString(message))
+	if !strings.HasPrefix(c.Action, "s3:") {
+		body = "<ErrorResponse>" + body + "</ErrorResponse>"
+	}
+	w.WriteHeader(status)
+	fmt.Fprint(w, body)
+}
+
+// An exchange is one request on its way to moto.
+type exchange struct {
+	Call
+	w    http.ResponseWriter
+	r    *http.Request
+	body []byte
+	// policy is the caller's identity policy, or "" if it may do anything.
+	policy string
+}
+
+func (e *exchange) deny(message string) { e.Refuse(e.w, http.StatusForbidden, "AccessDenied", message) }
+
+func (e *exchange) may(action, resource string) bool {
+	return e.policy == "" || action == "sts:GetCallerIdentity" || sts.Allows(e.policy, action, resource)
+}
+
+func (e *exchange) reply(answer Answer) {
+	maps.Copy(e.w.Header(), answer.Header)
+	e.w.Header().Del("Connection")
+	e.w.WriteHeader(answer.Status)
+	fmt.Fprint(e.w, answer.Body)
+}
+
+// front is AWS's door. It adds to moto what AWS enforces and moto does not.
+func (a *Account) front(w http.ResponseWriter, r *http.Request) {
+	e := &exchange{w: w, r: r}
+	var err error
+	if e.body, err = io.ReadAll(r.Body); err != nil {
+		return
+	}
+	if service, _, _ := strings.Cut(r.Host, "."); service == "iam" || service == "sts" {
+		form, _ := url.ParseQuery(string(e.body))
+		if e.Call = a.queryCall(service, form); a.admit(e) {
+			a.answerQuery(e, form)
+		}
+		return
+	}
+	target := parseS3(r)
+	if e.Call = target.call(r, e.body); a.admit(e) {
+		a.answerS3(e, target)
+	}
+}
+
+// admit records a child's call, and holds it to the child's policy.
+func (a *Account) admit(e *exchange) bool {
+	if !strings.Contains(e.r.Header.Get("Authorization"), userKey) {
+		return true
+	}
+	e.Header, e.Body = e.r.Header, string(e.body)
+	a.mu.Lock()
+	a.calls, e.policy = append(a.calls, e.Call), a.policy
+	intercept := a.intercept
+	a.mu.Unlock()
+
+	if intercept != nil && intercept(e.Call, e.w, e.r) {
+		return false
+	}
+	for _, action := range append([]string{e.Action}, e.Implied...) {
+		if !e.may(action, e.Resource) {
+			e.deny("Access Denied")
+			return false
+		}
+	}
+	return true
+}
+
+// toMoto sends a request as one of an account's.
+func (l *Lab) toMoto(ctx context.Context, accountID, method, host, uri string, header http.Header, body []byte) Answer {
+	request := must(http.NewRequestWithContext(context.WithoutCancel(ctx), method, "http://"+l.moto()+uri, bytes.NewReader(body)))
+	request.Host, request.Header = host, header.Clone()
+	request.Header.Set("X-Moto-Account-Id", accountID)
+	request.Header.Del("Expect")
+	return send(Direct, request)
+}
+
+func (a *Account) forward(e *exchange, accountID string) Answer {
+	return a.lab.toMoto(e.r.Context(), accountID, e.r.Method, e.r.Host, e.r.RequestURI, e.r.Header, e.body)
+}

@@ -1,0 +1,84 @@
+package lab
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+var silent = log.New(io.Discard, "", 0)
+
+// Serve answers on loopback until the lab closes, over TLS if it has a
+// certificate, and returns its address.
+func (l *Lab) Serve(certificate *tls.Certificate, handler http.Handler) string {
+	if certificate == nil {
+		return l.serve(nil, handler)
+	}
+	return l.serve(&tls.Config{Certificates: []tls.Certificate{*certificate}}, handler)
+}
+
+func (l *Lab) serve(config *tls.Config, handler http.Handler) string {
+	listener := must(new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"))
+	if config != nil {
+		listener = tls.NewListener(listener, config)
+	}
+	server := &http.Server{Handler: handler, ErrorLog: silent, ReadHeaderTimeout: patience}
+	go func() { _ = server.Serve(listener) }() // it returns when closed
+	l.onClose(func() { _ = server.Close() })
+	return listener.Addr().String()
+}
+
+// An internet is a CONNECT proxy that leads AWS's names, and those given to
+// Route, to loopback. It refuses every other name.
+type internet struct {
+	proxyURL   string
+	awsAddress string
+	routes     sync.Map
+}
+
+// Route leads port 443 of host to a loopback address.
+func (n *internet) Route(host, address string) { n.routes.Store(host+":443", address) }
+
+func (n *internet) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	target := ""
+	if routed, ok := n.routes.Load(address); ok {
+		target, _ = routed.(string)
+	} else if strings.HasSuffix(address, ".amazonaws.com:443") {
+		target = n.awsAddress
+	}
+	if target == "" {
+		return nil, fmt.Errorf("the lab has no route to %s", address)
+	}
+	return new(net.Dialer).DialContext(ctx, network, target)
+}
+
+func (n *internet) tunnel(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodConnect {
+		http.Error(w, "the lab's proxy takes CONNECT only", http.StatusMethodNotAllowed)
+		return
+	}
+	upstream, err := n.dial(r.Context(), "tcp", r.Host)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	defer upstream.Close()
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer client.Close()
+
+	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() {
+		_, _ = io.Copy(upstream, buffered) // either side may hang up
+		_ = upstream.Close()
+	}()
+	_, _ = io.Copy(client, upstream)
+}

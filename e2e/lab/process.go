@@ -1,0 +1,159 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// patience is generous, since it only matters when something is broken.
+const patience = 2 * time.Minute
+
+// A Result is how a program ended.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+func (r Result) String() string {
+	return fmt.Sprintf("exit status %d\n--- stdout\n%s--- stderr\n%s", r.Code, r.Stdout, r.Stderr)
+}
+
+// Run runs a program to its end.
+func Run(env []string, name string, args ...string) Result {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, &stdout, &stderr, dieWithParent()
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		panic(err)
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}
+}
+
+// A Process is a program in the background.
+type Process struct {
+	cmd   *exec.Cmd
+	ended chan struct{}
+
+	mu     sync.Mutex
+	output bytes.Buffer
+}
+
+// Start runs a program until it is stopped, or the lab closes.
+func (l *Lab) Start(env []string, name string, args ...string) *Process {
+	p := &Process{cmd: exec.CommandContext(context.Background(), name, args...), ended: make(chan struct{})}
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = env, p, p, dieWithParent()
+	p.cmd.WaitDelay = time.Second
+	check(p.cmd.Start())
+	go func() {
+		_ = p.cmd.Wait() // the exit code is in ProcessState
+		close(p.ended)
+	}()
+	l.onClose(p.Kill)
+	return p
+}
+
+func (p *Process) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(data)
+}
+
+// Output returns stdout and stderr so far.
+func (p *Process) Output() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.String()
+}
+
+// Stop sends SIGTERM, and returns the exit code.
+func (p *Process) Stop() int {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+	defer time.AfterFunc(patience, p.Kill).Stop()
+	<-p.ended
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Kill ends the process at once.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // it may have ended
+	<-p.ended
+}
+
+// Await polls until ready holds, and fails if the process ends first or time runs out.
+func (p *Process) Await(what string, ready func() bool) error {
+	deadline, tick := time.After(patience), time.NewTicker(50*time.Millisecond)
+	defer tick.Stop()
+	for !ready() {
+		select {
+		case <-tick.C:
+		case <-p.ended:
+			return fmt.Errorf("%s ended before %s:\n%s", p.cmd.Path, what, p.Output())
+		case <-deadline:
+			return fmt.Errorf("gave up waiting for %s:\n%s", what, p.Output())
+		}
+	}
+	return nil
+}
+
+// An Answer is an HTTP response. Its Status is 0 if there was none.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Get fetches a URL.
+func Get(client *http.Client, url string) Answer {
+	return send(client, must(http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)))
+}
+
+func send(client *http.Client, request *http.Request) Answer {
+	response, err := client.Do(request)
+	if err != nil {
+		return Answer{Body: err.Error()}
+	}
+	defer response.Body.Close()
+	var body bytes.Buffer
+	if _, err := body.ReadFrom(response.Body); err != nil {
+		return Answer{Body: err.Error()}
+	}
+	return Answer{Status: response.StatusCode, Header: response.Header, Body: body.String()}
+}
+
+// Direct is a client that ignores this machine's proxy settings.
+var Direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}, Timeout: patience}
+
+func (p *Process) awaitOK(client *http.Client, url string) {
+	check(p.Await(url, func() bool { return Get(client, url).Status == http.StatusOK }))
+}
+
+var (
+	firstPort = rand.Int32N(portRange) //nolint:gosec // Not a secret.
+	portsUsed atomic.Int32
+)
+
+const portRange = 12000
+
+// FreeAddress returns a loopback address for a child to listen on. It lies below
+// the ephemeral ports, so no client can take it in the meantime.
+func FreeAddress() string {
+	for {
+		address := fmt.Sprintf("127.0.0.1:%d", 20000+(firstPort+portsUsed.Add(1))%portRange)
+		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
+			check(listener.Close())
+			return address
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package sts
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type oneOrAll []string
+
+func (o *oneOrAll) UnmarshalJSON(data []byte) error {
+	*o = oneOrAll{string(data)} // as it stands for a number or a Boolean
+	switch data[0] {
+	case '"':
+		return json.Unmarshal(data, &(*o)[0])
+	case '[':
+		return json.Unmarshal(data, (*[]string)(o))
+	}
+	return nil
+}
+
+func (o oneOrAll) like(text string) bool {
+	return slices.ContainsFunc(o, func(pattern string) bool {
+		pattern = strings.NewReplacer(`\*`, `.*`, `\?`, `.`).Replace(regexp.QuoteMeta(pattern))
+		return regexp.MustCompile("^" + pattern + "$").MatchString(text)
+	})
+}
+
+type statement struct {
+	Effect           string
+	Principal        json.RawMessage
+	Action, Resource oneOrAll
+	Condition        map[string]map[string]oneOrAll
+}
+
+// decide is IAM's rule: some statement allows, and none denies.
+func decide(document string, applies func(statement) bool) bool {
+	var policy struct{ Statement []statement }
+	if json.Unmarshal([]byte(document), &policy) != nil {
+		return false
+	}
+	matched := slices.DeleteFunc(policy.Statement, func(s statement) bool { return !applies(s) })
+	return len(matched) > 0 && !slices.ContainsFunc(matched, func(s statement) bool { return s.Effect != "Allow" })
+}
+
+// Allows evaluates an identity policy that has no conditions.
+func Allows(document, action, resource string) bool {
+	return decide(document, func(s statement) bool { return s.Action.like(action) && s.Resource.like(resource) })
+}
+
+// AllowsAnyone evaluates a bucket policy for an anonymous caller.
+func AllowsAnyone(document, action, resource string) bool {
+	return decide(document, func(s statement) bool {
+		return strings.Contains(string(s.Principal), `"*"`) && s.Condition == nil && s.Action.like(action) && s.Resource.like(resource)
+	})
+}
+
+func trusts(document, providerARN string, claim func(key string) (string, bool)) bool {
+	return decide(document, func(s statement) bool {
+		var principal struct{ Federated oneOrAll }
+		return json.Unmarshal(s.Principal, &principal) == nil && slices.Contains(principal.Federated, providerARN) &&
+			s.Action.like("sts:AssumeRoleWithWebIdentity") && s.conditionsHold(claim)
+	})
+}
+
+// conditionsHold fails on any operator or key that it does not know.
+func (s statement) conditionsHold(claim func(key string) (string, bool)) bool {
+	for operator, tests := range s.Condition {
+		for key, allowed := range tests {
+			value, holds := claim(key)
+			switch strings.TrimPrefix(operator, "ForAnyValue:") {
+			case "StringEquals":
+				holds = holds && slices.Contains(allowed, value)
+			case "StringLike":
+				holds = holds && allowed.like(value)
+			default:
+				holds = false
+			}
+			if !holds {
+				return false
+			}
+		}
+	}
+	return true
+}
