@@ -1,0 +1,64 @@
+version: "2"
+
+run:
+  build-tags: [long]
+  timeout: 10m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - gosec
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - thelper
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        keys:
+          files: ["**/keys/*.go", "!$test"]
+          allow: [$gostd, github.com/go-jose, github.com/irsad/irsad/internal/textfile]
+        issuer:
+          files: ["**/issuer/*.go", "!$test"]
+          allow: [$gostd, golang.org/x/crypto, github.com/irsad/irsad/keys]
+        publisher:
+          files: ["**/publisher/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/aws
+            - github.com/go-chi
+            - github.com/irsad/irsad/internal/owner
+            - github.com/irsad/irsad/issuer
+            - github.com/irsad/irsad/keys
+        # The lab judges irsad, so it shares no code with it.
+        e2e:
+          files: ["**/e2e/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal
+            - pkg: github.com/irsad/irsad/issuer
+            - pkg: github.com/irsad/irsad/keys
+            - pkg: github.com/irsad/irsad/publisher
+    gosec:
+      # Reading the files and running the programs that the user names is the job.
+      excludes: [G204, G304]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/irsad/irsad]

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// These commands make no call. All that do are tested in e2e.
+
+func isolate(t *testing.T) {
+	t.Helper()
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "IRSAD_") || strings.HasPrefix(name, "KUBE") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Chdir(t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
+	t.Setenv("AWS_CONFIG_FILE", "absent")
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", "absent")
+	t.Setenv("KUBECONFIG", "absent")
+}
+
+func irsad(t *testing.T, line string) (stdout, stderr string, code int) {
+	t.Helper()
+	var out, errOut strings.Builder
+	code = execute(t.Context(), strings.Fields(line), &out, &errOut)
+	return out.String(), errOut.String(), code
+}
+
+func TestResultsGoToStdout(t *testing.T) {
+	isolate(t)
+	for _, c := range [][2]string{
+		{"keys generate --dir pki -o json", `"public_key_file": "pki/sa.pub"`},
+		{"keys list --no-cluster --key pki/sa.key --key pki/sa.pub", "RS256  seen   -           -         pki/sa.key, pki/sa.pub"},
+		{"render jwks --key pki/sa.key", `"alg": "RS256"`},
+		{"render discovery --bucket b-1 --prefix p --region cn-north-1", `"jwks_uri": "https://b-1.s3.cn-north-1.amazonaws.com.cn/p/keys.json"`},
+		{"render discovery --bucket a.b --issuer-url https://cdn.example.com --jwks-path /openid/v1/jwks", "https://cdn.example.com/openid/v1/jwks"},
+		{"render discovery --issuer-url https://example.com:8443 --no-iam", "https://example.com:8443"},
+		{"render trust-policy --bucket b-1 --region us-gov-west-1 --account-id 111122223333", "arn:aws-us-gov:iam::111122223333:oidc-provider/b-1.s3.us-gov-west-1.amazonaws.com"},
+		{"render permissions --bucket b-1 --region eusc-de-east-1", "arn:aws-eusc:iam::*:oidc-provider/b-1.s3.eusc-de-east-1.amazonaws.eu"},
+		{"render permissions --listen :443 --issuer-url https://example.com --state s3://b-1/p", "arn:aws:s3:::b-1/p/.irsad/ledger.json"},
+		{"version -o json", `"go": "go1.`},
+		{"completion bash", "__start_irsad"},
+		{"--help", "  render "},
+		{"run --help", "--metrics-listen ADDRESS"},
+	} {
+		if stdout, stderr, code := irsad(t, c[0]); code != 0 || stderr != "" || !strings.Contains(stdout, c[1]) {
+			t.Errorf("%s: want %q, got exit status %d\n%s%s", c[0], c[1], code, stdout, stderr)
+		}
+	}
+	if info, err := os.Stat(filepath.Join("pki", "sa.key")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the private key: %v, %v", info, err)
+	}
+}
+
+func TestMistakesGoToStderr(t *testing.T) {
+	isolate(t)
+	if err := os.WriteFile("sa.pub", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const bucket = " --bucket b-1 --region eu-west-1"
+	for line, says := range map[string]string{
+		"apply":                                                  "no issuer is set",
+		"apply --bucket b-1":                                     "pass --region",
+		"apply --bucket a.b --region eu-west-1":                  "--bucket: issuer URL",
+		"apply" + bucket:                                         "found no cluster",
+		"apply --no-cluster" + bucket:                            "--key FILE",
+		"apply --no-cluster --key sa.pub" + bucket:               "key file sa.pub: is empty",
+		"plan --no-cluster --key ." + bucket:                     "name the service-account key in it: sa.pub",
+		"apply --jwks-path .irsad/ledger.json" + bucket:          "must stay private",
+		"apply --jwks-path *" + bucket:                           "--jwks-path: JWKS path",
+		"apply --issuer-url https://example.com:8443":            "--no-iam",
+		"apply --no-cluster --issuer-ca sa.pub" + bucket:         "--issuer-ca sa.pub: holds no PEM block",
+		"render permissions --for admin" + bucket:                "bootstrap or daemon",
+		"render permissions --no-iam --issuer-url https://a.com": "needs no AWS permission",
+		"keys generate":                                          "sa.pub exists",
+		"render jkws":                                            `unknown command "jkws"`,
+		"render":                                                 "needs a command",
+		"aply":                                                   "apply",
+		"plan extra":                                             `unknown command "extra"`,
+		"plan --buckt b":                                         "irsad plan --help",
+		"version -o yaml":                                        "text or json",
+	} {
+		if stdout, stderr, code := irsad(t, line); code != 1 || stdout != "" || !strings.Contains(stderr, says) {
+			t.Errorf("%s: want %q, got exit status %d\n%s%s", line, says, code, stdout, stderr)
+		}
+	}
+	if _, err := os.Stat("sa.key"); err == nil {
+		t.Error("a refused `keys generate` left a private key behind")
+	}
+}
+
+func TestDaemonPermissionsCannotOpenABucket(t *testing.T) {
+	isolate(t)
+	bootstrap, _, _ := irsad(t, "render permissions --for bootstrap --bucket b-1 --region eu-west-1")
+	daemon, _, _ := irsad(t, "render permissions --for daemon --bucket b-1 --region eu-west-1")
+	for _, action := range []string{"s3:CreateBucket", "s3:PutBucketPolicy", "s3:PutBucketPublicAccessBlock", "iam:CreateOpenIDConnectProvider"} {
+		if !strings.Contains(bootstrap, action) || strings.Contains(daemon, action) {
+			t.Errorf("%s must be for bootstrap alone", action)
+		}
+	}
+}

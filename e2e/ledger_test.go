@@ -1,0 +1,261 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// applyAtOnce runs that many applies together, each with a key of its own
+// beside the scene's, and returns the IDs of those keys.
+func (s *scene) applyAtOnce(writers int) (ids []string) {
+	s.Helper()
+	outcomes := make([]outcome, writers)
+	var group sync.WaitGroup
+	for i := range outcomes {
+		key := theLab.NewECKey()
+		ids = append(ids, key.ID)
+		group.Go(func() { outcomes[i] = s.irsad("apply", "--key", key.PublicFile) })
+	}
+	group.Wait()
+	for _, o := range outcomes {
+		o.succeeds()
+	}
+	return ids
+}
+
+func TestWritersOnAnEmptyAccountLoseNoKey(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	shared := s.withKey()
+	s.publishes(append(s.applyAtOnce(5), shared.ID)...)
+}
+
+func (s *scene) keyStates() map[string]string {
+	s.Helper()
+	states := map[string]string{}
+	for _, key := range decode[status](s.T, s.irsad("keys", "list", "-o", "json").Stdout).Keys {
+		states[key.Kid] = key.State
+	}
+	return states
+}
+
+// ageLedger moves the ledger's times back, as if that long had passed.
+func (s *scene) ageLedger(by time.Duration) {
+	ledger := decode[map[string]json.RawMessage](s.T, s.object(ledgerKey))
+	entries := decode[[]map[string]json.RawMessage](s.T, string(ledger["keys"]))
+	for _, entry := range entries {
+		for _, field := range []string{"missing_since", "last_call"} {
+			switch stamp := string(entry[field]); stamp {
+			case "null":
+			case `"this-write"`:
+				entry[field] = must(json.Marshal(time.Now().Add(-by)))
+			default:
+				entry[field] = must(json.Marshal(decode[time.Time](s.T, stamp).Add(-by)))
+			}
+		}
+	}
+	ledger["keys"] = must(json.Marshal(entries))
+	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
+}
+
+func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	current, old := s.withKey(), theLab.NewECKey()
+	s.irsad("apply", "--key", old.PublicFile).succeeds()
+
+	s.irsad("apply").succeeds()
+	equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", old.ID: "missing"})
+	s.ageLedger(24 * time.Hour)
+	s.irsad("apply").succeeds("no changes made")
+
+	s.ageLedger(90 * time.Minute)
+	s.irsad("apply").succeeds("about to be unpublished")
+	s.publishes(current.ID, old.ID)
+
+	s.ageLedger(90 * time.Minute)
+	s.irsad("plan").succeeds("- key " + old.ID)
+	s.irsad("apply").succeeds().neverSays("neither a source nor the ledger")
+	s.publishes(current.ID)
+}
+
+// TestTimeIsTheStores has S3's clock jump ahead, while the writer's does not.
+func TestTimeIsTheStores(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	current, old := s.withKey(), theLab.NewECKey()
+	s.irsad("apply", "--key", old.PublicFile).succeeds()
+	s.irsad("apply").succeeds()
+
+	s.Skew.Store(int64(26 * time.Hour))
+	s.irsad("apply").succeeds()
+	equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", old.ID: "last-call"})
+}
+
+// TestStalledWriterCannotRestoreAnOldSet holds one writer's put of the JWKS until
+// the set has changed and changed back.
+func TestStalledWriterCannotRestoreAnOldSet(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	current, brief := s.withKey(), theLab.NewECKey()
+	s.irsad("apply").succeeds()
+
+	var held atomic.Bool
+	stalled, release, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	s.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
+		if call.Action == "s3:PutObject" && strings.HasSuffix(call.Resource, "/keys.json") && !held.Swap(true) {
+			close(stalled)
+			<-release
+		}
+		return false
+	})
+	go func() {
+		defer close(ended)
+		s.irsad("apply", "--key", brief.PublicFile)
+	}()
+	<-stalled
+	s.irsad("apply").succeeds()
+	for range 2 {
+		s.ageLedger(26 * time.Hour)
+		s.irsad("apply").succeeds()
+	}
+	s.publishes(current.ID)
+
+	// With its key file gone, the writer's second attempt has nothing to add.
+	replaceFile(t, brief.PublicFile, current.PublicPEM)
+	close(release)
+	<-ended
+	s.publishes(current.ID)
+}
+
+func TestForeignKeyIsRemovedLoudly(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	key, foreign := s.withKey(), theLab.NewECKey()
+	s.irsad("apply").succeeds().neverSays("neither a source")
+
+	s.putObject("keys.json", s.irsad("render", "jwks", "--key", foreign.PublicFile).succeeds().Stdout)
+	s.publishes(key.ID, foreign.ID)
+	s.irsad("status").fails(foreign.ID)
+	s.irsad("apply").succeeds(foreign.ID + ", which neither a source nor the ledger knows")
+	s.publishes(key.ID)
+
+	s.putObject("keys.json", "<html>")
+	s.deleteObject(discoveryKey)
+	s.irsad("apply").succeeds("was altered")
+	s.publishes(key.ID)
+}
+
+func TestLostLedgerStopsWritesUntilAdopted(t *testing.T) {
+	t.Parallel()
+	for says, harm := range map[string]func(*scene){
+		"does not: it was lost": func(s *scene) { s.deleteObject(ledgerKey) },
+		"is damaged":            func(s *scene) { s.putObject(ledgerKey, s.object(ledgerKey)[:200]) },
+	} {
+		t.Run(says, func(t *testing.T) {
+			s := newScene(t, moto...).inBucket()
+			current, retained := s.withKey(), theLab.NewECKey()
+			s.irsad("apply", "--key", retained.PublicFile).succeeds()
+			harm(s)
+			s.Calls()
+
+			s.irsad("apply").fails(says, "--adopt", "shown by no source: "+retained.ID)
+			stranger := s.another().inBucket()
+			stranger.withKey()
+			stranger.irsad("apply", "--adopt").fails("belongs to another cluster")
+			s.wroteNothing()
+
+			s.irsad("apply", "--adopt").succeeds()
+			s.publishes(current.ID, retained.ID)
+			equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", retained.ID: "missing"})
+		})
+	}
+}
+
+func TestNewerLedgerIsLeftAlone(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	s.withKey()
+	s.irsad("apply").succeeds()
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 1`, `"version": 2`, 1))
+	s.Calls()
+	s.irsad("apply", "--adopt").fails("version 2", "upgrade irsad")
+	s.wroteNothing()
+}
+
+func TestOthersObjectsAreNotReplaced(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--allow-public-policy")
+	key := s.withKey()
+	s.createBucket()
+
+	s.putObject("keys.json", `{"database": "hunter2"}`)
+	s.irsad("apply", "--adopt").fails("no usable JWKS", "move it away").neverSays("hunter2")
+	s.deleteObject("keys.json")
+	s.putObject(discoveryKey, `{"issuer": "https://old.example.com"}`)
+	s.irsad("apply").fails("irsad did not write it", "--adopt")
+	s.wroteNothing()
+
+	s.irsad("apply", "--adopt").succeeds()
+	s.publishes(key.ID)
+
+	s.putObject("secrets.json", `{"database": "hunter2"}`)
+	s.Calls()
+	s.irsad("apply", "--jwks-path", "secrets.json").fails("with its JWKS at \"keys.json\"")
+	s.irsad("apply", "--jwks-path", "secrets.json", "--adopt").fails("no usable JWKS")
+	s.wroteNothing()
+}
+
+func TestOneIssuerOneCluster(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	s.withCluster(sharedCluster())
+	s.irsad("apply", "--cluster-name", "prod").succeeds()
+	s.Calls()
+
+	other := s.another().inBucket()
+	door := other.withCluster(otherCluster())
+	other.irsad("apply").fails("belongs to another cluster", "--take-over")
+	other.irsad("apply", "--cluster-name", "prod").fails("belongs to another cluster")
+	other.irsad("apply", "--key", sharedCluster().Key.PublicFile).fails("belongs to another cluster")
+	s.irsad("apply", "--cluster-name", "staging").fails(`names the cluster "prod"`)
+	s.wroteNothing()
+	equal(t, "writes to the other cluster", door.Writes.Load(), 0)
+
+	other.irsad("apply", "--take-over").succeeds()
+	s.publishes(otherCluster().Key.ID)
+	s.irsad("apply").fails("belongs to another cluster")
+}
+
+func TestClusterTakesUpALedgerMadeBeforeIt(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	keyFile := sharedCluster().Key.PublicFile
+	s.irsad("apply", "--no-cluster", "--key", keyFile).succeeds("Start a new cluster's with --service-account-issuer=" + s.issuer)
+
+	wrong := s.another().inBucket()
+	wrong.withCluster(otherCluster())
+	wrong.irsad("apply", "--key", keyFile).fails("the API server's keys", "none of the ledger's")
+
+	s.withCluster(sharedCluster())
+	s.irsad("apply").succeeds()
+	s.publishes(sharedCluster().Key.ID)
+	contains(t, s.object(ledgerKey), sharedCluster().MustKubectl("get", "namespace", "kube-system", "-o", "jsonpath={.metadata.uid}"))
+}
+
+func TestRevokedAndDestroyedAreHonoured(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	kept, revoked := s.withKey(), theLab.NewECKey()
+	s.with("--key", revoked.PublicFile).irsad("apply").succeeds()
+
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"revoked": []`,
+		`"revoked": [{"kid": "`+revoked.ID+`", "fingerprint": "`+revoked.ID+`", "at": "this-write"}]`, 1))
+	s.irsad("apply").succeeds("is revoked")
+	s.publishes(kept.ID)
+
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"destroyed": null`, `"destroyed": "this-write"`, 1))
+	s.Calls()
+	s.run().awaitLog("was destroyed").Stop()
+	s.wroteNothing()
+	s.irsad("apply").succeeds()
+	contains(t, s.object(ledgerKey), `"destroyed": null`)
+	s.publishes(kept.ID)
+}

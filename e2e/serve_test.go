@@ -1,0 +1,192 @@
+package e2e
+
+import (
+	"crypto/x509"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+	"github.com/irsad/irsad/e2e/sts"
+)
+
+// serving has irsad host the issuer itself, and returns its state folder.
+func (s *scene) serving(reachable bool) string {
+	s.address, s.issuer = lab.FreeAddress(), "https://oidc.example.com/c1"
+	if reachable {
+		s.Route("oidc.example.com", s.address)
+	}
+	stateDir := filepath.Join(theLab.Dir(), "state")
+	s.with("--listen", s.address, "--issuer-url", s.issuer, "--state-dir", stateDir)
+	return stateDir
+}
+
+func (s *scene) trust(caPEM []byte) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(caPEM)
+	s.Web = s.WebTrusting(roots)
+}
+
+func (s *scene) trustCAIn(stateDir string) (caFile string) {
+	caFile = filepath.Join(stateDir, "ca.crt")
+	s.trust(must(os.ReadFile(caFile)))
+	return caFile
+}
+
+func TestRestartServesFromTheLedgerAlone(t *testing.T) {
+	s := newScene(t, kubernetes...)
+	stateDir := s.serving(true)
+	door := s.withCluster(sharedCluster())
+	door.Shut.Store(true)
+	first := s.run().awaitLog("cannot reach the API server")
+	equal(t, "readiness with no keys", first.get("/readyz").Status, http.StatusServiceUnavailable)
+
+	door.Shut.Store(false)
+	first.awaitUpToDate()
+	s.trustCAIn(stateDir)
+	registered := s.provider()
+	equal(t, "exit status after SIGTERM", first.Stop(), 0)
+	for _, name := range []string{"ca.pem", "ledger.json"} {
+		equal(t, "mode of "+name, must(os.Stat(filepath.Join(stateDir, name))).Mode(), fs.FileMode(0o600))
+	}
+
+	door.Shut.Store(true)
+	s.Calls()
+	s.run().awaitReady().awaitMetric(`irsad_step_failing{step="keys"} 1`)
+	s.publishes(sharedCluster().Key.ID)
+	equal(t, "provider", s.provider(), registered)
+	s.wroteNothing()
+}
+
+func TestRegistrationIsFinishedFromOutside(t *testing.T) {
+	s := newScene(t, moto...)
+	s.serving(false)
+	s.withKey()
+	d := s.run().awaitReady().awaitLog("finish from a machine outside")
+	s.hasNoProvider()
+
+	// The outside has another way to the server, but the same account.
+	outside := s.another()
+	outside.env = append(s.Env(), "HTTPS_PROXY="+s.OutsideProxy("oidc.example.com", s.address))
+	command := regexp.MustCompile(`irsad (apply --issuer-url [^"]+)`).FindStringSubmatch(d.Output())[1]
+	outside.irsad("apply", "--issuer-url", s.issuer, "--no-cluster").fails("untrusted certificate")
+	outside.irsad(strings.Fields(command)...).succeeds()
+
+	d.awaitUpToDate()
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{s.status().Thumbprint})
+}
+
+func TestUsersCertificateIsReloaded(t *testing.T) {
+	s := newScene(t, moto...)
+	stateDir := s.serving(true)
+	key := s.withKey()
+	oldCA, newCA := theLab.NewCA("Old CA"), theLab.NewCA("New CA")
+	read := func(path string) []byte { return must(os.ReadFile(path)) }
+	certFile, keyFile := oldCA.IssueFiles("oidc.example.com")
+	newCert, newKey := newCA.IssueFiles("oidc.example.com")
+	s.with("--issuer-ca", theLab.File("cas.crt", append(read(oldCA.File), read(newCA.File)...)))
+
+	s.irsad("run", "--tls-cert", certFile, "--tls-key", newKey).fails("are not a pair")
+	d := s.run("--tls-cert", certFile, "--tls-key", keyFile).awaitUpToDate()
+	s.trust(read(oldCA.File))
+
+	replaceFile(t, certFile, read(newCert))
+	d.awaitLog("keeping the certificate in use")
+	s.publishes(key.ID)
+
+	replaceFile(t, keyFile, read(newKey))
+	d.await("the provider has both thumbprints", func() bool { return len(s.provider().Thumbprints) == 2 })
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{sts.Thumbprint(oldCA.Certificate), sts.Thumbprint(newCA.Certificate)})
+	s.publishes()
+	s.trust(read(newCA.File))
+	s.publishes(key.ID)
+	equal(t, "CA files", must(filepath.Glob(filepath.Join(stateDir, "ca.*"))), nil)
+}
+
+func TestReplicasShareLedgerAndCAInSecrets(t *testing.T) {
+	s := newScene(t, kubernetes...)
+	cluster := sharedCluster()
+	s.withCluster(cluster)
+	s.serving(true)
+	s.with("--state", "secret://"+s.name+"/state")
+	extra, secondAddress := theLab.NewECKey(), lab.FreeAddress()
+
+	first, second := s.run(), s.run("--listen", secondAddress)
+	first.awaitUpToDate()
+	second.awaitUpToDate()
+	s.trust([]byte(s.status().CACertificate))
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{s.status().Thumbprint})
+
+	s.irsad("apply", "--key", extra.PublicFile).succeeds()
+	s.awaitPublished(first, cluster.Key.ID, extra.ID)
+	s.Route("oidc.example.com", secondAddress)
+	s.awaitPublished(second, cluster.Key.ID, extra.ID)
+
+	cluster.MustKubectl("create", "secret", "generic", "-n", s.name, "theirs", "--from-literal=password=x")
+	s.irsad("apply", "--state", "secret://"+s.name+"/theirs").fails("someone else's data")
+}
+
+func TestWritersToASecretLoseNoKey(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	s.withCluster(sharedCluster())
+	s.with("--state", "secret://"+s.name+"/state", "--key", sharedCluster().Key.PublicFile)
+	s.publishes(append(s.applyAtOnce(4), sharedCluster().Key.ID)...)
+}
+
+func TestLedgerLostWhileServing(t *testing.T) {
+	s := newScene(t, moto...)
+	stateDir := s.serving(true)
+	key, retained := s.withKey(), theLab.NewECKey()
+	d := s.run("--interval", "100ms", "--key", retained.PublicFile).awaitUpToDate()
+	s.trustCAIn(stateDir)
+
+	if err := os.Remove(filepath.Join(stateDir, "ledger.json")); err != nil {
+		t.Fatal(err)
+	}
+	d.awaitLog("it was lost")
+	s.irsad("apply").fails("it was lost", "shown by no source: "+retained.ID)
+	s.publishes(key.ID, retained.ID)
+
+	s.irsad("apply", "--adopt").succeeds()
+	d.awaitLog("step recovered")
+	s.publishes(key.ID, retained.ID)
+}
+
+func TestLedgerAloneIsEnoughToServeAndToAsk(t *testing.T) {
+	s := newScene(t, moto...)
+	stateDir := s.serving(true)
+	s.with("--no-cluster")
+	s.irsad("run").fails("no source of keys")
+
+	key := theLab.NewECKey()
+	s.run("--key", key.PublicFile).awaitUpToDate().Stop()
+	s.trustCAIn(stateDir)
+	s.irsad("status").fails("only `irsad run` serves")
+
+	s.run().awaitReady()
+	s.publishes(key.ID)
+	s.irsad("status").succeeds()
+	equal(t, "states", s.keyStates(), map[string]string{key.ID: "active"})
+}
+
+// TestMakeRun follows the README's first commands, which need no lab.
+func TestMakeRun(t *testing.T) {
+	needs(t, "curl")
+	key := theLab.NewECKey()
+	for keyFile, kid := range map[string]string{"": `"kid"`, key.PrivateFile: key.ID} {
+		_, port, _ := strings.Cut(lab.FreeAddress(), ":")
+		env := append(theLab.Env(), "PORT="+port, "KEY="+keyFile)
+		d := daemon{Process: theLab.Start(env, "../scripts/run-local", binary), t: t}.awaitLog("curl --cacert")
+		contains(t, d.Output(), "Issuer:      https://127.0.0.1:"+port, "Thumbprint:  ", "sts:AssumeRoleWithWebIdentity")
+
+		curl := regexp.MustCompile(`curl --cacert .*`).FindString(d.Output())
+		outcome{lab.Run(env, "sh", "-c", curl), t}.succeeds(kid)
+		equal(t, "exit status", d.Stop(), 0)
+		outcome{lab.Run(env, "sh", "-c", curl), t}.exits(7) // could not connect
+	}
+	outcome{lab.Run(append(theLab.Env(), "KEY=absent.pub"), "../scripts/run-local", binary), t}.fails("absent.pub")
+}
