@@ -16,11 +16,10 @@ import (
 // private keys and certificates in PEM, whatever their labels say. It fails
 // unless it understands every block, and never returns an empty set.
 func Parse(data []byte) (Set, error) {
-	text := bytes.TrimSpace(textfile.Normalize(data))
-	if len(text) == 0 {
+	if len(bytes.TrimSpace(textfile.Normalize(data))) == 0 {
 		return Set{}, errors.New("is empty; it must hold the cluster's service-account key")
 	}
-	if text[0] == '{' {
+	if text, isObject := textfile.JSON(data); isObject {
 		return parseJSONFile(text)
 	}
 

@@ -89,6 +89,7 @@ func TestEveryEncodingGivesThePublicHalf(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := publicPEM(rsaKey) + publicPEM(ecKey)
+	asJWKS := `{"keys":` + string(testkeys.Must(json.MarshalIndent(parsed(clean).Keys(), "", " "))) + "}"
 	commented := "# " + strings.ReplaceAll(string(testkeys.Must(os.ReadFile("testdata/rsa.pub"))), "\n", "\n# ") + "\n"
 	for name, text := range map[string]string{
 		"CRLF":                  strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -102,6 +103,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"base64, from a Secret": base64.StdEncoding.EncodeToString([]byte(clean)),
 		"text around":           "Bag Attributes\n---\n" + clean + "-----\nthe END of it\n",
 		"a key commented out":   commented + clean,
+		"a JWKS with comments":  "// ours\r\n# prod\r\n" + asJWKS,
+		"a JWKS from a Secret":  base64.StdEncoding.EncodeToString([]byte(asJWKS)),
 		"a key twice":           clean + publicPEM(ecKey),
 		"curve parameters":      block("EC PARAMETERS", []byte{6, 5, 43, 129, 4, 0, 34}) + clean,
 	} {

@@ -31,7 +31,8 @@ func main() {
 	account := l.NewAccount()
 	cluster := l.NewCluster(l.NewRSAKey(), issuerURL, lab.DefaultIssuer)
 	t := terminal{dir: l.Dir(), path: filepath.Dir(l.BuildIrsad()) + string(os.PathListSeparator) + os.Getenv("PATH")}
-	admin := append(account.Env(), "KUBECONFIG="+cluster.Kubeconfig)
+	say("S3's certificate comes from the lab's CA here, which IRSAD_ISSUER_CA names. On AWS it is publicly trusted.")
+	admin := append(account.Env(), "KUBECONFIG="+cluster.Kubeconfig, "IRSAD_ISSUER_CA="+l.CA.File)
 
 	publish(t, admin)
 	makeRole(t, admin)

@@ -33,11 +33,7 @@ var (
 // Secret. Unlike encoding/pem it never passes over a damaged block: a caller
 // could not tell that from a block that was taken out on purpose.
 func PEM(data []byte) ([]Block, error) {
-	text := Normalize(data)
-	if inner, err := decodeBase64(text); err == nil && marker.Match(inner) {
-		text = Normalize(inner)
-	}
-	text = commentLine.ReplaceAll(text, nil)
+	text := commentLine.ReplaceAll(unwrap(data), nil)
 
 	var blocks []Block
 	for line := 1; ; {
@@ -100,6 +96,15 @@ func blockBody(text []byte) (body []byte, length int, err error) {
 		return nil, 0, errors.New("is truncated or damaged: its body is not base64; copy the file again, whole")
 	}
 	return body, end[1], nil
+}
+
+// unwrap undoes the base64 around a whole file.
+func unwrap(data []byte) []byte {
+	text := Normalize(data)
+	if inner, err := decodeBase64(text); err == nil {
+		return Normalize(inner)
+	}
+	return text
 }
 
 func decodeBase64(text []byte) ([]byte, error) {
