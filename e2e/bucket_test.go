@@ -81,18 +81,19 @@ func TestSharedBucketKeepsItsSecrets(t *testing.T) {
 func TestDangerousStatementsStopThePass(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		name, action, says string
-		block              block
+		name, action, keys, says string
+		block                    block
 	}{
-		{"a public read that only the block holds back", "s3:GetObject", "all that holds back", block{true, true, true}},
-		{"a public write", "s3:Put*", "lets anyone write", block{}},
+		{"a public read that only the block holds back", "s3:GetObject", "*", "all that holds back", block{true, true, true}},
+		{"a public write", "s3:Put*", "*", "lets anyone write", block{}},
+		{"a public write of the ledger", "s3:PutObject", ".irsad/*", "lets anyone write", block{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := newScene(t, moto...).inBucket()
 			s.withKey()
 			s.createBucket()
 			s.setBlock(block{})
-			s.putPolicy(fmt.Sprintf(`{"Sid":"Old","Effect":"Allow","Principal":"*","Action":%q,"Resource":"arn:aws:s3:::%s/*"}`, c.action, s.name))
+			s.putPolicy(fmt.Sprintf(`{"Sid":"Old","Effect":"Allow","Principal":"*","Action":%q,"Resource":"arn:aws:s3:::%s/%s"}`, c.action, s.name, c.keys))
 			s.setBlock(c.block)
 
 			s.irsad("apply", "--allow-public-policy").fails(`"Old"`, c.says)
@@ -114,7 +115,7 @@ func TestStrangersBucketIsNeverUsed(t *testing.T) {
 	s.wroteNothing()
 	s.hasNoProvider()
 
-	s.irsad("apply", "--account-id", stranger.ID, "--bucket", s.name+"-new").fails("--account-id is " + stranger.ID)
+	s.irsad("apply", "--account-id", stranger.ID, "--bucket", s.name+"-new").fails("--account-id is " + stranger.ID).neverSays("s3:")
 	s.wroteNothing()
 }
 
@@ -147,11 +148,16 @@ func TestAccountLevelBlockIsNamedAndNothingIsRegistered(t *testing.T) {
 	}
 }
 
-func TestBlockThatLingersIsWaitedOut(t *testing.T) {
+func TestSlowlySpreadingSettingsAreWaitedOut(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	key := s.withKey()
 	var puts atomic.Int32
+	var hidden atomic.Bool
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		if call.Action == "s3:PutBucketPublicAccessBlock" && !hidden.Swap(true) {
+			call.Refuse(w, http.StatusNotFound, "NoSuchBucket", "The specified bucket does not exist")
+			return true
+		}
 		if call.Action != "s3:PutBucketPolicy" || puts.Add(1) > 3 {
 			return false
 		}
@@ -184,8 +190,10 @@ func TestMinIOAsTheStore(t *testing.T) {
 	s.Route("store.example.com", theLab.Serve(new(theLab.CA.Issue("store.example.com")), httputil.NewSingleHostReverseProxy(must(url.Parse(minio.URL)))))
 	s.issuer = "https://store.example.com/" + s.name
 	s.env = append(s.env, "AWS_ENDPOINT_URL_S3="+minio.URL)
-	first := s.with("--issuer-url", s.issuer).withKey()
+	first := s.withKey()
+	s.irsad("apply").fails("pass its public address as --issuer-url")
 
+	s.with("--issuer-url", s.issuer)
 	s.irsad("apply").succeeds()
 	must(minio.S3.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &s.name, Key: new("secret.txt"), Body: strings.NewReader("hush")}))
 	s.publishes(first.ID)

@@ -69,7 +69,7 @@ func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
 	current, old := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", old.PublicFile).succeeds()
 
-	s.irsad("apply").succeeds()
+	s.irsad("apply").succeeds(old.ID + ", but it stays published")
 	equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", old.ID: "missing"})
 	s.ageLedger(24 * time.Hour)
 	s.irsad("apply").succeeds("no changes made")
@@ -145,6 +145,11 @@ func TestForeignKeyIsRemovedLoudly(t *testing.T) {
 	s.putObject("keys.json", "<html>")
 	s.deleteObject(discoveryKey)
 	s.irsad("apply").succeeds("was altered")
+	s.publishes(key.ID)
+
+	s.putObject("keys.json", s.irsad("render", "jwks", "--key", foreign.PublicFile).Stdout+strings.Repeat(" ", 1<<20))
+	s.putObject(discoveryKey, s.irsad("render", "discovery", "--issuer-url", "https://elsewhere.example.com").Stdout)
+	s.irsad("apply").succeeds("larger than 1 MiB", "no longer leads to this issuer's keys")
 	s.publishes(key.ID)
 }
 
@@ -258,4 +263,43 @@ func TestRevokedAndDestroyedAreHonoured(t *testing.T) {
 	s.irsad("apply").succeeds()
 	contains(t, s.object(ledgerKey), `"destroyed": null`)
 	s.publishes(kept.ID)
+}
+
+func TestShortRetentionRemovesAKeyPublishedByMistake(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	kept := s.withKey()
+	s.irsad("apply", "--key", theLab.NewECKey().PublicFile).succeeds()
+	s.awaitPublished(s.run("--key-retention", "2s", "--interval", "1s"), kept.ID)
+}
+
+func TestConsentNeedsSourcesThatAnswer(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	door := s.withCluster(sharedCluster())
+	s.irsad("apply").succeeds()
+	door.Shut.Store(true)
+	s.Calls()
+
+	s.irsad("apply", "--adopt", "--issuer-url", "https://moved.example.com").fails("must first show")
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"destroyed": null`, `"destroyed": "this-write"`, 1))
+	s.irsad("apply").fails("must first show")
+	s.deleteObject(ledgerKey)
+	s.irsad("apply", "--adopt", "--take-over", "--key", theLab.NewECKey().PublicFile).fails("until every source answers")
+	s.wroteNothing()
+}
+
+func TestReusedKeyIDHoldsUpNoOtherKey(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	kept, later := s.withKey(), theLab.NewECKey()
+	reusing := func() string {
+		key := theLab.NewECKey()
+		document := s.another().irsad("render", "jwks", "--key", key.PublicFile).Stdout
+		return theLab.File("jwks.json", []byte(strings.Replace(document, key.ID, "reused", 1)))
+	}
+	s.irsad("apply", "--key", reusing()).succeeds()
+	before := s.object("keys.json")
+
+	s.irsad("apply", "--key", reusing()).fails(`"reused" is on two different keys`)
+	equal(t, "the JWKS", s.object("keys.json"), before)
+	s.irsad("apply", "--key", reusing(), "--key", later.PublicFile).fails()
+	s.publishes(kept.ID, later.ID, "reused")
 }

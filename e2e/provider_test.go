@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -67,7 +68,7 @@ func TestChainThatOnlyTheSystemTrustsGivesNoThumbprint(t *testing.T) {
 }
 
 func TestAnotherClustersIssuerIsNotRegistered(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScene(t, kubernetes...)
 	s.withKey()
 	s.hostedElsewhere(theLab.CA.Issue("oidc.example.com"))
 
@@ -77,6 +78,12 @@ func TestAnotherClustersIssuerIsNotRegistered(t *testing.T) {
 	s.irsad("apply", "--issuer-url", s.issuer+"/elsewhere").fails("not a discovery document")
 	s.wroteNothing()
 	s.irsad("apply").succeeds()
+
+	// Nor does the stranger get a trust policy for a provider that exists.
+	stranger = s.another("--issuer-url", s.issuer)
+	door := stranger.withCluster(sharedCluster())
+	stranger.irsad("apply").fails("lacks the cluster's keys")
+	equal(t, "writes to its cluster", door.Writes.Load(), 0)
 }
 
 func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
@@ -99,6 +106,27 @@ func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
 	ledger := s.object(ledgerKey)
 	contains(t, ledger, sts.Thumbprint(theLab.CA.Certificate))
 	equal(t, "the ledger claims their thumbprint", strings.Contains(ledger, strings.Repeat("a", 40)), false)
+}
+
+func TestThumbprintAddedMeanwhileIsKept(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	s.withKey()
+	first, theirs, second := strings.Repeat("1", 40), strings.Repeat("2", 40), strings.Repeat("3", 40)
+	s.irsad("apply", "--thumbprint", first).succeeds()
+
+	var raced atomic.Bool
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, r *http.Request) bool {
+		if call.Action != "iam:UpdateOpenIDConnectProviderThumbprint" || raced.Swap(true) {
+			return false
+		}
+		must(s.IAM.UpdateOpenIDConnectProviderThumbprint(r.Context(), &iam.UpdateOpenIDConnectProviderThumbprintInput{
+			OpenIDConnectProviderArn: &call.Resource, ThumbprintList: []string{first, theirs},
+		}))
+		call.Refuse(w, http.StatusConflict, "ConcurrentModification", "Another request is changing the provider")
+		return true
+	})
+	s.irsad("apply", "--thumbprint", second).succeeds()
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{first, theirs, second})
 }
 
 func TestNoIAMMakesNoIAMCall(t *testing.T) {

@@ -66,18 +66,20 @@ func TestRegistrationIsFinishedFromOutside(t *testing.T) {
 	s := newScene(t, moto...)
 	s.serving(false)
 	s.withKey()
-	d := s.run().awaitReady().awaitLog("finish from a machine outside")
+	d := s.run().awaitReady().awaitLog("on a machine outside")
+	s.irsad("status").fails("on a machine outside")
 	s.hasNoProvider()
 
 	// The outside has another way to the server, but the same account.
 	outside := s.another()
 	outside.env = append(s.Env(), "HTTPS_PROXY="+s.OutsideProxy("oidc.example.com", s.address))
-	command := regexp.MustCompile(`irsad (apply --issuer-url [^"]+)`).FindStringSubmatch(d.Output())[1]
+	command := regexp.MustCompile("irsad (apply --issuer-url [^`]+)").FindStringSubmatch(d.Output())[1]
 	outside.irsad("apply", "--issuer-url", s.issuer, "--no-cluster").fails("untrusted certificate")
 	outside.irsad(strings.Fields(command)...).succeeds()
 
 	d.awaitUpToDate()
 	equal(t, "thumbprints", s.provider().Thumbprints, []string{s.status().Thumbprint})
+	s.irsad("plan", "--detailed-exitcode").succeeds("cannot reach its own public URL")
 }
 
 func TestUsersCertificateIsReloaded(t *testing.T) {
@@ -141,7 +143,7 @@ func TestLedgerLostWhileServing(t *testing.T) {
 	s := newScene(t, moto...)
 	stateDir := s.serving(true)
 	key, retained := s.withKey(), theLab.NewECKey()
-	d := s.run("--interval", "100ms", "--key", retained.PublicFile).awaitUpToDate()
+	d := s.run("--key", retained.PublicFile).awaitUpToDate()
 	s.trustCAIn(stateDir)
 
 	if err := os.Remove(filepath.Join(stateDir, "ledger.json")); err != nil {
@@ -149,11 +151,27 @@ func TestLedgerLostWhileServing(t *testing.T) {
 	}
 	d.awaitLog("it was lost")
 	s.irsad("apply").fails("it was lost", "shown by no source: "+retained.ID)
+	s.run("--listen", lab.FreeAddress()).awaitLog("it was lost").Stop()
+	s.irsad("apply", "--state-dir", theLab.Dir()).fails("the CA of another irsad", "--state-dir")
 	s.publishes(key.ID, retained.ID)
 
 	s.irsad("apply", "--adopt").succeeds()
 	d.awaitLog("step recovered")
 	s.publishes(key.ID, retained.ID)
+}
+
+func TestLostCAHoldsUpNoKey(t *testing.T) {
+	s := newScene(t, moto...)
+	stateDir := s.serving(true)
+	first, second := s.withKey(), theLab.NewECKey()
+	d := s.run().awaitUpToDate()
+	s.trustCAIn(stateDir)
+
+	if err := os.Remove(filepath.Join(stateDir, "ca.pem")); err != nil {
+		t.Fatal(err)
+	}
+	replaceFile(t, first.PublicFile, second.PublicPEM)
+	s.awaitPublished(d.awaitLog("is gone"), first.ID, second.ID)
 }
 
 func TestLedgerAloneIsEnoughToServeAndToAsk(t *testing.T) {

@@ -115,7 +115,7 @@ func (t Trust) get(ctx context.Context, address string) ([]byte, Chain, error) {
 
 	chain, err := t.judge(request.URL.Hostname(), response.TLS.PeerCertificates)
 	if err != nil {
-		return nil, Chain{}, fmt.Errorf("%s sent an %w", request.URL.Host, err)
+		return nil, Chain{}, err
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
 	switch {

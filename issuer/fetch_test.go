@@ -68,7 +68,7 @@ func TestThumbprintIsOfTheLastCertificateOfAVerifiedChain(t *testing.T) {
 			want.Thumbprint = Thumbprint(c.want.Certificate)
 		}
 		got, err := c.trust.judge(host, sent)
-		if c.fails == "" && (err != nil || got != want) || c.fails != "" && (!errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), c.fails)) {
+		if c.fails == "" && (err != nil || got != want) || c.fails != "" && (!errors.As(err, new(*UntrustedError)) || !strings.Contains(err.Error(), c.fails)) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -103,7 +103,7 @@ func TestFetchIsAsStrictAsSTS(t *testing.T) {
 	if err != nil || !got.Keys.Equal(set) || len(got.Chains) != 1 || got.Chains[0].Thumbprint != Thumbprint(server.Certificate()) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
-	if _, err := iss.Fetch(t.Context(), Trust{}); !errors.Is(err, ErrUntrusted) {
+	if _, err := iss.Fetch(t.Context(), Trust{}); !errors.As(err, new(*UntrustedError)) {
 		t.Errorf("with an unknown CA: got %v", err)
 	}
 

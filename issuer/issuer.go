@@ -47,6 +47,9 @@ func New(rawURL, jwksPath string) (Issuer, error) {
 	if err := CheckPath(jwksPath); err != nil {
 		return Issuer{}, fmt.Errorf("JWKS path %q %w", jwksPath, err)
 	}
+	if base, ok := strings.CutSuffix(rawURL, "/"+jwksPath); ok && strings.Contains(jwksPath, ".json") {
+		return Issuer{}, fmt.Errorf("issuer URL %q is the JWKS's address; use %s", rawURL, base)
+	}
 	if jwksPath == DiscoveryPath {
 		return Issuer{}, fmt.Errorf("JWKS path %q is the discovery document's; use another, such as keys.json", jwksPath)
 	}

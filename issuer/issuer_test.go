@@ -34,6 +34,7 @@ func TestURLs(t *testing.T) {
 		"https://oidc.example.com/%61":                              "specially",
 		"https://oidc.example.com/${x}":                             "specially",
 		"https://oidc.example.com/.well-known/openid-configuration": "use https://oidc.example.com",
+		"https://oidc.example.com/keys.json":                        "the JWKS's address",
 		"https://oidc.example.com:443":                              "has a port",
 		"https://oidc.example.com:":                                 "invalid port",
 		"https://oidc.example.com.s3.eu-west-1.amazonaws.com":       "dots (oidc.example.com)",

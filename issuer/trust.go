@@ -42,8 +42,19 @@ type Chain struct {
 	Thumbprint string
 }
 
-// ErrUntrusted means that no known root vouches for the issuer's host.
-var ErrUntrusted = errors.New("untrusted certificate")
+// An UntrustedError means that no known root vouches for a host.
+type UntrustedError struct {
+	Host string
+	// Last is the last certificate that the host sent. Nothing about it is verified.
+	Last *x509.Certificate
+	Err  error
+}
+
+func (e *UntrustedError) Error() string {
+	return fmt.Sprintf("%s sent an untrusted certificate from %q: %v", e.Host, e.Last.Issuer.String(), e.Err)
+}
+
+func (e *UntrustedError) Unwrap() error { return e.Err }
 
 // Thumbprint returns the lower-case hex SHA-1 of the whole certificate.
 func Thumbprint(certificate *x509.Certificate) string {
@@ -86,7 +97,7 @@ func (t Trust) judge(host string, sent []*x509.Certificate) (Chain, error) {
 		}
 		return chain, nil
 	}
-	return Chain{}, fmt.Errorf("%w from %q: %w", ErrUntrusted, last.Issuer.String(), cause)
+	return Chain{}, &UntrustedError{Host: host, Last: last, Err: cause}
 }
 
 func (t Trust) roots(anchor Anchor, last *x509.Certificate) *x509.CertPool {

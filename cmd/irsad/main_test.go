@@ -78,6 +78,8 @@ func TestMistakesGoToStderr(t *testing.T) {
 		"render permissions --for admin" + bucket:                "bootstrap or daemon",
 		"render permissions --no-iam --issuer-url https://a.com": "needs no AWS permission",
 		"keys generate":                                          "sa.pub exists",
+		"completion dash":                                        `unknown command "dash"`,
+		"plan --bucket b-1 --region eu-west-1a":                  "such as eu-west-1",
 		"render jkws":                                            `unknown command "jkws"`,
 		"render":                                                 "needs a command",
 		"aply":                                                   "apply",

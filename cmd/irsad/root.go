@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ type cli struct {
 // passSections are the settings of a pass.
 var passSections = []config.Section{config.KeySources, config.Hosting, config.AWS, config.Trust, config.Ledger}
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "irsad",
 		Short: "IAM Roles for Service Accounts, for any Kubernetes cluster",
@@ -48,6 +49,11 @@ policy into the cluster.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(), c.renderCommand(), c.versionCommand())
+	root.SetOut(stdout) // the completion command takes this up as it is made
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = needsCommand
+	}
 	return root
 }
 
@@ -68,12 +74,14 @@ func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run fu
 	return cmd
 }
 
-// group returns a command that only holds others. Left alone, cobra would answer
-// a misspelt one with help and success.
+// group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return fmt.Errorf("%s needs a command; see `%s --help`", cmd.Name(), cmd.CommandPath())
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: needsCommand}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+// needsCommand keeps cobra from answering a misspelt command with help and success.
+func needsCommand(cmd *cobra.Command, _ []string) error {
+	return fmt.Errorf("%s needs a command; see `%s --help`", cmd.Name(), cmd.CommandPath())
 }

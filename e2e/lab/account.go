@@ -84,7 +84,7 @@ func (a *Account) WebTrusting(roots *x509.CertPool) *http.Client {
 
 // AnonymousEnv is that of a child that reaches this account's internet.
 func (a *Account) AnonymousEnv() []string {
-	return append(a.lab.Env(), "HTTPS_PROXY="+a.proxyURL, "HTTP_PROXY="+a.proxyURL, "NO_PROXY=127.0.0.1", "AWS_REGION="+Region)
+	return append(a.lab.Env(), "HTTPS_PROXY="+a.proxyURL, "HTTP_PROXY="+a.proxyURL, "NO_PROXY=127.0.0.1", "AWS_REGION="+Region, "AWS_DEFAULT_REGION="+Region)
 }
 
 // Env adds credentials to AnonymousEnv.

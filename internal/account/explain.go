@@ -84,7 +84,7 @@ func bucketRegion(err error) string {
 
 func fixFor(action string, refusal smithy.APIError, region string) string {
 	switch refusal.ErrorCode() {
-	case "AccessDenied", "AccessDeniedException":
+	case "AccessDenied", "AccessDeniedException", "Forbidden":
 		if strings.Contains(refusal.ErrorMessage(), "BlockPublicPolicy") {
 			return ""
 		}
@@ -109,6 +109,8 @@ func alsoDenies(action string) string {
 	switch action {
 	case "s3:GetObject":
 		return " and s3:ListBucket, or, if the bucket is another account's, choose another --bucket"
+	case "s3:PutObject":
+		return ", and check that the bucket's policy does not insist on KMS"
 	case "s3:CreateBucket":
 		return " and s3:TagResource"
 	case "iam:CreateOpenIDConnectProvider":

@@ -12,7 +12,7 @@ import (
 
 const expectedOwnerHeader = "X-Amz-Expected-Bucket-Owner"
 
-var awsEndpoint = regexp.MustCompile(`^https?://[^/]+\.(amazonaws\.(com|com\.cn|eu)|api\.aws)(:\d+)?(/|$)`)
+var awsEndpoint = regexp.MustCompile(`^https?://([^/]+\.)?s3([.-][^/]+)?\.(amazonaws\.(com|com\.cn|eu)|api\.aws)(:\d+)?(/|$)`)
 
 // S3 returns a client that AWS keeps from using any other account's bucket.
 // Stores that only imitate S3 have no accounts, and are addressed by path.

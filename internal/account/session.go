@@ -3,6 +3,7 @@ package account
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -18,6 +19,9 @@ import (
 )
 
 const attemptTimeout = 10 * time.Second
+
+// ErrOtherAccount means that the credentials are not those of the named account.
+var ErrOtherAccount = errors.New("the credentials are another account's")
 
 // Options choose credentials and region. What is empty is left to the SDK's own chain.
 type Options struct {
@@ -56,7 +60,7 @@ func NewSession(ctx context.Context, options Options) (*Session, error) {
 	}
 	session := &Session{region: loaded.Region, accountID: options.AccountID}
 	if loaded.Region == "" {
-		// IAM is global, but credentials from a role need some region's STS.
+		// IAM is global, but credentials from a role are set up with some region's STS.
 		options.Region = "us-east-1"
 		if session, err = NewSession(ctx, options); err == nil {
 			session.region = ""
@@ -69,8 +73,7 @@ func NewSession(ctx context.Context, options Options) (*Session, error) {
 }
 
 func newRetryer() aws.Retryer {
-	standard := retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = 2 * time.Second })
-	return retry.AddWithErrorCodes(standard, "ConcurrentModification", "OperationAborted")
+	return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = 2 * time.Second })
 }
 
 // Region returns the region that the user set, in any way, or "".
@@ -94,7 +97,7 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 	}
 	caller := Caller{ARN: parsed.String(), Account: Account{Partition: parsed.Partition, ID: cmp.Or(aws.ToString(out.Account), parsed.AccountID)}}
 	if s.accountID != "" && s.accountID != caller.ID {
-		return Caller{}, fmt.Errorf("--account-id is %s, but the credentials are those of %s; choose others with --aws-profile", s.accountID, caller.ARN)
+		return Caller{}, fmt.Errorf("%w: --account-id is %s, but they are those of %s; choose others with --aws-profile", ErrOtherAccount, s.accountID, caller.ARN)
 	}
 	s.caller = &caller
 	return caller, nil

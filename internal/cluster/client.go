@@ -100,9 +100,11 @@ func (c *Client) explain(err error, verb, resource string) error {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; grant irsad's user %q on %s", err, verb, resource)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check the kubeconfig's user", c.Server)
+		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check IRSAD_TOKEN and the kubeconfig's user", c.Server)
 	case answered:
 		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Server, verb, resource, err)
+	case strings.Contains(err.Error(), "getting credentials"):
+		return fmt.Errorf("the kubeconfig's credential plugin failed: %w", err)
 	default:
 		return fmt.Errorf("cannot reach the API server %s: %w", c.Server, err)
 	}

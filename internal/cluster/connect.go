@@ -87,7 +87,8 @@ func load(options Options) (*rest.Config, *Client, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, nil, errors.New("found no cluster; pass --kubeconfig FILE, or work without one: --key FILE --no-cluster")
+		return nil, nil, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE, or work without one: --key FILE --no-cluster",
+			strings.Join(rules.GetLoadingPrecedence(), " or "))
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)

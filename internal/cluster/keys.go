@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,8 @@ func (c *Client) Keys(ctx context.Context) (keys.Set, error) {
 	switch {
 	case apierrors.IsNotFound(err):
 		return keys.Set{}, nil
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "system:anonymous"):
+		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user", c.Server)
 	case apierrors.IsForbidden(err):
 		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err)
 	case err != nil:

@@ -56,6 +56,8 @@ type Config struct {
 	ServiceAccount policy.Subject
 
 	Adopt, TakeOver bool
+
+	given []given
 }
 
 // PublicBy says how the documents in a bucket become readable.

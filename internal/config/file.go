@@ -86,8 +86,10 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	switch {
 	case name == "token":
 		return nil, errors.New("a token does not belong in a file; put it in IRSAD_TOKEN")
+	case i < 0 && node.Kind == yaml.MappingNode:
+		return nil, fmt.Errorf("unknown key %.80q; settings are not nested, so move those below it to the top level", name)
 	case i < 0:
-		return nil, fmt.Errorf("unknown key %.80q; did you mean %q?", name, nearest(name, settings))
+		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and `irsad run --help` lists all", name, nearest(name, settings))
 	case settings[i].section == Consent:
 		return nil, fmt.Errorf("%s: %s", name, settings[i].flagOnly())
 	case name == "config":
@@ -124,17 +126,19 @@ func nearest(name string, settings []setting) string {
 	return slices.MinFunc(keys, func(a, b setting) int { return distance(a) - distance(b) }).name
 }
 
-func (f file) set(s setting, e entry) error {
-	for _, item := range e.items {
+func (f file) inputs(s setting) (inputs []input) {
+	i := slices.IndexFunc(f.entries, func(e entry) bool { return e.name == s.name })
+	if i < 0 {
+		return nil
+	}
+	for _, item := range f.entries[i].items {
 		text := strings.TrimSpace(item.Value)
-		if s.value.isPath && text != "" {
+		if s.value.isPath && text != "" && !fileContent.MatchString(text) {
 			text = f.locate(text)
 		}
-		if err := s.value.Set(text); err != nil {
-			return f.errorAt(item, fmt.Errorf("%s: %.300q %w", s.name, item.Value, err))
-		}
+		inputs = append(inputs, input{origin: f.lineOf(item) + ": " + s.name, text: text})
 	}
-	return nil
+	return inputs
 }
 
 // locate takes a relative path from the file's folder, since a service's
@@ -151,6 +155,10 @@ func (f file) locate(path string) string {
 	return filepath.Join(filepath.Dir(f.path), path)
 }
 
+func (f file) lineOf(node *yaml.Node) string {
+	return fmt.Sprintf("config file %s: line %d", f.path, node.Line)
+}
+
 func (f file) errorAt(node *yaml.Node, err error) error {
-	return fmt.Errorf("config file %s: line %d: %w", f.path, node.Line, err)
+	return fmt.Errorf("%s: %w", f.lineOf(node), err)
 }

@@ -1,38 +1,58 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 )
 
-// A Loader fills one Config.
+// A Loader holds the flags, from which it can load a Config any number of times.
 type Loader struct {
-	config   Config
-	settings []setting
-	flags    *pflag.FlagSet
+	flags *pflag.FlagSet
 }
 
 // NewLoader adds every setting to flags.
 func NewLoader(flags *pflag.FlagSet) *Loader {
-	l := &Loader{flags: flags}
-	l.settings = l.config.settings()
-	for _, s := range l.settings {
-		flag := flags.VarPF(s.value, s.name, "", s.usage)
+	for _, s := range new(Config).settings() {
+		flag := flags.VarPF(&flagValue{value: s.value}, s.name, "", s.usage)
 		if s.value.isBool {
 			flag.NoOptDefVal = "true"
 		}
 	}
-	return l
+	return &Loader{flags: flags}
+}
+
+// A flagValue only collects. pflag would quote a refused value, which may be a secret.
+type flagValue struct {
+	*value
+	texts []string
+}
+
+func (f *flagValue) Set(text string) error {
+	f.texts = append(f.texts, text)
+	return nil
+}
+
+// String gives help the default.
+func (f *flagValue) String() string { return f.fallback }
+
+func (f *flagValue) Type() string {
+	if f.isBool {
+		return "bool"
+	}
+	return "value"
 }
 
 // Flags returns those of one section, for help.
 func (l *Loader) Flags(section Section) *pflag.FlagSet {
 	flags := pflag.NewFlagSet(string(section), pflag.ContinueOnError)
 	flags.SortFlags = false
-	for _, s := range l.settings {
+	for _, s := range new(Config).settings() {
 		if s.section == section {
 			flags.AddFlag(l.flags.Lookup(s.name))
 		}
@@ -40,61 +60,91 @@ func (l *Loader) Flags(section Section) *pflag.FlagSet {
 	return flags
 }
 
-// Load completes the parsed flags from the environment, the file and the
-// defaults. Call it once. Variables that name no setting are ignored, since
-// Kubernetes makes some for a Service called irsad.
+// An input is one text that the user gave a setting.
+type input struct {
+	// origin names the flag, the variable or the line, for errors.
+	origin, text string
+}
+
+// Load reads the flags, the environment, the file and the defaults. Variables
+// that name no setting are ignored: Kubernetes makes some for a Service called irsad.
 func (l *Loader) Load(getenv func(string) string) (Config, error) {
+	c := Config{Token: strings.TrimSpace(getenv("IRSAD_TOKEN"))}
+	settings := c.settings()
+
 	var open []setting
-	for _, s := range l.settings {
-		if l.flags.Changed(s.name) {
-			continue
-		}
-		found, err := s.setFromEnvironment(getenv)
-		if err != nil {
+	for _, s := range settings {
+		inputs, err := l.inputsOutsideFile(s, getenv)
+		if err = cmp.Or(err, c.set(s, inputs)); err != nil {
 			return Config{}, err
 		}
-		if !found {
+		if len(inputs) == 0 {
 			open = append(open, s)
 		}
 	}
-
-	file, err := readFile(l.config.File, l.settings)
+	file, err := readFile(c.File, settings)
 	if err != nil {
 		return Config{}, err
 	}
 	for _, s := range open {
-		if i := slices.IndexFunc(file.entries, func(e entry) bool { return e.name == s.name }); i >= 0 {
-			err = file.set(s, file.entries[i])
-		} else if s.value.fallback != "" {
-			err = s.value.Set(s.value.fallback)
-		}
-		if err != nil {
+		if err := c.set(s, file.inputs(s)); err != nil {
 			return Config{}, err
 		}
-	}
-	l.config.Token = strings.TrimSpace(getenv("IRSAD_TOKEN"))
-	return l.config, l.config.checkTogether()
-}
-
-func (s setting) setFromEnvironment(getenv func(string) string) (found bool, err error) {
-	variable := "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
-	text := strings.TrimSpace(getenv(variable))
-	if text == "" {
-		return false, nil
-	}
-	if s.section == Consent {
-		return false, fmt.Errorf("%s: %s", variable, s.flagOnly())
-	}
-	items := []string{text}
-	if s.value.isList {
-		items = strings.Split(strings.Trim(text, ","), ",")
-	}
-	for _, item := range items {
-		if err := s.value.Set(item); err != nil {
-			return false, fmt.Errorf("%s: %q %w", variable, item, err)
+		if !c.IsGiven(s.name) && s.value.fallback != "" {
+			if err := s.value.set(s.value.fallback); err != nil {
+				return Config{}, err
+			}
 		}
 	}
-	return true, nil
+	return c, c.checkTogether()
+}
+
+func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) (inputs []input, err error) {
+	origin, texts := "--"+s.name, l.flags.Lookup(s.name).Value.(*flagValue).texts
+	if len(texts) == 0 {
+		origin = "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
+		switch text := strings.TrimSpace(getenv(origin)); {
+		case text == "":
+		case s.section == Consent:
+			return nil, fmt.Errorf("%s: %s", origin, s.flagOnly())
+		case s.value.isList:
+			texts = strings.Split(strings.Trim(text, ","), ",")
+		default:
+			texts = []string{text}
+		}
+	}
+	for _, text := range texts {
+		inputs = append(inputs, input{origin, text})
+	}
+	return inputs, nil
+}
+
+// fileContent matches PEM, JSON, or either in base64.
+var fileContent = regexp.MustCompile(`\S\s*\n\s*\S|-----BEGIN|^\s*(\{\s*"|LS0tLS1CRUdJ|eyJ[\w+/]{40}|MI[\w+/]{60})`)
+
+var errFileContent = errors.New("holds the content of a file, which is not shown as it may be secret; put that in a file, and give the file's path")
+
+func (c *Config) set(s setting, inputs []input) error {
+	for _, in := range inputs {
+		if fileContent.MatchString(in.text) {
+			return fmt.Errorf("%s: %w", in.origin, errFileContent)
+		}
+		if err := s.value.set(in.text); err != nil {
+			return fmt.Errorf("%s: %.300q %w", in.origin, in.text, err)
+		}
+		c.given = append(c.given, given{name: s.name, text: strings.TrimSpace(in.text)})
+	}
+	return nil
+}
+
+// A given is a text that the user gave a setting, in whatever way.
+type given struct {
+	name, text string
+}
+
+// IsGiven reports whether the user set a setting, by its flag's name.
+func (c *Config) IsGiven(name string) bool {
+	return slices.ContainsFunc(c.given, func(g given) bool { return g.name == name })
 }
 
 func (s setting) flagOnly() string {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,15 +10,16 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
 	"github.com/irsad/irsad/internal/cluster"
 )
 
-// An input is what a user gives: flags and variables apart by spaces, and a file.
-type input struct{ flags, env, file string }
+// A userInput is what a user gives: flags and variables apart by spaces, and a file.
+type userInput struct{ flags, env, file string }
 
-func (in input) load(t *testing.T) (Config, error) {
+func (in userInput) load(t *testing.T) (Config, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "irsad.yaml")
 	if err := os.WriteFile(path, []byte(in.file), 0o600); err != nil {
@@ -41,7 +43,7 @@ func (in input) load(t *testing.T) (Config, error) {
 
 func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
-	got, err := input{
+	got, err := userInput{
 		flags: "--bucket from-flag --audience a --audience b --no-iam=false",
 		env:   "IRSAD_BUCKET=from-env IRSAD_PREFIX=/from/env/ IRSAD_AUDIENCE=c IRSAD_PORT=tcp://10.0.0.1:443 IRSAD_TOKEN=t",
 		file: "\ufeff# irsad\r\n---\r\nbucket: from-file\r\nprefix: from-file\r\nregion:  eu-west-1  # Ireland\r\nno-iam: yes\r\nno-configmap: yes\r\n" +
@@ -58,13 +60,13 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 		JWKSPath: "keys.json", PublicBy: ByPolicy, KeyRetention: 25 * time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
 		ConfigMap: cluster.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Config{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestListsInEachPlace(t *testing.T) {
-	for in, want := range map[input]string{
+	for in, want := range map[userInput]string{
 		{}:                                    "sts.amazonaws.com",
 		{file: "audience: []"}:                "sts.amazonaws.com",
 		{file: "audience: a"}:                 "a",
@@ -79,11 +81,12 @@ func TestListsInEachPlace(t *testing.T) {
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	for in, says := range map[input]string{
-		{file: "bucket: b-1\n\nbuckett: x"}:                 `irsad.yaml: line 3: unknown key "buckett"; did you mean "bucket"?`,
-		{file: "issuerURL: x"}:                              `did you mean "issuer-url"?`,
-		{file: "key_retention: 1h"}:                         `did you mean "key-retention"?`,
-		{file: "keys: [a]"}:                                 `did you mean "key"?`,
+	for in, says := range map[userInput]string{
+		{file: "bucket: b-1\n\nbuckett: x"}:                 `irsad.yaml: line 3: unknown key "buckett"; the nearest is "bucket"`,
+		{file: "issuerURL: x"}:                              `the nearest is "issuer-url"`,
+		{file: "key_retention: 1h"}:                         `the nearest is "key-retention"`,
+		{file: "keys: [a]"}:                                 `the nearest is "key"`,
+		{file: "aws:\n  region: a"}:                         "settings are not nested",
 		{file: "key: a\nkey: b"}:                            "line 2: key is already set on line 1",
 		{file: "bucket: [a, b]"}:                            "bucket takes a plain value",
 		{file: "key: [[a]]"}:                                "key takes a plain value",
@@ -116,6 +119,19 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	} {
 		if _, err := in.load(t); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%+v: want an error with %q, got %v", in, says, err)
+		}
+	}
+}
+
+func TestKeyGivenInPlaceOfItsPathIsNotShown(t *testing.T) {
+	for _, in := range []userInput{
+		{flags: "--tls-key=-----BEGIN_SECRET"},
+		{env: "IRSAD_KEY=LS0tLS1CRUdJSECRET"},
+		{env: `IRSAD_KEY={"d":"SECRET","kty":"EC"}`},
+		{file: "key: |\n  first\n  SECRET\n"},
+	} {
+		if _, err := in.load(t); !errors.Is(err, errFileContent) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%+v: got %v", in, err)
 		}
 	}
 }

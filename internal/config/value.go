@@ -6,25 +6,12 @@ import (
 	"strings"
 )
 
-// A value is a pflag.Value. Flags, variables and the file all set it through
-// Set, so that a setting has one parser.
+// A value is a setting's one parser, for flags, variables and the file alike.
 type value struct {
 	set      func(text string) error
 	fallback string
 
 	isBool, isList, isPath bool
-}
-
-func (v *value) Set(text string) error { return v.set(text) }
-
-// String gives help the default.
-func (v *value) String() string { return v.fallback }
-
-func (v *value) Type() string {
-	if v.isBool {
-		return "bool"
-	}
-	return "value"
 }
 
 // or sets what applies when nobody sets the value.
@@ -94,7 +81,7 @@ func thumbprints(target *Thumbprints) *value {
 			case "none":
 				target.None = true
 			default:
-				if err := hashes.Set(item); err != nil {
+				if err := hashes.set(item); err != nil {
 					return err
 				}
 			}

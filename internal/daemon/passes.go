@@ -17,7 +17,7 @@ func (d *daemon) repeatPasses(ctx context.Context) error {
 	retryDelay := time.Duration(0)
 	for first := true; ctx.Err() == nil; first = false {
 		result, interrupted := d.pass(ctx, journal)
-		if first && errors.Is(result.Err(), reconcile.ErrNoLedger) {
+		if first && errors.Is(result.Err(), reconcile.ErrCannotStart) {
 			return result.Err()
 		}
 		journal.warnings(result)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -32,16 +33,15 @@ func (d *daemon) watchSources(ctx context.Context, group *errgroup.Group) {
 	}
 	sources := d.reconciler.Sources
 	if len(d.config.KeyFiles) > 0 {
-		changed := detectChange(sources.FileKeys)
+		changed := detectChange(func() (string, error) { return digest(sources.FileKeys()) })
 		changed()
 		watch(filePoll, changed)
 	}
 	if sources.Cluster != nil {
-		// The first look counts as a change, as taking it now could hold up the start.
-		watch(clusterPoll, detectChange(func() (keys.Set, error) { return sources.Cluster.Keys(ctx) }))
+		watch(clusterPoll, detectChange(func() (string, error) { return digest(sources.Cluster.Keys(ctx)) }))
 	}
 	if d.server != nil {
-		watch(ledgerPoll, func() bool { return d.reconciler.LedgerMoved(ctx) })
+		watch(ledgerPoll, detectChange(func() (string, error) { return d.reconciler.LedgerEpoch(ctx) }))
 	}
 }
 
@@ -52,17 +52,23 @@ func (d *daemon) requestPass() {
 	}
 }
 
-// detectChange counts a source's failing, or recovering, as a change too.
-func detectChange(read func() (keys.Set, error)) func() bool {
-	var last keys.Set
-	var lastFailed bool
+// detectChange counts a source's failing or recovering as a change. So is the
+// first look, since nothing says that a pass saw the same.
+func detectChange(read func() (string, error)) func() bool {
+	type look struct {
+		content       string
+		taken, failed bool
+	}
+	var last look
 	return func() bool {
-		set, err := read()
-		changed := !set.Equal(last) || lastFailed != (err != nil)
-		last, lastFailed = set, err != nil
-		return changed
+		content, err := read()
+		previous := last
+		last = look{content: content, taken: true, failed: err != nil}
+		return last != previous
 	}
 }
+
+func digest(set keys.Set, err error) (string, error) { return string(issuer.JWKS(set)), err }
 
 func (d *daemon) keepCertificate(ctx context.Context) {
 	var lastProblem string

@@ -91,9 +91,17 @@ func (l Ledger) IsRevoked(key keys.Key) bool {
 
 // Knows reports whether the ledger has any record of key, under any ID.
 func (l Ledger) Knows(key keys.Key) bool {
-	fingerprint := key.Fingerprint()
-	return slices.ContainsFunc(l.held(), func(k keys.Key) bool { return k.Fingerprint() == fingerprint }) ||
-		slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.Fingerprint == fingerprint })
+	return l.holds(key) || slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.Fingerprint == key.Fingerprint() })
+}
+
+// holds leaves out revocations, which outlast the owner whose keys they were.
+func (l Ledger) holds(key keys.Key) bool {
+	return slices.ContainsFunc(l.held(), func(k keys.Key) bool { return k.Fingerprint() == key.Fingerprint() })
+}
+
+// IsIDTaken reports whether another key has key's ID. That one must go first.
+func (l Ledger) IsIDTaken(key keys.Key) bool {
+	return slices.ContainsFunc(l.held(), func(k keys.Key) bool { return k.ID() == key.ID() && k != key })
 }
 
 // ThumbprintsOn returns those that irsad added to a provider, oldest first.

@@ -24,6 +24,10 @@ type Proof struct {
 	cluster, files bool
 }
 
+// Holds reports whether any source is proven. A process with none may only mend
+// the documents from the ledger.
+func (p Proof) Holds() bool { return p.cluster || p.files }
+
 // Admit decides whether the sources behind s are the owner's, and returns the
 // ledger with whatever they add to the owner's record. This stops mistakes, not
 // attackers: whoever can write the ledger can write the JWKS.
@@ -42,8 +46,10 @@ func (l Ledger) Admit(s Sighting, earlier Proof) (Ledger, Proof, error) {
 	if s.FromFiles.Len() > 0 && !proof.files {
 		return l, Proof{}, fmt.Errorf("%w, as far as irsad can tell: the key files' keys (%s) are none of the ledger's, and no API server vouches for them", ErrOtherCluster, s.FromFiles)
 	}
-	if proof.cluster || proof.files {
+	if proof.Holds() {
 		l.Owner.ClusterName = cmp.Or(l.Owner.ClusterName, s.ClusterName)
+	}
+	if proof.cluster {
 		l.Owner.ClusterUID = cmp.Or(l.Owner.ClusterUID, s.ClusterUID)
 	}
 	return l, proof, nil
@@ -55,8 +61,8 @@ func (l Ledger) prove(s Sighting, earlier Proof) Proof {
 		proof = earlier
 	}
 	sameUID := s.ClusterUID != "" && s.ClusterUID == l.Owner.ClusterUID
-	proof.files = proof.files || slices.ContainsFunc(s.FromFiles.Keys(), l.Knows)
-	proof.cluster = proof.cluster || sameUID || slices.ContainsFunc(s.FromCluster.Keys(), l.Knows) ||
+	proof.files = proof.files || slices.ContainsFunc(s.FromFiles.Keys(), l.holds)
+	proof.cluster = proof.cluster || sameUID || slices.ContainsFunc(s.FromCluster.Keys(), l.holds) ||
 		proof.files && s.FromCluster.Overlaps(s.FromFiles)
 	proof.files = proof.files || proof.cluster && s.FromFiles.Len() > 0
 	return proof

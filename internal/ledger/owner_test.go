@@ -16,16 +16,15 @@ func TestAdmit(t *testing.T) {
 		sighting Sighting
 		admitted bool
 	}{
-		"the same UID, and all new keys":           {withUID, Sighting{ClusterUID: "1", FromCluster: set(b), FromFiles: set(c)}, true},
-		"another UID, and the same key":            {withUID, Sighting{ClusterUID: "2", FromCluster: set(a)}, false},
-		"the same UID, and another name":           {withUID, Sighting{ClusterUID: "1", ClusterName: "test", FromCluster: set(a)}, false},
-		"the same name alone":                      {withUID, Sighting{ClusterName: "prod", FromFiles: set(b)}, false},
-		"no UID, and a key in common":              {withUID, fromFiles(a, b), true},
-		"no keys to add":                           {withUID, Sighting{}, true},
-		"a first UID, and a key in common":         {byKeys, Sighting{ClusterUID: "1", FromCluster: set(a, b)}, true},
-		"the right file, and the wrong context":    {byKeys, Sighting{ClusterUID: "2", FromCluster: set(b), FromFiles: set(a)}, false},
-		"a file that links ledger and API server":  {byKeys, Sighting{ClusterUID: "1", FromCluster: set(b), FromFiles: set(a, b)}, true},
-		"the right file, and a server without any": {byKeys, Sighting{ClusterUID: "1", FromFiles: set(a)}, true},
+		"the same UID, and all new keys":          {withUID, Sighting{ClusterUID: "1", FromCluster: set(b), FromFiles: set(c)}, true},
+		"another UID, and the same key":           {withUID, Sighting{ClusterUID: "2", FromCluster: set(a)}, false},
+		"the same UID, and another name":          {withUID, Sighting{ClusterUID: "1", ClusterName: "test", FromCluster: set(a)}, false},
+		"the same name alone":                     {withUID, Sighting{ClusterName: "prod", FromFiles: set(b)}, false},
+		"no UID, and a key in common":             {withUID, fromFiles(a, b), true},
+		"no keys to add":                          {withUID, Sighting{}, true},
+		"a first UID, and a key in common":        {byKeys, Sighting{ClusterUID: "1", FromCluster: set(a, b)}, true},
+		"the right file, and the wrong context":   {byKeys, Sighting{ClusterUID: "2", FromCluster: set(b), FromFiles: set(a)}, false},
+		"a file that links ledger and API server": {byKeys, Sighting{ClusterUID: "1", FromCluster: set(b), FromFiles: set(a, b)}, true},
 	} {
 		got, _, err := test.ledger.Admit(test.sighting, Proof{})
 		if test.admitted != (err == nil) || err != nil && !errors.Is(err, ErrOtherCluster) {
@@ -50,13 +49,16 @@ func TestProofLastsUntilATakeOver(t *testing.T) {
 		t.Error("a file's proof let in an API server")
 	}
 
-	l.Revoked = []Revoked{{ID: b.ID()}}
+	l.Revoked = []Revoked{{ID: b.ID(), Fingerprint: b.Fingerprint()}}
 	taken := testkeys.Must(l.Claim(fromFiles(b, c)))
 	if got := testkeys.Must(taken.Published()); !got.Equal(set(c)) {
 		t.Errorf("after a take-over, it publishes %v", got)
 	}
 	if _, _, err := taken.Admit(fromFiles(a), proof); err == nil {
 		t.Error("the former owner's proof outlived the take-over")
+	}
+	if _, _, err := taken.Admit(fromFiles(a, b), Proof{}); err == nil {
+		t.Error("a revoked key served as proof")
 	}
 }
 
@@ -69,5 +71,12 @@ func TestClaimNeedsSourcesThatAgree(t *testing.T) {
 	}
 	if _, err := (Ledger{}).Claim(Sighting{Complete: true}); err == nil {
 		t.Error("a ledger was made with no key")
+	}
+}
+
+func TestServerThatShowsNoKeysIsNotRecordedAsTheOwner(t *testing.T) {
+	got, proof, err := newHistory(fromFiles(a)).Admit(Sighting{ClusterUID: "unproven", FromFiles: set(a)}, Proof{})
+	if err != nil || !proof.Holds() || got.Owner.ClusterUID != "" {
+		t.Errorf("got %+v, %v", got.Owner, err)
 	}
 }

@@ -58,11 +58,11 @@ func (l Ledger) Observe(s Sighting, retention Retention, now time.Time) (Ledger,
 	return l.withKeys(seen, Stamp{}), nil
 }
 
-// withKeys adds the keys that are new and not revoked. A staged one stops being staged.
+// withKeys adds the keys that are new and may be published. A staged one stops being staged.
 func (l Ledger) withKeys(set keys.Set, missingSince Stamp) Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for _, key := range set.Keys() {
-		if !l.IsRevoked(key) && !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key }) {
+		if !l.IsRevoked(key) && !l.IsIDTaken(key) && !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key }) {
 			l.Keys = append(l.Keys, Entry{Key: key, FirstSeen: thisWrite, MissingSince: missingSince})
 		}
 	}

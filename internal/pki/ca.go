@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -23,6 +24,8 @@ const (
 	leafLifetime = 90 * 24 * time.Hour
 	// backdating allows for verifiers whose clock is behind.
 	backdating = time.Hour
+
+	caName = "irsad CA "
 )
 
 // A CA signs serving certificates.
@@ -39,7 +42,7 @@ func NewCA(now time.Time) ([]byte, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "irsad CA " + rand.Text()[:8]},
+		Subject:               pkix.Name{CommonName: caName + rand.Text()[:8]},
 		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.Add(caLifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
@@ -72,6 +75,11 @@ func ParseCA(data []byte) (*CA, error) {
 		return nil, errors.New("its certificate is not a CA's")
 	}
 	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey}, nil
+}
+
+// LooksLikeIrsads goes by the name alone. It is for advice, never for trust.
+func LooksLikeIrsads(certificate *x509.Certificate) bool {
+	return strings.HasPrefix(certificate.Subject.CommonName, caName)
 }
 
 // CertificatePEM returns the public half.

@@ -3,9 +3,12 @@ package reconcile
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/store"
@@ -22,10 +25,11 @@ type Bucket struct {
 	// Open is whether irsad makes the documents public.
 	Open              bool
 	AllowPublicPolicy bool
+	Encryption        types.ServerSideEncryption
 }
 
 func (b *Bucket) document(key string) store.Object {
-	return store.Object{Client: b.Client, Bucket: b.Name, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl}
+	return store.Object{Client: b.Client, Bucket: b.Name, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Encryption: b.Encryption}
 }
 
 func (b *Bucket) holds(blob store.Blob) bool {
@@ -41,7 +45,7 @@ type bucketSite struct {
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	// With --account-id, S3 can check the bucket's owner though STS is down.
-	if b.OnAWS && !p.identify(ctx) && !p.AWS.NamesAccount() {
+	if b.OnAWS && !p.identify(ctx) && (!p.AWS.NamesAccount() || errors.Is(p.result.Err(), account.ErrOtherAccount)) {
 		return nil, false
 	}
 	s := &bucketSite{Bucket: b}
@@ -66,9 +70,10 @@ func (s *bucketSite) jwks() hostedKeys {
 }
 
 func readStoredJWKS(data []byte) (keys.Set, error) {
-	data = bytes.TrimSpace(data)
 	switch {
-	case bytes.Equal(data, bytes.TrimSpace(issuer.JWKS(keys.Set{}))):
+	case len(data) > store.MaxSize:
+		return keys.Set{}, errors.New("it is larger than 1 MiB")
+	case bytes.Equal(bytes.TrimSpace(data), bytes.TrimSpace(issuer.JWKS(keys.Set{}))):
 		return keys.Set{}, nil
 	case !bytes.Contains(data, []byte(`"keys"`)):
 		return keys.Set{}, errors.New(`it has no list named "keys"`)
@@ -77,7 +82,7 @@ func readStoredJWKS(data []byte) (keys.Set, error) {
 	return keys.Parse(data)
 }
 
-func (s *bucketSite) follow(context.Context, *pass, storedLedger) {}
+func (s *bucketSite) follow(context.Context, *pass, storedLedger) error { return nil }
 
 func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
 	object := s.document(s.JWKSKey())
@@ -98,11 +103,21 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, af
 			do: func(ctx context.Context) error { return s.Create(context.WithoutCancel(ctx)) },
 		}}
 	}
+	if stored := s.storedDiscovery; !d.isFirst && stored.Exists && !s.leadsToOwnJWKS(stored.Data) {
+		p.warn(ForeignKey, fmt.Sprintf("%s was altered, and no longer leads to this issuer's keys%s", s.document(s.DiscoveryKey()), intrusion))
+	}
 	after = []Step{s.documentsStep(d, p.Consent.AdoptDocuments)}
 	if s.Open {
 		after = append(after, s.accessStep(ctx, d))
 	}
 	return []Step{bucket}, after
+}
+
+func (s *bucketSite) leadsToOwnJWKS(discovery []byte) bool {
+	var document struct {
+		JWKSURI string `json:"jwks_uri"`
+	}
+	return json.Unmarshal(discovery, &document) == nil && document.JWKSURI == s.Issuer.JWKSURL()
 }
 
 func (s *bucketSite) documentsStep(d decision, adopt bool) Step {
@@ -124,13 +139,17 @@ func (s *bucketSite) documentsStep(d decision, adopt bool) Step {
 			})
 		}
 	}
-	write(s.JWKSKey(), s.storedJWKS, jwks, describeSetChange(s.jwks().keys, d.published))
+	details := describeSetChange(s.jwks().keys, d.published)
+	if len(details) == 0 {
+		details = []string{"~ the same keys, in other bytes"}
+	}
+	write(s.JWKSKey(), s.storedJWKS, jwks, details)
 	write(s.DiscoveryKey(), s.storedDiscovery, discovery, []string{"+ issuer " + s.Issuer.URL()})
 	return step
 }
 
 func (s *bucketSite) accessStep(ctx context.Context, d decision) Step {
-	step := Step{Name: StepAccess, Detail: "the bucket policy makes the two documents public"}
+	step := Step{Name: StepAccess, Detail: "public read of the two documents, by bucket policy", isAside: true}
 	access := s.NewBucketAccess()
 	if !s.missing {
 		access, step.err = s.PlanAccess(ctx, s.AllowPublicPolicy)

@@ -22,7 +22,7 @@ func (p *pass) writeConfigMap(ctx context.Context) {
 		skip("not written until the AWS account is known")
 	case !p.NoIAM && !p.result.Done(StepProvider) && !p.result.Has(Pending, StepProvider):
 		skip("not written until the provider is registered")
-	case p.NoIAM && p.result.Has(Failed, StepReadBack):
+	case p.result.Has(Failed, StepReadBack):
 		skip("not written until the documents can be read back")
 	default:
 		err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.configMapStep(ctx)) })

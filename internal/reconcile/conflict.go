@@ -15,12 +15,15 @@ import (
 	"github.com/irsad/irsad/publisher/s3"
 )
 
-const maxAttempts = 10
+// maxAttempts take about ten seconds together.
+const maxAttempts = 20
 
-// isConflict includes a new bucket that S3 does not show everywhere yet.
+// isConflict includes a new bucket that S3 does not show everywhere yet. None of
+// these may be left to the SDK's retries, which would send a stale write again.
 func isConflict(err error) bool {
 	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) ||
-		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || account.ErrorCode(err) == "NoSuchBucket"
+		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket"}, account.ErrorCode(err))
 }
 
 // untilSettled runs attempt again, from its first read, for as long as other
@@ -31,7 +34,7 @@ func (p *pass) untilSettled(ctx context.Context, attempt func() error) error {
 		if !isConflict(err) {
 			return err
 		}
-		if n == maxAttempts || !pause(ctx, rand.N(time.Duration(n)*100*time.Millisecond)) { //nolint:gosec // Jitter.
+		if n == maxAttempts || !backOff(ctx, n) {
 			for _, step := range p.result.Steps {
 				if isConflict(step.err) {
 					p.progress(step)
@@ -50,6 +53,10 @@ func (p *pass) forgetConflicts() {
 		}
 	}
 	p.result.Steps = slices.DeleteFunc(p.result.Steps, func(s Step) bool { return s.Status == Changed && len(s.Changes) == 0 })
+}
+
+func backOff(ctx context.Context, attempt int) bool {
+	return pause(ctx, rand.N(time.Duration(attempt)*100*time.Millisecond)) //nolint:gosec // Jitter.
 }
 
 func pause(ctx context.Context, duration time.Duration) bool {

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
 
-// ErrNoLedger marks a pass that had no ledger to go on from, and sources that
+// ErrCannotStart marks a pass that had no ledger to go on from, and sources that
 // waiting will not mend: none at all, or a key file that is there and unusable.
-var ErrNoLedger = errors.New("there is no ledger to go on from, so nothing was written")
+var ErrCannotStart = errors.New("no issuer can be started from these sources")
 
 // A decision is what the ledger's rules made of one pass's reads.
 type decision struct {
@@ -28,7 +27,7 @@ type decision struct {
 
 func (p *pass) decide(stored storedLedger, hosted hostedKeys) (decision, error) {
 	d := decision{stored: stored, isFirst: !stored.usable() || !p.isBoundTo(stored.Ledger)}
-	if _, err := p.view.Keys(); err != nil {
+	if p.view.clash != nil {
 		return d, errStopped // the keys step has said why
 	}
 	base, err := p.establish(stored, hosted)
@@ -40,6 +39,9 @@ func (p *pass) decide(stored storedLedger, hosted hostedKeys) (decision, error) 
 	}
 	if base, d.proof, err = p.admit(base); err != nil {
 		return d, err
+	}
+	if (d.isFirst || stored.Destroyed.IsSet()) && !d.proof.Holds() {
+		return d, errors.New("to move an issuer or bring it back, a source must first show that this is its cluster")
 	}
 	if base, err = base.Observe(p.view.Sighting, p.Retention, stored.snapshot.Now); err != nil {
 		return d, err
@@ -74,12 +76,12 @@ func (p *pass) establish(stored storedLedger, hosted hostedKeys) (ledger.Ledger,
 
 // found makes a first ledger, or one in place of a lost one.
 func (p *pass) found(stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
-	seen, _ := p.view.Keys() // decide has checked
+	seen := p.view.seen
 	if p.view.fileErr != nil && !errors.Is(p.view.fileErr, fs.ErrNotExist) {
-		return ledger.Ledger{}, ErrNoLedger
+		return ledger.Ledger{}, ErrCannotStart
 	}
 	if err := p.Sources.Check(); err != nil {
-		return ledger.Ledger{}, fmt.Errorf("%w: %w", ErrNoLedger, err)
+		return ledger.Ledger{}, fmt.Errorf("%w: %w", ErrCannotStart, err)
 	}
 	if p.view.fileErr != nil || seen.Len() == 0 {
 		return ledger.Ledger{}, errStopped
@@ -93,61 +95,38 @@ func (p *pass) found(stored storedLedger, hosted hostedKeys) (ledger.Ledger, err
 	if problem == nil {
 		problem = fmt.Errorf("%s exists, but the ledger %s does not: it was lost, or the documents are not irsad's", hosted.where, p.Ledger)
 	}
-	unknown := hosted.keys.Without(seen)
 	switch {
 	case !p.Consent.AdoptDocuments:
-		return l, fmt.Errorf("%w. Restore the ledger, or confirm these keys with --adopt, which forgets any revocation. Published, and shown by no source: %s. Shown by a source, and not published: %s",
-			problem, unknown, seen.Without(hosted.keys))
+		return l, fmt.Errorf("%w. Restore the ledger, or confirm the keys with --adopt, which forgets any revocation. %s", problem, describeDoubt(hosted.keys, seen))
 	case !hosted.exists || hosted.keys.Overlaps(seen) && !p.Consent.TakeOver:
-		return l.Retain(unknown), nil
-	case !p.Consent.TakeOver:
-		return l, fmt.Errorf("%w: %s has none of this cluster's keys; %s", ledger.ErrOtherCluster, hosted.where, otherClusterFix)
+		return l.Retain(hosted.keys.Without(seen)), nil
 	}
-	return l, nil
+	return l, p.mayTakeOver(fmt.Errorf("%w: %s has none of this cluster's keys", ledger.ErrOtherCluster, hosted.where))
 }
 
-const otherClusterFix = "check --context and --key, give this cluster an issuer of its own, or pass --take-over to drop the other cluster's keys"
+// mayTakeOver returns refusal, with its fix, unless the former owner's keys may be dropped.
+func (p *pass) mayTakeOver(refusal error) error {
+	switch {
+	case !p.Consent.TakeOver:
+		return fmt.Errorf("%w; check --context and --key, give this cluster an issuer of its own, or pass --take-over to drop the other cluster's keys", refusal)
+	case !p.view.Complete:
+		return errors.New("--take-over drops keys, so it waits until every source answers")
+	}
+	return nil
+}
 
 func (p *pass) admit(l ledger.Ledger) (ledger.Ledger, ledger.Proof, error) {
 	admitted, proof, err := l.Admit(p.view.Sighting, p.proof)
-	switch {
-	case err == nil:
+	if err == nil {
 		return admitted, proof, nil
-	case !p.Consent.TakeOver:
-		return l, proof, fmt.Errorf("%w; %s", err, otherClusterFix)
-	case !p.view.Complete:
-		return l, proof, fmt.Errorf("%w; --take-over waits until every source answers", err)
+	}
+	if err := p.mayTakeOver(err); err != nil {
+		return l, proof, err
 	}
 	if l, err = l.Claim(p.view.Sighting); err != nil {
 		return l, proof, err
 	}
 	return l.Admit(p.view.Sighting, ledger.Proof{})
-}
-
-func (p *pass) warnOfKeys(d decision, hosted hostedKeys) {
-	for _, warning := range p.view.warnings() {
-		p.warn(warning.ID, warning.Text)
-	}
-	const fix = "; irsad replaces it. Find out who wrote it: they could take every role"
-	if hosted.unreadable != nil {
-		p.warn(ForeignKey, fmt.Sprintf("%s was altered (%v)%s", hosted.where, hosted.unreadable, fix))
-	}
-	for _, key := range hosted.keys.Keys() {
-		if d.stored.usable() && !d.stored.Knows(key) && !d.next.Knows(key) {
-			p.warn(ForeignKey, fmt.Sprintf("%s holds the key %s, which neither a source nor the ledger knows%s", hosted.where, key.ID(), fix))
-		}
-	}
-	seen, _ := p.view.Keys() // decide has checked
-	for _, key := range seen.Keys() {
-		if d.next.IsRevoked(key) {
-			p.warn(RevokedKey, fmt.Sprintf("the key %s is revoked and stays unpublished, but a source still shows it; take it out of the cluster", key.ID()))
-		}
-	}
-	for _, entry := range d.next.Keys {
-		if entry.LastCall.IsSet() {
-			p.warn(LastCall, fmt.Sprintf("no source has shown the key %s for %s, and it is about to be unpublished; if an API server still signs with it, pass it as --key", entry.Key.ID(), time.Duration(p.Retention)))
-		}
-	}
 }
 
 // ledgerStep also settles proof and consent, which hold only once the ledger agrees.

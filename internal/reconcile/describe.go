@@ -77,3 +77,11 @@ func countKeys(set keys.Set) string {
 	}
 	return fmt.Sprintf("%d keys", set.Len())
 }
+
+// describeDoubt says what a person is asked to confirm.
+func describeDoubt(published, seen keys.Set) string {
+	if published.Equal(seen) {
+		return "The published keys are exactly those of the sources: " + seen.String()
+	}
+	return fmt.Sprintf("Published, and shown by no source: %s. Shown by a source, and not published: %s", published.Without(seen), seen.Without(published))
+}

@@ -37,11 +37,6 @@ type KeyStatus struct {
 	DropsAt time.Time `json:"drops_at,omitzero"`
 }
 
-// IsPublished reports whether the key belongs in the JWKS.
-func (k KeyStatus) IsPublished() bool {
-	return slices.Contains([]KeyState{Active, Missing, AtLastCall, Staged}, k.State)
-}
-
 // ListKeys returns all that it could learn, along with the errors of what failed.
 func (r *Reconciler) ListKeys(ctx context.Context) ([]KeyStatus, []Warning, error) {
 	var stored storedLedger

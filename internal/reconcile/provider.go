@@ -48,7 +48,7 @@ func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
 	case p.result.Has(Failed, StepReadBack):
 		return Step{Name: StepProvider, Status: Skipped, Detail: "not registered until the documents can be read back"}
 	case p.result.Has(Skipped, StepReadBack):
-		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; finish from a machine outside this network: %s", p.fromOutside())}
+		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; run `%s` on a machine outside this network", p.fromOutside())}
 	}
 	step.Changes = []Change{{
 		Action: actionFor(state.Exists), Resource: "provider", Name: provider.ARN, Details: p.describeProviderChange(diff),
@@ -131,7 +131,7 @@ func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) (err error)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	for range maxAttempts {
+	for n := 1; n <= maxAttempts; n++ {
 		var stored storedLedger
 		if stored, err = p.readLedger(ctx); err != nil || !stored.usable() {
 			break
@@ -140,7 +140,7 @@ func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) (err error)
 		if next.Equal(stored.Ledger) {
 			break
 		}
-		if err = p.writeLedger(ctx, stored.snapshot, next); !isConflict(err) {
+		if err = p.writeLedger(ctx, stored.snapshot, next); !isConflict(err) || !backOff(ctx, n) {
 			break
 		}
 	}

@@ -22,7 +22,7 @@ type site interface {
 	// jwks returns the hosted JWKS.
 	jwks() hostedKeys
 	// follow is told of the stored ledger as soon as it is read.
-	follow(ctx context.Context, p *pass, stored storedLedger)
+	follow(ctx context.Context, p *pass, stored storedLedger) error
 	// confirmUnclaimed fails if a second look finds a JWKS.
 	confirmUnclaimed(ctx context.Context) error
 	// steps returns what must come before the ledger is written, and what after.
@@ -58,11 +58,13 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		return errStopped
 	}
 	stored, err := p.readLedger(ctx)
+	if err == nil {
+		err = site.follow(ctx, p, stored)
+	}
 	if err != nil {
 		p.fail(StepLedger, err)
-		return errStopped
+		return err
 	}
-	site.follow(ctx, p, stored)
 	p.lookAtSources(ctx)
 	p.result.Keys = describeKeys(stored.Ledger, p.view, p.Retention, Unpublished)
 
@@ -77,11 +79,10 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 	steps := slices.Concat(before, []Step{p.ledgerStep(d, site)}, after)
 	// What is bound to fail is not begun. But a running issuer's keys stay current.
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.err != nil }); i >= 0 && d.isFirst {
-		p.fail(steps[i].Name, steps[i].err)
-		return errStopped
+		return p.carryOut(ctx, steps[i])
 	}
 	for _, step := range steps {
-		if err := p.carryOut(ctx, step); err != nil && step.Name != StepAccess {
+		if err := p.carryOut(ctx, step); isConflict(err) || err != nil && !step.isAside {
 			return err
 		}
 	}

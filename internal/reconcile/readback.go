@@ -2,11 +2,11 @@ package reconcile
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/irsad/irsad/internal/config"
@@ -38,7 +38,7 @@ func (p *pass) readBack(ctx context.Context) {
 	switch {
 	case err == nil:
 		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.Issuer.URL() + " answers anonymously, with the right keys"})
-	case p.isServing() && errors.Is(err, issuer.ErrUnreachable):
+	case errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx):
 		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
 		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})
 	default:
@@ -46,15 +46,15 @@ func (p *pass) readBack(ctx context.Context) {
 	}
 }
 
-func (p *pass) isServing() bool {
+func (p *pass) isServed(ctx context.Context) bool {
 	server, ok := p.Host.(*Server)
-	return ok && server.Handler != nil
+	return ok && server.isRunning(ctx)
 }
 
 // mayPass reports whether waiting could cure a failure.
 func (p *pass) mayPass(err error) bool {
 	_, served := p.Host.(*Server)
-	return !errors.Is(err, issuer.ErrUntrusted) && (!served || !errors.Is(err, issuer.ErrUnreachable))
+	return !errors.As(err, new(*issuer.UntrustedError)) && (!served || !errors.Is(err, issuer.ErrUnreachable))
 }
 
 func (p *pass) trust() issuer.Trust {
@@ -102,10 +102,7 @@ func (p *pass) compareWithLedger(ctx context.Context, found issuer.Published) er
 // hold more keys than this process sees, but never fewer.
 func (p *pass) compareWithSources(found issuer.Published) error {
 	p.result.JWKSURL = found.JWKSURL
-	seen, err := p.view.Keys()
-	if err != nil {
-		return err
-	}
+	seen := p.view.seen
 	if seen.Len() == 0 {
 		p.warn(KeysUnchecked, fmt.Sprintf("with no cluster and no --key, nothing confirms that the issuer's keys (%s) are your cluster's", found.Keys))
 		return nil
@@ -124,22 +121,24 @@ func (p *pass) readBackFix(err error) string {
 	bucket, inBucket := p.Host.(*Bucket)
 	_, served := p.Host.(*Server)
 	switch {
-	case errors.Is(err, issuer.ErrUntrusted):
+	case served && isAnotherIrsad(err):
+		return "; " + servedElsewhere("that is the CA of another irsad").Error()
+	case errors.As(err, new(x509.HostnameError)), errors.As(err, new(x509.CertificateInvalidError)):
+		return "; the host needs a certificate that is current and has its name"
+	case errors.As(err, new(*issuer.UntrustedError)):
 		return "; if the issuer has a private CA, name it with --issuer-ca"
-	case inBucket && !bucket.OnAWS && strings.Contains(p.Issuer.Hostname(), ".amazonaws."):
-		return "; the bucket is at an endpoint of your own, so pass its public address as --issuer-url"
 	case errors.Is(err, issuer.ErrUnreachable) && served:
 		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
 	case errors.Is(err, issuer.ErrUnreachable):
 		return "; check DNS, the firewall and HTTPS_PROXY"
-	case !answered:
+	case !answered || p.result.Has(Failed, StepAccess):
 		return ""
 	case refusal.Status/100 == 3:
 		return "; STS is not known to follow redirects, so use the final address as --issuer-url"
 	case inBucket && refusal.Code == "InvalidArgument":
 		return "; objects under SSE-KMS cannot be read anonymously, so use a bucket that allows SSE-S3"
 	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open && p.result.Done(StepAccess):
-		return "; the bucket's own settings allow it, so look for RestrictPublicBuckets in the account's or the organization's Block Public Access, or for a Deny in the bucket policy"
+		return "; the bucket's own settings allow it, so look for RestrictPublicBuckets in the account's or the organization's Block Public Access, or for a Deny in the bucket policy. While that setting is on, irsad's public statement also voids the policy's grants to other accounts"
 	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open:
 		return "; run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
 	}

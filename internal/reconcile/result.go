@@ -77,6 +77,8 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 
 	err error
+	// isAside marks a step whose failure need not hold up the keys.
+	isAside bool
 }
 
 // An Action is what a Change does to its resource.
@@ -114,6 +116,7 @@ const (
 	UnlistedKey       WarningID = "unlisted-key"
 	ForeignKey        WarningID = "foreign-key"
 	RevokedKey        WarningID = "revoked-key"
+	RetainedKey       WarningID = "retained-key"
 	LastCall          WarningID = "last-call"
 	KeysUnchecked     WarningID = "keys-unchecked"
 	OtherIssuer       WarningID = "other-issuer"

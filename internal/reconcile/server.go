@@ -2,8 +2,12 @@ package reconcile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +23,8 @@ import (
 // from the ledger, so a command other than the daemon changes them by changing that.
 type Server struct {
 	Issuer issuer.Issuer
+	// Address is the one that the daemon listens on.
+	Address string
 	// Handler is nil in any process but the daemon.
 	Handler     *https.Handler
 	Certificate pki.Serving
@@ -28,12 +34,30 @@ type Server struct {
 	CACopy store.Blob
 
 	ca     atomic.Pointer[pki.CA]
-	served atomic.Pointer[servedKeys]
+	served atomic.Pointer[keys.Set]
 }
 
-type servedKeys struct {
-	epoch string
-	keys  keys.Set
+// ErrServedElsewhere means that this process has another ledger or CA than one
+// that serves the same issuer. STS would get other keys from each.
+var ErrServedElsewhere = errors.New("servers of one issuer must share one ledger and CA")
+
+func servedElsewhere(evidence string) error {
+	return fmt.Errorf("%s, but %w; pass the --state-dir or --state that it has, and for several nodes --state secret://kube-system/irsad-state on each. If its state is lost for good, run `irsad apply --adopt` once",
+		evidence, ErrServedElsewhere)
+}
+
+func isAnotherIrsad(fetchErr error) bool {
+	untrusted, ok := errors.AsType[*issuer.UntrustedError](fetchErr)
+	return ok && pki.LooksLikeIrsads(untrusted.Last) && errors.As(fetchErr, new(x509.UnknownAuthorityError))
+}
+
+// isRunning reports whether this process serves, or one beside it seems to.
+func (s *Server) isRunning(ctx context.Context) bool {
+	if s.Handler != nil {
+		return true
+	}
+	conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", s.Address)
+	return err == nil && conn.Close() == nil
 }
 
 // IsReady reports whether a request would get the keys.
@@ -51,37 +75,37 @@ func (s *Server) RenewCertificate(now time.Time) error {
 func (s *Server) serve(l ledger.Ledger) {
 	if set, err := l.Published(); err == nil && s.Handler != nil {
 		s.Handler.Publish(set)
-		s.served.Store(&servedKeys{epoch: l.Epoch, keys: set})
+		s.served.Store(&set)
 	}
 }
 
-// LedgerMoved reports whether another process has changed the keys that this one serves.
-func (r *Reconciler) LedgerMoved(ctx context.Context) bool {
-	server, ok := r.Host.(*Server)
-	if !ok {
-		return false
-	}
+// LedgerEpoch changes when the ledger's keys do, or when it is lost.
+func (r *Reconciler) LedgerEpoch(ctx context.Context) (string, error) {
 	stored, err := r.readLedger(ctx)
-	served := server.served.Load()
-	return err == nil && stored.usable() && r.isBoundTo(stored.Ledger) && served != nil && served.epoch != stored.Epoch
+	return stored.Epoch, err
 }
 
 type serverSite struct {
 	*Server
 	hosted           hostedKeys
 	storedCA, caCopy store.Snapshot
+	caErr            error
 }
 
 func (s *Server) read(ctx context.Context, p *pass) (site, bool) {
 	site := &serverSite{Server: s, hosted: hostedKeys{where: s.Issuer.JWKSURL()}}
 	if served := s.served.Load(); served != nil {
-		site.hosted.exists, site.hosted.keys = true, served.keys
+		site.hosted.exists, site.hosted.keys = true, *served
 	}
 	if s.CA != nil {
-		if err := site.readCA(ctx, p); err != nil {
-			p.fail(StepCA, err)
-			return nil, false
-		}
+		site.caErr = site.readCA(ctx, p)
+	}
+	// A CA in memory goes on signing, so the keys need not wait for its store.
+	if ca := s.ca.Load(); ca != nil {
+		p.ownCA = ca.Certificate
+	} else if site.caErr != nil {
+		p.fail(StepCA, site.caErr)
+		return nil, false
 	}
 	return site, true
 }
@@ -117,17 +141,34 @@ func (s *Server) useCA(p *pass, data []byte) error {
 
 func (s *serverSite) jwks() hostedKeys { return s.hosted }
 
-// follow serves a ledger before the sources are asked, as they may be slow or
-// down. With no ledger, a process that does not serve asks the one that might.
-func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger) {
-	switch {
-	case stored.usable() && p.isBoundTo(stored.Ledger):
+// follow serves a ledger before the sources are asked, as they may be slow or down.
+func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger) error {
+	if stored.usable() && p.isBoundTo(stored.Ledger) {
 		s.serve(stored.Ledger)
-	case !stored.usable() && s.Handler == nil:
-		if found, err := s.Issuer.Fetch(ctx, p.trust()); err == nil {
-			s.hosted.exists, s.hosted.keys = true, found.Keys
-		}
 	}
+	if stored.usable() || s.hosted.exists {
+		return nil
+	}
+	return s.lookForOthers(ctx, p, stored)
+}
+
+// lookForOthers asks the issuer's URL before a first ledger is made, as another
+// process may be serving from one that was lost, or that lies elsewhere.
+func (s *serverSite) lookForOthers(ctx context.Context, p *pass, stored storedLedger) error {
+	briefly, cancel := context.WithTimeout(ctx, 2*time.Second) // readiness waits for this
+	defer cancel()
+	found, err := s.Issuer.Fetch(briefly, p.trust())
+	if err != nil && !isAnotherIrsad(err) {
+		return nil
+	}
+	if again, err := p.readLedger(ctx); err != nil || again.snapshot.Exists != stored.snapshot.Exists {
+		return cmp.Or(err, fmt.Errorf("%s was %w", p.Ledger, store.ErrConflict))
+	}
+	if err != nil && !p.Consent.AdoptDocuments {
+		return servedElsewhere(s.Issuer.URL() + " answers under the CA of another irsad")
+	}
+	s.hosted.exists, s.hosted.keys = err == nil, found.Keys
+	return nil
 }
 
 func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
@@ -148,6 +189,9 @@ func (s *serverSite) steps(_ context.Context, p *pass, d decision) (before, afte
 }
 
 func (s *serverSite) caStep(p *pass) Step {
+	if s.caErr != nil {
+		return Step{Name: StepCA, err: s.caErr, isAside: true}
+	}
 	step := Step{Name: StepCA, Detail: s.CA.String()}
 	if !s.storedCA.Exists {
 		step.Changes = append(step.Changes, Change{

@@ -57,6 +57,9 @@ func (s *Sources) Check() error {
 // A view is one look at every source.
 type view struct {
 	ledger.Sighting
+	// seen is the keys of all sources together, unless clash says why they cannot be.
+	seen            keys.Set
+	clash           error
 	answers         []answer
 	clusterAnswered bool
 	// fileErr and clusterErr are those of the sources that failed.
@@ -80,7 +83,7 @@ func (s *Sources) Keys(ctx context.Context) (keys.Set, error) {
 	if err := cmp.Or(s.Check(), v.err()); err != nil {
 		return keys.Set{}, err
 	}
-	return v.Keys()
+	return v.seen, nil
 }
 
 func (s *Sources) lookAtFiles() view {
@@ -106,6 +109,7 @@ func (s *Sources) look(ctx context.Context) view {
 	if s.Cluster != nil {
 		v.clusterErr = s.askCluster(ctx, &v)
 	}
+	v.seen, v.clash = v.Keys()
 	v.Complete = v.fileErr == nil && v.clusterErr == nil
 	return v
 }
@@ -129,8 +133,8 @@ func (s *Sources) askCluster(ctx context.Context, v *view) error {
 }
 
 func (v view) err() error {
-	if _, err := v.Keys(); err != nil {
-		return fmt.Errorf("the key files and the API server: %w", err)
+	if v.clash != nil {
+		return fmt.Errorf("the key files and the API server: %w", v.clash)
 	}
 	return errors.Join(v.fileErr, v.clusterErr)
 }
@@ -163,7 +167,7 @@ func (v view) warnings() []Warning {
 		where := fmt.Sprintf("key %s from %s", key.ID(), strings.Join(v.sourcesOf(key), ", "))
 		switch {
 		case v.clusterAnswered:
-			warnings = append(warnings, Warning{UnlistedKey, "no API server lists the " + where + "; whoever holds it can take every role, so remove it unless the cluster signs with it or is about to"})
+			warnings = append(warnings, Warning{UnlistedKey, "no API server lists the " + where + "; whoever holds it can take every role, so stop passing it unless the cluster signs with it or is about to"})
 		case key.ID() != key.Fingerprint():
 			warnings = append(warnings, Warning{UnlistedKey, "the " + where + " would have the ID " + key.Fingerprint() + " at kube-apiserver; unless an external signer chose its ID, remove its \"kid\""})
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
@@ -84,18 +86,25 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 	if (c.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")
 	}
+	if c.Bucket != "" && c.IssuerURL == "" && !s.aws.S3IsAWS() {
+		return errors.New("S3 calls go to an endpoint of your own, so the bucket's name at AWS may be a stranger's; pass its public address as --issuer-url")
+	}
 	var err error
 	if options.Ledger, err = s.ledger(state, options.Sources.Cluster); err != nil {
 		return err
 	}
 	if c.Bucket != "" {
+		bucket := s.bucket(options.Issuer)
+		if state.Bucket == c.Bucket {
+			bucket.SourceKey = ledgerKey(state)
+		}
 		options.Host = &reconcile.Bucket{
-			Bucket: s.bucket(options.Issuer), OnAWS: s.aws.S3IsAWS(),
+			Bucket: bucket, OnAWS: s.aws.S3IsAWS(), Encryption: s.encryption(c.Bucket),
 			Open: c.PublicBy == config.ByPolicy, AllowPublicPolicy: c.AllowPublicPolicy,
 		}
 		return nil
 	}
-	server := &reconcile.Server{Issuer: options.Issuer}
+	server := &reconcile.Server{Issuer: options.Issuer, Address: c.Listen}
 	if c.TLSCert == "" {
 		server.CA, server.CACopy, err = s.ca(state, options.Sources.Cluster)
 	}
@@ -108,4 +117,13 @@ func (s *Setup) bucket(iss issuer.Issuer) s3.Bucket {
 		Client: s.aws.S3(), Name: s.config.Bucket, Prefix: s.config.Prefix,
 		Partition: account.Partition(s.aws.Region()), Issuer: iss,
 	}
+}
+
+// encryption overrides a default of KMS, under which no anonymous read succeeds.
+// The ledger beside the documents gets the same, and so needs no KMS permission.
+func (s *Setup) encryption(bucket string) types.ServerSideEncryption {
+	if bucket == s.config.Bucket && s.config.PublicBy == config.ByPolicy {
+		return types.ServerSideEncryptionAes256
+	}
+	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ func New(ctx context.Context, c config.Config) (*Setup, error) {
 	return &Setup{config: c, aws: session}, err
 }
 
+var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+
 // Issuer returns the one value from which documents, provider and policies derive.
 func (s *Setup) Issuer() (issuer.Issuer, error) {
 	c := s.config
@@ -39,6 +42,8 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 		return issuer.Issuer{}, errors.New("no issuer is set; pass --bucket NAME to publish to S3, --listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
 	case s.aws.Region() == "":
 		return issuer.Issuer{}, errors.New("--bucket needs a region, which becomes part of the issuer URL; pass --region")
+	case !awsRegion.MatchString(s.aws.Region()):
+		return issuer.Issuer{}, fmt.Errorf("the region %q is not the code of one of AWS's, such as eu-west-1; pass --region", s.aws.Region())
 	default:
 		url, setting = "https://"+path.Join(account.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
 	}

@@ -40,7 +40,10 @@ func ledgerKey(state config.State) string { return path.Join(state.Prefix, ledge
 func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, error) {
 	switch {
 	case state.Bucket != "":
-		return store.Object{Client: s.aws.S3(), Bucket: state.Bucket, Key: ledgerKey(state), ContentType: "application/json", CacheControl: "no-store"}, nil
+		return store.Object{
+			Client: s.aws.S3(), Bucket: state.Bucket, Key: ledgerKey(state),
+			ContentType: "application/json", CacheControl: "no-store", Encryption: s.encryption(state.Bucket),
+		}, nil
 	case state.Secret.Name != "":
 		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile}, nil
 	}

@@ -38,10 +38,7 @@ func (f File) Read(context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	if info.Size() > MaxSize {
-		return Snapshot{}, tooLarge(f)
-	}
-	data, err := io.ReadAll(file)
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -24,6 +24,8 @@ type Object struct {
 	Client                    *s3.Client
 	Bucket, Key               string
 	ContentType, CacheControl string
+	// Encryption, if set, overrides the bucket's default.
+	Encryption types.ServerSideEncryption
 }
 
 func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
@@ -45,9 +47,6 @@ func (o Object) Read(ctx context.Context) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, fmt.Errorf("read %s: %w", o, err)
 	}
-	if len(data) > MaxSize {
-		return Snapshot{}, tooLarge(o)
-	}
 	now, ok := awsmiddleware.GetServerTime(out.ResultMetadata)
 	if !ok {
 		now = time.Now()
@@ -61,8 +60,7 @@ func (o Object) Read(ctx context.Context) (Snapshot, error) {
 
 // Swap implements Blob.
 func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
-	// Under a bucket's default of KMS, no anonymous read would succeed.
-	err := o.put(ctx, seen, data, types.ServerSideEncryptionAes256)
+	err := o.put(ctx, seen, data, o.Encryption)
 	if account.ErrorCode(err) == "NotImplemented" {
 		err = o.put(ctx, seen, data, "")
 	}

@@ -5,11 +5,10 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 )
 
-// MaxSize is the most that a Blob holds. It is also a Secret's limit.
+// MaxSize is the most that irsad keeps in a Blob. It is also a Secret's limit.
 const MaxSize = 1 << 20
 
 // ErrConflict means that someone else wrote first. Read again, then decide again.
@@ -28,14 +27,12 @@ type Blob interface {
 // A Snapshot is a Blob at one moment.
 type Snapshot struct {
 	Exists bool
-	Data   []byte
+	// Data is cut short, a byte past MaxSize, for a value that is larger. Such a
+	// value can still be replaced.
+	Data []byte
 	// Written and Now come from the store's clock, the one clock that all
 	// writers share. They are set if the value exists.
 	Written, Now time.Time
 
 	version string
-}
-
-func tooLarge(blob Blob) error {
-	return fmt.Errorf("%s is larger than the limit of 1 MiB, so irsad did not write it; move it away", blob)
 }

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,8 +51,8 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (Access, error) {
 	if err != nil {
 		return Access{}, err
 	}
-	if sid, found := policy.letsAnyoneWrite(b.documentARNs()); found {
-		return Access{}, fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's documents, and so take every role; remove it, or use another bucket", sid, b.Name)
+	if sid, found := policy.letsAnyoneWrite(append(b.documentARNs(), b.objectARN(cmp.Or(b.SourceKey, b.JWKSKey())))); found {
+		return Access{}, fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's objects, and so take every role; remove it, or use another bucket", sid, b.Name)
 	}
 
 	var access Access

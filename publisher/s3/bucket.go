@@ -28,6 +28,8 @@ type Bucket struct {
 	// Partition is the one in the bucket's ARN, such as "aws".
 	Partition string
 	Issuer    issuer.Issuer
+	// SourceKey, if set, is that of a private object from which the documents are made.
+	SourceKey string
 }
 
 // ErrExists means that the caller's account made the bucket in the meantime.

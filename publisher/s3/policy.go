@@ -20,9 +20,12 @@ func (b Bucket) sid() string {
 	return sidPrefix + hex.EncodeToString(sum[:8])
 }
 
+func (b Bucket) objectARN(key string) string {
+	return "arn:" + b.Partition + ":s3:::" + b.Name + "/" + key
+}
+
 func (b Bucket) documentARNs() []string {
-	objects := "arn:" + b.Partition + ":s3:::" + b.Name + "/"
-	return []string{objects + b.DiscoveryKey(), objects + b.JWKSKey()}
+	return []string{b.objectARN(b.DiscoveryKey()), b.objectARN(b.JWKSKey())}
 }
 
 func (b Bucket) statement() statement {
