@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images with no root certificates
 	"k8s.io/klog/v2"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/daemon"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -54,6 +56,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(stderr, "irsad:", strings.TrimSpace(shell.Printable(account.Plain(err))))
+	cause := strings.TrimSpace(shell.Printable(account.Plain(err)))
+	fmt.Fprintln(stderr, "irsad:", cause)
+	daemon.ReportFailure(cause)
 	return int(exitFailure)
 }

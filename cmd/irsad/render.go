@@ -7,14 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/irsad/irsad/internal/bootstrap"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/setup"
 )
 
 func (c *cli) renderCommand() *cobra.Command {
-	return group("render", "Print a document or a policy",
-		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand())
+	return group("render", "Print a document, a policy or a node's configuration",
+		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
+		c.renderNodeCommand("ignition", "First-boot configuration that applies on a Flatcar or Fedora CoreOS node", bootstrap.Ignition),
+		c.renderNodeCommand("cloud-init", "First-boot configuration that applies on an Ubuntu node", bootstrap.CloudInit))
 }
 
 func (c *cli) renderer(cmd *cobra.Command, render func(context.Context, *setup.Setup) ([]byte, error), sections ...config.Section) *cobra.Command {

@@ -16,13 +16,9 @@ import (
 // one config file or argument list serves them all.
 type cli struct {
 	loader   *config.Loader
-	config   config.Config
 	json     bool
 	sections map[*cobra.Command][]config.Section
 }
-
-// passSections are the settings of a pass.
-var passSections = []config.Section{config.KeySources, config.Hosting, config.AWS, config.Trust, config.Ledger}
 
 func newRootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
@@ -61,17 +57,22 @@ policy into the cluster.`,
 func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run func(*cobra.Command, *setup.Setup) error) *cobra.Command {
 	c.sections[cmd] = sections
 	cmd.Args = cobra.NoArgs
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if c.config, err = c.loader.Load(os.Getenv); err != nil {
-			return err
-		}
-		s, err := setup.New(cmd.Context(), c.config)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := c.load(cmd, os.Getenv)
 		if err != nil {
 			return err
 		}
 		return run(cmd, s)
 	}
 	return cmd
+}
+
+func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup, error) {
+	settings, err := c.loader.Load(getenv)
+	if err != nil {
+		return nil, err
+	}
+	return setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(safe(cmd.ErrOrStderr()), "irsad:", text) })
 }
 
 // group returns a command that only holds others.

@@ -12,14 +12,15 @@ func (c *cli) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Apply on every key change and on a timer, and serve if asked to",
+		Long:  "Apply on every key change and on a timer, and serve if asked to. SIGHUP reads the\nconfig file again.",
 		Example: `  irsad run --bucket my-oidc --region eu-west-1 --metrics-listen 127.0.0.1:9090
   irsad run --listen :443 --issuer-url https://oidc.example.com`,
 	}
-	return c.withSettings(cmd, append(passSections, config.Daemon, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
-		reconciler, err := s.ForDaemon()
-		if err != nil {
-			return err
-		}
-		return daemon.Run(cmd.Context(), c.config, reconciler, daemon.NewLogger(cmd.ErrOrStderr(), c.config), version())
-	})
+	c.sections[cmd] = append(config.PassSections(), config.Daemon, config.Consent)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		load := func(getenv func(string) string) (*setup.Setup, error) { return c.load(cmd, getenv) }
+		return daemon.Run(cmd.Context(), daemon.Options{Load: load, Log: cmd.ErrOrStderr(), Version: version()})
+	}
+	return cmd
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
 
 func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Check every step, and exit with 1 unless the issuer is ready"}
-	return c.withSettings(cmd, passSections, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForStatus()
 		if err != nil {
 			return err

@@ -42,10 +42,13 @@ type explained struct {
 func (e *explained) Error() string { return e.text }
 func (e *explained) Unwrap() error { return e.cause }
 
-func explainErrors(stack *middleware.Stack) error {
+func (s *Session) explainErrors(stack *middleware.Stack) error {
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Explain",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 			out, metadata, err := next.HandleInitialize(ctx, in)
+			if refusesCredentials(ErrorCode(err)) {
+				s.refused.Store(true)
+			}
 			if _, done := errors.AsType[*explained](err); err != nil && !done {
 				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: err}
 			}
@@ -62,8 +65,11 @@ func actionOf(service, operation string) string {
 }
 
 func explain(action string, err error) string {
-	// The SDK has no type for this.
+	// The SDK has no type for these.
 	if _, cause, ok := strings.Cut(err.Error(), "get credentials: "); ok {
+		if strings.Contains(cause, "AssumeRoleWithWebIdentity") {
+			return fmt.Sprintf("irsad could not exchange its own token (%s); if it comes from this issuer, irsad cannot mend that itself: check the role's trust policy, and run `irsad apply` once with other credentials", cause)
+		}
 		return fmt.Sprintf("found no usable AWS credentials (%s); sign in, as with `aws sso login`, or choose a profile with --aws-profile", cause)
 	}
 	refusal, ok := errors.AsType[smithy.APIError](err)
@@ -83,6 +89,9 @@ func bucketRegion(err error) string {
 }
 
 func fixFor(action string, refusal smithy.APIError, region string) string {
+	if refusesCredentials(refusal.ErrorCode()) {
+		return "; the credentials are wrong, expired or for another partition: sign in again, and check --region"
+	}
 	switch refusal.ErrorCode() {
 	case "AccessDenied", "AccessDeniedException", "Forbidden":
 		if strings.Contains(refusal.ErrorMessage(), "BlockPublicPolicy") {
@@ -94,8 +103,6 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 			return fmt.Sprintf("; the bucket is in %s, so pass --region %[1]s", region)
 		}
 		return "; pass the bucket's region as --region"
-	case "ExpiredToken", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken":
-		return "; the credentials are wrong, expired or for another partition: sign in again, and check --region"
 	case "BucketAlreadyExists":
 		return "; another account has this bucket name, so choose another --bucket"
 	case "LimitExceeded":

@@ -3,9 +3,11 @@ package account
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,12 +34,16 @@ type Options struct {
 
 // A Session makes AWS clients. It is safe for concurrent use.
 type Session struct {
-	config    aws.Config
-	region    string
-	accountID string
+	config                     aws.Config
+	profile, region, accountID string
+
+	credentials atomic.Pointer[aws.CredentialsProvider]
+	// refused is whether AWS has turned the credentials down since they were loaded.
+	refused atomic.Bool
 
 	mu     sync.Mutex
 	caller *Caller
+	files  [sha256.Size]byte
 }
 
 // The Caller is whom the credentials belong to.
@@ -48,28 +54,30 @@ type Caller struct {
 
 // NewSession reads the SDK's settings. It makes no call.
 func NewSession(ctx context.Context, options Options) (*Session, error) {
-	loaded, err := config.LoadDefaultConfig(ctx,
-		config.WithSharedConfigProfile(options.Profile),
-		config.WithRegion(options.Region),
+	s := &Session{profile: options.Profile, accountID: options.AccountID, files: sharedFilesDigest()}
+	loaded, err := load(ctx, options.Profile, options.Region)
+	if s.region = loaded.Region; err == nil && s.region == "" {
+		// IAM is global, but credentials from a role are set up with some region's STS.
+		loaded, err = load(ctx, options.Profile, "us-east-1")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("AWS settings: %w; check --aws-profile, the AWS_* variables and ~/.aws/config", err)
+	}
+	s.credentials.Store(&loaded.Credentials)
+	s.config = loaded
+	s.config.Credentials = aws.CredentialsProviderFunc(s.retrieve)
+	s.config.APIOptions = append(s.config.APIOptions, s.explainErrors)
+	return s, nil
+}
+
+func load(ctx context.Context, profile, region string) (aws.Config, error) {
+	return config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigProfile(profile),
+		config.WithRegion(region),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
 		config.WithRetryer(newRetryer),
 		config.WithLogger(logging.Nop{}),
 	)
-	if err != nil {
-		return nil, fmt.Errorf("AWS settings: %w; check --aws-profile, the AWS_* variables and ~/.aws/config", err)
-	}
-	session := &Session{region: loaded.Region, accountID: options.AccountID}
-	if loaded.Region == "" {
-		// IAM is global, but credentials from a role are set up with some region's STS.
-		options.Region = "us-east-1"
-		if session, err = NewSession(ctx, options); err == nil {
-			session.region = ""
-		}
-		return session, err
-	}
-	loaded.APIOptions = append(loaded.APIOptions, explainErrors)
-	session.config = loaded
-	return session, nil
 }
 
 func newRetryer() aws.Retryer {

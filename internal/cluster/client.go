@@ -21,14 +21,8 @@ const maxCalls = 8
 
 // A Client is safe for concurrent use.
 type Client struct {
-	Server string
-	// Context is the kubeconfig's, if one is used.
-	Context string
-	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
-	PodNamespace string
-
-	rest       *rest.RESTClient
-	timeout    time.Duration
+	options    Options
+	connection atomic.Pointer[connection]
 	slots      chan struct{}
 	serverTime atomic.Int64
 }
@@ -62,8 +56,8 @@ type Object interface {
 
 // Get reads an object, and reports whether it exists.
 func (c *Client) Get(ctx context.Context, resource string, name ObjectName, into Object) (bool, error) {
-	result, err := call(ctx, c, func(ctx context.Context) (rest.Result, error) {
-		result := c.rest.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").Resource(resource).Name(name.Name).Do(ctx)
+	result, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (rest.Result, error) {
+		result := client.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").Resource(resource).Name(name.Name).Do(ctx)
 		return result, result.Error()
 	})
 	if apierrors.IsNotFound(err) {
@@ -78,11 +72,15 @@ func (c *Client) Get(ctx context.Context, resource string, name ObjectName, into
 // Save creates an object that was never read, and otherwise updates it, unless
 // it has changed since.
 func (c *Client) Save(ctx context.Context, resource string, object Object) error {
-	verb, request := "create", c.rest.Post()
+	verb := "create"
 	if object.GetResourceVersion() != "" {
-		verb, request = "update", c.rest.Put().Name(object.GetName())
+		verb = "update"
 	}
-	_, err := call(ctx, c, func(ctx context.Context) (rest.Result, error) {
+	_, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (rest.Result, error) {
+		request := client.Post()
+		if verb == "update" {
+			request = client.Put().Name(object.GetName())
+		}
 		result := request.Namespace(object.GetNamespace()).Resource(resource).Body(object).Do(ctx)
 		return result, result.Error()
 	})
@@ -100,27 +98,33 @@ func (c *Client) explain(err error, verb, resource string) error {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; grant irsad's user %q on %s", err, verb, resource)
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check IRSAD_TOKEN and the kubeconfig's user", c.Server)
+		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check IRSAD_TOKEN and the kubeconfig's user", c.Place().Server)
 	case answered:
-		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Server, verb, resource, err)
+		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Place().Server, verb, resource, err)
 	case strings.Contains(err.Error(), "getting credentials"):
 		return fmt.Errorf("the kubeconfig's credential plugin failed: %w", err)
+	case c.Place().Server == "":
+		return fmt.Errorf("cannot reach the API server yet: %w", err)
 	default:
-		return fmt.Errorf("cannot reach the API server %s: %w", c.Server, err)
+		return fmt.Errorf("cannot reach the API server %s: %w", c.Place().Server, err)
 	}
 }
 
 // call gives up on do at the timeout, even if do does not: client-go cannot
 // interrupt a credential plugin, and the cluster must never hold up key files.
-func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("no answer within %s", c.timeout))
+func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(context.Context, *rest.RESTClient) (T, error)) (T, error) {
+	var none T
+	current, err := c.connected()
+	if err != nil {
+		return none, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("no answer within %s", c.options.Timeout))
 	defer cancel()
 
 	type outcome struct {
 		value T
 		err   error
 	}
-	var none T
 	done := make(chan outcome, 1)
 	select {
 	case c.slots <- struct{}{}:
@@ -129,7 +133,10 @@ func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(contex
 	}
 	go func() {
 		defer func() { <-c.slots }()
-		value, err := do(ctx)
+		value, err := do(ctx, current.rest)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			current.stale.Store(true)
+		}
 		done <- outcome{value, err}
 	}()
 	select {

@@ -3,11 +3,14 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,12 +32,52 @@ type Options struct {
 	Token                string
 	// Timeout bounds each call, a credential plugin's time included.
 	Timeout time.Duration
+	// Patient allows a Kubeconfig that an installer has yet to write.
+	Patient bool
 }
 
-// Connect reads the settings and makes no call. It refuses a connection that is
-// not verified, since whoever answers on it chooses the keys that AWS trusts.
+// Connect reads the settings and makes no call.
 func Connect(options Options) (*Client, error) {
-	config, client, err := load(options)
+	c := &Client{options: options, slots: make(chan struct{}, maxCalls)}
+	if _, err := os.Stat(options.Kubeconfig); options.Patient && options.Kubeconfig != "" && errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	}
+	_, err := c.connected()
+	return c, err
+}
+
+// A connection is one reading of the settings.
+type connection struct {
+	Place
+	rest *rest.RESTClient
+	// stale has the next call read the settings again. They may have been renewed.
+	stale atomic.Bool
+}
+
+// A Place says which cluster the settings lead to.
+type Place struct {
+	Server string
+	// Context is the kubeconfig's, if one is used.
+	Context string
+	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
+	PodNamespace string
+}
+
+// Place is empty until the settings could be read.
+func (c *Client) Place() Place {
+	if current := c.connection.Load(); current != nil {
+		return current.Place
+	}
+	return Place{}
+}
+
+// connected refuses a connection that is not verified, since whoever answers on
+// it chooses the keys that AWS trusts.
+func (c *Client) connected() (*connection, error) {
+	if current := c.connection.Load(); current != nil && !current.stale.Load() {
+		return current, nil
+	}
+	config, place, err := load(c.options)
 	if err != nil {
 		return nil, err
 	}
@@ -50,22 +93,27 @@ func Connect(options Options) (*Client, error) {
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent, config.WarningHandler, config.QPS = "irsad", rest.NoWarnings{}, -1
-	config.Wrap(client.noteServerTime)
+	config.Wrap(c.noteServerTime)
 
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	client.rest, err = rest.RESTClientForConfigAndClient(config, &http.Client{
+	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{
 		Transport: transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error {
 			return errors.New("it answered with a redirect, which irsad does not follow")
 		},
 	})
-	return client, err
+	if err != nil {
+		return nil, err
+	}
+	current := &connection{Place: place, rest: client}
+	c.connection.Store(current)
+	return current, nil
 }
 
-func load(options Options) (*rest.Config, *Client, error) {
+func load(options Options) (*rest.Config, Place, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = options.Kubeconfig, nil, false
 	if options.Server != "" && options.Token != "" && options.Kubeconfig == "" && options.Context == "" {
@@ -79,7 +127,7 @@ func load(options Options) (*rest.Config, *Client, error) {
 	if options.CertificateAuthority != "" {
 		authorities, err := pki.ReadCertificates(options.CertificateAuthority)
 		if err != nil {
-			return nil, nil, fmt.Errorf("--certificate-authority %w", err)
+			return nil, Place{}, fmt.Errorf("--certificate-authority %w", err)
 		}
 		overrides.ClusterInfo.CertificateAuthorityData = pki.EncodeCertificates(authorities)
 	}
@@ -87,25 +135,22 @@ func load(options Options) (*rest.Config, *Client, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, nil, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE, or work without one: --key FILE --no-cluster",
+		return nil, Place{}, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE, or work without one: --key FILE --no-cluster",
 			strings.Join(rules.GetLoadingPrecedence(), " or "))
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)
+		return nil, Place{}, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)
 	}
 	raw, err := loader.RawConfig()
 	if err != nil {
-		return nil, nil, fmt.Errorf("kubeconfig: %w", err)
+		return nil, Place{}, fmt.Errorf("kubeconfig: %w", err)
 	}
 
-	client := &Client{Server: config.Host, Context: raw.CurrentContext, timeout: options.Timeout, slots: make(chan struct{}, maxCalls)}
-	if options.Context != "" {
-		client.Context = options.Context
+	place := Place{Server: config.Host, Context: cmp.Or(options.Context, raw.CurrentContext)}
+	if place.Context == "" && options.Server == "" {
+		place.PodNamespace = podNamespace()
 	}
-	if client.Context == "" && options.Server == "" {
-		client.PodNamespace = podNamespace()
-	}
-	return config, client, nil
+	return config, place, nil
 }
 
 func podNamespace() string {

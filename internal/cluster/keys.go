@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
@@ -30,7 +31,7 @@ func (c *Client) Keys(ctx context.Context) (keys.Set, error) {
 	case apierrors.IsNotFound(err):
 		return keys.Set{}, nil
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "system:anonymous"):
-		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user", c.Server)
+		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user", c.Place().Server)
 	case apierrors.IsForbidden(err):
 		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err)
 	case err != nil:
@@ -38,7 +39,7 @@ func (c *Client) Keys(ctx context.Context) (keys.Set, error) {
 	}
 	set, err := keys.ParseJWKS(body)
 	if err != nil {
-		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Server, jwksPath, err)
+		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Place().Server, jwksPath, err)
 	}
 	return set, nil
 }
@@ -67,8 +68,8 @@ func (c *Client) SigningIssuer(ctx context.Context) string {
 }
 
 func (c *Client) getRaw(ctx context.Context, path string) ([]byte, error) {
-	return call(ctx, c, func(ctx context.Context) ([]byte, error) {
-		stream, err := c.rest.Get().AbsPath(path).Stream(ctx)
+	return call(ctx, c, func(ctx context.Context, client *rest.RESTClient) ([]byte, error) {
+		stream, err := client.Get().AbsPath(path).Stream(ctx)
 		if err != nil {
 			return nil, err
 		}

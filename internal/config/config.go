@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/distro"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/shell"
 )
@@ -24,6 +25,7 @@ type Config struct {
 	Token     string
 	NoCluster bool
 	KeyFiles  []string
+	Distro    distro.Name
 
 	IssuerURL, JWKSPath string
 
@@ -47,6 +49,8 @@ type Config struct {
 	State        State
 	StateDir     string
 	KeyRetention time.Duration
+
+	Wait time.Duration
 
 	Interval      time.Duration
 	MetricsListen string

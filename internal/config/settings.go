@@ -1,5 +1,11 @@
 package config
 
+import (
+	"fmt"
+
+	"github.com/irsad/irsad/internal/distro"
+)
+
 // A Section groups settings in help. A command shows the sections that it uses.
 type Section string
 
@@ -11,10 +17,14 @@ const (
 	Trust      Section = "Provider and ConfigMap"
 	Ledger     Section = "Ledger"
 	Consent    Section = "Consent (flags only; each applies once)"
+	Once       Section = "Waiting"
 	Daemon     Section = "Daemon"
 	Subject    Section = "Subject"
 	General    Section = "General"
 )
+
+// PassSections returns the sections that say what a pass does.
+func PassSections() []Section { return []Section{KeySources, Hosting, AWS, Trust, Ledger} }
 
 type setting struct {
 	section Section
@@ -27,6 +37,7 @@ type setting struct {
 func (c *Config) settings() []setting {
 	return []setting{
 		{KeySources, "key", paths(&c.KeyFiles), "also publish the keys in `FILE`: PEM or JWKS; repeats"},
+		{KeySources, "distro", one(&c.Distro, oneOf(distro.Names()...)), fmt.Sprintf("use this node's key file and kubeconfig, by the installer's `NAME`: %s", distro.Names())},
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
 		{KeySources, "context", text(&c.Context), "the kubeconfig's context, by `NAME`"},
 		{KeySources, "server", text(&c.Server), "the API server's `URL`; a bearer token goes in IRSAD_TOKEN"},
@@ -61,6 +72,8 @@ func (c *Config) settings() []setting {
 
 		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of"},
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
+
+		{Once, "wait", one(&c.Wait, parseDuration), "try again, for this `DURATION`, until keys, the read-back and the API server are all there"},
 
 		{Daemon, "interval", one(&c.Interval, parseDuration).or("5m"), "the `DURATION` between passes while no key changes"},
 		{Daemon, "metrics-listen", one(&c.MetricsListen, parseAddress), "serve /metrics, /healthz and /readyz over HTTP on `ADDRESS`"},

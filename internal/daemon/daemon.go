@@ -5,93 +5,118 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
+	"io"
 	"log/slog"
 	"net"
+	"os"
+	"os/signal"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/publisher/https"
 )
 
+// Options are what the command hands the daemon.
+type Options struct {
+	// Load reads the settings, at the start and at each SIGHUP.
+	Load    func(getenv func(string) string) (*setup.Setup, error)
+	Log     io.Writer
+	Version string
+}
+
+// A daemon is what outlasts a reload.
 type daemon struct {
-	config     config.Config
-	reconciler *reconcile.Reconciler
-	// server is nil unless the daemon serves the documents.
-	server  *reconcile.Server
+	Options
+	// started holds the settings that only a restart can change.
+	started config.Config
 	log     *slog.Logger
+	level   slog.LevelVar
 	metrics *metrics
-	// wake holds at most one request for a pass.
-	wake      chan struct{}
+	// passed is the socket that systemd listens on for irsad, or nil.
+	passed net.Listener
+
+	front     front
 	published atomic.Bool
+	// passBegan is in Unix seconds, and 0 between passes.
+	passBegan atomic.Int64
 }
 
 // Run returns nil when ctx ends, and an error only for what no retry can mend.
-func Run(ctx context.Context, c config.Config, reconciler *reconcile.Reconciler, log *slog.Logger, version string) error {
-	d := &daemon{config: c, reconciler: reconciler, log: log, wake: make(chan struct{}, 1)}
-	d.server, _ = reconciler.Host.(*reconcile.Server)
-	d.metrics = newMetrics(version, d.server)
-	if c.TLSCert != "" {
-		if _, err := d.server.Certificate.Reload(c.TLSCert, c.TLSKey); err != nil {
-			return err
-		}
-	}
-	log.Info("starting", "version", version, "issuer_url", reconciler.Issuer.URL())
+func Run(ctx context.Context, options Options) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 
-	// Both ports are taken before the first pass, so a clash leaves nothing written.
-	public, err := d.listen(ctx, "listen", c.Listen)
+	d := &daemon{Options: options}
+	s, err := d.start()
 	if err != nil {
 		return err
 	}
-	private, err := d.listen(ctx, "metrics-listen", c.MetricsListen)
-	if err != nil {
+	first, err := d.newWorker(s)
+	if err != nil && !errors.Is(err, distro.ErrNotFound) {
 		return err
 	}
-
 	group, ctx := errgroup.WithContext(ctx)
-	if public != nil {
-		d.server.Handler = https.NewHandler(reconciler.Issuer)
-		handler := d.metrics.countRequests(d.server.Handler)
-		group.Go(func() error { return https.Serve(ctx, public, handler, d.server.Certificate.GetCertificate, log) })
-		group.Go(func() error { d.keepCertificate(ctx); return nil })
+	if err := d.serve(ctx, group); err != nil {
+		return err
 	}
-	if private != nil {
-		group.Go(func() error { return d.serveHealth(ctx, private) })
-	}
-	d.watchSources(ctx, group)
-	group.Go(func() error { return d.repeatPasses(ctx) })
+	// Ready for systemd means well configured. Keys may take until the cluster is installed.
+	notifyReady("starting")
+	group.Go(func() error { d.feedWatchdog(ctx); return nil })
+	group.Go(func() error { return d.supervise(ctx, s, first, hangups) })
 
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	log.Info("stopped")
+	d.log.Info("stopped")
 	return nil
 }
 
-// listen returns nil for an empty address.
-func (d *daemon) listen(ctx context.Context, flag, address string) (net.Listener, error) {
-	if address == "" {
-		return nil, nil
+func (d *daemon) start() (s *setup.Setup, err error) {
+	if d.passed, err = passedSocket(); err != nil {
+		return nil, err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("--%s: %w; give irsad CAP_NET_BIND_SERVICE, or forward the port to a higher one", flag, err)
+	if s, err = d.load(); err != nil {
+		return nil, err
 	}
+	d.started = s.Config()
+	d.level.Set(d.started.LogLevel)
+	d.log = newLogger(d.Log, d.started.LogFormat, &d.level)
+	d.metrics = newMetrics(d.Version, d.started.Listen != "", &d.front)
+	d.log.Info("starting", "version", d.Version)
+	return s, nil
+}
+
+// serve takes both ports before the first pass, so a clash leaves nothing written.
+func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
+	public, err := d.listen(ctx, "listen", d.started.Listen, d.passed)
 	if err != nil {
-		return nil, fmt.Errorf("--%s: %w; choose a free address of this machine", flag, err)
+		return err
 	}
-	d.log.Info("listening", "for", flag, "address", listener.Addr().String())
-	return listener, nil
+	private, err := d.listen(ctx, "metrics-listen", d.started.MetricsListen, nil)
+	if err != nil {
+		return err
+	}
+	if public != nil {
+		group.Go(func() error {
+			return https.Serve(ctx, public, d.metrics.countRequests(&d.front), d.front.getCertificate, d.log)
+		})
+	}
+	if private != nil {
+		group.Go(func() error { return d.serveHealth(ctx, private) })
+	}
+	return nil
 }
 
 // isReady never waits for the read-back: behind a load balancer, that needs a ready server.
 func (d *daemon) isReady() bool {
-	if d.server != nil {
-		return d.server.IsReady()
+	if server := d.front.active(); server != nil {
+		return server.IsReady()
 	}
 	return d.published.Load()
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -10,10 +11,9 @@ import (
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
-// NewLogger returns the log that the settings ask for.
-func NewLogger(w io.Writer, c config.Config) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	if c.LogFormat == config.Text {
+func newLogger(w io.Writer, format config.LogFormat, level slog.Leveler) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if format == config.Text {
 		return slog.New(slog.NewTextHandler(w, options))
 	}
 	return slog.New(slog.NewJSONHandler(w, options))
@@ -70,4 +70,18 @@ func (j *journal) outcome(result reconcile.Result) {
 		j.log.Info("issuer is up to date", "issuer_url", result.IssuerURL, "provider_arn", result.ProviderARN, "thumbprint", result.Thumbprint)
 	}
 	j.ready = result.Ready
+}
+
+// summary is a pass in one line.
+func summary(result reconcile.Result) string {
+	for _, step := range result.Steps {
+		if step.Status == reconcile.Failed {
+			return fmt.Sprintf("retrying %s: %s", step.Name, step.Detail)
+		}
+	}
+	line := result.IssuerURL + " is up to date"
+	if len(result.Warnings) > 0 {
+		line += "; warning: " + result.Warnings[0].Text
+	}
+	return line
 }

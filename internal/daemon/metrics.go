@@ -14,13 +14,13 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 
-	passes, changes, requests *prometheus.CounterVec
-	foreignKeys               prometheus.Counter
-	lastSuccess               prometheus.Gauge
-	keys, failing, warnings   *prometheus.GaugeVec
+	passes, changes, requests, reloads *prometheus.CounterVec
+	foreignKeys                        prometheus.Counter
+	lastSuccess                        prometheus.Gauge
+	keys, failing, warnings            *prometheus.GaugeVec
 }
 
-func newMetrics(version string, server *reconcile.Server) *metrics {
+func newMetrics(version string, serves bool, front *front) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
@@ -36,6 +36,7 @@ func newMetrics(version string, server *reconcile.Server) *metrics {
 		passes:   counters("irsad_passes_total", "Passes that ran to their end.", "result"),
 		changes:  counters("irsad_changes_total", "Resources written.", "resource"),
 		requests: counters("irsad_http_requests_total", "Requests to the issuer's server.", "code"),
+		reloads:  counters("irsad_reloads_total", "Reloads of the settings.", "result"),
 		keys:     gauges("irsad_keys", "Keys in each state.", "state"),
 		failing:  gauges("irsad_step_failing", "1 if the step failed in the last pass.", "step"),
 		warnings: gauges("irsad_warnings", "Warnings of the last pass.", "id"),
@@ -49,11 +50,11 @@ func newMetrics(version string, server *reconcile.Server) *metrics {
 	m.passes.WithLabelValues("success")
 	m.passes.WithLabelValues("failure")
 	gauges("irsad_build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
-	if server != nil {
+	if serves {
 		with.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "irsad_certificate_expiry_timestamp_seconds", Help: "When the served certificate expires; 0 before there is one.",
 		}, func() float64 {
-			if certificate := server.Certificate.Current(); certificate != nil {
+			if certificate, err := front.getCertificate(nil); err == nil {
 				return float64(certificate.Leaf.NotAfter.Unix())
 			}
 			return 0

@@ -12,22 +12,24 @@ import (
 // maxRetryDelay keeps a long --interval from slowing the recovery after a fault.
 const maxRetryDelay = time.Minute
 
-func (d *daemon) repeatPasses(ctx context.Context) error {
-	journal := newJournal(d.log)
+func (w *worker) repeatPasses(ctx context.Context) error {
+	journal := newJournal(w.log)
 	retryDelay := time.Duration(0)
 	for first := true; ctx.Err() == nil; first = false {
-		result, interrupted := d.pass(ctx, journal)
-		if first && errors.Is(result.Err(), reconcile.ErrCannotStart) {
-			return result.Err()
+		result, interrupted := w.pass(ctx, journal)
+		if err := result.Err(); !w.established && (first && errors.Is(err, reconcile.ErrCannotStart) || errors.Is(err, reconcile.ErrServedElsewhere)) {
+			return err
 		}
+		w.established = w.established || result.Done(reconcile.StepProvider) || result.Ready
 		journal.warnings(result)
 		if interrupted {
 			continue
 		}
 		journal.outcome(result)
-		d.metrics.observe(result)
+		w.metrics.observe(result)
+		notifyStatus(summary(result))
 
-		delay := d.config.Interval
+		delay := w.config.Interval
 		// A load balancer may start to route here only now that the server is ready.
 		if result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable) {
 			retryDelay = min(max(2*retryDelay, time.Second), maxRetryDelay)
@@ -37,7 +39,7 @@ func (d *daemon) repeatPasses(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-d.wake:
+		case <-w.wake:
 		case <-time.After(delay - rand.N(delay/10+1)): //nolint:gosec // Jitter.
 		}
 	}
@@ -46,7 +48,9 @@ func (d *daemon) repeatPasses(ctx context.Context) error {
 
 // pass runs one, but cuts it short if keys change once its own are published:
 // a slow IAM or cluster must not hold up the next key.
-func (d *daemon) pass(ctx context.Context, journal *journal) (result reconcile.Result, interrupted bool) {
+func (w *worker) pass(ctx context.Context, journal *journal) (result reconcile.Result, interrupted bool) {
+	w.passBegan.Store(time.Now().Unix())
+	defer w.passBegan.Store(0)
 	ctx, cancel := context.WithCancel(ctx)
 	published, watching := make(chan struct{}, 1), make(chan struct{})
 	var woken bool
@@ -58,21 +62,21 @@ func (d *daemon) pass(ctx context.Context, journal *journal) (result reconcile.R
 			return
 		}
 		select {
-		case <-d.wake:
+		case <-w.wake:
 			woken = true
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
 
-	result = d.reconciler.Apply(ctx, func(step reconcile.Step) {
+	result = w.reconciler.Apply(ctx, func(step reconcile.Step) {
 		if step.Status == reconcile.Failed && ctx.Err() != nil {
 			return
 		}
 		journal.step(step)
-		d.metrics.countChanges(step)
-		if d.showsPublished(step) {
-			d.published.Store(true)
+		w.metrics.countChanges(step)
+		if w.showsPublished(step) {
+			w.published.Store(true)
 			select {
 			case published <- struct{}{}:
 			default:
@@ -82,14 +86,14 @@ func (d *daemon) pass(ctx context.Context, journal *journal) (result reconcile.R
 	stopped := ctx.Err() != nil
 	cancel()
 	<-watching
-	d.metrics.countForeignKeys(result)
+	w.metrics.countForeignKeys(result)
 	return result, stopped || woken
 }
 
 // showsPublished reports whether a step leaves the keys where they are hosted.
-func (d *daemon) showsPublished(step reconcile.Step) bool {
+func (w *worker) showsPublished(step reconcile.Step) bool {
 	proof := reconcile.StepDocuments
-	if d.reconciler.Host == nil {
+	if w.reconciler.Host == nil {
 		proof = reconcile.StepReadBack
 	}
 	return step.Name == proof && (step.Status == reconcile.OK || step.Status == reconcile.Changed)

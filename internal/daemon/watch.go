@@ -20,19 +20,19 @@ const (
 
 // watchSources starts what asks for a pass when keys change. Call it before the
 // first pass, so that no change falls between that and the first look.
-func (d *daemon) watchSources(ctx context.Context, group *errgroup.Group) {
+func (w *worker) watchSources(ctx context.Context, group *errgroup.Group) {
 	watch := func(period time.Duration, changed func() bool) {
 		group.Go(func() error {
 			every(ctx, period, func() {
 				if changed() {
-					d.requestPass()
+					w.requestPass()
 				}
 			})
 			return nil
 		})
 	}
-	sources := d.reconciler.Sources
-	if len(d.config.KeyFiles) > 0 {
+	sources := w.reconciler.Sources
+	if len(w.config.KeyFiles) > 0 {
 		changed := detectChange(func() (string, error) { return digest(sources.FileKeys()) })
 		changed()
 		watch(filePoll, changed)
@@ -40,14 +40,14 @@ func (d *daemon) watchSources(ctx context.Context, group *errgroup.Group) {
 	if sources.Cluster != nil {
 		watch(clusterPoll, detectChange(func() (string, error) { return digest(sources.Cluster.Keys(ctx)) }))
 	}
-	if d.server != nil {
-		watch(ledgerPoll, detectChange(func() (string, error) { return d.reconciler.LedgerEpoch(ctx) }))
+	if w.server != nil {
+		watch(ledgerPoll, detectChange(func() (string, error) { return w.reconciler.LedgerEpoch(ctx) }))
 	}
 }
 
-func (d *daemon) requestPass() {
+func (w *worker) requestPass() {
 	select {
-	case d.wake <- struct{}{}:
+	case w.wake <- struct{}{}:
 	default:
 	}
 }
@@ -70,23 +70,23 @@ func detectChange(read func() (string, error)) func() bool {
 
 func digest(set keys.Set, err error) (string, error) { return string(issuer.JWKS(set)), err }
 
-func (d *daemon) keepCertificate(ctx context.Context) {
+func (w *worker) keepCertificate(ctx context.Context) {
 	var lastProblem string
 	every(ctx, filePoll, func() {
-		changed, err := false, d.server.RenewCertificate(time.Now())
-		if d.config.TLSCert != "" {
-			changed, err = d.server.Certificate.Reload(d.config.TLSCert, d.config.TLSKey)
+		changed, err := false, w.server.RenewCertificate(time.Now())
+		if w.config.TLSCert != "" {
+			changed, err = w.server.Certificate.Reload(w.config.TLSCert, w.config.TLSKey)
 		}
 		switch {
 		case err == nil:
 			lastProblem = ""
 		case err.Error() != lastProblem:
 			lastProblem = err.Error()
-			d.log.Warn("keeping the certificate in use", "error", lastProblem)
+			w.log.Warn("keeping the certificate in use", "error", lastProblem)
 		}
 		if changed {
-			d.log.Info("certificate reloaded", "not_after", d.server.Certificate.Current().Leaf.NotAfter)
-			d.requestPass() // its CA may need a new thumbprint
+			w.log.Info("certificate reloaded", "not_after", w.server.Certificate.Current().Leaf.NotAfter)
+			w.requestPass() // its CA may need a new thumbprint
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package iam
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,14 @@ import (
 
 // MaxThumbprints is how many IAM keeps for a provider.
 const MaxThumbprints = 5
+
+// A Tag is one of the provider's.
+type Tag struct {
+	Key, Value string
+}
+
+// ErrMarked means that a process with other Marks keeps the provider.
+var ErrMarked = errors.New("another process has marked the provider")
 
 // Want is what the provider must have. Whatever else it has, stays.
 type Want struct {
@@ -18,13 +27,16 @@ type Want struct {
 	ThumbprintsOptional bool
 	// Own are the thumbprints that irsad added before, oldest first.
 	Own []string
-	// Adopt is consent to change a provider that irsad did not create.
+	// Marks are tags that no other process may have set otherwise.
+	Marks []Tag
+	// Adopt is consent to change a provider that irsad did not create, or another's marks.
 	Adopt bool
 }
 
 // A Diff is what takes a provider from its State to a Want.
 type Diff struct {
 	Create, Adopt     bool
+	SetMarks          []Tag
 	AddClientIDs      []string
 	AddThumbprints    []string
 	RemoveThumbprints []string
@@ -33,9 +45,15 @@ type Diff struct {
 }
 
 // IsEmpty reports whether there is nothing to do.
-func (d Diff) IsEmpty() bool {
-	return !d.Create && !d.Adopt && len(d.AddClientIDs) == 0 && len(d.AddThumbprints) == 0
+func (d Diff) IsEmpty() bool { return !d.ChangesTrust() && !d.Adopt && len(d.SetMarks) == 0 }
+
+// ChangesTrust reports whether STS would accept other tokens afterwards.
+func (d Diff) ChangesTrust() bool {
+	return d.Create || len(d.AddClientIDs) > 0 || len(d.AddThumbprints) > 0
 }
+
+// TagsOnly returns the part that does not change trust.
+func (d Diff) TagsOnly() Diff { return Diff{Adopt: d.Adopt, SetMarks: d.SetMarks} }
 
 // Compare works out the change. It removes nothing but irsad's own thumbprints,
 // and those only to make room.
@@ -48,6 +66,15 @@ func Compare(state State, want Want) (Diff, error) {
 	}
 	if state.Exists && !state.Ours && !want.Adopt {
 		return Diff{}, foreignError(diff, want)
+	}
+	for _, mark := range want.Marks {
+		if slices.Contains(state.Tags, mark) {
+			continue
+		}
+		if !want.Adopt && slices.ContainsFunc(state.Tags, func(t Tag) bool { return t.Key == mark.Key }) {
+			return Diff{}, fmt.Errorf("%w with another %s", ErrMarked, mark.Key)
+		}
+		diff.SetMarks = append(diff.SetMarks, mark)
 	}
 
 	if excess := len(state.Thumbprints) + len(diff.AddThumbprints) - MaxThumbprints; excess > 0 {

@@ -28,6 +28,7 @@ type State struct {
 	Exists bool
 	// Ours is whether irsad created or adopted it.
 	Ours      bool
+	Tags      []Tag
 	ClientIDs []string
 	// Thumbprints are in lower case.
 	Thumbprints []string
@@ -47,6 +48,7 @@ func (p Provider) Read(ctx context.Context) (State, error) {
 		state.Thumbprints = append(state.Thumbprints, strings.ToLower(thumbprint))
 	}
 	for _, tag := range out.Tags {
+		state.Tags = append(state.Tags, Tag{aws.ToString(tag.Key), aws.ToString(tag.Value)})
 		if aws.ToString(tag.Key) == owner.Managed {
 			state.Ours = owner.IsOurs(aws.ToString(tag.Value))
 		}
@@ -59,9 +61,9 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 	if diff.Create {
 		return p.create(ctx, diff)
 	}
-	if diff.Adopt {
+	if tags := p.tags(diff); len(tags) > 0 {
 		if _, err := p.Client.TagOpenIDConnectProvider(ctx, &awsiam.TagOpenIDConnectProviderInput{
-			OpenIDConnectProviderArn: &p.ARN, Tags: p.tags(owner.Adopted),
+			OpenIDConnectProviderArn: &p.ARN, Tags: tags,
 		}); err != nil {
 			return err
 		}
@@ -84,7 +86,7 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 
 func (p Provider) create(ctx context.Context, diff Diff) error {
 	_, err := p.Client.CreateOpenIDConnectProvider(ctx, &awsiam.CreateOpenIDConnectProviderInput{
-		Url: &p.IssuerURL, ClientIDList: diff.AddClientIDs, ThumbprintList: diff.thumbprints, Tags: p.tags(owner.Created),
+		Url: &p.IssuerURL, ClientIDList: diff.AddClientIDs, ThumbprintList: diff.thumbprints, Tags: p.tags(diff),
 	})
 	if account.ErrorCode(err) == "EntityAlreadyExists" {
 		return ErrExists
@@ -92,13 +94,23 @@ func (p Provider) create(ctx context.Context, diff Diff) error {
 	return err
 }
 
-func (p Provider) tags(managed string) []types.Tag {
-	tags := []types.Tag{
-		{Key: new(owner.Managed), Value: &managed},
-		{Key: new(owner.Issuer), Value: &p.IssuerURL},
+func (p Provider) tags(diff Diff) (tags []types.Tag) {
+	add := func(key, value string) {
+		if value != "" {
+			tags = append(tags, types.Tag{Key: &key, Value: &value})
+		}
 	}
-	if p.ClusterName != "" {
-		tags = append(tags, types.Tag{Key: new(owner.ClusterName), Value: &p.ClusterName})
+	if diff.Create || diff.Adopt {
+		managed := owner.Created
+		if diff.Adopt {
+			managed = owner.Adopted
+		}
+		add(owner.Managed, managed)
+		add(owner.Issuer, p.IssuerURL)
+		add(owner.ClusterName, p.ClusterName)
+	}
+	for _, mark := range diff.SetMarks {
+		add(mark.Key, mark.Value)
 	}
 	return tags
 }

@@ -45,7 +45,7 @@ func Decode(data []byte, written time.Time) (Ledger, error) {
 }
 
 func (l Ledger) validate() error {
-	if l.Version != formatVersion || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
+	if l.Version != formatVersion || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
 		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil {
 		return errors.New("a required field is missing")
 	}

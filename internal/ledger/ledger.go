@@ -11,7 +11,9 @@ import (
 
 // A Ledger is version 1 of the stored format. Its methods return changed copies.
 type Ledger struct {
-	Version  int    `json:"version"`
+	Version int `json:"version"`
+	// ID tells this ledger from any other that was made for the same issuer.
+	ID       string `json:"id"`
 	Issuer   string `json:"issuer"`
 	JWKSPath string `json:"jwks_path"`
 	// Nonce is fresh in each write, because an ETag repeats when content does.

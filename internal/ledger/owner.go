@@ -81,6 +81,7 @@ func (l Ledger) Claim(s Sighting) (Ledger, error) {
 	if s.FromCluster.Len() > 0 && s.FromFiles.Len() > 0 && !s.FromCluster.Overlaps(s.FromFiles) {
 		return l, fmt.Errorf("the key files (%s) and the API server (%s) have no key in common, so the kubeconfig's context is probably wrong; choose the right one with --context, or pass --no-cluster", s.FromFiles, s.FromCluster)
 	}
+	l.ID = cmp.Or(l.ID, rand.Text())
 	l.Owner = Owner{Term: rand.Text(), ClusterName: s.ClusterName, ClusterUID: s.ClusterUID}
 	l.Keys, l.Staged = nil, nil
 	return l.withKeys(seen, Stamp{}), nil

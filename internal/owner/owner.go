@@ -18,3 +18,10 @@ const (
 
 // IsOurs reports whether a value of Managed lets irsad change its bearer.
 func IsOurs(managed string) bool { return managed == Created || managed == Adopted }
+
+// Tags on the provider of an issuer that irsad serves. They tell a second
+// server, with state of its own, that it is the second.
+const (
+	LedgerID     = "irsad.dev/ledger-id"
+	CAThumbprint = "irsad.dev/ca-thumbprint"
+)

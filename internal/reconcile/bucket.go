@@ -82,7 +82,9 @@ func readStoredJWKS(data []byte) (keys.Set, error) {
 	return keys.Parse(data)
 }
 
-func (s *bucketSite) follow(context.Context, *pass, storedLedger) error { return nil }
+func (s *bucketSite) follow(_ context.Context, _ *pass, _ storedLedger, readErr error) error {
+	return readErr
+}
 
 func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
 	object := s.document(s.JWKSKey())

@@ -30,6 +30,7 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 		IssuerURL: r.Issuer.URL(), JWKSURL: r.Issuer.JWKSURL(), Audiences: r.Audiences,
 		Keys: []KeyStatus{}, Warnings: []Warning{},
 	}}
+	r.AWS.Refresh(ctx)
 	if p.publish(ctx) {
 		p.readBack(ctx)
 		p.register(ctx)

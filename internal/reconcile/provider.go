@@ -2,11 +2,13 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -40,14 +42,21 @@ func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
 		p.result.Thumbprint = stored[0]
 	}
 	diff, err := iam.Compare(state, want)
+	readBack := !p.result.Has(Failed, StepReadBack) && !p.result.Has(Skipped, StepReadBack)
 	switch {
+	case errors.Is(err, iam.ErrMarked):
+		return failure(servedElsewhere(err.Error()))
 	case err != nil:
 		return failure(err)
 	case diff.IsEmpty():
 		return step
+	case readBack || !diff.ChangesTrust():
+	case want.Adopt && !diff.Create && !diff.TagsOnly().IsEmpty():
+		// So that a daemon can start, and add the rest once it has read itself back.
+		diff = diff.TagsOnly()
 	case p.result.Has(Failed, StepReadBack):
 		return Step{Name: StepProvider, Status: Skipped, Detail: "not registered until the documents can be read back"}
-	case p.result.Has(Skipped, StepReadBack):
+	default:
 		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; run `%s` on a machine outside this network", p.fromOutside())}
 	}
 	step.Changes = []Change{{
@@ -63,7 +72,7 @@ func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
 }
 
 func (p *pass) wantedProvider() (iam.Want, error) {
-	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(p.result.ProviderARN), Adopt: p.Consent.AdoptProvider}
+	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(p.result.ProviderARN), Marks: p.marks(), Adopt: p.Consent.AdoptProvider}
 	if p.Thumbprints.None {
 		return want, nil
 	}
@@ -88,6 +97,17 @@ func (p *pass) wantedProvider() (iam.Want, error) {
 	return want, nil
 }
 
+// marks are for servers only. Writers to a bucket meet in the bucket.
+func (p *pass) marks() (marks []iam.Tag) {
+	if _, serves := p.Host.(*Server); serves {
+		marks = append(marks, iam.Tag{Key: owner.LedgerID, Value: p.ledger.ID})
+	}
+	if p.ownCA != nil {
+		marks = append(marks, iam.Tag{Key: owner.CAThumbprint, Value: issuer.Thumbprint(p.ownCA)})
+	}
+	return marks
+}
+
 func (p *pass) checkGivenThumbprints() {
 	for _, chain := range p.chains {
 		if chain.Anchor == issuer.PrivateCA && !slices.Contains(p.Thumbprints.List, chain.Thumbprint) {
@@ -103,6 +123,9 @@ func (p *pass) describeProviderChange(diff iam.Diff) []string {
 	var details []string
 	if diff.Adopt {
 		details = append(details, "+ tags that mark it as adopted")
+	}
+	for _, mark := range diff.SetMarks {
+		details = append(details, "+ tag "+mark.Key)
 	}
 	for _, audience := range diff.AddClientIDs {
 		details = append(details, "+ audience "+audience)

@@ -21,8 +21,9 @@ type Host interface {
 type site interface {
 	// jwks returns the hosted JWKS.
 	jwks() hostedKeys
-	// follow is told of the stored ledger as soon as it is read.
-	follow(ctx context.Context, p *pass, stored storedLedger) error
+	// follow is told of the stored ledger, or why it could not be read, before
+	// the sources are asked. It returns what stops the pass.
+	follow(ctx context.Context, p *pass, stored storedLedger, readErr error) error
 	// confirmUnclaimed fails if a second look finds a JWKS.
 	confirmUnclaimed(ctx context.Context) error
 	// steps returns what must come before the ledger is written, and what after.
@@ -58,10 +59,7 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		return errStopped
 	}
 	stored, err := p.readLedger(ctx)
-	if err == nil {
-		err = site.follow(ctx, p, stored)
-	}
-	if err != nil {
+	if err = site.follow(ctx, p, stored, err); err != nil {
 		p.fail(StepLedger, err)
 		return err
 	}
@@ -88,17 +86,19 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 	}
 	p.ledger = d.next
 	if p.result.Has(Changed, StepLedger) {
-		p.result.Keys = p.storedKeys(ctx)
+		p.readOwnWrite(ctx, site)
 	}
 	return nil
 }
 
-// storedKeys reads the ledger back for the times that the store gave it.
-func (p *pass) storedKeys(ctx context.Context) []KeyStatus {
+// readOwnWrite gets the times that the store gave the ledger.
+func (p *pass) readOwnWrite(ctx context.Context, site site) {
+	written := p.ledger
 	if stored, err := p.readLedger(ctx); err == nil && stored.usable() {
-		return describeKeys(stored.Ledger, p.view, p.Retention, Unpublished)
+		written = stored.Ledger
+		_ = site.follow(ctx, p, stored, nil) // it fails only without a ledger
 	}
-	return describeKeys(p.ledger, p.view, p.Retention, Unpublished)
+	p.result.Keys = describeKeys(written, p.view, p.Retention, Unpublished)
 }
 
 // storedLedger is the ledger as it was read.

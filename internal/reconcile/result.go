@@ -66,6 +66,8 @@ const (
 	Pending Status = "pending"
 	Skipped Status = "skipped"
 	Failed  Status = "failed"
+	// Waiting is Failed in the progress of a pass that will be made again.
+	Waiting Status = "waiting"
 )
 
 // A Step is one part of a pass.
@@ -122,6 +124,7 @@ const (
 	OtherIssuer       WarningID = "other-issuer"
 	ThumbprintInDoubt WarningID = "thumbprint"
 	OwnURLUnreachable WarningID = "own-url-unreachable"
+	NoSpare           WarningID = "no-spare"
 	AccountUnknown    WarningID = "account-unknown"
 )
 

@@ -179,7 +179,8 @@ func (v view) warnings() []Warning {
 func (p *pass) lookAtSources(ctx context.Context) {
 	p.view = p.Sources.look(ctx)
 	if client := p.Sources.Cluster; client != nil {
-		p.result.Cluster = &Cluster{Context: client.Context, Server: client.Server, UID: p.view.ClusterUID}
+		place := client.Place()
+		p.result.Cluster = &Cluster{Context: place.Context, Server: place.Server, UID: p.view.ClusterUID}
 	}
 	if err := p.view.err(); err != nil {
 		p.fail(StepKeys, err)

@@ -1,8 +1,10 @@
 package setup
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -18,14 +20,28 @@ import (
 
 // ForChange returns the Reconciler of plan and apply. It refuses a bad key file
 // before any call is made.
-func (s *Setup) ForChange() (*reconcile.Reconciler, error) {
-	r, err := s.reconciler(commandTimeout)
+func (s *Setup) ForChange() (*reconcile.Reconciler, error) { return s.forChange(commandTimeout) }
+
+func (s *Setup) forChange(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
+	r, err := s.reconciler(clusterTimeout)
 	if err != nil {
 		return nil, err
 	}
 	r.Consent.Revive = true
 	if _, err = r.Sources.FileKeys(); err == nil && r.Host != nil {
 		err = r.Sources.Check()
+	}
+	return r, err
+}
+
+// ForWaiting is ForChange for an apply that waits for files that do not exist yet.
+func (s *Setup) ForWaiting(ctx context.Context) (*reconcile.Reconciler, error) {
+	if err := s.AwaitNode(ctx); err != nil {
+		return nil, err
+	}
+	r, err := s.forChange(daemonTimeout)
+	if r != nil && errors.Is(err, fs.ErrNotExist) {
+		return r, nil
 	}
 	return r, err
 }
@@ -38,11 +54,13 @@ func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.reconciler
 
 // ForKeys returns a Reconciler that is good for ListKeys only, and needs no issuer.
 func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
-	c := s.config
-	if c.Bucket != "" || c.Listen != "" {
+	if s.config.Bucket != "" || s.config.Listen != "" {
 		return s.ForStatus()
 	}
-	sources, err := s.sources(!c.NoCluster, commandTimeout)
+	if err := s.findNode(); err != nil {
+		return nil, err
+	}
+	sources, err := s.sources(!s.config.NoCluster, commandTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -50,11 +68,14 @@ func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
 }
 
 func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
-	c := s.config
 	iss, err := s.Issuer()
+	if err == nil {
+		err = s.findNode()
+	}
 	if err != nil {
 		return nil, err
 	}
+	c := s.config
 	sources, err := s.sources(!c.NoCluster, clusterTimeout)
 	if err != nil {
 		return nil, err
@@ -104,7 +125,7 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 		}
 		return nil
 	}
-	server := &reconcile.Server{Issuer: options.Issuer, Address: c.Listen}
+	server := &reconcile.Server{Issuer: options.Issuer, Address: c.Listen, Spare: s.spare(state)}
 	if c.TLSCert == "" {
 		server.CA, server.CACopy, err = s.ca(state, options.Sources.Cluster)
 	}

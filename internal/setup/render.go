@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/bootstrap"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/issuer"
@@ -15,8 +16,11 @@ import (
 // JWKS returns that of the sources' keys. With key files it stays offline,
 // unless a cluster is named in so many words.
 func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
+	named := s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != ""
+	if err := s.findNode(); err != nil {
+		return nil, err
+	}
 	c := s.config
-	named := c.Kubeconfig != "" || c.Context != "" || c.Server != ""
 	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), commandTimeout)
 	if err != nil {
 		return nil, err
@@ -73,4 +77,19 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 		needs.ProviderARN = anywhere.ProviderARN(iss.Name())
 	}
 	return policy.Permissions(role, needs)
+}
+
+// Node returns what a new control-plane node needs to apply with these settings.
+func (s *Setup) Node(binary bootstrap.Binary) (bootstrap.Node, error) {
+	c := s.config
+	switch _, err := s.Issuer(); {
+	case err != nil:
+		return bootstrap.Node{}, err
+	case c.Listen != "":
+		return bootstrap.Node{}, errors.New("a single pass cannot serve; use --bucket, or install irsad.service on the node")
+	case c.Adopt || c.TakeOver:
+		return bootstrap.Node{}, errors.New("a node would repeat --adopt or --take-over at every boot; leave it out, and run `irsad apply` with it once")
+	}
+	file, err := c.NodeFile(s.aws.Region())
+	return bootstrap.Node{Binary: binary, Config: file, Wait: c.Wait}, err
 }

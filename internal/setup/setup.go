@@ -20,15 +20,22 @@ import (
 
 // A Setup is a Config together with the AWS SDK's settings, which complete it.
 type Setup struct {
-	config config.Config
-	aws    *account.Session
+	// Say is told what was chosen for the user.
+	Say func(string)
+
+	config    config.Config
+	aws       *account.Session
+	foundNode bool
 }
 
 // New reads the AWS SDK's settings.
-func New(ctx context.Context, c config.Config) (*Setup, error) {
+func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error) {
 	session, err := account.NewSession(ctx, account.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID})
-	return &Setup{config: c, aws: session}, err
+	return &Setup{Say: say, config: c, aws: session}, err
 }
+
+// Config returns the settings, with whatever --distro has added so far.
+func (s *Setup) Config() config.Config { return s.config }
 
 var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
@@ -64,8 +71,8 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 	return iss, nil
 }
 
-// A person may need time to sign in through a kubeconfig's plugin. A daemon has
-// key files waiting.
+// A person may need time to sign in through a kubeconfig's plugin. A daemon, or
+// an apply that waits, has key files waiting.
 const (
 	commandTimeout = time.Minute
 	daemonTimeout  = 5 * time.Second
@@ -79,6 +86,7 @@ func (s *Setup) sources(useCluster bool, timeout time.Duration) (*reconcile.Sour
 		client, err = cluster.Connect(cluster.Options{
 			Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
 			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
+			Patient: timeout == daemonTimeout || s.foundNode,
 		})
 		if err != nil {
 			return nil, err

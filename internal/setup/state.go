@@ -9,6 +9,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 )
 
@@ -18,6 +19,7 @@ const (
 	ledgerFile    = "ledger.json"
 	caFile        = "ca.pem"
 	caPublicFile  = "ca.crt"
+	spareDir      = "spare"
 	defaultSecret = "irsad-state"
 	caSuffix      = "-ca"
 )
@@ -29,8 +31,11 @@ func (s *Setup) state(client *cluster.Client) config.State {
 		return c.State
 	case c.Bucket != "":
 		return config.State{Bucket: c.Bucket, Prefix: c.Prefix}
-	case client != nil && client.PodNamespace != "" && c.StateDir == "":
-		return config.State{Secret: cluster.ObjectName{Namespace: client.PodNamespace, Name: defaultSecret}}
+	case client == nil:
+	case s.foundNode:
+		return config.State{Secret: cluster.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
+	case client.Place().PodNamespace != "" && c.StateDir == "":
+		return config.State{Secret: cluster.ObjectName{Namespace: client.Place().PodNamespace, Name: defaultSecret}}
 	}
 	return config.State{InDir: true}
 }
@@ -62,8 +67,25 @@ func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public st
 	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
 }
 
+// spare is kept only in a folder that was named: a pod has none to write to.
+func (s *Setup) spare(state config.State) (spare reconcile.Spare) {
+	dir := s.namedStateDir()
+	if dir == "" || state.InDir {
+		return spare
+	}
+	spare.Ledger = store.File{Path: filepath.Join(dir, spareDir, ledgerFile), Mode: 0o600}
+	if state.Secret.Name != "" {
+		spare.CA = store.File{Path: filepath.Join(dir, spareDir, caFile), Mode: 0o600}
+	}
+	return spare
+}
+
+func (s *Setup) namedStateDir() string {
+	return cmp.Or(s.config.StateDir, os.Getenv("STATE_DIRECTORY"))
+}
+
 func (s *Setup) stateDir() (string, error) {
-	if dir := cmp.Or(s.config.StateDir, os.Getenv("STATE_DIRECTORY")); dir != "" {
+	if dir := s.namedStateDir(); dir != "" {
 		return dir, nil
 	}
 	if base := os.Getenv("XDG_STATE_HOME"); base != "" {

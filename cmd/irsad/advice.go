@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/shell"
+)
+
+// printApplied ends with what to do next.
+func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
+	if result.Err() != nil {
+		fmt.Fprintf(w, "\nNot finished: %s made. Mend what failed above, then apply again.\n", countChanges(result))
+		return
+	}
+	fmt.Fprintf(w, "\nDone: %s made.\n\n", countChanges(result))
+	printIssuer(w, result)
+
+	if result.Cluster == nil || result.Warns(reconcile.OtherIssuer) {
+		printIssuerFlags(w, result)
+	}
+	if c.NoIAM {
+		fmt.Fprintln(w, "\nNext, have an IAM OIDC provider registered for this issuer, if there is none.")
+	}
+	fmt.Fprintln(w, "\nNext, give a ServiceAccount a role:")
+	if result.ConfigMap == "" {
+		fmt.Fprintf(w, "\n  irsad render trust-policy --service-account default/my-app %s > trust.json\n", renderFlags(result, c))
+	} else {
+		fmt.Fprintf(w, `
+  export SERVICE_ACCOUNT_NAMESPACE=default SERVICE_ACCOUNT_NAME=my-app
+  kubectl %sget configmap -n %s %s \
+    -o jsonpath='{.data.trust-policy-strict\.json}' | envsubst > trust.json
+`, kubectlFlags(c), c.ConfigMap.Namespace, c.ConfigMap.Name)
+	}
+	fmt.Fprintln(w, "  aws iam create-role --role-name my-app --assume-role-policy-document file://trust.json")
+	fmt.Fprintln(w, "\nTo follow key changes, keep `irsad run` going with the same settings.")
+}
+
+func countChanges(result reconcile.Result) string {
+	switch n := len(result.Changes()); n {
+	case 0:
+		return "no changes"
+	case 1:
+		return "1 change"
+	default:
+		return fmt.Sprintf("%d changes", n)
+	}
+}
+
+// printIssuerFlags never shows the new issuer alone for a running cluster: that
+// would void every token that its pods and nodes hold.
+func printIssuerFlags(w io.Writer, result reconcile.Result) {
+	const flag = "--service-account-issuer="
+	ours, old := flag+shell.Quote(result.IssuerURL), flag+"CURRENT_VALUE"
+	switch {
+	case result.Cluster == nil:
+		fmt.Fprintf(w, "\nAWS accepts the cluster's tokens once its API server signs with this issuer.\nStart a new cluster's with %s.\nFor a running cluster:\n", ours)
+	case result.Cluster.SigningIssuer == "":
+		fmt.Fprintln(w, "\nAWS accepts the cluster's tokens only if its API server signs with this issuer.\nIf it does not yet:")
+	default:
+		old = flag + shell.Quote(result.Cluster.SigningIssuer)
+		fmt.Fprintln(w, "\nThe keys are published, but the API server does not sign with this issuer yet,\nso AWS refuses its tokens. To change that with no outage:")
+	}
+	fmt.Fprintf(w, `
+  1. Have every API server accept both issuers (skip this if there is only one server):
+       %[1]s
+       %[2]s
+  2. Then, on each, put the new one first. The first signs, and all are accepted:
+       %[2]s
+       %[1]s
+
+Keep any other issuer, the key files and --api-audiences as they are.
+`, old, ours)
+}
+
+func kubectlFlags(c config.Config) string {
+	var flags string
+	if c.Kubeconfig != "" {
+		flags += "--kubeconfig=" + shell.Quote(c.Kubeconfig) + " "
+	}
+	if c.Context != "" {
+		flags += "--context=" + shell.Quote(c.Context) + " "
+	}
+	return flags
+}
+
+func renderFlags(result reconcile.Result, c config.Config) string {
+	flags := "--issuer-url " + shell.Quote(result.IssuerURL)
+	if c.NoIAM {
+		flags += " --no-iam"
+	}
+	if c.AWSProfile != "" {
+		flags += " --aws-profile=" + shell.Quote(c.AWSProfile)
+	}
+	return flags + config.AudienceFlags(result.Audiences)
+}

@@ -1,0 +1,44 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"os"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+)
+
+// Refresh takes up credentials that were renewed in AWS's files, and drops ones
+// that AWS has refused. The SDK renews only those whose expiry it knows. Call it
+// between passes, so that the caller is the same throughout each.
+func (s *Session) Refresh(ctx context.Context) {
+	files := sharedFilesDigest()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if wasRefused := s.refused.Swap(false); files == s.files && !wasRefused {
+		return
+	}
+	// A half-written file leaves the credentials as they are, until the next pass.
+	if loaded, err := load(ctx, s.profile, s.config.Region); err == nil {
+		s.credentials.Store(&loaded.Credentials)
+		s.files, s.caller = files, nil
+	}
+}
+
+func (s *Session) retrieve(ctx context.Context) (aws.Credentials, error) {
+	return (*s.credentials.Load()).Retrieve(ctx)
+}
+
+func sharedFilesDigest() [sha256.Size]byte {
+	// A file that cannot be read counts as empty, as it does for the SDK.
+	settings, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
+	secrets, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()))
+	return sha256.Sum256(slices.Concat(settings, []byte{0}, secrets))
+}
+
+func refusesCredentials(code string) bool {
+	return slices.Contains([]string{"ExpiredToken", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken"}, code)
+}

@@ -1,0 +1,57 @@
+// Package bootstrap writes the first-boot configuration with which a new node
+// fetches irsad and applies once its control plane has a key.
+package bootstrap
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/irsad/irsad/deploy/systemd"
+)
+
+const (
+	configPath  = "/etc/irsad/irsad.yaml"
+	serviceName = "irsad-apply.service"
+	timerName   = "irsad-apply.timer"
+)
+
+// A Binary is irsad as the node will fetch it. The checksum is all that vouches for it.
+type Binary struct {
+	URL, SHA256 string
+}
+
+// A Node is what to set up.
+type Node struct {
+	Binary Binary
+	// Config is the content of irsad's config file.
+	Config []byte
+	// Wait, if set, replaces the unit's own.
+	Wait time.Duration
+}
+
+var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (b *Binary) check() error {
+	b.URL, b.SHA256 = strings.TrimSpace(b.URL), strings.ToLower(strings.TrimSpace(b.SHA256))
+	address, err := url.Parse(b.URL)
+	switch {
+	case err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" || strings.Contains(b.URL, " "):
+		return errors.New("--binary-url must be the http or https address at which the node can fetch irsad's Linux binary")
+	case !sha256Hex.MatchString(b.SHA256):
+		return errors.New("--binary-sha256 must be the binary's 64 hex digits, as SHA256SUMS and sha256sum give them")
+	}
+	return nil
+}
+
+var unitWait = regexp.MustCompile(`IRSAD_WAIT=\w+`)
+
+func (n Node) service(binaryPath string) string {
+	unit := strings.Replace(systemd.ApplyService, "/usr/bin/irsad", binaryPath, 1)
+	if n.Wait > 0 {
+		unit = unitWait.ReplaceAllLiteralString(unit, "IRSAD_WAIT="+n.Wait.String())
+	}
+	return unit
+}
