@@ -1,0 +1,50 @@
+{{/* Settings are variables, so that a change rolls the pods and kustomize can patch each by name. */}}
+{{- define "irsad.env" -}}
+{{- $v := .Values -}}
+{{- $env := dict
+  "IRSAD_CLUSTER_NAME" $v.clusterName
+  "IRSAD_ISSUER_URL" $v.issuerURL
+  "IRSAD_AUDIENCE" (join "," $v.audiences)
+  "IRSAD_THUMBPRINT" (join "," $v.iam.thumbprints)
+  "IRSAD_KEY_RETENTION" $v.keyRetention
+  "IRSAD_REGION" $v.aws.region
+  "IRSAD_ACCOUNT_ID" $v.aws.accountID
+  "IRSAD_NO_IAM" (not $v.iam.enabled)
+  "IRSAD_NO_CONFIGMAP" (not $v.configMap.enabled)
+-}}
+{{- if $v.configMap.enabled }}
+  {{- $_ := set $env "IRSAD_CONFIGMAP" (printf "%s/%s" $v.configMap.namespace $v.configMap.name) }}
+{{- end }}
+{{- if eq $v.workload "job" }}
+  {{- $_ := set $env "IRSAD_WAIT" $v.job.wait }}
+{{- else }}
+  {{- $_ := merge $env (dict "IRSAD_INTERVAL" $v.interval "IRSAD_LOG_LEVEL" $v.logLevel "IRSAD_METRICS_LISTEN" ":9090") }}
+{{- end }}
+{{- if eq $v.mode "s3" }}
+  {{- $_ := merge $env (dict "IRSAD_BUCKET" $v.s3.bucket "IRSAD_PREFIX" $v.s3.prefix "IRSAD_PUBLIC_BY" $v.s3.publicBy "IRSAD_ALLOW_PUBLIC_POLICY" $v.s3.allowPublicPolicy) }}
+{{- end }}
+{{- if eq $v.mode "serve" }}
+  {{- $_ := merge $env (dict "IRSAD_LISTEN" ":8443" "IRSAD_STATE" (printf "secret://%s/%s-state" .Release.Namespace (include "irsad.name" .))) }}
+{{- end }}
+{{- if $v.serve.tlsSecret }}
+  {{- $_ := merge $env (dict "IRSAD_TLS_CERT" "/etc/irsad/tls/tls.crt" "IRSAD_TLS_KEY" "/etc/irsad/tls/tls.key") }}
+{{- end }}
+{{- if $v.issuerCA }}
+  {{- $_ := set $env "IRSAD_ISSUER_CA" "/etc/irsad/issuer-ca/ca.crt" }}
+{{- end }}
+{{- if $v.aws.existingSecret }}
+  {{- $_ := merge $env (dict "AWS_CONFIG_FILE" "/etc/irsad/aws/config" "AWS_SHARED_CREDENTIALS_FILE" "/etc/irsad/aws/credentials") }}
+{{- end }}
+{{- if $v.aws.roleARN }}
+  {{- $_ := merge $env (dict "AWS_ROLE_ARN" $v.aws.roleARN "AWS_ROLE_SESSION_NAME" "irsad" "AWS_WEB_IDENTITY_TOKEN_FILE" "/etc/irsad/aws-token/token") }}
+{{- end }}
+{{- range $name, $value := $env }}
+{{- if $value }}
+- name: {{ $name }}
+  value: {{ $value | toString | toJson }}
+{{- end }}
+{{- end }}
+{{- with $v.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

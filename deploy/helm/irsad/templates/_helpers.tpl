@@ -1,0 +1,55 @@
+{{- define "irsad.name" -}}
+{{- ternary .Release.Name (printf "%s-irsad" .Release.Name) (contains "irsad" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where another release may have the same name. */}}
+{{- define "irsad.globalName" -}}
+{{- printf "%s:%s" .Release.Namespace (include "irsad.name" .) -}}
+{{- end }}
+
+{{- define "irsad.selector" -}}
+app.kubernetes.io/name: irsad
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: issuer
+{{- end }}
+
+{{- define "irsad.labels" -}}
+{{ include "irsad.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 }}
+{{- end }}
+
+{{- define "irsad.metadata" -}}
+name: {{ include "irsad.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "irsad.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "irsad.host" -}}
+{{- (urlParse .Values.issuerURL).hostname -}}
+{{- end }}
+
+{{/* The rules that span several values. values.schema.json has the others. */}}
+{{- define "irsad.validate" -}}
+{{- $v := .Values -}}
+{{- $s3 := eq $v.mode "s3" -}}
+{{- $serve := eq $v.mode "serve" -}}
+{{- range list
+  (list (not $v.image.repository) "image.repository is required: the registry path that you pushed irsad's image to")
+  (list (and $s3 (not $v.s3.bucket)) "s3.bucket is required when mode is s3")
+  (list (and $s3 (not $v.aws.region)) "aws.region is required when mode is s3, as it is part of the issuer URL")
+  (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
+  (list (and (not $s3) (or $v.s3.bucket $v.s3.prefix)) "s3.bucket or s3.prefix is set, but mode is not s3")
+  (list (and (not $s3) (not $v.issuerURL)) "issuerURL is required unless mode is s3")
+  (list (and $v.iam.enabled (regexMatch "^https://[^/]*:" $v.issuerURL)) "issuerURL has a port, but STS fetches from 443 only; remove it")
+  (list (and $serve (eq $v.workload "job")) "workload is job, but a Job cannot serve; use mode s3, or workload deployment")
+  (list (and (not $serve) (or $v.serve.tlsSecret $v.serve.ingress.enabled $v.serve.gateway.enabled)) "serve.tlsSecret, serve.ingress or serve.gateway is set, but mode is not serve")
+  (list (and $v.serve.gateway.enabled (not $v.serve.gateway.parentRefs)) "serve.gateway.parentRefs is required: the Gateway to attach to")
+  (list (and $v.aws.roleARN $v.aws.existingSecret) "aws.roleARN and aws.existingSecret are two sources of credentials; choose one")
+  (list (and $v.serviceMonitor.enabled (eq $v.workload "job")) "serviceMonitor.enabled is set, but a Job has no metrics")
+  (list (contains "PRIVATE KEY" $v.issuerCA) "issuerCA holds a private key; give the certificate alone")
+-}}
+{{- if first . }}{{ fail (last .) }}{{ end -}}
+{{- end -}}
+{{- end }}

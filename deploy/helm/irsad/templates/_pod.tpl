@@ -1,0 +1,106 @@
+{{/* Each is mounted at /etc/irsad/NAME, whole and not by subPath, so that it follows changes. */}}
+{{- define "irsad.volumes" -}}
+{{- with .Values.aws.existingSecret }}
+- name: aws
+  secret: {secretName: {{ . | quote }}, defaultMode: 288} # 0440
+{{- end }}
+{{- if .Values.aws.roleARN }}
+- name: aws-token
+  projected:
+    sources:
+      # A day, so that irsad can still publish a key that the cluster has begun to sign with.
+      - serviceAccountToken: {path: token, audience: {{ first .Values.audiences | toJson }}, expirationSeconds: 86400}
+{{- end }}
+{{- with .Values.serve.tlsSecret }}
+- name: tls
+  secret: {secretName: {{ . | quote }}, defaultMode: 288} # 0440
+{{- end }}
+{{- if .Values.issuerCA }}
+- name: issuer-ca
+  configMap: {name: {{ include "irsad.name" . }}}
+{{- end }}
+{{- end }}
+
+{{- define "irsad.pod" -}}
+{{- $job := eq .Values.workload "job" -}}
+{{- $serve := eq .Values.mode "serve" -}}
+{{- $volumes := include "irsad.volumes" . | fromYamlArray -}}
+{{- $annotations := deepCopy .Values.podAnnotations -}}
+{{- with .Values.issuerCA }}{{ $_ := set $annotations "irsad.dev/issuer-ca-sha256" (sha256sum .) }}{{ end -}}
+metadata:
+  labels:
+    {{- merge (include "irsad.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 4 }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: {{ include "irsad.name" . }}
+  # A Service named irsad would set IRSAD_PORT and its like.
+  enableServiceLinks: false
+  {{- if $job }}
+  restartPolicy: Never
+  {{- end }}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+    seccompProfile: {type: RuntimeDefault}
+  containers:
+    - name: irsad
+      {{- with .Values.image }}
+      image: {{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (ne .digest "") | quote }}
+      imagePullPolicy: {{ .pullPolicy }}
+      {{- end }}
+      args: {{ prepend .Values.extraArgs (ternary "apply" "run" $job) | toJson }}
+      env:
+        {{- include "irsad.env" . | trim | nindent 8 }}
+      {{- if not $job }}
+      ports:
+        - {name: metrics, containerPort: 9090}
+        {{- if $serve }}
+        - {name: https, containerPort: 8443}
+        {{- end }}
+      livenessProbe:
+        httpGet: {path: /healthz, port: metrics}
+        timeoutSeconds: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: metrics}
+        periodSeconds: 3
+        timeoutSeconds: 3
+      {{- end }}
+      {{- if and $serve (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+      # Load balancers go on sending for a moment after a pod starts to end.
+      lifecycle:
+        preStop:
+          sleep: {seconds: 10}
+      {{- end }}
+      terminationMessagePolicy: FallbackToLogsOnError
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+      resources:
+        {{- toYaml .Values.resources | nindent 8 }}
+      {{- with $volumes }}
+      volumeMounts:
+        {{- range . }}
+        - {name: {{ .name }}, mountPath: /etc/irsad/{{ .name }}, readOnly: true}
+        {{- end }}
+      {{- end }}
+  {{- if not $job }}
+  topologySpreadConstraints:
+    - topologyKey: kubernetes.io/hostname
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "irsad.selector" . | nindent 10 }}
+  {{- end }}
+  {{- range $field, $value := merge (dict "volumes" $volumes) (pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity") }}
+  {{- if $value }}
+  {{- dict $field $value | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+{{- end }}

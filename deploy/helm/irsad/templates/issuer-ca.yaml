@@ -1,0 +1,8 @@
+{{- with .Values.issuerCA -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "irsad.metadata" $ | nindent 2 }}
+data:
+  ca.crt: {{ toJson . }}
+{{- end }}

@@ -1,0 +1,50 @@
+{{- /* The JWKS needs no rule: Kubernetes lets every ServiceAccount read it. */ -}}
+{{- $name := include "irsad.name" . -}}
+{{- $roles := list (dict "kind" "ClusterRole" "name" (include "irsad.globalName" .) "rules" (list
+  (dict "resources" (list "namespaces") "resourceNames" (list "kube-system") "verbs" (list "get")))) -}}
+{{- /* RBAC cannot limit `create` to a name. */ -}}
+{{- with .Values.configMap }}
+{{- if .enabled }}
+{{- $roles = append $roles (dict "kind" "Role" "name" (include "irsad.globalName" $) "namespace" .namespace "rules" (list
+  (dict "resources" (list "configmaps") "resourceNames" (list .name) "verbs" (list "get" "update"))
+  (dict "resources" (list "configmaps") "verbs" (list "create")))) }}
+{{- end }}
+{{- end }}
+{{- if eq .Values.mode "serve" }}
+{{- $secrets := list (printf "%s-state" $name) }}
+{{- if not .Values.serve.tlsSecret }}{{ $secrets = append $secrets (printf "%s-state-ca" $name) }}{{ end }}
+{{- $roles = append $roles (dict "kind" "Role" "name" $name "namespace" .Release.Namespace "rules" (list
+  (dict "resources" (list "secrets") "resourceNames" $secrets "verbs" (list "get" "update"))
+  (dict "resources" (list "secrets") "verbs" (list "create")))) }}
+{{- end -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "irsad.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- range $roles }}
+{{- $metadata := merge (pick . "name" "namespace") (dict "labels" (include "irsad.labels" $ | fromYaml)) | toYaml }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}
+metadata:
+  {{- $metadata | nindent 2 }}
+rules:
+  {{- range .rules }}
+  - apiGroups: [""]
+    {{- range $field, $values := . }}
+    {{ $field }}: {{ toJson $values }}
+    {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ .kind }}Binding
+metadata:
+  {{- $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .name | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

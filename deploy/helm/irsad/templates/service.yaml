@@ -1,0 +1,16 @@
+{{- if eq .Values.mode "serve" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "irsad.metadata" . | nindent 2 }}
+  {{- with .Values.serve.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.serve.service.type }}
+  selector:
+    {{- include "irsad.selector" . | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+{{- end }}

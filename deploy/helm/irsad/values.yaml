@@ -1,0 +1,100 @@
+image:
+  # Required: where you pushed the image.
+  repository: ""
+  # Defaults to the chart's appVersion. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# s3: publish to a bucket. serve: answer on 443. register: someone else hosts issuerURL.
+mode: s3
+# deployment: follow key changes. job: apply once, and end.
+workload: deployment
+
+clusterName: ""
+# Required unless mode is s3, where it defaults to the bucket's address.
+issuerURL: ""
+# PEM of the issuer's CA, if that is private and not irsad's own.
+issuerCA: ""
+audiences: [sts.amazonaws.com]
+
+s3:
+  bucket: ""
+  prefix: ""
+  allowPublicPolicy: false
+  # policy, or none behind a CDN of your own.
+  publicBy: policy
+
+serve:
+  # A kubernetes.io/tls Secret. With none, the replicas share a CA of irsad's own.
+  tlsSecret: ""
+  service:
+    type: LoadBalancer
+    annotations: {}
+  # TLS passes through both of these, and ends at irsad.
+  ingress:
+    enabled: false
+    className: ""
+    annotations:
+      nginx.ingress.kubernetes.io/ssl-passthrough: "true"
+  gateway:
+    enabled: false
+    apiVersion: gateway.networking.k8s.io/v1alpha2
+    parentRefs: []
+
+iam:
+  # false leaves the provider to someone else.
+  enabled: true
+  thumbprints: []
+
+configMap:
+  enabled: true
+  namespace: default
+  name: boilerplate-oidc-trust-policy
+
+# With neither roleARN nor existingSecret, irsad uses the node's instance profile.
+aws:
+  # Required if mode is s3.
+  region: ""
+  # In quotes.
+  accountID: ""
+  # A role that irsad assumes through IRSA itself.
+  roleARN: ""
+  # A Secret with AWS's files under the keys `credentials` or `config`. Changes need no restart.
+  existingSecret: ""
+
+job:
+  wait: 10m
+  backoffLimit: 2
+
+replicas: 2
+interval: 5m
+keyRetention: 25h
+logLevel: info
+extraArgs: []
+extraEnv: []
+
+serviceAccount:
+  annotations: {}
+podDisruptionBudget:
+  enabled: true
+networkPolicy:
+  enabled: false
+  # Peers that may reach /metrics. With none, no pod may.
+  metricsFrom: []
+  # Ports that irsad may reach beside DNS: the API server's, AWS's and a proxy's.
+  egressPorts: [443, 6443]
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+resources:
+  requests: {cpu: 10m, memory: 48Mi}
+  limits: {memory: 128Mi}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

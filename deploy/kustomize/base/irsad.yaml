@@ -1,0 +1,180 @@
+# Made from the Helm chart by `make manifests`.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: irsad
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: irsad
+  namespace: "irsad"
+  labels:
+    app.kubernetes.io/name: irsad
+    app.kubernetes.io/instance: "irsad"
+    app.kubernetes.io/component: issuer
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: irsad
+      app.kubernetes.io/instance: "irsad"
+      app.kubernetes.io/component: issuer
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: irsad
+  namespace: "irsad"
+  labels:
+    app.kubernetes.io/name: irsad
+    app.kubernetes.io/instance: "irsad"
+    app.kubernetes.io/component: issuer
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad
+rules:
+  - apiGroups: [""]
+    resourceNames: ["kube-system"]
+    resources: ["namespaces"]
+    verbs: ["get"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "irsad:irsad"}
+subjects:
+  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad
+  namespace: default
+rules:
+  - apiGroups: [""]
+    resourceNames: ["boilerplate-oidc-trust-policy"]
+    resources: ["configmaps"]
+    verbs: ["get","update"]
+  - apiGroups: [""]
+    resources: ["configmaps"]
+    verbs: ["create"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad"}
+subjects:
+  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: irsad
+  namespace: "irsad"
+  labels:
+    app.kubernetes.io/name: irsad
+    app.kubernetes.io/instance: "irsad"
+    app.kubernetes.io/component: issuer
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: irsad
+      app.kubernetes.io/instance: "irsad"
+      app.kubernetes.io/component: issuer
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: issuer
+        app.kubernetes.io/instance: irsad
+        app.kubernetes.io/name: irsad
+    spec:
+      serviceAccountName: irsad
+      # A Service named irsad would set IRSAD_PORT and its like.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: irsad
+          image: "REPLACE_IMAGE"
+          imagePullPolicy: IfNotPresent
+          args: ["run"]
+          env:
+            - name: IRSAD_AUDIENCE
+              value: "sts.amazonaws.com"
+            - name: IRSAD_BUCKET
+              value: "REPLACE_BUCKET"
+            - name: IRSAD_CONFIGMAP
+              value: "default/boilerplate-oidc-trust-policy"
+            - name: IRSAD_INTERVAL
+              value: "5m"
+            - name: IRSAD_KEY_RETENTION
+              value: "25h"
+            - name: IRSAD_LOG_LEVEL
+              value: "info"
+            - name: IRSAD_METRICS_LISTEN
+              value: ":9090"
+            - name: IRSAD_PUBLIC_BY
+              value: "policy"
+            - name: IRSAD_REGION
+              value: "REPLACE_REGION"
+          ports:
+            - {name: metrics, containerPort: 9090}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 48Mi
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: irsad
+              app.kubernetes.io/instance: "irsad"
+              app.kubernetes.io/component: issuer
