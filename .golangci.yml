@@ -50,7 +50,7 @@ linters:
             - pkg: github.com/irsad/irsad/publisher
     gosec:
       # Reading the files and running the programs that the user names is the job.
-      excludes: [G204, G304]
+      excludes: [G204, G304, G703]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,4 +1,7 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
+# A tag such as v1.2.3, or else a version that sorts below every release.
+VERSION ?= $(or $(shell git describe --tags --exact-match 2>/dev/null),0.0.0-$(SOURCE_DATE_EPOCH))
+DIST ?= dist
 LINT_VERSION := 2.12.2
 LINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/irsad/lint-$(LINT_VERSION)
 WITH_LAB := PATH="$$(scripts/lab-path)"
@@ -6,7 +9,7 @@ WITH_LAB := PATH="$$(scripts/lab-path)"
 # The binary is static, and tests build with the same setting to share its cache.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-long lint
+.PHONY: build run demo test test-long lint manifests dist
 
 build:
 	go build -ldflags '-s -w -X main.release=$(VERSION)' -o bin/irsad ./cmd/irsad
@@ -23,7 +26,7 @@ test:
 	go test $$(go list ./... | grep -v '/e2e$$')
 	$(WITH_LAB) && cd e2e && go test -timeout 15m
 
-# Adds the race detector, the fault sweep, and more cases for each property.
+# Adds the race detector, the fault sweep, the release files, and more cases for each property.
 test-long:
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/e2e$$')
 	go test -count=1 ./internal/ledger -rapid.checks=20000
@@ -32,6 +35,14 @@ test-long:
 lint: $(LINT_PREFIX)/bin/golangci-lint
 	go vet -tags long ./...
 	$< run
+	cd tools && go vet ./... && $< run
 
 $(LINT_PREFIX)/bin/golangci-lint:
 	scripts/conda-install $(LINT_PREFIX) golangci-lint=$(LINT_VERSION)
+
+# Run this after a change to the chart.
+manifests:
+	$(WITH_LAB) scripts/manifests deploy
+
+dist:
+	cd tools && go run ./dist -source .. -out '$(abspath $(DIST))' -version '$(VERSION)' -epoch '$(SOURCE_DATE_EPOCH)'

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+type platform struct{ os, arch string }
+
+var platforms = []platform{
+	{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}, {"windows", "amd64"},
+}
+
+type binary struct {
+	platform
+	path    string
+	content []byte
+}
+
+func (p platform) fileName(version string) string {
+	name := fmt.Sprintf("irsad_%s_%s_%s", version, p.os, p.arch)
+	if p.os == "windows" {
+		name += ".exe"
+	}
+	return name
+}
+
+func (r *release) compileAll(scratch string) ([]binary, error) {
+	binaries := make([]binary, len(platforms))
+	for i, p := range platforms {
+		var err error
+		if binaries[i], err = r.compile(p, scratch); err != nil {
+			return nil, err
+		}
+	}
+	return binaries, nil
+}
+
+// compile sets each variable with which the machine could change the output.
+func (r *release) compile(p platform, scratch string) (b binary, err error) {
+	b = binary{platform: p, path: filepath.Join(scratch, p.fileName(r.version))}
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false",
+		"-ldflags=-s -w -X main.release="+r.version, "-o", b.path, "./cmd/irsad")
+	cmd.Dir, cmd.Stderr = r.source, os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch,
+		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOEXPERIMENT=", "GOWORK=off")
+	if err := cmd.Run(); err != nil {
+		return b, fmt.Errorf("build for %s/%s: %w", p.os, p.arch, err)
+	}
+	b.content, err = os.ReadFile(b.path)
+	return b, err
+}
