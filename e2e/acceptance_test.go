@@ -49,10 +49,10 @@ func (s *scene) checkChain(cluster *lab.Cluster, door *lab.Door, caFile string) 
 	equal(s.T, "published keys against the API server's",
 		decode[jwks](s.T, lab.Get(s.Web, s.issuer+"/keys.json").Body), decode[jwks](s.T, cluster.MustKubectl("get", "--raw", "/openid/v1/jwks")))
 	thumbprint := s.thumbprintByOpenSSL()
-	equal(s.T, "provider", s.provider(), provider{
-		Exists: true, ClientIDs: []string{"sts.amazonaws.com"}, Thumbprints: []string{thumbprint},
-		Tags: []string{"irsad.dev/issuer-url=" + s.issuer, "irsad.dev/managed=created"},
-	})
+	registered := s.provider()
+	equal(s.T, "client IDs", registered.ClientIDs, []string{"sts.amazonaws.com"})
+	equal(s.T, "thumbprints", registered.Thumbprints, []string{thumbprint})
+	contains(s.T, strings.Join(registered.Tags, " "), "irsad.dev/issuer-url="+s.issuer, "irsad.dev/managed=created")
 	status := s.status()
 	equal(s.T, "status", []string{status.IssuerURL, status.ProviderARN, status.Thumbprint}, []string{s.issuer, s.ProviderARN(s.issuer), thumbprint})
 

@@ -27,11 +27,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	missing := strings.Join(lab.Missing(), ", ")
-	if missing != "" && os.Getenv("CI") != "" {
-		fmt.Printf("CI needs the whole lab, but PATH lacks %s. Run `make test` with micromamba, mamba or conda on PATH.\n", missing)
-		os.Exit(1)
-	}
 	theLab = lab.New()
 	binary = theLab.BuildIrsad()
 	code := m.Run()
@@ -39,21 +34,23 @@ func TestMain(m *testing.M) {
 
 	if len(leftOut.tests) > 0 {
 		slices.Sort(leftOut.tests)
-		fmt.Printf("LEFT OUT, as PATH lacks %s:\n  %s\n", missing, strings.Join(leftOut.tests, "\n  "))
+		fmt.Printf("LEFT OUT:\n  %s\n", strings.Join(leftOut.tests, "\n  "))
 	}
 	os.Exit(code)
 }
 
-// needs runs t in parallel with the others, or leaves it out if a program is missing.
+// needs runs t in parallel with the others. If a program is missing it leaves t
+// out, but in CI it fails.
 func needs(t *testing.T, programs ...string) {
 	t.Helper()
-	for _, program := range lab.Missing() {
-		if slices.Contains(programs, program) {
-			leftOut.Lock()
-			leftOut.tests = append(leftOut.tests, t.Name())
-			leftOut.Unlock()
-			t.Skip("needs " + program)
+	if missing := strings.Join(lab.Missing(programs...), ", "); missing != "" {
+		if os.Getenv("CI") != "" {
+			t.Fatalf("CI needs the whole lab, but this machine lacks %s", missing)
 		}
+		leftOut.Lock()
+		leftOut.tests = append(leftOut.tests, t.Name()+", for want of "+missing)
+		leftOut.Unlock()
+		t.Skip("needs " + missing)
 	}
 	t.Parallel()
 }

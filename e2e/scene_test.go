@@ -19,6 +19,7 @@ import (
 type scene struct {
 	*testing.T
 	*lab.Account
+	program  string
 	env      []string
 	settings []string
 	// name is unique, for a bucket or a namespace.
@@ -32,7 +33,7 @@ func newScene(t *testing.T, programs ...string) *scene {
 	t.Helper()
 	needs(t, programs...)
 	account := theLab.NewAccount()
-	return &scene{T: t, Account: account, env: account.Env(), name: "t" + strings.ToLower(rand.Text()[:12])}
+	return &scene{T: t, Account: account, program: binary, env: account.Env(), name: "t" + strings.ToLower(rand.Text()[:12])}
 }
 
 func (s *scene) with(settings ...string) *scene {
@@ -79,7 +80,7 @@ type outcome struct {
 }
 
 func (s *scene) irsad(args ...string) outcome {
-	return outcome{lab.Run(s.env, binary, slices.Concat(s.settings, args)...), s.T}
+	return outcome{lab.Run(s.env, s.program, slices.Concat(s.settings, args)...), s.T}
 }
 
 func (o outcome) exits(code int, says ...string) outcome {
@@ -201,7 +202,7 @@ type daemon struct {
 
 func (s *scene) run(args ...string) daemon {
 	address := lab.FreeAddress()
-	process := theLab.Start(s.env, binary, slices.Concat([]string{"run", "--metrics-listen", address}, s.settings, args)...)
+	process := theLab.Start(s.env, s.program, slices.Concat([]string{"run", "--metrics-listen", address}, s.settings, args)...)
 	s.Cleanup(process.Kill)
 	d := daemon{Process: process, t: s.T, metrics: "http://" + address}
 	d.await("it is alive", func() bool { return d.get("/healthz").Status == http.StatusOK })

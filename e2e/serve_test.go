@@ -208,3 +208,26 @@ func TestMakeRun(t *testing.T) {
 	}
 	outcome{lab.Run(append(theLab.Env(), "KEY=absent.pub"), "../scripts/run-local", binary), t}.fails("absent.pub")
 }
+
+func TestSecondServerWithStateOfItsOwnRefuses(t *testing.T) {
+	s := newScene(t, moto...)
+	s.serving(true)
+	s.withKey()
+	first := s.run().awaitUpToDate()
+	registered := s.provider()
+	const how = "--state secret://kube-system/irsad-state on each"
+	second := []string{"--listen", lab.FreeAddress(), "--state-dir", theLab.Dir()}
+
+	// It finds the first server at the URL, or else that one's tags on the provider.
+	s.irsad(append(second, "run")...).fails("the CA of another irsad", how)
+	first.Stop()
+	s.Route("oidc.example.com", second[1])
+	s.irsad(append(second, "run")...).fails("irsad.dev/ledger-id", how)
+	equal(t, "provider", s.provider(), registered)
+
+	// If the first is gone for good, consent lets the second take its place.
+	s.irsad(append(second, "apply", "--adopt")...).fails("only `irsad run` serves")
+	equal(t, "thumbprints before a read-back", s.provider().Thumbprints, registered.Thumbprints)
+	s.run(second...).awaitUpToDate()
+	equal(t, "thumbprints", len(s.provider().Thumbprints), 2)
+}

@@ -21,7 +21,7 @@ const (
 )
 
 func main() {
-	if missing := lab.Missing(); len(missing) > 0 {
+	if missing := lab.Missing(lab.Programs...); len(missing) > 0 {
 		log.Fatalf("the demo needs these programs on PATH: %s", strings.Join(missing, ", "))
 	}
 	l := lab.New()

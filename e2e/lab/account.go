@@ -23,7 +23,7 @@ const Region = "eu-west-1"
 // Children sign with the first key, and the test's own clients with the second,
 // which is neither recorded nor restricted.
 const (
-	userKey   = "LABUSERACCESSKEY"
+	UserKey   = "LABUSERACCESSKEY"
 	adminKey  = "LABADMINACCESSKEY"
 	SecretKey = "lab-secret-key"
 )
@@ -87,9 +87,14 @@ func (a *Account) AnonymousEnv() []string {
 	return append(a.lab.Env(), "HTTPS_PROXY="+a.proxyURL, "HTTP_PROXY="+a.proxyURL, "NO_PROXY=127.0.0.1", "AWS_REGION="+Region, "AWS_DEFAULT_REGION="+Region)
 }
 
+// CredentialsFile returns one for children, as `aws configure export-credentials` spells it.
+func CredentialsFile(secret string) []byte {
+	return []byte("[default]\nAWS_ACCESS_KEY_ID=" + UserKey + "\nAWS_SECRET_ACCESS_KEY=" + secret + "\nAWS_SESSION_TOKEN=" + secret + "\n")
+}
+
 // Env adds credentials to AnonymousEnv.
 func (a *Account) Env() []string {
-	return append(a.AnonymousEnv(), "AWS_ACCESS_KEY_ID="+userKey, "AWS_SECRET_ACCESS_KEY="+SecretKey)
+	return append(a.AnonymousEnv(), "AWS_ACCESS_KEY_ID="+UserKey, "AWS_SECRET_ACCESS_KEY="+SecretKey)
 }
 
 // Restrict gives children an identity policy. With "", they may do anything.

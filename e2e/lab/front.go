@@ -86,7 +86,7 @@ func (a *Account) front(w http.ResponseWriter, r *http.Request) {
 
 // admit records a child's call, and holds it to the child's policy.
 func (a *Account) admit(e *exchange) bool {
-	if !strings.Contains(e.r.Header.Get("Authorization"), userKey) {
+	if !strings.Contains(e.r.Header.Get("Authorization"), UserKey) {
 		return true
 	}
 	e.Header, e.Body = e.r.Header, string(e.body)

@@ -77,6 +77,8 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 	expected := e.r.Header.Get("X-Amz-Expected-Bucket-Owner")
 
 	switch {
+	case t.bucket == "" && e.IsRead():
+		e.reply(a.forward(e, a.ID))
 	case e.Action == "s3:CreateBucket" && exists && home.accountID != a.ID:
 		e.Refuse(e.w, http.StatusConflict, "BucketAlreadyExists", "The requested bucket name is not available.")
 	case e.Action == "s3:CreateBucket":

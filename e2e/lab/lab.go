@@ -13,12 +13,18 @@ import (
 	"sync"
 )
 
-// Programs are those that the lab runs. scripts/lab-path installs them.
+// Programs are those of the whole chain. scripts/lab-path installs them.
 var Programs = []string{"etcd", "kube-apiserver", "kubectl", "moto_server", "minio", "aws", "openssl", "envsubst", "curl"}
 
-// Missing returns the Programs that are not on PATH.
-func Missing() []string {
-	return slices.DeleteFunc(slices.Clone(Programs), func(name string) bool {
+// Machines stands, among programs, for the kernel's leave to make a Machine.
+const Machines = "user namespaces"
+
+// Missing returns those of programs that are not on PATH.
+func Missing(programs ...string) []string {
+	return slices.DeleteFunc(slices.Clone(programs), func(name string) bool {
+		if name == Machines {
+			return hasMachines()
+		}
 		_, err := exec.LookPath(name)
 		return err == nil
 	})

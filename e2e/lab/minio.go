@@ -26,7 +26,7 @@ var minioRole = regexp.MustCompile(`arn:minio:iam:::role/[\w-]+`)
 // issuer's documents as it starts, and trusts the CAs in caFile for that.
 func (a *Account) NewMinIO(issuerURL, caFile string) *MinIO {
 	address := FreeAddress()
-	env := append(a.AnonymousEnv(), "MINIO_ROOT_USER="+userKey, "MINIO_ROOT_PASSWORD="+SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off")
+	env := append(a.AnonymousEnv(), "MINIO_ROOT_USER="+UserKey, "MINIO_ROOT_PASSWORD="+SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off")
 	if issuerURL != "" {
 		env = append(env, "SSL_CERT_FILE="+caFile,
 			"MINIO_IDENTITY_OPENID_CONFIG_URL="+issuerURL+"/.well-known/openid-configuration",
@@ -41,7 +41,7 @@ func (a *Account) NewMinIO(issuerURL, caFile string) *MinIO {
 
 	config := aws.Config{
 		Region: Region, BaseEndpoint: &m.URL, HTTPClient: Direct, RetryMaxAttempts: 1,
-		Credentials:                credentials.NewStaticCredentialsProvider(userKey, SecretKey, ""),
+		Credentials:                credentials.NewStaticCredentialsProvider(UserKey, SecretKey, ""),
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
 	}
 	m.S3, m.STS = s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), sts.NewFromConfig(config)

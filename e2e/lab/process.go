@@ -52,8 +52,14 @@ type Process struct {
 
 // Start runs a program until it is stopped, or the lab closes.
 func (l *Lab) Start(env []string, name string, args ...string) *Process {
-	p := &Process{cmd: exec.CommandContext(context.Background(), name, args...), ended: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = env, p, p, dieWithParent()
+	cmd := exec.CommandContext(context.Background(), name, args...)
+	cmd.Env, cmd.SysProcAttr = env, dieWithParent()
+	return l.start(cmd)
+}
+
+func (l *Lab) start(cmd *exec.Cmd) *Process {
+	p := &Process{cmd: cmd, ended: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = p, p
 	p.cmd.WaitDelay = time.Second
 	check(p.cmd.Start())
 	go func() {
@@ -77,9 +83,27 @@ func (p *Process) Output() string {
 	return p.output.String()
 }
 
+// Signal sends one, unless the process has ended.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
 // Stop sends SIGTERM, and returns the exit code.
 func (p *Process) Stop() int {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+	p.Signal(syscall.SIGTERM)
+	return p.Wait()
+}
+
+// Ended reports whether the process has.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// Wait returns the exit code of a process that ends by itself.
+func (p *Process) Wait() int {
 	defer time.AfterFunc(patience, p.Kill).Stop()
 	<-p.ended
 	return p.cmd.ProcessState.ExitCode()
@@ -91,18 +115,30 @@ func (p *Process) Kill() {
 	<-p.ended
 }
 
-// Await polls until ready holds, and fails if the process ends first or time runs out.
-func (p *Process) Await(what string, ready func() bool) error {
+// Eventually polls until holds does, and reports whether that was in time.
+func Eventually(holds func() bool) bool {
 	deadline, tick := time.After(patience), time.NewTicker(50*time.Millisecond)
 	defer tick.Stop()
-	for !ready() {
+	for !holds() {
 		select {
 		case <-tick.C:
-		case <-p.ended:
-			return fmt.Errorf("%s ended before %s:\n%s", p.cmd.Path, what, p.Output())
 		case <-deadline:
-			return fmt.Errorf("gave up waiting for %s:\n%s", what, p.Output())
+			return false
 		}
+	}
+	return true
+}
+
+// Await is Eventually, but gives up as soon as the process ends.
+func (p *Process) Await(what string, ready func() bool) error {
+	var held bool
+	Eventually(func() bool {
+		ended := p.Ended()
+		held = ready()
+		return held || ended
+	})
+	if !held {
+		return fmt.Errorf("waited in vain for %s; %s printed:\n%s", what, p.cmd.Path, p.Output())
 	}
 	return nil
 }

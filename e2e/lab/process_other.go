@@ -5,3 +5,5 @@ package lab
 import "syscall"
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
+
+func hasMachines() bool { return false }

@@ -1,0 +1,194 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+const chart = "../deploy/helm/irsad"
+
+var inPods = append([]string{"helm"}, onNode...)
+
+func helmTemplate(t *testing.T, namespace, example string, args ...string) outcome {
+	t.Helper()
+	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"}, args...)
+	return outcome{lab.Run(theLab.Env(), "helm", args...), t}
+}
+
+// installChart keeps to a namespace of the scene's own.
+func (s *scene) installChart(cluster *lab.Cluster, example string, args ...string) *installation {
+	s.Helper()
+	s.restrictedNamespace(cluster, s.name)
+	args = append(args, "--set", "configMap.name=trust,configMap.namespace="+s.name)
+	// The lab's API server has no definitions of other projects' kinds.
+	foreignKinds := regexp.MustCompile(`(?s)apiVersion: (gateway\.networking\.k8s\.io|monitoring\.coreos\.com)/.*?(\n---|$)`)
+	return s.install(cluster, s.name, foreignKinds.ReplaceAllString(helmTemplate(s.T, s.name, example, args...).succeeds().Stdout, "$2"))
+}
+
+func TestEveryExampleIsAcceptedWhereRestrictedIsEnforced(t *testing.T) {
+	t.Parallel()
+	for _, file := range must(filepath.Glob(chart + "/ci/*-values.yaml")) {
+		example := strings.TrimSuffix(filepath.Base(file), "-values.yaml")
+		t.Run(example, func(t *testing.T) {
+			s := newScene(t, append(kubernetes, "helm")...)
+			outcome{lab.Run(theLab.Env(), "helm", "lint", "--strict", chart, "--values", file), t}.succeeds()
+			equal(t, "a second rendering", helmTemplate(t, "a", example).Stdout, helmTemplate(t, "a", example).Stdout)
+
+			in := s.installChart(sharedCluster(), example)
+			in.pod.Containers[0].SecurityContext = nil
+			in.admit(in.pod).fails("violates PodSecurity")
+		})
+	}
+}
+
+func TestBadValuesAreNamed(t *testing.T) {
+	needs(t, "helm")
+	for _, c := range [][3]string{
+		{"s3", "image.repository=", "image.repository"},
+		{"s3", "s3.bucket=", "s3.bucket is required"},
+		{"s3", "s3.bucket=a.b.c", "s3.bucket has a dot"},
+		{"s3", "s3.bucket=Upper", "bucket"},
+		{"s3", "s3.buckt=x", "buckt"},
+		{"s3", "aws.region=", "aws.region"},
+		{"s3", "aws.accountID=111122223333", "accountID"},
+		{"s3", "mode=s4", "mode"},
+		{"s3", "interval=0s", "interval"},
+		{"s3", "serve.ingress.enabled=true", "mode is not serve"},
+		{"s3-irsa", "aws.existingSecret=x", "aws.roleARN and aws.existingSecret"},
+		{"serve", "issuerURL=", "issuerURL is required"},
+		{"serve", "issuerURL=https://oidc.example.com/", "issuerURL"},
+		{"serve", "issuerURL=https://oidc.example.com:8443", "issuerURL has a port"},
+		{"serve", "workload=job", "a Job cannot serve"},
+		{"serve", "serve.gateway.enabled=true", "serve.gateway.parentRefs"},
+	} {
+		helmTemplate(t, "a", c[0], "--set", c[1]).fails(c[2])
+	}
+}
+
+func TestChartPublishesToS3(t *testing.T) {
+	s := newScene(t, inPods...).inBucket().underPrefix("prod")
+	values := theLab.File("values.yaml", fmt.Appendf(nil, "audiences: [%q]\nissuerCA: %q\n", awkward, must(os.ReadFile(theLab.CA.File))))
+	in := s.installChart(sharedCluster(), "s3", "--set", "s3.bucket="+s.name, "--values", values)
+	for _, r := range []replica{in.start(), in.start()} {
+		r.awaitUpToDate().awaitReady()
+	}
+	s.publishes(sharedCluster().Key.ID)
+	equal(t, "client IDs", s.provider().ClientIDs, []string{awkward})
+	contains(t, s.object("prod/"+ledgerKey), `"cluster_name": "prod"`, s.provider().Thumbprints[0])
+	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
+}
+
+// TestChartServesAndNeedsEachRule does the whole job with the chart's RBAC, and then without each rule.
+func TestChartServesAndNeedsEachRule(t *testing.T) {
+	t.Parallel()
+	// The last field is what shows that the job was not done.
+	rules := [][4]string{
+		{"", "", "", ""},
+		{"clusterrole", "NS:irsad", "0", `"cluster_uid": ""`},
+		{"role", "NS:irsad", "0", `grant irsad's user \"get\" on configmaps`},
+		{"role", "NS:irsad", "1", `grant irsad's user \"create\" on configmaps`},
+		{"role", "irsad", "0", `grant irsad's user \"get\" on secrets`},
+		{"role", "irsad", "1", `grant irsad's user \"create\" on secrets`},
+	}
+	for _, rule := range rules {
+		t.Run(strings.Join(rule[:3], " "), func(t *testing.T) {
+			s := newScene(t, inPods...)
+			s.issuer = "https://oidc.example.com/prod"
+			cluster := sharedCluster()
+			in := s.installChart(cluster, "serve")
+			equal(t, "rules in the chart", strings.Count(helmTemplate(t, s.name, "serve").Stdout, "- apiGroups:"), len(rules)-1)
+			grants := func() string {
+				return cluster.MustKubectl("auth", "can-i", "--list", "-n", s.name, "--as", "system:serviceaccount:"+s.name+":irsad")
+			}
+			if before := grants(); rule[0] != "" {
+				cluster.MustKubectl("patch", rule[0], strings.Replace(rule[1], "NS", s.name, 1), "-n", s.name, "--type=json", "-p", `[{"op":"remove","path":"/rules/`+rule[2]+`"}]`)
+				equal(t, "the rule is gone", lab.Eventually(func() bool { return grants() != before }), true)
+			}
+
+			first := in.start()
+			s.Route("oidc.example.com", first.https)
+			if strings.HasPrefix(rule[3], "grant") {
+				first.awaitLog(rule[3])
+				return
+			}
+			first.awaitUpToDate()
+			ledger := string(in.secret("irsad-state")["ledger.json"])
+			equal(t, "the cluster is known by its keys alone", strings.Contains(ledger, rules[1][3]), rule[0] != "")
+			equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
+
+			second := in.start()
+			second.awaitUpToDate().awaitReady()
+			s.trust(in.secret("irsad-state-ca")["ca.pem"])
+			s.Route("oidc.example.com", second.https)
+			s.publishes(cluster.Key.ID)
+			equal(t, "thumbprints", len(s.provider().Thumbprints), 1)
+		})
+	}
+}
+
+func TestChartServesTheUsersCertificate(t *testing.T) {
+	s := newScene(t, inPods...)
+	s.issuer = "https://oidc.example.com"
+	in := s.installChart(sharedCluster(), "serve-ingress", "--set", "aws.existingSecret=irsad-aws")
+	certFile, keyFile := theLab.CA.IssueFiles("oidc.example.com")
+	sharedCluster().MustKubectl("create", "secret", "tls", "oidc-tls", "-n", s.name, "--cert", certFile, "--key", keyFile)
+
+	r := in.start()
+	s.Route("oidc.example.com", r.https)
+	r.awaitUpToDate()
+	s.publishes(sharedCluster().Key.ID)
+}
+
+func TestChartRunsOnARoleOfItsOwnIssuer(t *testing.T) {
+	s := newScene(t, append(inPods, "aws")...).inBucket()
+	cluster, _ := s.ownCluster(theLab.NewECKey())
+	role := "arn:aws:iam::" + s.ID + ":role/irsad"
+	in := s.installChart(cluster, "s3-irsa", "--set", "s3.bucket="+s.name+",aws.roleARN="+role)
+
+	// The trap: with no issuer yet, it has no credentials to make one.
+	r := in.start()
+	r.awaitLog("No OpenIDConnect provider found").awaitLog("with other credentials")
+
+	s.irsad("apply", "--no-configmap").succeeds()
+	trust := s.irsad("render", "trust-policy", "--service-account", s.name+"/irsad").succeeds().Stdout
+	s.shell("aws iam create-role --role-name irsad --assume-role-policy-document file://" + theLab.File("trust.json", []byte(trust)))
+	r.awaitUpToDate()
+	equal(t, "issuer-url", cluster.MustKubectl("get", "configmap", "-n", s.name, "trust", "-o", "jsonpath={.data.issuer-url}"), s.issuer)
+}
+
+func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
+	needs(t, "helm")
+	dir := theLab.Dir()
+	outcome{lab.Run(theLab.Env(), "../scripts/manifests", dir), t}.succeeds()
+	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml"} {
+		equal(t, name+" against `make manifests`", deployed(name), string(must(os.ReadFile(filepath.Join(dir, name)))))
+	}
+}
+
+func TestJobBootstrapsAndKustomizeCarriesOn(t *testing.T) {
+	s := newScene(t, onNode...).inBucket()
+	cluster, _ := s.ownCluster(theLab.NewECKey())
+	s.restrictedNamespace(cluster, "irsad")
+
+	unedited := s.install(cluster, "irsad", deployed("bootstrap/job.yaml")).start()
+	equal(t, "exit status of the Job as it ships", unedited.Wait(), 1)
+	contains(t, unedited.Output(), "IRSAD_BUCKET")
+	cluster.MustKubectl("delete", "job", "-n", "irsad", "--all", "--cascade=background")
+
+	edit := strings.NewReplacer("REPLACE_BUCKET", s.name, "REPLACE_REGION", lab.Region, "my-oidc", s.name)
+	job := s.install(cluster, "irsad", edit.Replace(deployed("bootstrap/job.yaml"))).start()
+	equal(t, "exit status of the Job", job.Wait(), 0)
+	s.irsad("plan", "--detailed-exitcode").succeeds()
+
+	cluster.MustKubectl("delete", "configmap", "boilerplate-oidc-trust-policy")
+	in := s.install(cluster, "irsad", edit.Replace(cluster.MustKubectl("kustomize", "../deploy/kustomize/example")))
+	// These stand for the node's instance profile.
+	in.start("AWS_ACCESS_KEY_ID="+lab.UserKey, "AWS_SECRET_ACCESS_KEY="+lab.SecretKey).awaitUpToDate().awaitReady()
+	s.irsad("plan", "--detailed-exitcode").succeeds()
+}
