@@ -19,6 +19,13 @@ func Parse(data []byte) (Set, error) {
 	if len(bytes.TrimSpace(textfile.Normalize(data))) == 0 {
 		return Set{}, errors.New("is empty; it must hold the cluster's service-account key")
 	}
+	if public, isBareDER := publicHalf(data); isBareDER {
+		key, err := newKey(public, "")
+		if err != nil {
+			return Set{}, err
+		}
+		return NewSet(key)
+	}
 	if text, isObject := textfile.JSON(data); isObject {
 		return parseJSONFile(text)
 	}
@@ -42,7 +49,7 @@ func Parse(data []byte) (Set, error) {
 		found = append(found, key)
 	}
 	if len(found) == 0 {
-		return parseBareDER(data)
+		return Set{}, errors.New("holds no key: expected PEM (-----BEGIN PUBLIC KEY-----) or a JWKS; name the file that kube-apiserver has as --service-account-key-file")
 	}
 	return NewSet(found...)
 }
@@ -51,28 +58,16 @@ func parseBlock(block textfile.Block) (Key, error) {
 	if public, ok := publicHalf(block.Bytes); ok {
 		return newKey(public, "")
 	}
-	switch _, err := asn1.Unmarshal(block.Bytes, &asn1.RawValue{}); {
+	switch rest, err := asn1.Unmarshal(block.Bytes, &[]asn1.RawValue{}); {
 	case strings.Contains(block.Label, "ENCRYPTED"):
 		return Key{}, errors.New("is encrypted; write its public half to a file with `openssl pkey -pubout`")
 	case strings.Contains(block.Label, "SSH"):
 		return Key{}, errors.New("is an SSH key, which Kubernetes cannot sign with; name the service-account key")
-	case err != nil:
+	case err != nil || len(rest) > 0:
 		return Key{}, errors.New("is truncated or damaged; copy the file again, whole")
 	default:
 		return Key{}, errors.New("is not a key or certificate of a usable type; " + usableTypes)
 	}
-}
-
-func parseBareDER(data []byte) (Set, error) {
-	public, ok := publicHalf(data)
-	if !ok {
-		return Set{}, errors.New("holds no key: expected PEM (-----BEGIN PUBLIC KEY-----) or a JWKS; name the file that kube-apiserver has as --service-account-key-file")
-	}
-	key, err := newKey(public, "")
-	if err != nil {
-		return Set{}, err
-	}
-	return NewSet(key)
 }
 
 // publicHalf tries every encoding, as labels mislead: kOps has written PKIX
