@@ -57,6 +57,9 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"s3", "s3.buckt=x", "buckt"},
 		{"s3", "aws.region=", "aws.region"},
 		{"s3", "aws.accountID=111122223333", "accountID"},
+		{"s3", "aws.region=europe", "aws.region"},
+		{"s3", "s3.prefix=a/../b", "s3.prefix"},
+		{"serve", "issuerURL=https://kubernetes.default.svc", "issuerURL needs a public"},
 		{"s3", "mode=s4", "mode"},
 		{"s3", "interval=0s", "interval"},
 		{"s3", "serve.ingress.enabled=true", "mode is not serve"},
@@ -171,8 +174,8 @@ func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
 	}
 }
 
-func TestJobBootstrapsAndKustomizeCarriesOn(t *testing.T) {
-	s := newScene(t, onNode...).inBucket()
+func TestJobBootstrapsAndADeploymentCarriesOn(t *testing.T) {
+	s := newScene(t, inPods...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	s.restrictedNamespace(cluster, "irsad")
 
@@ -184,6 +187,10 @@ func TestJobBootstrapsAndKustomizeCarriesOn(t *testing.T) {
 	edit := strings.NewReplacer("REPLACE_BUCKET", s.name, "REPLACE_REGION", lab.Region, "my-oidc", s.name)
 	job := s.install(cluster, "irsad", edit.Replace(deployed("bootstrap/job.yaml"))).start()
 	equal(t, "exit status of the Job", job.Wait(), 0)
+	s.irsad("plan", "--detailed-exitcode").succeeds()
+
+	outcome{lab.Run(s.env, "helm", "install", "irsad", chart, "--namespace", "irsad", "--values", chart+"/ci/s3-values.yaml"), t}.succeeds()
+	outcome{lab.Run(s.env, "helm", "uninstall", "irsad", "--namespace", "irsad"), t}.succeeds()
 	s.irsad("plan", "--detailed-exitcode").succeeds()
 
 	cluster.MustKubectl("delete", "configmap", "boilerplate-oidc-trust-policy")

@@ -231,3 +231,14 @@ func TestSecondServerWithStateOfItsOwnRefuses(t *testing.T) {
 	s.run(second...).awaitUpToDate()
 	equal(t, "thumbprints", len(s.provider().Thumbprints), 2)
 }
+
+func TestSecondServerWithoutIAMRefusesOnceItSeesTheFirst(t *testing.T) {
+	s := newScene(t, moto...).with("--no-iam")
+	s.serving(false)
+	s.withKey()
+	s.run().awaitReady()
+	second := s.run("--listen", lab.FreeAddress(), "--state-dir", theLab.Dir()).awaitLog("cannot reach its own public URL")
+
+	s.Route("oidc.example.com", s.address)
+	equal(t, "exit status", second.awaitLog("must share one ledger and CA").Wait(), 1)
+}

@@ -54,13 +54,20 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 	s := newScene(t, onNode...).inBucket()
 	cluster, next := sharedCluster(), theLab.NewECKey()
 	door := s.withCluster(cluster)
-	n := s.newNode(s.bucketSettings())
+	n := s.newNode(s.bucketSettings() + "prefix: typo\n")
 	d := n.start(deployed("systemd/irsad.service"))
 	for _, text := range []string{"READY=1", "WATCHDOG=1", "STATUS=waiting for a control plane's key"} {
 		n.awaitNotified(d, text)
 	}
 
-	// The installer writes its key, and only later its kubeconfig.
+	n.configure(s.bucketSettings())
+	d.Signal(syscall.SIGHUP)
+	d.awaitLog("reloaded")
+
+	// The installer creates its files, then writes its key, and only later its kubeconfig.
+	n.Put(k3sKubeconfig, nil, rootOnly)
+	n.Put(k3sKey, nil, rootOnly)
+	d.awaitLog("is empty")
 	n.Put(k3sKey, cluster.Key.PrivatePEM, rootOnly)
 	s.awaitPublished(d.awaitLog("chose k3s: keys from "+k3sKey+", kubeconfig "+k3sKubeconfig), cluster.Key.ID)
 	n.awaitNotified(d, "STATUS=retrying keys: cannot reach the API server yet")
@@ -71,7 +78,10 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 	n.Put(k3sKey, append(next.PrivatePEM, cluster.Key.PrivatePEM...), rootOnly)
 	s.awaitPublished(d, cluster.Key.ID, next.ID)
 
-	for says, settings := range map[string]string{"unknown key": "audiance: x\n", "only with a restart": "metrics-listen: 127.0.0.1:1\n"} {
+	for says, settings := range map[string]string{
+		"unknown key": "audiance: x\n", "log-format change only with a restart": "metrics-listen: 127.0.0.1:1\n",
+		"place change only with a restart": "prefix: typo\n", "/typo.pub: no such file": "key: /typo.pub\n",
+	} {
 		n.configure(s.bucketSettings() + "audience: refused\n" + settings)
 		d.Signal(syscall.SIGHUP)
 		n.awaitNotified(d.awaitLog(says), says)
@@ -102,6 +112,23 @@ func TestServiceStopsForGoodAtWhatNeedsAPerson(t *testing.T) {
 		n.awaitNotified(d, says)
 	}
 	s.wroteNothing()
+}
+
+func TestNodeThatJoinsAnotherClusterIsRefused(t *testing.T) {
+	s := newScene(t, onNode...).inBucket()
+	door := s.withCluster(sharedCluster())
+	n := s.newNode(s.bucketSettings())
+	n.installK3s(sharedCluster().Key, door)
+	d := n.start(deployed("systemd/irsad.service")).awaitUpToDate()
+
+	door.Shut.Store(true)
+	if err := os.Remove(filepath.Join(n.Root, k3sKey)); err != nil {
+		t.Fatal(err)
+	}
+	d.awaitLog("no such file")
+	n.Put(k3sKey, otherCluster().Key.PrivatePEM, rootOnly)
+	d.awaitLog("belongs to another cluster")
+	s.publishes(sharedCluster().Key.ID)
 }
 
 func TestThreeNodesOnAnEmptyAccount(t *testing.T) {
@@ -180,7 +207,13 @@ func TestThreeNodesServeTheSameKeysAndCA(t *testing.T) {
 	door.Shut.Store(true)
 	for i, each := range servers {
 		each.Stop()
-		servers[i].daemon = each.start(unit)
+		servers[i].daemon = each.start(unit).awaitLog("serving this node's copy")
 	}
 	allAgree()
+
+	// Without distro, the default place for state would be the node's own folder.
+	servers[0].Stop()
+	servers[0].Put(nodeConfig, []byte(settings+"no-cluster: true\nkey: "+k3sKey), 0o644)
+	alone := servers[0].start(unit).awaitLog("has shared its ledger")
+	equal(t, "exit status", alone.Wait(), 1)
 }

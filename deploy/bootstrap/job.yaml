@@ -10,11 +10,11 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: irsad
+  name: irsad-bootstrap
   namespace: "irsad"
   labels:
     app.kubernetes.io/name: irsad
-    app.kubernetes.io/instance: "irsad"
+    app.kubernetes.io/instance: "irsad-bootstrap"
     app.kubernetes.io/component: issuer
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,9 +22,9 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/component: issuer
-    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/instance: irsad-bootstrap
     app.kubernetes.io/name: irsad
-  name: irsad:irsad
+  name: irsad:irsad-bootstrap
 rules:
   - apiGroups: [""]
     resourceNames: ["kube-system"]
@@ -36,21 +36,21 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/component: issuer
-    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/instance: irsad-bootstrap
     app.kubernetes.io/name: irsad
-  name: irsad:irsad
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "irsad:irsad"}
+  name: irsad:irsad-bootstrap
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "irsad:irsad-bootstrap"}
 subjects:
-  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+  - {kind: ServiceAccount, name: irsad-bootstrap, namespace: "irsad"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   labels:
     app.kubernetes.io/component: issuer
-    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/instance: irsad-bootstrap
     app.kubernetes.io/name: irsad
-  name: irsad:irsad
+  name: irsad:irsad-bootstrap
   namespace: default
 rules:
   - apiGroups: [""]
@@ -66,13 +66,13 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/component: issuer
-    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/instance: irsad-bootstrap
     app.kubernetes.io/name: irsad
-  name: irsad:irsad
+  name: irsad:irsad-bootstrap
   namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad-bootstrap"}
 subjects:
-  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+  - {kind: ServiceAccount, name: irsad-bootstrap, namespace: "irsad"}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -81,7 +81,7 @@ metadata:
   namespace: "irsad"
   labels:
     app.kubernetes.io/name: irsad
-    app.kubernetes.io/instance: "irsad"
+    app.kubernetes.io/instance: "irsad-bootstrap"
     app.kubernetes.io/component: issuer
 spec:
   backoffLimit: 2
@@ -89,10 +89,10 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/component: issuer
-        app.kubernetes.io/instance: irsad
+        app.kubernetes.io/instance: irsad-bootstrap
         app.kubernetes.io/name: irsad
     spec:
-      serviceAccountName: irsad
+      serviceAccountName: irsad-bootstrap
       # A Service named irsad would set IRSAD_PORT and its like.
       enableServiceLinks: false
       restartPolicy: Never

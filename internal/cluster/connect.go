@@ -39,10 +39,11 @@ type Options struct {
 // Connect reads the settings and makes no call.
 func Connect(options Options) (*Client, error) {
 	c := &Client{options: options, slots: make(chan struct{}, maxCalls)}
-	if _, err := os.Stat(options.Kubeconfig); options.Patient && options.Kubeconfig != "" && errors.Is(err, fs.ErrNotExist) {
+	file, err := os.Stat(options.Kubeconfig)
+	if unwritten := errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0; unwritten && options.Patient && options.Kubeconfig != "" {
 		return c, nil
 	}
-	_, err := c.connected()
+	_, err = c.connected()
 	return c, err
 }
 

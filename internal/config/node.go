@@ -9,14 +9,16 @@ import (
 )
 
 // NodeFile returns the settings of a pass that the user gave, as a config file
-// for another machine. That machine has neither this one's AWS region nor its
-// working directory.
+// for another machine. That machine lacks this one's AWS region and profiles, its
+// kubeconfig and its working directory.
 func (c *Config) NodeFile(region string) ([]byte, error) {
-	all := slices.Clone(c.given)
+	all := slices.DeleteFunc(slices.Clone(c.given), func(g given) bool {
+		return g.name == "aws-profile" || g.name == "context" && c.Kubeconfig == ""
+	})
 	if region != "" && !c.IsGiven("region") {
 		all = append(all, given{"region", region})
 	}
-	if c.Distro == "" && len(c.KeyFiles) == 0 {
+	if namesCluster := c.Kubeconfig != "" || c.Server != "" || c.NoCluster; c.Distro == "" && (len(c.KeyFiles) == 0 || !namesCluster) {
 		all = append(all, given{"distro", "auto"})
 	}
 

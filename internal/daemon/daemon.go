@@ -4,7 +4,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -16,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/publisher/https"
 )
@@ -40,8 +38,12 @@ type daemon struct {
 	// passed is the socket that systemd listens on for irsad, or nil.
 	passed net.Listener
 
-	front     front
-	published atomic.Bool
+	// running is nil until the node has a key file.
+	running atomic.Pointer[worker]
+	// established means that STS may depend on this process, which then never ends itself.
+	established atomic.Bool
+	front       front
+	published   atomic.Bool
 	// passBegan is in Unix seconds, and 0 between passes.
 	passBegan atomic.Int64
 }
@@ -57,8 +59,8 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	first, err := d.newWorker(s)
-	if err != nil && !errors.Is(err, distro.ErrNotFound) {
+	first, err := d.newShift(s)
+	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -68,7 +70,7 @@ func Run(ctx context.Context, options Options) error {
 	// Ready for systemd means well configured. Keys may take until the cluster is installed.
 	notifyReady("starting")
 	group.Go(func() error { d.feedWatchdog(ctx); return nil })
-	group.Go(func() error { return d.supervise(ctx, s, first, hangups) })
+	group.Go(func() error { return d.supervise(ctx, first, hangups) })
 
 	if err := group.Wait(); err != nil {
 		return err

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"math/rand/v2"
 	"time"
 
@@ -17,10 +18,12 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 	retryDelay := time.Duration(0)
 	for first := true; ctx.Err() == nil; first = false {
 		result, interrupted := w.pass(ctx, journal)
-		if err := result.Err(); !w.established && (first && errors.Is(err, reconcile.ErrCannotStart) || errors.Is(err, reconcile.ErrServedElsewhere)) {
+		if result.Done(reconcile.StepProvider) || w.config.NoIAM && result.Done(reconcile.StepReadBack) {
+			w.established.Store(true)
+		}
+		if err := result.Err(); w.needsAPerson(err, first) {
 			return err
 		}
-		w.established = w.established || result.Done(reconcile.StepProvider) || result.Ready
 		journal.warnings(result)
 		if interrupted {
 			continue
@@ -44,6 +47,12 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (w *worker) needsAPerson(err error, firstPass bool) bool {
+	// An installer may be caught in the middle of writing its key.
+	mayPass := w.config.Distro != "" && !errors.Is(err, fs.ErrPermission)
+	return !w.established.Load() && (errors.Is(err, reconcile.ErrServedElsewhere) || firstPass && !mayPass && errors.Is(err, reconcile.ErrCannotStart))
 }
 
 // pass runs one, but cuts it short if keys change once its own are published:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/distro"
@@ -33,14 +34,28 @@ func (d *daemon) load() (*setup.Setup, error) {
 	return s, err
 }
 
-// supervise runs one worker at a time. first is nil until the node has a key file.
-func (d *daemon) supervise(ctx context.Context, s *setup.Setup, first *worker, hangups <-chan os.Signal) error {
-	for w := first; ; {
-		workCtx, stop := context.WithCancel(ctx)
-		ended := make(chan error, 1)
-		go func() { ended <- d.work(workCtx, s, w) }()
+// A shift is one reading of the settings. Its worker is nil until the node has a key file.
+type shift struct {
+	setup  *setup.Setup
+	worker *worker
+}
 
-		var next *worker
+func (d *daemon) newShift(s *setup.Setup) (*shift, error) {
+	w, err := d.newWorker(s)
+	if errors.Is(err, distro.ErrNotFound) && d.running.Load() == nil {
+		err = nil
+	}
+	return &shift{setup: s, worker: w}, err
+}
+
+// supervise runs one shift at a time.
+func (d *daemon) supervise(ctx context.Context, current *shift, hangups <-chan os.Signal) error {
+	for {
+		shiftCtx, stop := context.WithCancel(ctx)
+		ended := make(chan error, 1)
+		go func() { ended <- d.work(shiftCtx, *current) }()
+
+		var next *shift
 		for next == nil {
 			select {
 			case err := <-ended:
@@ -52,14 +67,14 @@ func (d *daemon) supervise(ctx context.Context, s *setup.Setup, first *worker, h
 		}
 		stop()
 		<-ended
-		w = next
+		current = next
 	}
 }
 
-func (d *daemon) work(ctx context.Context, s *setup.Setup, w *worker) (err error) {
-	if w == nil {
-		if err = s.AwaitNode(ctx); err == nil {
-			w, err = d.newWorker(s)
+func (d *daemon) work(ctx context.Context, s shift) (err error) {
+	if s.worker == nil {
+		if err = s.setup.AwaitNode(ctx); err == nil {
+			s.worker, err = d.newWorker(s.setup)
 		}
 	}
 	if errors.Is(err, distro.ErrNotFound) {
@@ -68,27 +83,27 @@ func (d *daemon) work(ctx context.Context, s *setup.Setup, w *worker) (err error
 	if err != nil {
 		return err
 	}
-	return w.run(ctx)
+	return s.worker.run(ctx)
 }
 
 // reload returns nil if the running settings must stay.
-func (d *daemon) reload() *worker {
+func (d *daemon) reload() *shift {
 	notifyReloading()
-	w, err := d.reloadedWorker()
+	next, err := d.reloadedShift()
 	if err != nil {
 		d.log.Error("reload refused; the running settings stay", "error", account.Plain(err))
 		d.metrics.reloads.WithLabelValues("failure").Inc()
 		notifyReady("reload refused, and the running settings stay: " + account.Plain(err))
 		return nil
 	}
-	d.level.Set(w.config.LogLevel)
+	d.level.Set(next.setup.Config().LogLevel)
 	d.log.Info("reloaded")
 	d.metrics.reloads.WithLabelValues("success").Inc()
 	notifyReady("reloaded")
-	return w
+	return next
 }
 
-func (d *daemon) reloadedWorker() (*worker, error) {
+func (d *daemon) reloadedShift() (*shift, error) {
 	s, err := d.load()
 	if err != nil {
 		return nil, err
@@ -96,14 +111,36 @@ func (d *daemon) reloadedWorker() (*worker, error) {
 	if c := s.Config(); c.Listen != d.started.Listen || c.MetricsListen != d.started.MetricsListen || c.LogFormat != d.started.LogFormat {
 		return nil, errors.New("listen, metrics-listen and log-format change only with a restart")
 	}
-	w, err := d.newWorker(s)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := w.reconciler.Sources.FileKeys(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	next, err := d.newShift(s)
+	running := d.running.Load()
+	if err != nil || running == nil || next.worker == nil {
+		return next, err
 	}
 	// Flags are read again, but their consent was for the start.
-	w.reconciler.Consent, w.established = reconcile.Consent{}, true
-	return w, nil
+	next.worker.reconciler.Consent = reconcile.Consent{}
+	return next, next.worker.canReplace(running)
+}
+
+// canReplace refuses settings with which an issuer would stop following its keys.
+func (w *worker) canReplace(running *worker) error {
+	now, was := w.reconciler, running.reconciler
+	if now.Issuer != was.Issuer || fmt.Sprint(now.Ledger) != fmt.Sprint(was.Ledger) {
+		return errors.New("the issuer URL, the JWKS path and the ledger's place change only with a restart")
+	}
+	for _, path := range w.namedFiles() {
+		if _, err := os.Stat(path); err != nil && !slices.Contains(running.namedFiles(), path) {
+			return fmt.Errorf("%w; check the path", err)
+		}
+	}
+	if _, err := now.Sources.FileKeys(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return now.Sources.Check()
+}
+
+func (w *worker) namedFiles() []string {
+	if w.config.Kubeconfig == "" {
+		return w.config.KeyFiles
+	}
+	return append(slices.Clone(w.config.KeyFiles), w.config.Kubeconfig)
 }

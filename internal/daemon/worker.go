@@ -20,8 +20,6 @@ type worker struct {
 	server *reconcile.Server
 	// wake holds at most one request for a pass.
 	wake chan struct{}
-	// established means that STS may depend on this process, which then never ends itself.
-	established bool
 }
 
 func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
@@ -40,6 +38,7 @@ func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
 }
 
 func (w *worker) run(ctx context.Context) error {
+	w.running.Store(w)
 	group, ctx := errgroup.WithContext(ctx)
 	if w.server != nil {
 		w.front.use(w.server)

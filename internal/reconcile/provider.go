@@ -99,7 +99,7 @@ func (p *pass) wantedProvider() (iam.Want, error) {
 
 // marks are for servers only. Writers to a bucket meet in the bucket.
 func (p *pass) marks() (marks []iam.Tag) {
-	if _, serves := p.Host.(*Server); serves {
+	if p.servesItself() {
 		marks = append(marks, iam.Tag{Key: owner.LedgerID, Value: p.ledger.ID})
 	}
 	if p.ownCA != nil {

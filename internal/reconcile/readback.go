@@ -41,9 +41,16 @@ func (p *pass) readBack(ctx context.Context) {
 	case errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx):
 		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
 		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})
+	case isAnotherIrsad(err) && p.servesItself():
+		p.fail(StepReadBack, servedElsewhere(p.Issuer.URL()+" answers under the CA of another irsad"))
 	default:
 		p.fail(StepReadBack, fmt.Errorf("%w%s", err, p.readBackFix(err)))
 	}
+}
+
+func (p *pass) servesItself() bool {
+	_, serves := p.Host.(*Server)
+	return serves
 }
 
 func (p *pass) isServed(ctx context.Context) bool {
@@ -53,8 +60,7 @@ func (p *pass) isServed(ctx context.Context) bool {
 
 // mayPass reports whether waiting could cure a failure.
 func (p *pass) mayPass(err error) bool {
-	_, served := p.Host.(*Server)
-	return !errors.As(err, new(*issuer.UntrustedError)) && (!served || !errors.Is(err, issuer.ErrUnreachable))
+	return !errors.As(err, new(*issuer.UntrustedError)) && (!p.servesItself() || !errors.Is(err, issuer.ErrUnreachable))
 }
 
 func (p *pass) trust() issuer.Trust {
@@ -119,15 +125,12 @@ func (p *pass) compareWithSources(found issuer.Published) error {
 func (p *pass) readBackFix(err error) string {
 	refusal, answered := errors.AsType[*issuer.StatusError](err)
 	bucket, inBucket := p.Host.(*Bucket)
-	_, served := p.Host.(*Server)
 	switch {
-	case served && isAnotherIrsad(err):
-		return "; " + servedElsewhere("that is the CA of another irsad").Error()
 	case errors.As(err, new(x509.HostnameError)), errors.As(err, new(x509.CertificateInvalidError)):
 		return "; the host needs a certificate that is current and has its name"
 	case errors.As(err, new(*issuer.UntrustedError)):
 		return "; if the issuer has a private CA, name it with --issuer-ca"
-	case errors.Is(err, issuer.ErrUnreachable) && served:
+	case errors.Is(err, issuer.ErrUnreachable) && p.servesItself():
 		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
 	case errors.Is(err, issuer.ErrUnreachable):
 		return "; check DNS, the firewall and HTTPS_PROXY"

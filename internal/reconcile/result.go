@@ -124,6 +124,7 @@ const (
 	OtherIssuer       WarningID = "other-issuer"
 	ThumbprintInDoubt WarningID = "thumbprint"
 	OwnURLUnreachable WarningID = "own-url-unreachable"
+	ServingSpare      WarningID = "serving-spare"
 	NoSpare           WarningID = "no-spare"
 	AccountUnknown    WarningID = "account-unknown"
 )

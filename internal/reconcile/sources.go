@@ -178,6 +178,10 @@ func (v view) warnings() []Warning {
 // lookAtSources is the keys step.
 func (p *pass) lookAtSources(ctx context.Context) {
 	p.view = p.Sources.look(ctx)
+	// A node that has lost both key file and API server was reset, and may join another cluster next.
+	if errors.Is(p.view.fileErr, fs.ErrNotExist) && p.view.clusterErr != nil {
+		p.proof = ledger.Proof{}
+	}
 	if client := p.Sources.Cluster; client != nil {
 		place := client.Place()
 		p.result.Cluster = &Cluster{Context: place.Context, Server: place.Server, UID: p.view.ClusterUID}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
@@ -50,5 +51,6 @@ func (s *serverSite) serveSpareLedger(ctx context.Context, p *pass) {
 	if l, err := ledger.Decode(spare.Data, spare.Written); err == nil && p.isBoundTo(l) {
 		s.serve(l)
 		s.hosted = s.servedKeys()
+		p.warn(ServingSpare, fmt.Sprintf("serving this node's copy of the ledger, from %s, until %s can be read", spare.Written.UTC().Format(time.RFC3339), p.Ledger))
 	}
 }

@@ -40,7 +40,8 @@ func (s *Setup) ForWaiting(ctx context.Context) (*reconcile.Reconciler, error) {
 		return nil, err
 	}
 	r, err := s.forChange(daemonTimeout)
-	if r != nil && errors.Is(err, fs.ErrNotExist) {
+	// An installer may be caught in the middle of writing its key.
+	if r != nil && (errors.Is(err, fs.ErrNotExist) || s.foundNode && !errors.Is(err, fs.ErrPermission)) {
 		return r, nil
 	}
 	return r, err
@@ -109,6 +110,9 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 	}
 	if c.Bucket != "" && c.IssuerURL == "" && !s.aws.S3IsAWS() {
 		return errors.New("S3 calls go to an endpoint of your own, so the bucket's name at AWS may be a stranger's; pass its public address as --issuer-url")
+	}
+	if err := s.checkNotShared(state); err != nil {
+		return err
 	}
 	var err error
 	if options.Ledger, err = s.ledger(state, options.Sources.Cluster); err != nil {

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -78,6 +79,15 @@ func (s *Setup) spare(state config.State) (spare reconcile.Spare) {
 		spare.CA = store.File{Path: filepath.Join(dir, spareDir, caFile), Mode: 0o600}
 	}
 	return spare
+}
+
+// checkNotShared keeps a change of settings from giving a node state of its own by default.
+func (s *Setup) checkNotShared(state config.State) error {
+	dir := s.namedStateDir()
+	if _, err := os.Stat(filepath.Join(dir, spareDir, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") {
+		return fmt.Errorf("%s shows that this node has shared its ledger, but these settings would give it one of its own; say which with --state", filepath.Join(dir, spareDir))
+	}
+	return nil
 }
 
 func (s *Setup) namedStateDir() string {

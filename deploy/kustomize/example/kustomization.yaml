@@ -1,4 +1,4 @@
-# Copy this folder, and set the image, the bucket and the region.
+# Copy this folder together with ../base, and set the image, the bucket and the region.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
