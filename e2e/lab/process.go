@@ -30,7 +30,7 @@ func (r Result) String() string {
 
 // Run runs a program to its end.
 func Run(env []string, name string, args ...string) Result {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute) // a cold release build
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, name, args...)
