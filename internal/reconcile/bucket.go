@@ -87,12 +87,7 @@ func (s *bucketSite) follow(_ context.Context, _ *pass, _ storedLedger, readErr 
 }
 
 func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
-	object := s.document(s.JWKSKey())
-	snapshot, err := object.Read(ctx)
-	if snapshot.Exists {
-		return fmt.Errorf("%s was %w", object, store.ErrConflict)
-	}
-	return err
+	return unchanged(ctx, s.document(s.JWKSKey()), s.storedJWKS)
 }
 
 func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, after []Step) {

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -66,4 +67,16 @@ func pause(ctx context.Context, duration time.Duration) bool {
 	case <-time.After(duration):
 		return true
 	}
+}
+
+// unchanged is a second look at whether a value exists. A nil blob never does.
+func unchanged(ctx context.Context, blob store.Blob, seen store.Snapshot) error {
+	if blob == nil {
+		return nil
+	}
+	again, err := blob.Read(ctx)
+	if err == nil && again.Exists != seen.Exists {
+		return fmt.Errorf("%s was %w", blob, store.ErrConflict)
+	}
+	return err
 }

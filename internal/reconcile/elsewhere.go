@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/pki"
-	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -36,8 +35,9 @@ func (s *serverSite) lookForOthers(ctx context.Context, p *pass, stored storedLe
 	if err != nil && !isAnotherIrsad(err) {
 		return nil
 	}
-	if again, err := p.readLedger(ctx); err != nil || again.snapshot.Exists != stored.snapshot.Exists {
-		return cmp.Or(err, fmt.Errorf("%s was %w", p.Ledger, store.ErrConflict))
+	// What answered may be a replica that has made the shared state just now.
+	if moved := cmp.Or(unchanged(ctx, p.Ledger, stored.snapshot), unchanged(ctx, s.CA, s.storedCA)); moved != nil {
+		return moved
 	}
 	if err != nil && !p.Consent.AdoptDocuments {
 		return servedElsewhere(s.Issuer.URL() + " answers under the CA of another irsad")

@@ -29,7 +29,7 @@ func (p *pass) readBack(ctx context.Context) {
 	}
 
 	err := p.fetch(ctx)
-	if p.result.Has(Changed, StepDocuments, StepAccess) && !p.result.Has(Failed, StepAccess) {
+	if p.result.Has(Changed, StepLedger, StepDocuments, StepAccess) && !p.result.Has(Failed, StepAccess) {
 		deadline := time.Now().Add(settleTime)
 		for err != nil && p.mayPass(err) && time.Now().Before(deadline) && pause(ctx, 500*time.Millisecond) {
 			err = p.fetch(ctx)
