@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"math/rand/v2"
 	"time"
 
@@ -50,9 +49,8 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 }
 
 func (w *worker) needsAPerson(err error, firstPass bool) bool {
-	// An installer may be caught in the middle of writing its key.
-	mayPass := w.config.Distro != "" && !errors.Is(err, fs.ErrPermission)
-	return !w.established.Load() && (errors.Is(err, reconcile.ErrServedElsewhere) || firstPass && !mayPass && errors.Is(err, reconcile.ErrCannotStart))
+	cannotStart := firstPass && errors.Is(err, reconcile.ErrCannotStart) && !w.config.Distro.MayBeWriting(err)
+	return !w.established.Load() && (cannotStart || errors.Is(err, reconcile.ErrServedElsewhere))
 }
 
 // pass runs one, but cuts it short if keys change once its own are published:

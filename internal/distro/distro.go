@@ -17,6 +17,10 @@ type Name string
 // Auto stands for the one installer whose key file is on this machine.
 const Auto Name = "auto"
 
+// MayBeWriting reports whether the error from a key file could mean that this
+// installer was caught in the middle of writing it. It is false with no installer.
+func (n Name) MayBeWriting(err error) bool { return n != "" && !errors.Is(err, fs.ErrPermission) }
+
 // A Layout is one installer's files.
 type Layout struct {
 	Name Name

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -16,6 +17,16 @@ import (
 func (s *Server) RenewCertificate(now time.Time) error {
 	if ca := s.ca.Load(); ca != nil && s.Handler != nil {
 		return s.Certificate.Renew(ca, s.Issuer.Hostname(), now)
+	}
+	return nil
+}
+
+// ownCA returns the certificate of irsad's own CA, or nil if none is in use yet.
+func (p *pass) ownCA() *x509.Certificate {
+	if server, ok := p.Host.(*Server); ok {
+		if ca := server.ca.Load(); ca != nil {
+			return ca.Certificate
+		}
 	}
 	return nil
 }
@@ -45,7 +56,6 @@ func (s *Server) useCA(ctx context.Context, p *pass, data []byte) error {
 	}
 	s.ca.Store(ca)
 	p.keepSpare(ctx, s.spares().CA, data)
-	p.ownCA = ca.Certificate
 	p.result.Thumbprint, p.result.CACertificate = issuer.Thumbprint(ca.Certificate), string(ca.CertificatePEM())
 	return s.RenewCertificate(time.Now())
 }

@@ -27,24 +27,35 @@ func isConflict(err error) bool {
 		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket"}, account.ErrorCode(err))
 }
 
-// untilSettled runs attempt again, from its first read, for as long as other
-// writers get in before it. Only the last conflict is shown.
-func (p *pass) untilSettled(ctx context.Context, attempt func() error) error {
+// retryConflicts runs attempt again, from its first read, for as long as other
+// writers get in before it.
+func retryConflicts(ctx context.Context, attempt func() error) error {
 	for n := 1; ; n++ {
 		err := attempt()
-		if !isConflict(err) {
+		if !isConflict(err) || n == maxAttempts || !backOff(ctx, n) {
 			return err
 		}
-		if n == maxAttempts || !backOff(ctx, n) {
-			for _, step := range p.result.Steps {
-				if isConflict(step.err) {
-					p.progress(step)
-				}
-			}
-			return err
-		}
-		p.forgetConflicts()
 	}
+}
+
+// untilSettled is retryConflicts for attempts that record steps. Only the last conflict is shown.
+func (p *pass) untilSettled(ctx context.Context, attempt func() error) error {
+	again := false
+	err := retryConflicts(ctx, func() error {
+		if again {
+			p.forgetConflicts()
+		}
+		again = true
+		return attempt()
+	})
+	if isConflict(err) {
+		for _, step := range p.result.Steps {
+			if isConflict(step.err) {
+				p.progress(step)
+			}
+		}
+	}
+	return err
 }
 
 func (p *pass) forgetConflicts() {

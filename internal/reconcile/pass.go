@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"crypto/x509"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,6 @@ type pass struct {
 	// What earlier steps leave for later ones.
 	view   view
 	ledger ledger.Ledger
-	ownCA  *x509.Certificate
 	chains []issuer.Chain
 }
 
@@ -54,19 +52,17 @@ func (p *pass) carryOut(ctx context.Context, step Step) error {
 			step.Changes = step.Changes[:i]
 		}
 	}
-	if step.err != nil {
-		step.Status, step.Detail = Failed, account.Plain(step.err)
-	}
 	p.record(step)
 	return step.err
 }
 
-func (p *pass) fail(name StepName, err error) {
-	p.record(Step{Name: name, Status: Failed, Detail: account.Plain(err), err: err})
-}
+func (p *pass) fail(name StepName, err error) { p.record(Step{Name: name, err: err}) }
 
 // record keeps one entry for a step, though a conflict makes it run again.
 func (p *pass) record(step Step) {
+	if step.err != nil {
+		step.Status, step.Detail = Failed, account.Plain(step.err)
+	}
 	isNews := step.Status == Changed || step.Status == Failed || !slices.Contains(p.shown, step.Name)
 	if isNews && !isConflict(step.err) {
 		p.shown = append(p.shown, step.Name)

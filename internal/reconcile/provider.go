@@ -80,8 +80,8 @@ func (p *pass) wantedProvider() (iam.Want, error) {
 		p.checkGivenThumbprints()
 		return want, nil
 	}
-	if len(p.chains) == 0 && p.ownCA != nil {
-		want.Thumbprints = []string{issuer.Thumbprint(p.ownCA)}
+	if ca := p.ownCA(); ca != nil && len(p.chains) == 0 {
+		want.Thumbprints = []string{issuer.Thumbprint(ca)}
 	}
 	want.ThumbprintsOptional = len(p.chains) > 0 && !slices.ContainsFunc(p.chains, func(c issuer.Chain) bool { return c.Anchor == issuer.PrivateCA })
 	for _, chain := range p.chains {
@@ -102,8 +102,8 @@ func (p *pass) marks() (marks []iam.Tag) {
 	if p.servesItself() {
 		marks = append(marks, iam.Tag{Key: owner.LedgerID, Value: p.ledger.ID})
 	}
-	if p.ownCA != nil {
-		marks = append(marks, iam.Tag{Key: owner.CAThumbprint, Value: issuer.Thumbprint(p.ownCA)})
+	if ca := p.ownCA(); ca != nil {
+		marks = append(marks, iam.Tag{Key: owner.CAThumbprint, Value: issuer.Thumbprint(ca)})
 	}
 	return marks
 }
@@ -148,25 +148,23 @@ func (p *pass) describeProviderChange(diff iam.Diff) []string {
 
 // recordThumbprints comes after IAM's answer: a record that is lost only means
 // that irsad leaves a thumbprint of its own alone.
-func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) (err error) {
+func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) error {
 	if p.Ledger == nil || len(diff.AddThumbprints) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	for n := 1; n <= maxAttempts; n++ {
-		var stored storedLedger
-		if stored, err = p.readLedger(ctx); err != nil || !stored.usable() {
-			break
+	err := retryConflicts(ctx, func() error {
+		stored, err := p.readLedger(ctx)
+		if err != nil || !stored.usable() {
+			return err
 		}
 		next := stored.WithThumbprints(p.result.ProviderARN, diff.AddThumbprints, diff.RemoveThumbprints)
 		if next.Equal(stored.Ledger) {
-			break
+			return nil
 		}
-		if err = p.writeLedger(ctx, stored.snapshot, next); !isConflict(err) || !backOff(ctx, n) {
-			break
-		}
-	}
+		return p.writeLedger(ctx, stored.snapshot, next)
+	})
 	if err != nil {
 		return fmt.Errorf("the provider is changed, but the ledger has no record of its thumbprint: %w", err)
 	}

@@ -65,8 +65,8 @@ func (p *pass) mayPass(err error) bool {
 
 func (p *pass) trust() issuer.Trust {
 	trust := issuer.Trust{CAs: p.IssuerCAs, Thumbprints: p.Thumbprints.List}
-	if p.ownCA != nil {
-		trust.CAs = append(slices.Clone(trust.CAs), p.ownCA)
+	if ca := p.ownCA(); ca != nil {
+		trust.CAs = append(slices.Clone(trust.CAs), ca)
 	}
 	return trust
 }
@@ -151,8 +151,8 @@ func (p *pass) readBackFix(err error) string {
 // fromOutside is the command that finishes what a server could not check.
 func (p *pass) fromOutside() string {
 	command := "irsad apply --issuer-url " + shell.Quote(p.Issuer.URL())
-	if p.ownCA != nil {
-		command += " --thumbprint " + issuer.Thumbprint(p.ownCA)
+	if ca := p.ownCA(); ca != nil {
+		command += " --thumbprint " + issuer.Thumbprint(ca)
 	}
 	command += config.AudienceFlags(p.Audiences)
 	if p.Sources.Cluster == nil {

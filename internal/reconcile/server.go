@@ -79,9 +79,7 @@ func (s *Server) read(ctx context.Context, p *pass) (site, bool) {
 		site.caErr = site.readCA(ctx, p)
 	}
 	// A CA in memory goes on signing, so the keys need not wait for its store.
-	if ca := s.ca.Load(); ca != nil {
-		p.ownCA = ca.Certificate
-	} else if site.caErr != nil {
+	if site.caErr != nil && s.ca.Load() == nil {
 		p.fail(StepCA, site.caErr)
 		return nil, false
 	}

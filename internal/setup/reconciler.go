@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
@@ -20,10 +19,10 @@ import (
 
 // ForChange returns the Reconciler of plan and apply. It refuses a bad key file
 // before any call is made.
-func (s *Setup) ForChange() (*reconcile.Reconciler, error) { return s.forChange(commandTimeout) }
+func (s *Setup) ForChange() (*reconcile.Reconciler, error) { return s.forChange(attended) }
 
-func (s *Setup) forChange(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
-	r, err := s.reconciler(clusterTimeout)
+func (s *Setup) forChange(mode mode) (*reconcile.Reconciler, error) {
+	r, err := s.reconciler(mode)
 	if err != nil {
 		return nil, err
 	}
@@ -39,19 +38,18 @@ func (s *Setup) ForWaiting(ctx context.Context) (*reconcile.Reconciler, error) {
 	if err := s.AwaitNode(ctx); err != nil {
 		return nil, err
 	}
-	r, err := s.forChange(daemonTimeout)
-	// An installer may be caught in the middle of writing its key.
-	if r != nil && (errors.Is(err, fs.ErrNotExist) || s.foundNode && !errors.Is(err, fs.ErrPermission)) {
+	r, err := s.forChange(unattended)
+	if r != nil && (errors.Is(err, fs.ErrNotExist) || s.config.Distro.MayBeWriting(err)) {
 		return r, nil
 	}
 	return r, err
 }
 
 // ForStatus returns a Reconciler that reports a bad source beside all else.
-func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.reconciler(commandTimeout) }
+func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.reconciler(attended) }
 
 // ForDaemon returns a Reconciler that waits little for the cluster.
-func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.reconciler(daemonTimeout) }
+func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.reconciler(unattended) }
 
 // ForKeys returns a Reconciler that is good for ListKeys only, and needs no issuer.
 func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
@@ -61,14 +59,14 @@ func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
 	if err := s.findNode(); err != nil {
 		return nil, err
 	}
-	sources, err := s.sources(!s.config.NoCluster, commandTimeout)
+	sources, err := s.sources(!s.config.NoCluster, attended)
 	if err != nil {
 		return nil, err
 	}
 	return reconcile.New(reconcile.Options{Sources: sources}), sources.Check()
 }
 
-func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler, error) {
+func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	iss, err := s.Issuer()
 	if err == nil {
 		err = s.findNode()
@@ -77,7 +75,7 @@ func (s *Setup) reconciler(clusterTimeout time.Duration) (*reconcile.Reconciler,
 		return nil, err
 	}
 	c := s.config
-	sources, err := s.sources(!c.NoCluster, clusterTimeout)
+	sources, err := s.sources(!c.NoCluster, mode)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	c := s.config
-	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), commandTimeout)
+	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), attended)
 	if err != nil {
 		return nil, err
 	}

@@ -71,22 +71,29 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 	return iss, nil
 }
 
-// A person may need time to sign in through a kubeconfig's plugin. A daemon, or
-// an apply that waits, has key files waiting.
-const (
-	commandTimeout = time.Minute
-	daemonTimeout  = 5 * time.Second
+// A mode is how a command waits for the cluster.
+type mode struct {
+	timeout time.Duration
+	// patient allows a kubeconfig that is not written yet.
+	patient bool
+}
+
+var (
+	// A person may need time to sign in through a kubeconfig's plugin.
+	attended = mode{timeout: time.Minute}
+	// A daemon, or an apply that waits, has key files waiting, and will ask again.
+	unattended = mode{timeout: 5 * time.Second, patient: true}
 )
 
-func (s *Setup) sources(useCluster bool, timeout time.Duration) (*reconcile.Sources, error) {
+func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) {
 	c := s.config
 	var client *cluster.Client
 	if useCluster {
 		var err error
 		client, err = cluster.Connect(cluster.Options{
 			Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
-			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
-			Patient: timeout == daemonTimeout || s.foundNode,
+			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: mode.timeout,
+			Patient: mode.patient || s.foundNode,
 		})
 		if err != nil {
 			return nil, err
