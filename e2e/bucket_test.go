@@ -169,6 +169,24 @@ func TestSlowlySpreadingSettingsAreWaitedOut(t *testing.T) {
 	equal(t, "Block Public Access", s.block(), block{ACLs: true})
 }
 
+func TestStatementAddedMeanwhileIsKept(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	key := s.withKey()
+	theirs := `{"Sid":"Backup","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::444455556666:root"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/backup/*"}`
+	var raced atomic.Bool
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		if call.Action != "s3:PutBucketPolicy" || raced.Swap(true) {
+			return false
+		}
+		s.putPolicy(theirs)
+		call.Refuse(w, http.StatusConflict, "OperationAborted", "A conflicting conditional operation is in progress")
+		return true
+	})
+	s.irsad("apply").succeeds()
+	s.publishes(key.ID)
+	contains(t, s.bucketPolicy(), theirs)
+}
+
 func TestPrivateBucketBehindAHostOfOnesOwn(t *testing.T) {
 	s := newScene(t, moto...).inBucket().with("--public-by", "none", "--issuer-url", "https://cdn.example.com")
 	key := s.withKey()

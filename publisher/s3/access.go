@@ -121,7 +121,7 @@ var untilUnblocked = retry.NewStandard(func(o *retry.StandardOptions) {
 		return 125 * time.Millisecond << attempt, nil
 	})
 	o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-		if isBlocked(err) || hasCode(err, "OperationAborted") {
+		if isBlocked(err) {
 			return aws.TrueTernary
 		}
 		return aws.UnknownTernary
