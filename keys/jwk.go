@@ -13,6 +13,9 @@ import (
 // maxJWKSEntries bounds the work of parsing: a full set, each key listed twice.
 const maxJWKSEntries = 4 * maxPerType
 
+// ErrEmpty means that a JWKS is well formed, and lists no key.
+var ErrEmpty = errors.New(`is a JWKS with no keys; "keys" needs at least one`)
+
 // MarshalJSON returns the key as a JWK, with the members that kube-apiserver gives it.
 func (k Key) MarshalJSON() ([]byte, error) {
 	public, err := x509.ParsePKIXPublicKey([]byte(k.der))
@@ -104,7 +107,7 @@ func parseEntries(data []byte) ([]jwksEntry, error) {
 	case err != nil || document.Keys == nil:
 		return nil, errors.New(`is JSON, but not a JWKS: it needs a list named "keys"`)
 	case len(document.Keys) == 0:
-		return nil, errors.New(`is a JWKS with no keys; "keys" needs at least one`)
+		return nil, ErrEmpty
 	case len(document.Keys) > maxJWKSEntries:
 		return nil, fmt.Errorf("lists %d keys; STS takes %d of each type", len(document.Keys), maxPerType)
 	}

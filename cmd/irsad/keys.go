@@ -17,7 +17,12 @@ import (
 )
 
 func (c *cli) keysCommand() *cobra.Command {
-	return group("keys", "List or generate signing keys", c.keysListCommand(), c.keysGenerateCommand())
+	return group("keys", "List, generate, rotate or revoke signing keys", c.keysListCommand(), c.keysGenerateCommand(), c.keysRotateCommand(), c.keysRevokeCommand())
+}
+
+// ledgerSections are those that say where keys come from and go.
+func ledgerSections() []config.Section {
+	return []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger}
 }
 
 type keyList struct {
@@ -26,8 +31,7 @@ type keyList struct {
 
 func (c *cli) keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the keys of the sources and of the ledger"}
-	sections := []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger}
-	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, ledgerSections(), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForKeys()
 		if err != nil {
 			return err
@@ -49,10 +53,14 @@ func printKeys(w io.Writer, list keyList) {
 		return moment.Format(time.RFC3339)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "KEY ID\tALG\tSTATE\tFIRST SEEN\tDROPS AT\tSOURCES")
+	fmt.Fprintln(table, "KEY ID\tALG\tSTATE\tFIRST SEEN\tDROPS AT\tTIME LEFT\tSOURCES")
 	for _, key := range list.Keys {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, cmp.Or(key.Algorithm, "-"), key.State,
-			when(key.FirstSeen), when(key.DropsAt), cmp.Or(strings.Join(key.Sources, ", "), "-"))
+		left := "-"
+		if key.SecondsLeft != nil {
+			left = (time.Duration(*key.SecondsLeft) * time.Second).String()
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, cmp.Or(key.Algorithm, "-"), key.State,
+			when(key.FirstSeen), when(key.DropsAt), left, cmp.Or(strings.Join(key.Sources, ", "), "-"))
 	}
 	_ = table.Flush() // w is a buffer
 }

@@ -46,7 +46,7 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand(stdout)
-	root.SetArgs(args)
+	root.SetArgs(shieldKeyID(args))
 	root.SetErr(stderr)
 
 	err := root.ExecuteContext(ctx)

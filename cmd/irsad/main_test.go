@@ -35,7 +35,7 @@ func TestResultsGoToStdout(t *testing.T) {
 	isolate(t)
 	for _, c := range [][2]string{
 		{"keys generate --dir pki -o json", `"public_key_file": "pki/sa.pub"`},
-		{"keys list --no-cluster --key pki/sa.key --key pki/sa.pub", "RS256  seen   -           -         pki/sa.key, pki/sa.pub"},
+		{"keys list --no-cluster --key pki/sa.key --key pki/sa.pub", "RS256  seen   -           -         -          pki/sa.key, pki/sa.pub"},
 		{"render jwks --key pki/sa.key", `"alg": "RS256"`},
 		{"render discovery --bucket b-1 --prefix p --region cn-north-1", `"jwks_uri": "https://b-1.s3.cn-north-1.amazonaws.com.cn/p/keys.json"`},
 		{"render discovery --bucket a.b --issuer-url https://cdn.example.com --jwks-path /openid/v1/jwks", "https://cdn.example.com/openid/v1/jwks"},
@@ -106,7 +106,7 @@ func TestDaemonPermissionsCannotOpenABucket(t *testing.T) {
 	isolate(t)
 	bootstrap, _, _ := irsad(t, "render permissions --for bootstrap --bucket b-1 --region eu-west-1")
 	daemon, _, _ := irsad(t, "render permissions --for daemon --bucket b-1 --region eu-west-1")
-	for _, action := range []string{"s3:CreateBucket", "s3:PutBucketPolicy", "s3:PutBucketPublicAccessBlock", "iam:CreateOpenIDConnectProvider"} {
+	for _, action := range []string{"s3:CreateBucket", "s3:PutBucketPolicy", "s3:PutBucketPublicAccessBlock"} {
 		if !strings.Contains(bootstrap, action) || strings.Contains(daemon, action) {
 			t.Errorf("%s must be for bootstrap alone", action)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 type printable interface {
-	reconcile.Result | keyList | keygen.Pair | build
+	reconcile.Result | reconcile.Rotation | reconcile.Revocation | keyList | keygen.Pair | build
 }
 
 // printResult writes a command's result to stdout, as JSON or through asText.

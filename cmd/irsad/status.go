@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +14,7 @@ import (
 
 func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Check every step, and exit with 1 unless the issuer is ready"}
-	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, append(config.PassSections(), config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForStatus()
 		if err != nil {
 			return err
@@ -36,14 +37,21 @@ func printStatus(w io.Writer, result reconcile.Result) {
 	for _, step := range result.Steps {
 		printStep(w, step)
 	}
+	fmt.Fprintf(w, "\n%s\n", verdict(result))
+}
+
+func verdict(result reconcile.Result) string {
 	switch {
+	case result.State == reconcile.StateNeedsPerson && result.Ready:
+		return "Ready, but it needs a person: see the warnings."
+	case result.State == reconcile.StateNeedsPerson:
+		return "Not ready, and it needs a person: no retry will mend " + strings.Join(result.ForAPerson(), ", ") + "."
 	case result.Ready && result.Warns(reconcile.OtherIssuer):
-		fmt.Fprintln(w, "\nThe issuer is ready, but the API server is not known to sign with it; `irsad apply` prints the flags.")
+		return "The issuer is ready, but the API server is not known to sign with it; `irsad apply` prints the flags."
 	case result.Ready:
-		fmt.Fprintln(w, "\nReady.")
+		return "Ready."
 	case result.Err() == nil:
-		fmt.Fprintln(w, "\nNot ready: `irsad plan` shows what is pending.")
-	default:
-		fmt.Fprintln(w, "\nNot ready.")
+		return "Not ready, retrying: `irsad plan` shows what the next pass of `irsad run` or `irsad apply` will change."
 	}
+	return "Not ready, retrying: these failures often pass, and `irsad run` tries again by itself."
 }

@@ -2,11 +2,14 @@ package account
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -19,6 +22,25 @@ func ErrorCode(err error) string {
 	}
 	return ""
 }
+
+// IsAWS reports whether err comes from a call to AWS.
+func IsAWS(err error) bool { return errors.As(err, new(*explained)) }
+
+// IsTransient reports whether a call to AWS may succeed later with nothing changed.
+func IsTransient(err error) bool {
+	if !IsAWS(err) || errors.As(err, new(*tls.CertificateVerificationError)) {
+		return false
+	}
+	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && ErrorCode(err) != "" {
+		_, throttled := retry.DefaultThrottleErrorCodes[ErrorCode(err)]
+		return throttled || failure.HTTPStatusCode() >= http.StatusInternalServerError || failure.HTTPStatusCode() == http.StatusTooManyRequests ||
+			ErrorCode(err) == "RequestTimeout" || ErrorCode(err) == "IDPCommunicationError"
+	}
+	return !strings.Contains(err.Error(), noCredentials)
+}
+
+// The SDK has no type for a failure to get credentials.
+const noCredentials = "get credentials: "
 
 // Plain returns the text of err without the SDK's "operation error" preambles.
 func Plain(err error) string {
@@ -65,8 +87,7 @@ func actionOf(service, operation string) string {
 }
 
 func explain(action string, err error) string {
-	// The SDK has no type for these.
-	if _, cause, ok := strings.Cut(err.Error(), "get credentials: "); ok {
+	if _, cause, ok := strings.Cut(err.Error(), noCredentials); ok {
 		if strings.Contains(cause, "AssumeRoleWithWebIdentity") {
 			return fmt.Sprintf("irsad could not exchange its own token (%s); if it comes from this issuer, irsad cannot mend that itself: check the role's trust policy, and run `irsad apply` once with other credentials", cause)
 		}
@@ -89,6 +110,9 @@ func bucketRegion(err error) string {
 }
 
 func fixFor(action string, refusal smithy.APIError, region string) string {
+	if action == "sts:AssumeRoleWithWebIdentity" {
+		return fixForExchange(refusal.ErrorCode())
+	}
 	if refusesCredentials(refusal.ErrorCode()) {
 		return "; the credentials are wrong, expired or for another partition: sign in again, and check --region"
 	}
@@ -107,6 +131,18 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 		return "; another account has this bucket name, so choose another --bucket"
 	case "LimitExceeded":
 		return "; delete providers that are no longer used, or ask AWS for a higher quota"
+	}
+	return ""
+}
+
+func fixForExchange(code string) string {
+	switch code {
+	case "AccessDenied":
+		return "; check that the role exists, and that its trust policy is as `irsad render trust-policy` prints it for this ServiceAccount"
+	case "InvalidIdentityToken":
+		return "; check the provider in the role's account, and that the issuer URL answers from the internet. After a change of keys, STS may still have the old JWKS"
+	case "ExpiredTokenException":
+		return "; check the API servers' clocks"
 	}
 	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,12 +20,33 @@ import (
 // maxCalls bounds the goroutines that a hung credential plugin can hold.
 const maxCalls = 8
 
+// ErrNoAnswer means that irsad stopped waiting for the API server.
+var ErrNoAnswer = errors.New("no answer")
+
+// IsTransient reports whether a call may succeed later with nothing changed.
+func IsTransient(err error) bool {
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests
+	}
+	return errors.Is(err, ErrNoAnswer) || errors.Is(err, errUnwritten) || errors.As(err, new(*url.Error)) && !isUnverified(err) && !isPluginFailure(err)
+}
+
+func isPluginFailure(err error) bool { return strings.Contains(err.Error(), "getting credentials") }
+
 // A Client is safe for concurrent use.
 type Client struct {
 	options    Options
 	connection atomic.Pointer[connection]
 	slots      chan struct{}
 	serverTime atomic.Int64
+
+	replicas replicaClients
+	// replicaURL and certificateName are set in the client of a replica.
+	replicaURL, certificateName string
+}
+
+func newClient(options Options) *Client {
+	return &Client{options: options, slots: make(chan struct{}, maxCalls)}
 }
 
 // An ObjectName addresses a namespaced object.
@@ -101,7 +123,7 @@ func (c *Client) explain(err error, verb, resource string) error {
 		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check IRSAD_TOKEN and the kubeconfig's user", c.Place().Server)
 	case answered:
 		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Place().Server, verb, resource, err)
-	case strings.Contains(err.Error(), "getting credentials"):
+	case isPluginFailure(err):
 		return fmt.Errorf("the kubeconfig's credential plugin failed: %w", err)
 	case c.Place().Server == "":
 		return fmt.Errorf("cannot reach the API server yet: %w", err)
@@ -118,7 +140,7 @@ func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(contex
 	if err != nil {
 		return none, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("no answer within %s", c.options.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("%w within %s", ErrNoAnswer, c.options.Timeout))
 	defer cancel()
 
 	type outcome struct {
@@ -141,10 +163,12 @@ func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(contex
 	}()
 	select {
 	case result := <-done:
-		return result.value, result.err
+		if result.err == nil || ctx.Err() == nil {
+			return result.value, result.err
+		}
 	case <-ctx.Done():
-		return none, context.Cause(ctx)
 	}
+	return none, context.Cause(ctx)
 }
 
 // ServerTime returns the API server's clock at its latest answer.
@@ -153,21 +177,4 @@ func (c *Client) ServerTime() time.Time {
 		return time.Unix(unix, 0)
 	}
 	return time.Now()
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func (c *Client) noteServerTime(next http.RoundTripper) http.RoundTripper {
-	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		response, err := next.RoundTrip(request)
-		if err != nil {
-			return nil, err
-		}
-		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-			c.serverTime.Store(date.Unix())
-		}
-		return response, nil
-	})
 }

@@ -1,5 +1,5 @@
-// Package cluster talks to the Kubernetes API server: for its keys and its
-// identity, and to keep the trust-policy ConfigMap.
+// Package cluster talks to the Kubernetes API server: for its keys, its
+// identity and its tokens, and to keep the trust-policy ConfigMap.
 package cluster
 
 import (
@@ -10,18 +10,21 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs with an auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/token"
 )
 
 // Options find the cluster. What is empty is found as kubectl finds it, then in-cluster.
@@ -30,21 +33,31 @@ type Options struct {
 	Server               string
 	CertificateAuthority string
 	Token                string
+	// Replicas are the URLs of all API servers. With none, the cluster is asked for them.
+	Replicas []string
 	// Timeout bounds each call, a credential plugin's time included.
 	Timeout time.Duration
+	// ProbeTimeout does so for an announced replica, which a firewall may hide.
+	ProbeTimeout time.Duration
 	// Patient allows a Kubeconfig that an installer has yet to write.
 	Patient bool
 }
 
 // Connect reads the settings and makes no call.
 func Connect(options Options) (*Client, error) {
-	c := &Client{options: options, slots: make(chan struct{}, maxCalls)}
-	file, err := os.Stat(options.Kubeconfig)
-	if unwritten := errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0; unwritten && options.Patient && options.Kubeconfig != "" {
+	c := newClient(options)
+	if options.awaitsKubeconfig() {
 		return c, nil
 	}
-	_, err = c.connected()
+	_, err := c.connected()
 	return c, err
+}
+
+var errUnwritten = errors.New("is not written yet")
+
+func (o Options) awaitsKubeconfig() bool {
+	file, err := os.Stat(o.Kubeconfig)
+	return o.Patient && o.Kubeconfig != "" && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0)
 }
 
 // A connection is one reading of the settings.
@@ -62,6 +75,11 @@ type Place struct {
 	Context string
 	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
 	PodNamespace string
+	// ServiceAccount is set when irsad's credentials are a token of one.
+	ServiceAccount ObjectName
+
+	// certificateName is what the server's certificate is checked for.
+	certificateName string
 }
 
 // Place is empty until the settings could be read.
@@ -78,23 +96,25 @@ func (c *Client) connected() (*connection, error) {
 	if current := c.connection.Load(); current != nil && !current.stale.Load() {
 		return current, nil
 	}
+	if c.options.awaitsKubeconfig() {
+		return nil, fmt.Errorf("the kubeconfig %s %w", c.options.Kubeconfig, errUnwritten)
+	}
 	config, place, err := load(c.options)
 	if err != nil {
 		return nil, err
+	}
+	if c.replicaURL != "" {
+		config.Host, config.ServerName, place.Server = c.replicaURL, c.certificateName, c.replicaURL
 	}
 	if config.Insecure || !rest.IsConfigTransportTLS(*config) {
 		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the way could slip in a key and take every role; use an https server with its certificate-authority and no insecure-skip-tls-verify, or pass --key FILE --no-cluster", config.Host)
 	}
 
-	// The core group alone: the full clientset would double the binary and its memory.
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.NegotiatedSerializer = codecs()
 	config.UserAgent, config.WarningHandler, config.QPS = "irsad", rest.NoWarnings{}, -1
 	config.Wrap(c.noteServerTime)
+	config.Wrap(renewConnections)
 
 	transport, err := rest.TransportFor(config)
 	if err != nil {
@@ -113,6 +133,13 @@ func (c *Client) connected() (*connection, error) {
 	c.connection.Store(current)
 	return current, nil
 }
+
+// codecs know the core group alone: the full clientset would double the binary and its memory.
+var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	return serializer.NewCodecFactory(scheme).WithoutConversion()
+})
 
 func load(options Options) (*rest.Config, Place, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -147,11 +174,23 @@ func load(options Options) (*rest.Config, Place, error) {
 		return nil, Place{}, fmt.Errorf("kubeconfig: %w", err)
 	}
 
-	place := Place{Server: config.Host, Context: cmp.Or(options.Context, raw.CurrentContext)}
+	place := Place{Server: config.Host, Context: cmp.Or(options.Context, raw.CurrentContext), ServiceAccount: serviceAccountOf(config.BearerToken)}
+	if server, _, err := rest.DefaultServerUrlFor(config); err == nil {
+		place.certificateName = cmp.Or(config.ServerName, server.Hostname())
+	}
 	if place.Context == "" && options.Server == "" {
 		place.PodNamespace = podNamespace()
 	}
 	return config, place, nil
+}
+
+func serviceAccountOf(bearer string) ObjectName {
+	own, _ := token.Parse(bearer) // any other kind has no subject
+	subject, isAccount := strings.CutPrefix(own.Subject, "system:serviceaccount:")
+	if name, err := ParseObjectName(strings.Replace(subject, ":", "/", 1)); isAccount && err == nil {
+		return name
+	}
+	return ObjectName{}
 }
 
 func podNamespace() string {

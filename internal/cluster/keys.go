@@ -22,10 +22,10 @@ const (
 	maxDocumentSize = 1 << 20
 )
 
-// Keys returns the keys that the API server verifies tokens with. The set is
+// keys returns the keys that the API server verifies tokens with. The set is
 // empty, with no error, if the server has no JWKS endpoint: it has none while
 // its issuer is not an https URL.
-func (c *Client) Keys(ctx context.Context) (keys.Set, error) {
+func (c *Client) keys(ctx context.Context) (keys.Set, error) {
 	body, err := c.getRaw(ctx, jwksPath)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -44,9 +44,9 @@ func (c *Client) Keys(ctx context.Context) (keys.Set, error) {
 	return set, nil
 }
 
-// UID returns that of kube-system, which identifies the cluster, or "" if the
+// uid returns that of kube-system, which identifies the cluster, or "" if the
 // user may not read it.
-func (c *Client) UID(ctx context.Context) (string, error) {
+func (c *Client) uid(ctx context.Context) (string, error) {
 	var namespace corev1.Namespace
 	_, err := c.Get(ctx, "namespaces", ObjectName{Name: metav1.NamespaceSystem}, &namespace)
 	if apierrors.IsForbidden(err) {

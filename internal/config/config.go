@@ -21,6 +21,7 @@ type Config struct {
 	Kubeconfig, Context  string
 	Server               string
 	CertificateAuthority string
+	APIServers           []string
 	// Token comes from IRSAD_TOKEN alone: flags show in ps, and config files get committed.
 	Token     string
 	NoCluster bool
@@ -50,7 +51,12 @@ type Config struct {
 	StateDir     string
 	KeyRetention time.Duration
 
-	Wait time.Duration
+	Wait      time.Duration
+	CacheWait time.Duration
+
+	CanaryServiceAccount cluster.ObjectName
+	CanaryRoleARN        string
+	NoCanary             bool
 
 	Interval      time.Duration
 	MetricsListen string

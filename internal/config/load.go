@@ -124,10 +124,18 @@ var fileContent = regexp.MustCompile(`\S\s*\n\s*\S|-----BEGIN|^\s*(\{\s*"|LS0tLS
 
 var errFileContent = errors.New("holds the content of a file, which is not shown as it may be secret; put that in a file, and give the file's path")
 
+// RefuseFileContent keeps a key that was pasted in place of a path out of error messages.
+func RefuseFileContent(origin, text string) error {
+	if fileContent.MatchString(text) {
+		return fmt.Errorf("%s: %w", origin, errFileContent)
+	}
+	return nil
+}
+
 func (c *Config) set(s setting, inputs []input) error {
 	for _, in := range inputs {
-		if fileContent.MatchString(in.text) {
-			return fmt.Errorf("%s: %w", in.origin, errFileContent)
+		if err := RefuseFileContent(in.origin, in.text); err != nil {
+			return err
 		}
 		if err := s.value.set(in.text); err != nil {
 			return fmt.Errorf("%s: %.300q %w", in.origin, in.text, err)

@@ -57,7 +57,7 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 		Audiences: []string{"a", "b"}, NoConfigMap: true, Thumbprints: Thumbprints{List: []string{strings.Repeat("ab", 20)}},
 		KeyFiles: []string{filepath.Join(filepath.Dir(got.File), "sa.pub"), "/etc/sa.pub", "/home/me/sa.pub"},
 
-		JWKSPath: "keys.json", PublicBy: ByPolicy, KeyRetention: 25 * time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
+		JWKSPath: "keys.json", PublicBy: ByPolicy, KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
 		ConfigMap: cluster.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Config{})); diff != "" {

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 
+	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
 )
 
@@ -18,6 +19,8 @@ const (
 	Ledger     Section = "Ledger"
 	Consent    Section = "Consent (flags only; each applies once)"
 	Once       Section = "Waiting"
+	Rotation   Section = "Rotation"
+	Canary     Section = "Canary"
 	Daemon     Section = "Daemon"
 	Subject    Section = "Subject"
 	General    Section = "General"
@@ -41,6 +44,7 @@ func (c *Config) settings() []setting {
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
 		{KeySources, "context", text(&c.Context), "the kubeconfig's context, by `NAME`"},
 		{KeySources, "server", text(&c.Server), "the API server's `URL`; a bearer token goes in IRSAD_TOKEN"},
+		{KeySources, "api-server", list(&c.APIServers, cluster.ParseReplica), "also ask the API server replica at `URL` for its keys; repeats (default: those of the kubernetes EndpointSlice)"},
 		{KeySources, "certificate-authority", path(&c.CertificateAuthority), "`FILE` with the CA of the API server"},
 		{KeySources, "no-cluster", boolean(&c.NoCluster), "use no cluster: keys come from --key alone, and no ConfigMap is written"},
 		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the owner's `NAME` in the ledger and in tags"},
@@ -74,6 +78,12 @@ func (c *Config) settings() []setting {
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
 
 		{Once, "wait", one(&c.Wait, parseDuration), "try again, for this `DURATION`, until keys, the read-back and the API server are all there"},
+
+		{Rotation, "cache-wait", one(&c.CacheWait, parseDuration).or("1h"), "the `DURATION` for which the next key is public before anything signs with it"},
+
+		{Canary, "canary-service-account", one(&c.CanaryServiceAccount, parseObjectName), "get test tokens for the ServiceAccount `NAMESPACE/NAME` (default: irsad's own, else default/default)"},
+		{Canary, "canary-role-arn", one(&c.CanaryRoleARN, parseRoleARN), "also exchange the test token at STS, for the role `ARN`"},
+		{Canary, "no-canary", boolean(&c.NoCanary), "get no test token in run and status"},
 
 		{Daemon, "interval", one(&c.Interval, parseDuration).or("5m"), "the `DURATION` between passes while no key changes"},
 		{Daemon, "metrics-listen", one(&c.MetricsListen, parseAddress), "serve /metrics, /healthz and /readyz over HTTP on `ADDRESS`"},

@@ -52,17 +52,24 @@ func (j *journal) step(step reconcile.Step) {
 	}
 }
 
-func (j *journal) warnings(result reconcile.Result) {
+// warnings logs and returns those that are new.
+func (j *journal) warnings(result reconcile.Result, interrupted bool) (news []reconcile.Warning) {
 	for _, warning := range result.Warnings {
 		level := slog.LevelWarn
-		if warning.ID == reconcile.ForeignKey {
+		if warning.ID.IsAlarm() {
 			level = slog.LevelError
 		}
 		if !slices.Contains(j.warned, warning) {
 			j.log.Log(context.Background(), level, warning.Text, "warning", warning.ID)
+			news = append(news, warning)
 		}
 	}
-	j.warned = result.Warnings
+	if interrupted { // it did not get to them all
+		j.warned = slices.Concat(j.warned, news)
+	} else {
+		j.warned = result.Warnings
+	}
+	return news
 }
 
 func (j *journal) outcome(result reconcile.Result) {
@@ -74,6 +81,11 @@ func (j *journal) outcome(result reconcile.Result) {
 
 // summary is a pass in one line.
 func summary(result reconcile.Result) string {
+	for _, step := range result.Steps {
+		if step.NeedsPerson {
+			return fmt.Sprintf("needs a person for %s: %s", step.Name, step.Detail)
+		}
+	}
 	for _, step := range result.Steps {
 		if step.Status == reconcile.Failed {
 			return fmt.Sprintf("retrying %s: %s", step.Name, step.Detail)

@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -14,10 +16,11 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 
-	passes, changes, requests, reloads *prometheus.CounterVec
-	foreignKeys                        prometheus.Counter
-	lastSuccess                        prometheus.Gauge
-	keys, failing, warnings            *prometheus.GaugeVec
+	passes, changes, requests, reloads        *prometheus.CounterVec
+	foreignKeys                               prometheus.Counter
+	lastSuccess, lastForeignKey, needsPerson  prometheus.Gauge
+	keys, failing, warnings, checks, replicas *prometheus.GaugeVec
+	passDuration                              prometheus.Histogram
 }
 
 func newMetrics(version string, serves bool, front *front) *metrics {
@@ -40,8 +43,19 @@ func newMetrics(version string, serves bool, front *front) *metrics {
 		keys:     gauges("irsad_keys", "Keys in each state.", "state"),
 		failing:  gauges("irsad_step_failing", "1 if the step failed in the last pass.", "step"),
 		warnings: gauges("irsad_warnings", "Warnings of the last pass.", "id"),
+		checks:   gauges("irsad_check_success", "1 if a check from outside passed in the last pass, and 0 if it failed.", "check"),
+		replicas: gauges("irsad_api_servers", "API server replicas that the last pass asked one by one.", "state"),
 		foreignKeys: with.NewCounter(prometheus.CounterOpts{
-			Name: "irsad_foreign_keys_total", Help: "Times that a pass found a key in the JWKS that it did not know.",
+			Name: "irsad_foreign_keys_total", Help: "Times that a pass found a key that nothing explains, in the JWKS or the ledger.",
+		}),
+		lastForeignKey: with.NewGauge(prometheus.GaugeOpts{
+			Name: "irsad_last_foreign_key_timestamp_seconds", Help: "When a pass last found such a key; 0 if none has.",
+		}),
+		needsPerson: with.NewGauge(prometheus.GaugeOpts{
+			Name: "irsad_needs_person", Help: "1 if the last pass met something that no retry will mend.",
+		}),
+		passDuration: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "irsad_pass_duration_seconds", Help: "How long passes took.", Buckets: []float64{0.25, 0.5, 1, 2.5, 5, 10, 30, 60},
 		}),
 		lastSuccess: with.NewGauge(prometheus.GaugeOpts{
 			Name: "irsad_last_success_timestamp_seconds", Help: "When a pass last ended with no failed step.",
@@ -73,15 +87,21 @@ func (m *metrics) countChanges(step reconcile.Step) {
 	}
 }
 
-func (m *metrics) countForeignKeys(result reconcile.Result) {
+// countAlarms counts a key in the JWKS each time that it is found, and one in the ledger, where it stays, once.
+func (m *metrics) countAlarms(result reconcile.Result, news []reconcile.Warning) {
 	for _, warning := range result.Warnings {
-		if warning.ID == reconcile.ForeignKey {
+		if warning.ID == reconcile.ForeignKey || warning.ID.IsAlarm() && slices.Contains(news, warning) {
 			m.foreignKeys.Inc()
+			m.lastForeignKey.SetToCurrentTime()
 		}
 	}
 }
 
-func (m *metrics) observe(result reconcile.Result) {
+func (m *metrics) observe(result reconcile.Result, took time.Duration) {
+	m.passDuration.Observe(took.Seconds())
+	m.needsPerson.Set(oneIf(result.State == reconcile.StateNeedsPerson))
+	m.observeChecks(result.Checks)
+	m.observeReplicas(result.Cluster)
 	// A pass that could not read the ledger knows nothing of the keys.
 	if len(result.Keys) > 0 {
 		m.keys.Reset()
@@ -91,9 +111,7 @@ func (m *metrics) observe(result reconcile.Result) {
 	}
 	m.failing.Reset()
 	for _, step := range result.Steps {
-		if gauge := m.failing.WithLabelValues(string(step.Name)); step.Status == reconcile.Failed {
-			gauge.Set(1)
-		}
+		m.failing.WithLabelValues(string(step.Name)).Set(oneIf(step.Status == reconcile.Failed))
 	}
 	m.warnings.Reset()
 	for _, warning := range result.Warnings {
@@ -105,4 +123,33 @@ func (m *metrics) observe(result reconcile.Result) {
 	}
 	m.lastSuccess.SetToCurrentTime()
 	m.passes.WithLabelValues("success").Inc()
+}
+
+func (m *metrics) observeChecks(checks reconcile.Checks) {
+	for name, verdict := range map[string]reconcile.Verdict{"issuer": checks.Issuer, "token": checks.Token, "exchange": checks.Exchange} {
+		if verdict == reconcile.Pass || verdict == reconcile.Fail {
+			m.checks.WithLabelValues(name).Set(oneIf(verdict == reconcile.Pass))
+		} else {
+			m.checks.DeleteLabelValues(name)
+		}
+	}
+}
+
+func (m *metrics) observeReplicas(cluster *reconcile.Cluster) {
+	if cluster == nil {
+		return
+	}
+	var silent float64
+	for _, replica := range cluster.Replicas {
+		silent += oneIf(replica.Error != "")
+	}
+	m.replicas.WithLabelValues("answering").Set(float64(len(cluster.Replicas)) - silent)
+	m.replicas.WithLabelValues("silent").Set(silent)
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

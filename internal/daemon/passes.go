@@ -16,6 +16,7 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 	journal := newJournal(w.log)
 	retryDelay := time.Duration(0)
 	for first := true; ctx.Err() == nil; first = false {
+		began := time.Now()
 		result, interrupted := w.pass(ctx, journal)
 		if result.Done(reconcile.StepProvider) || w.config.NoIAM && result.Done(reconcile.StepReadBack) {
 			w.established.Store(true)
@@ -23,17 +24,20 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 		if err := result.Err(); w.needsAPerson(err, first) {
 			return err
 		}
-		journal.warnings(result)
+		news := journal.warnings(result, interrupted)
+		w.metrics.countAlarms(result, news)
+		w.announcer.announce(result, news, interrupted)
 		if interrupted {
 			continue
 		}
 		journal.outcome(result)
-		w.metrics.observe(result)
+		w.metrics.observe(result, time.Since(began))
 		notifyStatus(summary(result))
 
 		delay := w.config.Interval
 		// A load balancer may start to route here only now that the server is ready.
-		if result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable) {
+		w.retrying.Store(result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable))
+		if w.retrying.Load() {
 			retryDelay = min(max(2*retryDelay, time.Second), maxRetryDelay)
 			delay = min(delay, retryDelay)
 		} else {
@@ -93,7 +97,6 @@ func (w *worker) pass(ctx context.Context, journal *journal) (result reconcile.R
 	stopped := ctx.Err() != nil
 	cancel()
 	<-watching
-	w.metrics.countForeignKeys(result)
 	return result, stopped || woken
 }
 

@@ -118,6 +118,7 @@ func (d *daemon) reloadedShift() (*shift, error) {
 	}
 	// Flags are read again, but their consent was for the start.
 	next.worker.reconciler.Consent = reconcile.Consent{}
+	next.worker.reconciler.Succeed(running.reconciler)
 	return next, next.worker.canReplace(running)
 }
 

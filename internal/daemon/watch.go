@@ -2,20 +2,27 @@ package daemon
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/keys"
 )
 
 // Sources are cheap to look at, unlike AWS. Comparing content needs no file
 // events, which renames, swapped symlinks and NFS all defeat.
 const (
-	filePoll    = 500 * time.Millisecond
-	clusterPoll = 5 * time.Second
-	ledgerPoll  = 2 * time.Second
+	filePoll        = 200 * time.Millisecond
+	clusterPoll     = 4 * time.Second
+	ledgerPoll      = time.Second
+	certificatePoll = 500 * time.Millisecond
+
+	// steadyLooks is for how many looks an API server's answer still counts. Behind
+	// a load balancer, the same cluster gives other answers from one look to the next.
+	steadyLooks = 6
 )
 
 // watchSources starts what asks for a pass when keys change. Call it before the
@@ -33,15 +40,18 @@ func (w *worker) watchSources(ctx context.Context, group *errgroup.Group) {
 	}
 	sources := w.reconciler.Sources
 	if len(w.config.KeyFiles) > 0 {
-		changed := detectChange(func() (string, error) { return digest(sources.FileKeys()) })
+		changed := detectChange(func() (string, error) {
+			set, err := sources.FileKeys()
+			return digest(set), err
+		})
 		changed()
 		watch(filePoll, changed)
 	}
 	if sources.Cluster != nil {
-		watch(clusterPoll, detectChange(func() (string, error) { return digest(sources.Cluster.Keys(ctx)) }))
+		watch(clusterPoll, w.detectClusterChange(func() cluster.Survey { return sources.Cluster.Glance(ctx) }))
 	}
 	if w.server != nil {
-		watch(ledgerPoll, detectChange(func() (string, error) { return w.reconciler.LedgerEpoch(ctx) }))
+		watch(ledgerPoll, detectChange(func() (string, error) { return w.reconciler.FollowLedger(ctx) }))
 	}
 }
 
@@ -68,11 +78,39 @@ func detectChange(read func() (string, error)) func() bool {
 	}
 }
 
-func digest(set keys.Set, err error) (string, error) { return string(issuer.JWKS(set)), err }
+// detectClusterChange also asks for a pass for a key that the last one happened not to be shown.
+func (w *worker) detectClusterChange(glance func() cluster.Survey) func() bool {
+	var looks [][]string
+	var last []string
+	return func() bool {
+		survey := glance()
+		var answers []string
+		for _, a := range slices.Concat(survey.Front, survey.Replicas) {
+			answers = append(answers, fmt.Sprint(a.URL, a.Err == nil, digest(a.Keys)))
+		}
+		looks = append(looks[max(0, len(looks)-steadyLooks+1):], answers)
+		previous := last
+		last = slices.Compact(slices.Sorted(slices.Values(slices.Concat(looks...))))
+
+		union, _ := survey.Keys() // a clash is a change, too
+		isNews := w.reconciler.IsNews(union)
+		if previous == nil {
+			return isNews
+		}
+		return !slices.Equal(last, previous) || isNews && !w.retrying.Load()
+	}
+}
+
+func digest(set keys.Set) (text string) {
+	for _, key := range set.Keys() {
+		text += key.Fingerprint() + key.ID() + "\n"
+	}
+	return text
+}
 
 func (w *worker) keepCertificate(ctx context.Context) {
 	var lastProblem string
-	every(ctx, filePoll, func() {
+	every(ctx, certificatePoll, func() {
 		changed, err := false, w.server.RenewCertificate(time.Now())
 		if w.config.TLSCert != "" {
 			changed, err = w.server.Certificate.Reload(w.config.TLSCert, w.config.TLSKey)

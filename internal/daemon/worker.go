@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +21,9 @@ type worker struct {
 	server *reconcile.Server
 	// wake holds at most one request for a pass.
 	wake chan struct{}
+	// retrying is whether the next pass comes by backoff, rather than by --interval.
+	retrying  atomic.Bool
+	announcer *announcer
 }
 
 func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
@@ -27,7 +31,7 @@ func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{daemon: d, config: s.Config(), reconciler: reconciler, wake: make(chan struct{}, 1)}
+	w := &worker{daemon: d, config: s.Config(), reconciler: reconciler, wake: make(chan struct{}, 1), announcer: newAnnouncer()}
 	if w.server, _ = reconciler.Host.(*reconcile.Server); w.server != nil {
 		w.server.Handler = https.NewHandler(reconciler.Issuer)
 	}
@@ -43,6 +47,9 @@ func (w *worker) run(ctx context.Context) error {
 	if w.server != nil {
 		w.front.use(w.server)
 		group.Go(func() error { w.keepCertificate(ctx); return nil })
+	}
+	if client := w.reconciler.Sources.Cluster; client != nil {
+		group.Go(func() error { w.recordEvents(ctx, client); return nil })
 	}
 	w.watchSources(ctx, group)
 	group.Go(func() error { return w.repeatPasses(ctx) })

@@ -27,6 +27,8 @@ type Want struct {
 	ThumbprintsOptional bool
 	// Own are the thumbprints that irsad added before, oldest first.
 	Own []string
+	// Retire are those of Own that have long been out of use.
+	Retire []string
 	// Marks are tags that no other process may have set otherwise.
 	Marks []Tag
 	// Adopt is consent to change a provider that irsad did not create, or another's marks.
@@ -49,14 +51,17 @@ func (d Diff) IsEmpty() bool { return !d.ChangesTrust() && !d.Adopt && len(d.Set
 
 // ChangesTrust reports whether STS would accept other tokens afterwards.
 func (d Diff) ChangesTrust() bool {
-	return d.Create || len(d.AddClientIDs) > 0 || len(d.AddThumbprints) > 0
+	return d.Create || len(d.AddClientIDs) > 0 || d.ChangesThumbprints()
 }
+
+// ChangesThumbprints reports whether the list of them is written.
+func (d Diff) ChangesThumbprints() bool { return len(d.AddThumbprints)+len(d.RemoveThumbprints) > 0 }
 
 // TagsOnly returns the part that does not change trust.
 func (d Diff) TagsOnly() Diff { return Diff{Adopt: d.Adopt, SetMarks: d.SetMarks} }
 
 // Compare works out the change. It removes nothing but irsad's own thumbprints,
-// and those only to make room.
+// to make room or once they are retired.
 func Compare(state State, want Want) (Diff, error) {
 	diff := Diff{
 		Create:         !state.Exists,
@@ -78,8 +83,7 @@ func Compare(state State, want Want) (Diff, error) {
 	}
 
 	if excess := len(state.Thumbprints) + len(diff.AddThumbprints) - MaxThumbprints; excess > 0 {
-		gone := without(want.Own, state.Thumbprints)
-		spare := without(want.Own, slices.Concat(gone, want.Thumbprints))
+		spare := without(want.Own, slices.Concat(state.Lacks(want.Own), want.Thumbprints))
 		switch {
 		case len(spare) >= excess:
 			diff.RemoveThumbprints = spare[:excess]
@@ -90,9 +94,16 @@ func Compare(state State, want Want) (Diff, error) {
 				strings.Join(diff.AddThumbprints, ", "), MaxThumbprints)
 		}
 	}
+	// The old goes only once the new has been there.
+	if len(want.Thumbprints) > 0 && len(state.Lacks(want.Thumbprints)) == 0 {
+		diff.RemoveThumbprints = without(want.Retire, slices.Concat(state.Lacks(want.Retire), want.Thumbprints))
+	}
 	diff.thumbprints = slices.Concat(without(state.Thumbprints, diff.RemoveThumbprints), diff.AddThumbprints)
 	return diff, nil
 }
+
+// Lacks returns those of thumbprints that the provider does not have.
+func (s State) Lacks(thumbprints []string) []string { return without(thumbprints, s.Thumbprints) }
 
 // foreignError is nil if someone else's provider works as it is.
 func foreignError(diff Diff, want Want) error {

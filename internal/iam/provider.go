@@ -75,7 +75,7 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 			return err
 		}
 	}
-	if len(diff.AddThumbprints) == 0 {
+	if !diff.ChangesThumbprints() {
 		return nil
 	}
 	_, err := p.Client.UpdateOpenIDConnectProviderThumbprint(ctx, &awsiam.UpdateOpenIDConnectProviderThumbprintInput{

@@ -3,17 +3,19 @@ package ledger
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/irsad/irsad/internal/textfile"
-	"github.com/irsad/irsad/issuer"
 )
 
-const formatVersion = 1
+// formatVersion 2 only adds fields, whose zero values say what version 1 meant.
+const formatVersion = 2
+
+// maxSerial is the largest number that every JSON tool keeps whole.
+const maxSerial = 1 << 53
 
 // ErrDamaged means that the bytes are no ledger of any version.
 var ErrDamaged = errors.New("is damaged")
@@ -28,7 +30,7 @@ func Decode(data []byte, written time.Time) (Ledger, error) {
 		return Ledger{}, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	if head.Version > formatVersion {
-		return Ledger{}, fmt.Errorf("is of version %d, and this irsad reads version %d; upgrade irsad", head.Version, formatVersion)
+		return Ledger{}, fmt.Errorf("is of version %d, and this irsad reads up to version %d; upgrade irsad", head.Version, formatVersion)
 	}
 
 	var l Ledger
@@ -45,9 +47,15 @@ func Decode(data []byte, written time.Time) (Ledger, error) {
 }
 
 func (l Ledger) validate() error {
-	if l.Version != formatVersion || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
+	if l.Version < 1 || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
 		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil {
 		return errors.New("a required field is missing")
+	}
+	if l.Serial > maxSerial {
+		return errors.New("its serial is out of range")
+	}
+	if l.Rotation != nil && (l.Rotation.Next.ID() == "" || l.Rotation.Retiring == nil) {
+		return errors.New("its rotation lacks a required field")
 	}
 	for _, key := range l.held() {
 		if key.ID() == "" {
@@ -64,8 +72,7 @@ func (l Ledger) validate() error {
 func (l *Ledger) resolveStamps(written time.Time) {
 	for i := range l.Keys {
 		l.Keys[i].FirstSeen.resolve(written)
-		l.Keys[i].MissingSince.resolve(written)
-		l.Keys[i].LastCall.resolve(written)
+		l.Keys[i].resolve(written)
 	}
 	for i := range l.Staged {
 		l.Staged[i].At.resolve(written)
@@ -75,6 +82,11 @@ func (l *Ledger) resolveStamps(written time.Time) {
 	}
 	for i := range l.Thumbprints {
 		l.Thumbprints[i].At.resolve(written)
+		l.Thumbprints[i].resolve(written)
+	}
+	if l.Rotation != nil {
+		l.Rotation.PublicSince.resolve(written)
+		l.Rotation.SigningSince.resolve(written)
 	}
 	l.Destroyed.resolve(written)
 }
@@ -89,21 +101,3 @@ func (l Ledger) Encode() ([]byte, error) {
 
 // listed makes an empty list [] rather than null.
 func listed[T Entry | Staged | Revoked | Thumbprint](list []T) []T { return append([]T{}, list...) }
-
-// StoredJWKS returns the JWKS, followed by the epoch as 64 spaces and tabs.
-//
-// Without the epoch, a set that went from A to A+B and back would have its old
-// ETag again, and a stalled writer's conditional put of A+B would succeed. It
-// is white space because STS may be strict about members that it does not know.
-func (l Ledger) StoredJWKS() ([]byte, error) {
-	published, err := l.Published()
-	if err != nil {
-		return nil, err
-	}
-	document := issuer.JWKS(published)
-	digest := sha256.Sum256([]byte(l.Epoch))
-	for bit := range 64 {
-		document = append(document, " \t"[digest[bit/8]>>(bit%8)&1])
-	}
-	return append(document, '\n'), nil
-}

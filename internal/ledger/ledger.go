@@ -9,7 +9,7 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Ledger is version 1 of the stored format. Its methods return changed copies.
+// A Ledger is version 2 of the stored format. Its methods return changed copies.
 type Ledger struct {
 	Version int `json:"version"`
 	// ID tells this ledger from any other that was made for the same issuer.
@@ -18,13 +18,16 @@ type Ledger struct {
 	JWKSPath string `json:"jwks_path"`
 	// Nonce is fresh in each write, because an ETag repeats when content does.
 	Nonce string `json:"nonce"`
-	// Epoch is renewed when the published set changes. See StoredJWKS.
+	// Epoch is renewed, and Serial counts up, when the published or the revoked keys change. See StoredJWKS.
 	Epoch       string       `json:"epoch"`
+	Serial      uint64       `json:"serial"`
 	Owner       Owner        `json:"owner"`
 	Keys        []Entry      `json:"keys"`
 	Staged      []Staged     `json:"staged"`
 	Revoked     []Revoked    `json:"revoked"`
 	Thumbprints []Thumbprint `json:"thumbprints"`
+	// Rotation is nil unless one is under way.
+	Rotation *Rotation `json:"rotation"`
 	// Destroyed stops every writer until an explicit apply.
 	Destroyed Stamp `json:"destroyed"`
 }
@@ -39,30 +42,15 @@ type Owner struct {
 
 // An Entry is a key that a source has shown.
 type Entry struct {
-	Key          keys.Key `json:"jwk"`
-	FirstSeen    Stamp    `json:"first_seen"`
-	MissingSince Stamp    `json:"missing_since"`
-	LastCall     Stamp    `json:"last_call"`
+	Key       keys.Key `json:"jwk"`
+	FirstSeen Stamp    `json:"first_seen"`
+	Absence
 }
 
 // A Staged key is published ahead of the cluster, and is never missed.
 type Staged struct {
 	Key keys.Key `json:"jwk"`
 	At  Stamp    `json:"at"`
-}
-
-// A Revoked key is never published again, under any ID.
-type Revoked struct {
-	ID          string `json:"kid"`
-	Fingerprint string `json:"fingerprint"`
-	At          Stamp  `json:"at"`
-}
-
-// A Thumbprint is one that irsad put on a provider, and so may take off.
-type Thumbprint struct {
-	ProviderARN string `json:"provider_arn"`
-	SHA1        string `json:"sha1"`
-	At          Stamp  `json:"at"`
 }
 
 // Published returns the keys that belong in the JWKS.
@@ -84,13 +72,6 @@ func (l Ledger) held() []keys.Key {
 	return held
 }
 
-// IsRevoked matches the key itself as well as its ID.
-func (l Ledger) IsRevoked(key keys.Key) bool {
-	return slices.ContainsFunc(l.Revoked, func(r Revoked) bool {
-		return r.ID == key.ID() || r.Fingerprint == key.Fingerprint()
-	})
-}
-
 // Knows reports whether the ledger has any record of key, under any ID.
 func (l Ledger) Knows(key keys.Key) bool {
 	return l.holds(key) || slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.Fingerprint == key.Fingerprint() })
@@ -106,34 +87,10 @@ func (l Ledger) IsIDTaken(key keys.Key) bool {
 	return slices.ContainsFunc(l.held(), func(k keys.Key) bool { return k.ID() == key.ID() && k != key })
 }
 
-// ThumbprintsOn returns those that irsad added to a provider, oldest first.
-func (l Ledger) ThumbprintsOn(providerARN string) []string {
-	var own []string
-	for _, thumbprint := range l.Thumbprints {
-		if thumbprint.ProviderARN == providerARN {
-			own = append(own, thumbprint.SHA1)
-		}
-	}
-	return own
-}
-
-// WithThumbprints records a change that irsad made to a provider.
-func (l Ledger) WithThumbprints(providerARN string, added, removed []string) Ledger {
-	l.Thumbprints = slices.DeleteFunc(slices.Clone(l.Thumbprints), func(t Thumbprint) bool {
-		return t.ProviderARN == providerARN && slices.Contains(removed, t.SHA1)
-	})
-	for _, sha1 := range added {
-		if !slices.Contains(l.ThumbprintsOn(providerARN), sha1) {
-			l.Thumbprints = append(l.Thumbprints, Thumbprint{ProviderARN: providerARN, SHA1: sha1, At: thisWrite})
-		}
-	}
-	return l
-}
-
 // Equal reports whether writing other in place of l would change nothing.
 func (l Ledger) Equal(other Ledger) bool {
-	return l.Issuer == other.Issuer && l.JWKSPath == other.JWKSPath && l.Epoch == other.Epoch &&
-		l.Owner == other.Owner && l.Destroyed == other.Destroyed &&
+	return l.ID == other.ID && l.Issuer == other.Issuer && l.JWKSPath == other.JWKSPath && l.Epoch == other.Epoch && l.Serial == other.Serial &&
+		l.Owner == other.Owner && l.Destroyed == other.Destroyed && l.Rotation.equal(other.Rotation) &&
 		slices.Equal(l.Keys, other.Keys) && slices.Equal(l.Staged, other.Staged) &&
 		slices.Equal(l.Revoked, other.Revoked) && slices.Equal(l.Thumbprints, other.Thumbprints)
 }

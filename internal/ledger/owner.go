@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/irsad/irsad/keys"
 )
 
 // ErrOtherCluster means that a process has not shown that it speaks for the
@@ -83,12 +81,8 @@ func (l Ledger) Claim(s Sighting) (Ledger, error) {
 	}
 	l.ID = cmp.Or(l.ID, rand.Text())
 	l.Owner = Owner{Term: rand.Text(), ClusterName: s.ClusterName, ClusterUID: s.ClusterUID}
-	l.Keys, l.Staged = nil, nil
+	l.Keys, l.Staged, l.Rotation = nil, nil, nil
 	return l.withKeys(seen, Stamp{}), nil
 }
-
-// Retain keeps keys that were published before there was a ledger, and that a
-// person has confirmed, for one retention: tokens signed by them may be in use.
-func (l Ledger) Retain(published keys.Set) Ledger { return l.withKeys(published, thisWrite) }
 
 func differ(recorded, seen string) bool { return recorded != "" && seen != "" && recorded != seen }

@@ -16,6 +16,35 @@ type Retention time.Duration
 // last call. Clearing at once would make two nodes that disagree write without end.
 func (r Retention) patience() time.Duration { return min(time.Hour, time.Duration(r)/2) }
 
+// An Absence is how long a key or a thumbprint has gone unseen.
+type Absence struct {
+	MissingSince Stamp `json:"missing_since"`
+	LastCall     Stamp `json:"last_call"`
+}
+
+func (a Absence) seen(retention Retention, now time.Time) Absence {
+	if a.LastCall.IsSet() || a.MissingSince.isOlder(retention.patience(), now) {
+		return Absence{}
+	}
+	return a
+}
+
+func (a Absence) missed(retention Retention, now time.Time) Absence {
+	return Absence{
+		MissingSince: a.MissingSince.while(true),
+		LastCall:     a.LastCall.while(a.LastCall.IsSet() || a.MissingSince.isOlder(time.Duration(retention), now)),
+	}
+}
+
+func (a Absence) isOver(retention Retention, now time.Time) bool {
+	return a.MissingSince.IsSet() && a.LastCall.isOlder(retention.patience(), now)
+}
+
+func (a *Absence) resolve(written time.Time) {
+	a.MissingSince.resolve(written)
+	a.LastCall.resolve(written)
+}
+
 // DropTime returns when the entry goes, at the earliest, if no source shows it
 // again. It is zero for a key that is not missing, or whose mark is not yet stored.
 func (r Retention) DropTime(entry Entry) time.Time {
@@ -40,17 +69,13 @@ func (l Ledger) Observe(s Sighting, retention Retention, now time.Time) (Ledger,
 	var kept []Entry
 	for _, entry := range l.Keys {
 		switch {
-		case seen.Has(entry.Key):
-			if entry.LastCall.IsSet() || entry.MissingSince.isOlder(retention.patience(), now) {
-				entry.MissingSince, entry.LastCall = Stamp{}, Stamp{}
-			}
+		case seen.Has(entry.Key) || l.rotatesTo(entry.Key):
+			entry.Absence = entry.seen(retention, now)
 		case !canMiss:
-		case !entry.MissingSince.IsSet():
-			entry.MissingSince = thisWrite
-		case entry.LastCall.isOlder(retention.patience(), now):
+		case entry.isOver(retention, now):
 			continue
-		case !entry.LastCall.IsSet() && entry.MissingSince.isOlder(time.Duration(retention), now):
-			entry.LastCall = thisWrite
+		default:
+			entry.Absence = entry.missed(retention, now)
 		}
 		kept = append(kept, entry)
 	}
@@ -63,7 +88,7 @@ func (l Ledger) withKeys(set keys.Set, missingSince Stamp) Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for _, key := range set.Keys() {
 		if !l.IsRevoked(key) && !l.IsIDTaken(key) && !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key }) {
-			l.Keys = append(l.Keys, Entry{Key: key, FirstSeen: thisWrite, MissingSince: missingSince})
+			l.Keys = append(l.Keys, Entry{Key: key, FirstSeen: thisWrite, Absence: Absence{MissingSince: missingSince}})
 		}
 	}
 	slices.SortStableFunc(l.Keys, func(a, b Entry) int { return strings.Compare(a.Key.ID(), b.Key.ID()) })
@@ -72,14 +97,14 @@ func (l Ledger) withKeys(set keys.Set, missingSince Stamp) Ledger {
 }
 
 // Succeeding readies l to replace previous: it checks that the keys can be
-// published together, and renews the epoch if they differ from before.
+// published together, and renews the epoch if they or the revocations differ from before.
 func (l Ledger) Succeeding(previous Ledger) (Ledger, error) {
 	after, err := l.Published()
 	if err != nil {
 		return l, err
 	}
-	if before, err := previous.Published(); err != nil || l.Epoch == "" || !before.Equal(after) {
-		l.Epoch = rand.Text()
+	if before, err := previous.Published(); err != nil || l.Epoch == "" || !before.Equal(after) || len(l.Revoked) != len(previous.Revoked) {
+		l.Epoch, l.Serial = rand.Text(), max(l.Serial, previous.Serial)+1
 	}
 	return l, nil
 }

@@ -34,6 +34,17 @@ func (s Stamp) isOlder(age time.Duration, now time.Time) bool {
 	return s.unix != 0 && now.Sub(s.Time()) >= age
 }
 
+// while keeps the moment at which something began to hold, for as long as it does.
+func (s Stamp) while(holds bool) Stamp {
+	switch {
+	case !holds:
+		return Stamp{}
+	case s.IsSet():
+		return s
+	}
+	return thisWrite
+}
+
 func (s *Stamp) resolve(written time.Time) {
 	if s.pending {
 		*s = Stamp{unix: written.Unix()}

@@ -26,9 +26,6 @@ type Needs struct {
 	ProviderARN string
 	// SetsThumbprints is whether irsad ever sends a thumbprint.
 	SetsThumbprints bool
-	// Serves is whether the daemon hosts the documents, and so must be the one
-	// to create the provider: nothing can be read back before it runs.
-	Serves bool
 }
 
 // An Object is a place in S3.
@@ -67,7 +64,7 @@ func Permissions(role Role, needs Needs) ([]byte, error) {
 		allow("IrsadBucket", bucketActions(role, needs), s3ARN+needs.Bucket)
 	}
 	if needs.ProviderARN != "" {
-		allow("IrsadProvider", providerActions(role, needs), needs.ProviderARN)
+		allow("IrsadProvider", providerActions(needs), needs.ProviderARN)
 	}
 	if len(grants) == 0 {
 		return nil, errors.New("with these settings irsad needs no AWS permission, and IAM takes no empty policy; attach none")
@@ -89,13 +86,11 @@ func bucketActions(role Role, needs Needs) []string {
 	return actions
 }
 
-func providerActions(role Role, needs Needs) []string {
+// providerActions let a daemon make its one provider again, as it can change that one at will anyway.
+func providerActions(needs Needs) []string {
 	actions := []string{"iam:GetOpenIDConnectProvider", "iam:AddClientIDToOpenIDConnectProvider"}
 	if needs.SetsThumbprints {
 		actions = append(actions, "iam:UpdateOpenIDConnectProviderThumbprint")
 	}
-	if role == Bootstrap || needs.Serves {
-		actions = append(actions, "iam:CreateOpenIDConnectProvider", "iam:TagOpenIDConnectProvider")
-	}
-	return actions
+	return append(actions, "iam:CreateOpenIDConnectProvider", "iam:TagOpenIDConnectProvider")
 }

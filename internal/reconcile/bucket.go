@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/store"
-	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 	"github.com/irsad/irsad/publisher/s3"
 )
@@ -25,11 +22,8 @@ type Bucket struct {
 	// Open is whether irsad makes the documents public.
 	Open              bool
 	AllowPublicPolicy bool
-	Encryption        types.ServerSideEncryption
-}
-
-func (b *Bucket) document(key string) store.Object {
-	return store.Object{Client: b.Client, Bucket: b.Name, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Encryption: b.Encryption}
+	// JWKS and Discovery are the two documents.
+	JWKS, Discovery store.Blob
 }
 
 func (b *Bucket) holds(blob store.Blob) bool {
@@ -41,6 +35,7 @@ type bucketSite struct {
 	*Bucket
 	missing                     bool
 	storedJWKS, storedDiscovery store.Snapshot
+	hosted                      hostedKeys
 }
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
@@ -50,31 +45,30 @@ func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	}
 	s := &bucketSite{Bucket: b}
 	var err error
-	if s.storedJWKS, err = b.document(b.JWKSKey()).Read(ctx); err == nil {
-		s.storedDiscovery, err = b.document(b.DiscoveryKey()).Read(ctx)
+	if s.storedJWKS, err = b.JWKS.Read(ctx); err == nil {
+		s.storedDiscovery, err = b.Discovery.Read(ctx)
 	}
 	s.missing = errors.Is(err, store.ErrNoBucket)
 	if err != nil && !s.missing {
 		p.fail(StepBucket, err)
 		return nil, false
 	}
+	s.hosted = hostedKeys{where: b.JWKS.String(), exists: s.storedJWKS.Exists, inStore: true, data: s.storedJWKS.Data}
+	if s.hosted.exists {
+		s.hosted.keys, s.hosted.unreadable = readStoredJWKS(s.hosted.data)
+	}
 	return s, !s.missing || !p.result.Has(Failed, StepAWS)
 }
 
-func (s *bucketSite) jwks() hostedKeys {
-	hosted := hostedKeys{where: s.document(s.JWKSKey()).String(), exists: s.storedJWKS.Exists}
-	if hosted.exists {
-		hosted.keys, hosted.unreadable = readStoredJWKS(s.storedJWKS.Data)
-	}
-	return hosted
-}
+func (s *bucketSite) jwks() hostedKeys { return s.hosted }
 
 func readStoredJWKS(data []byte) (keys.Set, error) {
-	switch {
-	case len(data) > store.MaxSize:
+	if len(data) > store.MaxSize {
 		return keys.Set{}, errors.New("it is larger than 1 MiB")
-	case bytes.Equal(bytes.TrimSpace(data), bytes.TrimSpace(issuer.JWKS(keys.Set{}))):
-		return keys.Set{}, nil
+	}
+	switch set, err := keys.ParseJWKS(data); {
+	case err == nil || errors.Is(err, keys.ErrEmpty):
+		return set, nil
 	case !bytes.Contains(data, []byte(`"keys"`)):
 		return keys.Set{}, errors.New(`it has no list named "keys"`)
 	}
@@ -87,7 +81,7 @@ func (s *bucketSite) follow(_ context.Context, _ *pass, _ storedLedger, readErr 
 }
 
 func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
-	return unchanged(ctx, s.document(s.JWKSKey()), s.storedJWKS)
+	return unchanged(ctx, s.JWKS, s.storedJWKS)
 }
 
 func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, after []Step) {
@@ -101,10 +95,10 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, af
 		}}
 	}
 	if stored := s.storedDiscovery; !d.isFirst && stored.Exists && !s.leadsToOwnJWKS(stored.Data) {
-		p.warn(ForeignKey, fmt.Sprintf("%s was altered, and no longer leads to this issuer's keys%s", s.document(s.DiscoveryKey()), intrusion))
+		p.warn(ForeignKey, fmt.Sprintf("%s was altered, and no longer leads to this issuer's keys%s", s.Discovery, intrusion))
 	}
 	after = []Step{s.documentsStep(d, p.Consent.AdoptDocuments)}
-	if s.Open {
+	if s.Open && p.amendment == nil {
 		after = append(after, s.accessStep(ctx, d))
 	}
 	return []Step{bucket}, after
@@ -118,18 +112,18 @@ func (s *bucketSite) leadsToOwnJWKS(discovery []byte) bool {
 }
 
 func (s *bucketSite) documentsStep(d decision, adopt bool) Step {
-	step := Step{Name: StepDocuments, Detail: countKeys(d.published) + " in " + s.document(s.JWKSKey()).String()}
+	step := Step{Name: StepDocuments, Detail: countKeys(d.published) + " in " + s.JWKS.String()}
 	jwks, err := d.next.StoredJWKS()
 	if err != nil {
 		return Step{Name: StepDocuments, err: err}
 	}
 	discovery := s.Issuer.Discovery()
 	if d.isFirst && !adopt && s.storedDiscovery.Exists && !bytes.Equal(s.storedDiscovery.Data, discovery) {
-		return Step{Name: StepDocuments, err: fmt.Errorf("%s exists, and irsad did not write it; pass --adopt to replace it, or choose another --prefix", s.document(s.DiscoveryKey()))}
+		return Step{Name: StepDocuments, err: fmt.Errorf("%s exists, and irsad did not write it; pass --adopt to replace it, or choose another --prefix", s.Discovery)}
 	}
 
-	write := func(key string, stored store.Snapshot, data []byte, details []string) {
-		if object := s.document(key); !bytes.Equal(stored.Data, data) {
+	write := func(object store.Blob, stored store.Snapshot, data []byte, details []string) {
+		if !bytes.Equal(stored.Data, data) {
 			step.Changes = append(step.Changes, Change{
 				Action: actionFor(stored.Exists), Resource: "document", Name: object.String(), Details: details,
 				do: func(ctx context.Context) error { return object.Swap(ctx, stored, data) },
@@ -140,8 +134,8 @@ func (s *bucketSite) documentsStep(d decision, adopt bool) Step {
 	if len(details) == 0 {
 		details = []string{"~ the same keys, in other bytes"}
 	}
-	write(s.JWKSKey(), s.storedJWKS, jwks, details)
-	write(s.DiscoveryKey(), s.storedDiscovery, discovery, []string{"+ issuer " + s.Issuer.URL()})
+	write(s.JWKS, s.storedJWKS, jwks, details)
+	write(s.Discovery, s.storedDiscovery, discovery, []string{"+ issuer " + s.Issuer.URL()})
 	return step
 }
 

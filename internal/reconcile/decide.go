@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,17 +24,21 @@ type decision struct {
 	proof     ledger.Proof
 	// isFirst is whether the hosted objects have no ledger that speaks for them.
 	isFirst bool
+	// isMended is whether the stored ledger had lost what this process remembers.
+	isMended bool
 }
 
-func (p *pass) decide(stored storedLedger, hosted hostedKeys) (decision, error) {
+func (p *pass) decide(ctx context.Context, stored storedLedger, hosted hostedKeys) (decision, error) {
 	d := decision{stored: stored, isFirst: !stored.usable() || !p.isBoundTo(stored.Ledger)}
 	if p.view.clash != nil {
 		return d, errStopped // the keys step has said why
 	}
-	base, err := p.establish(stored, hosted)
+	base, err := p.establish(ctx, stored, hosted)
 	if err != nil {
 		return d, err
 	}
+	remembered, _ := p.memory.lastLedger()
+	d.isMended = stored.usable() && !stored.known.Equal(stored.Ledger) || !stored.usable() && base.ID == remembered.ID
 	if d.isFirst && hosted.unreadable != nil {
 		return d, fmt.Errorf("%s exists and is no usable JWKS (%w), so irsad will not replace it; move it away, or choose another --prefix or --jwks-path", hosted.where, hosted.unreadable)
 	}
@@ -47,22 +52,31 @@ func (p *pass) decide(stored storedLedger, hosted hostedKeys) (decision, error) 
 		return d, err
 	}
 	base.Issuer, base.JWKSPath = p.Issuer.URL(), p.Issuer.JWKSPath()
-	if d.next, err = base.Succeeding(stored.Ledger); err != nil {
+	if d.next = base; !stored.usable() {
+		d.next = base.Recall(remembered)
+	}
+	if p.amendment != nil {
+		if d.next, err = p.amendment(ctx, p, d); err != nil {
+			return d, err
+		}
+	}
+	if d.next, err = d.next.Succeeding(stored.Ledger); err != nil {
 		return d, fmt.Errorf("the sources' keys cannot be published beside the ledger's: %w", err)
 	}
-	if d.published, err = d.next.Published(); err != nil {
-		return d, err
-	}
-	p.warnOfKeys(d, hosted)
-	return d, nil
+	d.published, err = d.next.Published()
+	return d, err
 }
 
 // establish returns the ledger to go on from: the stored one, or a new one.
-func (p *pass) establish(stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
+func (p *pass) establish(ctx context.Context, stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
+	// With ledger and JWKS both gone, every workload is down, and a daemon's copy is the best there is.
+	if remembered, ok := p.memory.lastLedger(); ok && p.proof.Holds() && !stored.snapshot.Exists && !hosted.exists && !remembered.Destroyed.IsSet() {
+		return remembered.Unmarked(), nil
+	}
 	if !stored.usable() {
 		return p.found(stored, hosted)
 	}
-	l := stored.Ledger
+	l := stored.known
 	if !p.isBoundTo(l) && !p.Consent.AdoptDocuments {
 		return l, fmt.Errorf("the ledger %s is that of the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, or pass --adopt to move it: roles that trust the old issuer then stop working",
 			p.Ledger, l.Issuer, l.JWKSPath)
@@ -71,7 +85,23 @@ func (p *pass) establish(stored storedLedger, hosted hostedKeys) (ledger.Ledger,
 		return l, errors.New("this issuer was destroyed; stop irsad, or bring the issuer back with `irsad apply`")
 	}
 	l.Destroyed = ledger.Stamp{}
+	if serial := l.SerialOf(hosted.data); serial > l.Serial {
+		return p.catchUp(ctx, stored, hosted, serial)
+	}
 	return l, nil
+}
+
+// catchUp is for a ledger that is older than the JWKS that was made from it.
+func (p *pass) catchUp(ctx context.Context, stored storedLedger, hosted hostedKeys, serial uint64) (ledger.Ledger, error) {
+	l := stored.known
+	if err := p.confirmRead(ctx, stored); err != nil {
+		return l, err
+	}
+	if !p.Consent.AdoptDocuments {
+		return l, fmt.Errorf("the ledger %s is older than %s, as a backup would be. Restore its latest version, or confirm the keys with --adopt, which forgets any later revocation. %s",
+			p.Ledger, hosted.where, describeDoubt(hosted.keys, p.view.seen))
+	}
+	return l.CatchUp(hosted.keys, serial).Retain(hosted.keys.Without(p.view.seen)), nil
 }
 
 // found makes a first ledger, or one in place of a lost one.
@@ -120,6 +150,7 @@ func (p *pass) admit(l ledger.Ledger) (ledger.Ledger, ledger.Proof, error) {
 	if err == nil {
 		return admitted, proof, nil
 	}
+	p.proof = ledger.Proof{} // or its files would be believed once its API server is down
 	if err := p.mayTakeOver(err); err != nil {
 		return l, proof, err
 	}
@@ -137,13 +168,17 @@ func (p *pass) ledgerStep(d decision, site site) Step {
 		p.Consent.TakeOver = p.Consent.TakeOver && !p.view.Complete
 	}
 	step := Step{Name: StepLedger, Detail: p.Ledger.String()}
+	details := describeLedgerChange(d.stored.Ledger, d.next, p.view)
 	if d.stored.usable() && d.stored.Equal(d.next) {
-		settle()
-		return step
+		if !needsFreshRead(d, site.jwks()) {
+			settle()
+			return step
+		}
+		details = []string{"~ the same, to be sure that the JWKS is mended from its latest version"}
 	}
 	step.Changes = []Change{{
 		Action: actionFor(d.stored.snapshot.Exists), Resource: "ledger", Name: p.Ledger.String(),
-		Details: describeLedgerChange(d.stored.Ledger, d.next, p.view),
+		Details: details,
 		do: func(ctx context.Context) error {
 			if !d.stored.usable() && !site.jwks().exists {
 				if err := site.confirmUnclaimed(ctx); err != nil {
@@ -158,4 +193,11 @@ func (p *pass) ledgerStep(d decision, site site) Step {
 		},
 	}}
 	return step
+}
+
+// needsFreshRead is for a JWKS that must be replaced, and has no seal to show that
+// the ledger was not read stale. Only a conditional write can show that.
+func needsFreshRead(d decision, hosted hostedKeys) bool {
+	wanted, _ := d.next.StoredJWKS() // its set has been checked
+	return hosted.inStore && !bytes.Equal(hosted.data, wanted) && d.next.SerialOf(hosted.data) == 0
 }

@@ -38,6 +38,21 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 			details = append(details, "- key "+entry.Key.ID())
 		}
 	}
+	return append(details, describeIntents(before, after)...)
+}
+
+// describeIntents is about what only a person's command or a mended ledger changes.
+func describeIntents(before, after ledger.Ledger) (details []string) {
+	for _, staged := range after.Staged {
+		if !slices.Contains(before.Staged, staged) {
+			details = append(details, "+ staged key "+staged.Key.ID())
+		}
+	}
+	for _, revoked := range after.Revoked {
+		if !slices.Contains(before.Revoked, revoked) {
+			details = append(details, "+ revocation of "+revoked.ID)
+		}
+	}
 	return details
 }
 

@@ -35,6 +35,8 @@ type KeyStatus struct {
 	FirstSeen time.Time `json:"first_seen,omitzero"`
 	// DropsAt is the earliest time at which a missing key is unpublished.
 	DropsAt time.Time `json:"drops_at,omitzero"`
+	// SecondsLeft counts down to DropsAt, by the store's clock.
+	SecondsLeft *int64 `json:"seconds_left,omitempty"`
 }
 
 // ListKeys returns all that it could learn, along with the errors of what failed.
@@ -47,20 +49,22 @@ func (r *Reconciler) ListKeys(ctx context.Context) ([]KeyStatus, []Warning, erro
 			unrecorded = Unpublished
 		}
 	}
-	v := r.Sources.look(ctx)
-	return describeKeys(stored.Ledger, v, r.Retention, unrecorded), v.warnings(), errors.Join(err, stored.damage, v.err())
+	v := r.Sources.look(ctx, nil)
+	return describeKeys(stored, v, r.Retention, unrecorded), v.warnings(), errors.Join(err, stored.damage, v.err())
 }
 
-func describeKeys(l ledger.Ledger, v view, retention ledger.Retention, unrecorded KeyState) []KeyStatus {
-	statuses := []KeyStatus{}
+func describeKeys(stored storedLedger, v view, retention ledger.Retention, unrecorded KeyState) []KeyStatus {
+	l, statuses := stored.known, []KeyStatus{}
 	add := func(key keys.Key, state KeyState, firstSeen, dropsAt time.Time) {
 		if l.IsRevoked(key) {
 			state = Revoked
 		}
 		if !slices.ContainsFunc(statuses, func(s KeyStatus) bool { return s.ID == key.ID() }) {
-			statuses = append(statuses, KeyStatus{
-				ID: key.ID(), Algorithm: key.Algorithm(), State: state, Sources: v.sourcesOf(key), FirstSeen: firstSeen, DropsAt: dropsAt,
-			})
+			status := KeyStatus{ID: key.ID(), Algorithm: key.Algorithm(), State: state, Sources: v.sourcesOf(key), FirstSeen: firstSeen, DropsAt: dropsAt}
+			if !dropsAt.IsZero() && stored.snapshot.Exists {
+				status.SecondsLeft = new(int64(max(0, dropsAt.Sub(stored.snapshot.Now).Seconds())))
+			}
+			statuses = append(statuses, status)
 		}
 	}
 	for _, entry := range l.Keys {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/ledger"
@@ -17,17 +18,29 @@ type pass struct {
 	result   Result
 	shown    []StepName
 
+	// amendment is nil unless a person is changing the ledger.
+	amendment amendment
+
 	// What earlier steps leave for later ones.
 	view   view
 	ledger ledger.Ledger
-	chains []issuer.Chain
+	// storeTime is when ledger was read, by its store's clock.
+	storeTime time.Time
+	// public is what the issuer URL last answered, or nil with fetchErr.
+	public   *issuer.Published
+	fetchErr error
+	chains   []issuer.Chain
 }
 
-func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Change) (Status, error), progress func(Step)) Result {
-	p := &pass{Reconciler: r, execute: execute, progress: progress, result: Result{
+func (r *Reconciler) newPass(execute func(context.Context, Change) (Status, error), progress func(Step)) *pass {
+	return &pass{Reconciler: r, execute: execute, progress: progress, result: Result{
 		IssuerURL: r.Issuer.URL(), JWKSURL: r.Issuer.JWKSURL(), Audiences: r.Audiences,
 		Keys: []KeyStatus{}, Warnings: []Warning{},
 	}}
+}
+
+func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Change) (Status, error), progress func(Step)) Result {
+	p := r.newPass(execute, progress)
 	r.AWS.Refresh(ctx)
 	if p.publish(ctx) {
 		p.readBack(ctx)
@@ -35,10 +48,10 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 		p.writeConfigMap(ctx)
 		p.checkSigningIssuer(ctx)
 	}
-	// A ledger with only a mark to set changes nothing that anyone sees.
-	p.result.Ready = !slices.ContainsFunc(p.result.Steps, func(s Step) bool {
-		return s.Status == Failed || s.Status == Pending && s.Name != StepLedger
-	})
+	if p.Probes {
+		p.proveFromOutside(ctx)
+	}
+	p.conclude()
 	return p.result
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/owner"
@@ -19,25 +18,33 @@ func (p *pass) register(ctx context.Context) {
 		return
 	}
 	provider := iam.Provider{Client: p.AWS.IAM(), ARN: p.result.ProviderARN, IssuerURL: p.Issuer.URL(), ClusterName: p.Sources.ClusterName}
-	err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.providerStep(ctx, provider)) })
+	want, err := p.wantedProvider()
+	if err != nil {
+		p.record(providerFailure(provider, err))
+		return
+	}
+	inUse := p.thumbprintsInUse(want)
+	_, want.Retire = p.ledger.ObserveThumbprints(provider.ARN, inUse, p.Retention, p.storeTime)
+
+	var state iam.State
+	err = p.untilSettled(ctx, func() (err error) {
+		if state, err = provider.Read(ctx); err != nil {
+			return p.carryOut(ctx, providerFailure(provider, err))
+		}
+		return p.carryOut(ctx, p.providerStep(provider, state, want))
+	})
 	if err == nil && p.result.Done(StepProvider) {
 		p.Consent.AdoptProvider = false
+		p.ageThumbprints(ctx, inUse, state)
 	}
 }
 
-func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
+func providerFailure(provider iam.Provider, err error) Step {
+	return Step{Name: StepProvider, err: fmt.Errorf("%s: %w", provider.ARN, err)}
+}
+
+func (p *pass) providerStep(provider iam.Provider, state iam.State, want iam.Want) Step {
 	step := Step{Name: StepProvider, Detail: provider.ARN}
-	failure := func(err error) Step {
-		return Step{Name: StepProvider, err: fmt.Errorf("%s: %w", provider.ARN, err)}
-	}
-	want, err := p.wantedProvider()
-	if err != nil {
-		return failure(err)
-	}
-	state, err := provider.Read(ctx)
-	if err != nil {
-		return failure(err)
-	}
 	if stored := state.Thumbprints; p.result.Thumbprint == "" && len(stored) > 0 {
 		p.result.Thumbprint = stored[0]
 	}
@@ -45,9 +52,9 @@ func (p *pass) providerStep(ctx context.Context, provider iam.Provider) Step {
 	readBack := !p.result.Has(Failed, StepReadBack) && !p.result.Has(Skipped, StepReadBack)
 	switch {
 	case errors.Is(err, iam.ErrMarked):
-		return failure(servedElsewhere(err.Error()))
+		return providerFailure(provider, servedElsewhere(err.Error()))
 	case err != nil:
-		return failure(err)
+		return providerFailure(provider, err)
 	case diff.IsEmpty():
 		return step
 	case readBack || !diff.ChangesTrust():
@@ -144,29 +151,4 @@ func (p *pass) describeProviderChange(diff iam.Diff) []string {
 		details = append(details, "+ thumbprint (IAM fetches it)")
 	}
 	return details
-}
-
-// recordThumbprints comes after IAM's answer: a record that is lost only means
-// that irsad leaves a thumbprint of its own alone.
-func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) error {
-	if p.Ledger == nil || len(diff.AddThumbprints) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	err := retryConflicts(ctx, func() error {
-		stored, err := p.readLedger(ctx)
-		if err != nil || !stored.usable() {
-			return err
-		}
-		next := stored.WithThumbprints(p.result.ProviderARN, diff.AddThumbprints, diff.RemoveThumbprints)
-		if next.Equal(stored.Ledger) {
-			return nil
-		}
-		return p.writeLedger(ctx, stored.snapshot, next)
-	})
-	if err != nil {
-		return fmt.Errorf("the provider is changed, but the ledger has no record of its thumbprint: %w", err)
-	}
-	return nil
 }

@@ -3,11 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -36,6 +33,9 @@ type hostedKeys struct {
 	keys   keys.Set
 	// unreadable is why keys could not be had from a JWKS that exists.
 	unreadable error
+	// inStore is false for a JWKS in memory, which nobody else can write to.
+	inStore bool
+	data    []byte
 }
 
 var errStopped = errors.New("a step failed")
@@ -43,9 +43,10 @@ var errStopped = errors.New("a step failed")
 // publish brings ledger and documents up to date, and reports whether there is
 // anything to read back.
 func (p *pass) publish(ctx context.Context) bool {
+	defer p.warnFromMemory()
 	if p.Host == nil {
 		p.lookAtSources(ctx)
-		p.result.Keys = describeKeys(ledger.Ledger{}, p.view, p.Retention, FromSource)
+		p.result.Keys = describeKeys(storedLedger{}, p.view, p.Retention, FromSource)
 		return p.view.err() == nil
 	}
 	return p.untilSettled(ctx, func() error { return p.attemptPublish(ctx) }) == nil
@@ -64,27 +65,33 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		return err
 	}
 	p.lookAtSources(ctx)
-	p.result.Keys = describeKeys(stored.Ledger, p.view, p.Retention, Unpublished)
+	p.result.Keys = describeKeys(stored, p.view, p.Retention, Unpublished)
 
-	d, err := p.decide(stored, site.jwks())
+	d, err := p.decide(ctx, stored, site.jwks())
 	if err != nil {
 		if !errors.Is(err, errStopped) {
 			p.fail(StepLedger, err)
 		}
-		return errStopped
+		return err
 	}
 	before, after := site.steps(ctx, p, d)
 	steps := slices.Concat(before, []Step{p.ledgerStep(d, site)}, after)
 	// What is bound to fail is not begun. But a running issuer's keys stay current.
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.err != nil }); i >= 0 && d.isFirst {
+		p.warnOfKeys(d, site.jwks())
 		return p.carryOut(ctx, steps[i])
 	}
 	for _, step := range steps {
-		if err := p.carryOut(ctx, step); isConflict(err) || err != nil && !step.isAside {
+		err := p.carryOut(ctx, step)
+		// After a conflict, what was read may have been stale, and no cause for alarm.
+		if step.Name == StepLedger && !isConflict(err) {
+			p.warnOfKeys(d, site.jwks())
+		}
+		if isConflict(err) || err != nil && !step.isAside {
 			return err
 		}
 	}
-	p.ledger = d.next
+	p.ledger, p.storeTime = d.next, stored.snapshot.Now
 	if p.result.Has(Changed, StepLedger) {
 		p.readOwnWrite(ctx, site)
 	}
@@ -93,49 +100,12 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 
 // readOwnWrite gets the times that the store gave the ledger.
 func (p *pass) readOwnWrite(ctx context.Context, site site) {
-	written := p.ledger
-	if stored, err := p.readLedger(ctx); err == nil && stored.usable() {
-		written = stored.Ledger
+	stored, err := p.readLedger(ctx)
+	if err == nil && stored.usable() {
 		_ = site.follow(ctx, p, stored, nil) // it fails only without a ledger
+		p.checkStore(ctx, stored.snapshot)
+	} else {
+		stored = storedLedger{known: p.ledger}
 	}
-	p.result.Keys = describeKeys(written, p.view, p.Retention, Unpublished)
-}
-
-// storedLedger is the ledger as it was read.
-type storedLedger struct {
-	ledger.Ledger
-	snapshot store.Snapshot
-	damage   error
-}
-
-func (s storedLedger) usable() bool { return s.snapshot.Exists && s.damage == nil }
-
-func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
-	snapshot, err := r.Ledger.Read(ctx)
-	if bucket, ok := r.Host.(*Bucket); ok && errors.Is(err, store.ErrNoBucket) && bucket.holds(r.Ledger) {
-		return storedLedger{}, nil
-	}
-	if err != nil || !snapshot.Exists {
-		return storedLedger{snapshot: snapshot}, err
-	}
-	decoded, err := ledger.Decode(snapshot.Data, snapshot.Written)
-	if err != nil {
-		err = fmt.Errorf("the ledger %s %w", r.Ledger, err)
-	}
-	if errors.Is(err, ledger.ErrDamaged) {
-		return storedLedger{snapshot: snapshot, damage: err}, nil
-	}
-	return storedLedger{Ledger: decoded, snapshot: snapshot}, err
-}
-
-func (r *Reconciler) isBoundTo(l ledger.Ledger) bool {
-	return l.Issuer == r.Issuer.URL() && l.JWKSPath == r.Issuer.JWKSPath()
-}
-
-func (r *Reconciler) writeLedger(ctx context.Context, seen store.Snapshot, next ledger.Ledger) error {
-	data, err := next.Encode()
-	if err != nil {
-		return err
-	}
-	return r.Ledger.Swap(ctx, seen, data)
+	p.result.Keys = describeKeys(stored, p.view, p.Retention, Unpublished)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
 )
 
 // settleTime is how long a write may take to show: bucket settings are
@@ -38,7 +39,7 @@ func (p *pass) readBack(ctx context.Context) {
 	switch {
 	case err == nil:
 		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.Issuer.URL() + " answers anonymously, with the right keys"})
-	case errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx):
+	case p.result.Checks.Issuer == Unknown:
 		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
 		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})
 	case isAnotherIrsad(err) && p.servesItself():
@@ -60,7 +61,7 @@ func (p *pass) isServed(ctx context.Context) bool {
 
 // mayPass reports whether waiting could cure a failure.
 func (p *pass) mayPass(err error) bool {
-	return !errors.As(err, new(*issuer.UntrustedError)) && (!p.servesItself() || !errors.Is(err, issuer.ErrUnreachable))
+	return !errors.As(err, new(*issuer.UntrustedError)) && !errors.Is(err, errAllRevoked) && (!p.servesItself() || !errors.Is(err, issuer.ErrUnreachable))
 }
 
 func (p *pass) trust() issuer.Trust {
@@ -71,11 +72,32 @@ func (p *pass) trust() issuer.Trust {
 	return trust
 }
 
-func (p *pass) fetch(ctx context.Context) error {
+var errAllRevoked = errors.New("every key is revoked, so no token gets a role; give the cluster a new one")
+
+// fetchPublic takes a JWKS with no keys as an answer, which it is after the last is revoked.
+func (p *pass) fetchPublic(ctx context.Context) error {
 	found, err := p.Issuer.Fetch(ctx, p.trust())
+	p.public, p.fetchErr, p.result.Checks.Issuer = nil, err, verdictOn(err)
+	if errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx) {
+		p.result.Checks.Issuer = Unknown
+	}
+	if errors.Is(err, keys.ErrEmpty) {
+		p.public = &issuer.Published{JWKSURL: p.Issuer.JWKSURL()}
+	} else if err == nil {
+		p.public = &found
+	}
+	return err
+}
+
+func (p *pass) fetch(ctx context.Context) error {
+	err := p.fetchPublic(ctx)
+	if want, _ := p.ledger.Published(); errors.Is(err, keys.ErrEmpty) && want.Len() == 0 && len(p.ledger.Revoked) > 0 {
+		return errAllRevoked
+	}
 	if err != nil {
 		return err
 	}
+	found := *p.public
 	p.chains = found.Chains
 	if thumbprint := found.Chains[len(found.Chains)-1].Thumbprint; thumbprint != "" {
 		p.result.Thumbprint = thumbprint
@@ -96,12 +118,12 @@ func (p *pass) compareWithLedger(ctx context.Context, found issuer.Published) er
 	}
 	// Another node may have added its key since.
 	if stored, err := p.readLedger(ctx); err == nil && stored.usable() {
-		if newer, err := stored.Published(); err == nil && found.Keys.Equal(newer) {
+		if newer, err := stored.known.Published(); err == nil && found.Keys.Equal(newer) {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is not the JWKS that irsad wrote (lacking: %s; in excess: %s); check where --issuer-url leads, and any cache on the way",
-		found.JWKSURL, want.Without(found.Keys), found.Keys.Without(want))
+	return fmt.Errorf("%s %w (lacking: %s; in excess: %s); check where --issuer-url leads, and any cache on the way",
+		found.JWKSURL, errBehind, want.Without(found.Keys), found.Keys.Without(want))
 }
 
 // compareWithSources checks documents that someone else hosts. They may rightly

@@ -1,6 +1,6 @@
 // Package reconcile is the pass, and the only place that orders its steps:
 //
-//	sources -> ledger -> documents -> read-back -> IAM provider -> ConfigMap
+//	sources -> ledger -> documents -> read-back -> IAM provider -> ConfigMap -> canary
 //
 // Each step reads what is and works out its changes as data. Plan and Apply run
 // the same code, and differ only in whether those changes are carried out.
@@ -37,6 +37,10 @@ type Options struct {
 	// ConfigMap is nil if none is wanted.
 	ConfigMap *cluster.ObjectName
 
+	// Probes is whether a pass looks at the issuer from outside though it could not publish.
+	Probes bool
+	Canary Canary
+
 	Consent Consent
 }
 
@@ -52,11 +56,12 @@ type Consent struct {
 // A Reconciler runs passes, one at a time.
 type Reconciler struct {
 	Options
-	proof ledger.Proof
+	proof  ledger.Proof
+	memory *memory
 }
 
 // New returns a Reconciler that has yet to prove which cluster it speaks for.
-func New(options Options) *Reconciler { return &Reconciler{Options: options} }
+func New(options Options) *Reconciler { return &Reconciler{Options: options, memory: &memory{}} }
 
 // Plan works out what Apply would change, and writes nothing.
 func (r *Reconciler) Plan(ctx context.Context) Result {
@@ -66,5 +71,9 @@ func (r *Reconciler) Plan(ctx context.Context) Result {
 
 // Apply makes one pass, and tells progress of each step as it ends.
 func (r *Reconciler) Apply(ctx context.Context, progress func(Step)) Result {
-	return r.run(ctx, func(ctx context.Context, change Change) (Status, error) { return Changed, change.do(ctx) }, progress)
+	return r.run(ctx, carryOutChange, progress)
+}
+
+func carryOutChange(ctx context.Context, change Change) (Status, error) {
+	return Changed, change.do(ctx)
 }

@@ -15,7 +15,9 @@ type Result struct {
 	Thumbprint  string   `json:"thumbprint"`
 	Audiences   []string `json:"audiences"`
 	// Ready is whether no step failed, and nothing that AWS or users see is left to do.
-	Ready bool `json:"ready"`
+	Ready  bool   `json:"ready"`
+	State  State  `json:"state"`
+	Checks Checks `json:"checks"`
 
 	Caller  string   `json:"aws_caller,omitempty"`
 	Cluster *Cluster `json:"cluster,omitempty"`
@@ -36,6 +38,43 @@ type Cluster struct {
 	UID     string `json:"uid,omitempty"`
 	// SigningIssuer is the "iss" of new tokens, if the API server tells.
 	SigningIssuer string `json:"signing_issuer,omitempty"`
+	// Replicas are those that were asked. With none, ReplicasUnchecked says why.
+	Replicas          []Replica `json:"replicas,omitempty"`
+	ReplicasUnchecked string    `json:"replicas_not_checked,omitempty"`
+}
+
+// A Replica is one API server's answer.
+type Replica struct {
+	URL    string   `json:"url"`
+	KeyIDs []string `json:"kids"`
+	Error  string   `json:"error,omitempty"`
+}
+
+// Checks are those made from outside. One that was not made is "".
+type Checks struct {
+	// Issuer is whether both documents could be fetched.
+	Issuer Verdict `json:"issuer,omitempty"`
+	// Token is whether they verify a fresh token of every API server, and Exchange whether STS does.
+	Token    Verdict `json:"token,omitempty"`
+	Exchange Verdict `json:"exchange,omitempty"`
+}
+
+// A Verdict is the outcome of a check.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass Verdict = "pass"
+	Fail Verdict = "fail"
+	// Unknown is for a server that cannot reach its own public URL.
+	Unknown Verdict = "unknown"
+)
+
+func verdictOn(err error) Verdict {
+	if err != nil {
+		return Fail
+	}
+	return Pass
 }
 
 // A StepName is one of the steps below.
@@ -53,6 +92,7 @@ const (
 	StepReadBack  StepName = "read-back"
 	StepProvider  StepName = "provider"
 	StepConfigMap StepName = "configmap"
+	StepCanary    StepName = "canary"
 )
 
 // A Status is how a step ended.
@@ -77,6 +117,8 @@ type Step struct {
 	// Detail says what the step is about, or why it failed or was skipped.
 	Detail  string   `json:"detail"`
 	Changes []Change `json:"changes,omitempty"`
+	// NeedsPerson marks a failure that no retry is likely to mend.
+	NeedsPerson bool `json:"needs_person,omitempty"`
 
 	err error
 	// isAside marks a step whose failure need not hold up the keys.
@@ -115,18 +157,38 @@ type WarningID string
 
 // The kinds.
 const (
-	UnlistedKey       WarningID = "unlisted-key"
-	ForeignKey        WarningID = "foreign-key"
-	RevokedKey        WarningID = "revoked-key"
-	RetainedKey       WarningID = "retained-key"
-	LastCall          WarningID = "last-call"
-	KeysUnchecked     WarningID = "keys-unchecked"
-	OtherIssuer       WarningID = "other-issuer"
-	ThumbprintInDoubt WarningID = "thumbprint"
-	OwnURLUnreachable WarningID = "own-url-unreachable"
-	ServingSpare      WarningID = "serving-spare"
-	NoSpare           WarningID = "no-spare"
-	AccountUnknown    WarningID = "account-unknown"
+	UnlistedKey           WarningID = "unlisted-key"
+	ForeignKey            WarningID = "foreign-key"
+	RevokedKey            WarningID = "revoked-key"
+	RetainedKey           WarningID = "retained-key"
+	LastCall              WarningID = "last-call"
+	KeysUnchecked         WarningID = "keys-unchecked"
+	OtherIssuer           WarningID = "other-issuer"
+	ThumbprintInDoubt     WarningID = "thumbprint"
+	OwnURLUnreachable     WarningID = "own-url-unreachable"
+	ServingSpare          WarningID = "serving-spare"
+	NoSpare               WarningID = "no-spare"
+	AccountUnknown        WarningID = "account-unknown"
+	UnexplainedKey        WarningID = "unexplained-key"
+	StagedKey             WarningID = "staged-key"
+	OutdatedJWKS          WarningID = "outdated-jwks"
+	LedgerMended          WarningID = "ledger-mended"
+	UnsafeStore           WarningID = "unsafe-store"
+	ServersDisagree       WarningID = "servers-disagree"
+	ServerSilent          WarningID = "server-silent"
+	SigningKeyUnpublished WarningID = "signing-key-unpublished"
+)
+
+// The kinds that only a rotation or a revocation has.
+const (
+	SignedTooEarly      WarningID = "signed-too-early"
+	ServersUnchecked    WarningID = "servers-unchecked"
+	SigningUnchecked    WarningID = "signing-unchecked"
+	DependentsUnchecked WarningID = "dependents-unchecked"
+	SigningKey          WarningID = "signing-key"
+	NoKeyLeft           WarningID = "no-key-left"
+	Unconfirmed         WarningID = "unconfirmed"
+	RolesUnknown        WarningID = "roles-unknown"
 )
 
 // A Warning needs a person's eye, but did not stop the pass.
@@ -162,6 +224,8 @@ func (r Result) Has(status Status, names ...StepName) bool {
 func (r Result) Done(name StepName) bool { return r.Has(OK, name) || r.Has(Changed, name) }
 
 // Warns reports whether there is a warning of one kind.
-func (r Result) Warns(id WarningID) bool {
-	return slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.ID == id })
+func (r Result) Warns(id WarningID) bool { return len(r.warningsOf(id)) > 0 }
+
+func (r Result) warningsOf(ids ...WarningID) []Warning {
+	return slices.DeleteFunc(slices.Clone(r.Warnings), func(w Warning) bool { return !slices.Contains(ids, w.ID) })
 }

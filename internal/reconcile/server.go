@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
-	"github.com/irsad/irsad/keys"
 	"github.com/irsad/irsad/publisher/https"
 )
 
@@ -29,8 +29,10 @@ type Server struct {
 	CACopy store.Blob
 	Spare  Spare
 
-	ca     atomic.Pointer[pki.CA]
-	served atomic.Pointer[keys.Set]
+	ca atomic.Pointer[pki.CA]
+	// mu orders the passes and FollowLedger in changing served.
+	mu     sync.Mutex
+	served atomic.Pointer[ledger.Ledger]
 }
 
 // isRunning reports whether this process serves, or one beside it seems to.
@@ -45,23 +47,36 @@ func (s *Server) isRunning(ctx context.Context) bool {
 // IsReady reports whether a request would get the keys.
 func (s *Server) IsReady() bool { return s.served.Load() != nil && s.Certificate.Current() != nil }
 
+// serve never goes back to an earlier set, as a slow pass would after a revocation.
 func (s *Server) serve(l ledger.Ledger) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if served := s.served.Load(); served != nil && served.ID == l.ID && served.Serial > l.Serial {
+		return
+	}
 	if set, err := l.Published(); err == nil && s.Handler != nil {
 		s.Handler.Publish(set)
-		s.served.Store(&set)
+		s.served.Store(&l)
 	}
 }
 
-// LedgerEpoch changes when the ledger's keys do, or when it is lost.
-func (r *Reconciler) LedgerEpoch(ctx context.Context) (string, error) {
+// FollowLedger serves the stored keys at once, whatever a pass may be waiting for.
+// The epoch that it returns changes when they do, or when the ledger is lost.
+func (r *Reconciler) FollowLedger(ctx context.Context) (epoch string, err error) {
 	stored, err := r.readLedger(ctx)
+	if server, ok := r.Host.(*Server); ok && err == nil && stored.usable() && r.isBoundTo(stored.Ledger) {
+		if served := server.served.Load(); served != nil && served.Epoch != stored.known.Epoch {
+			server.serve(stored.known)
+		}
+	}
 	return stored.Epoch, err
 }
 
 func (s *Server) servedKeys() hostedKeys {
 	hosted := hostedKeys{where: s.Issuer.JWKSURL()}
 	if served := s.served.Load(); served != nil {
-		hosted.exists, hosted.keys = true, *served
+		hosted.exists = true
+		hosted.keys, _ = served.Published() // checked when it was served
 	}
 	return hosted
 }
@@ -91,8 +106,10 @@ func (s *serverSite) jwks() hostedKeys { return s.hosted }
 // follow serves a ledger before the sources are asked, as they may be slow or down.
 func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger, readErr error) error {
 	if stored.usable() && p.isBoundTo(stored.Ledger) {
-		s.serve(stored.Ledger)
-		p.keepSpare(ctx, s.spares().Ledger, stored.snapshot.Data)
+		s.serve(stored.known)
+		if stored.known.Equal(stored.Ledger) {
+			p.keepSpare(ctx, s.spares().Ledger, stored.snapshot.Data)
+		}
 	}
 	if !stored.usable() && !s.hosted.exists {
 		s.serveSpareLedger(ctx, p)
@@ -106,7 +123,7 @@ func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger, r
 func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
 
 func (s *serverSite) steps(_ context.Context, p *pass, d decision) (before, after []Step) {
-	if s.CA != nil {
+	if s.CA != nil && p.amendment == nil {
 		before = []Step{s.caStep(p)}
 	}
 	documents := Step{Name: StepDocuments, Detail: countKeys(d.published) + " at " + s.Issuer.JWKSURL()}

@@ -12,7 +12,7 @@ import (
 
 // A Spare is a node's own copy of state that is shared through a Secret or a
 // bucket. With it, a control plane that boots serves its issuer before its API
-// server is up. It is only ever served from: no write is based on it.
+// server is up. The daemon remembers it as it does any ledger that it has read.
 type Spare struct {
 	Ledger, CA store.Blob
 }
@@ -49,7 +49,7 @@ func readSpare(ctx context.Context, spare store.Blob) store.Snapshot {
 func (s *serverSite) serveSpareLedger(ctx context.Context, p *pass) {
 	spare := readSpare(ctx, s.spares().Ledger)
 	if l, err := ledger.Decode(spare.Data, spare.Written); err == nil && p.isBoundTo(l) {
-		s.serve(l)
+		s.serve(p.memory.recall(l))
 		s.hosted = s.servedKeys()
 		p.warn(ServingSpare, fmt.Sprintf("serving this node's copy of the ledger, from %s, until %s can be read", spare.Written.UTC().Format(time.RFC3339), p.Ledger))
 	}

@@ -13,10 +13,14 @@ func (p *pass) warnOfKeys(d decision, hosted hostedKeys) {
 	if hosted.unreadable != nil {
 		p.warn(ForeignKey, fmt.Sprintf("%s was altered (%v)%s", hosted.where, hosted.unreadable, intrusion))
 	}
-	for _, key := range hosted.keys.Keys() {
-		if d.stored.usable() && !d.stored.Knows(key) && !d.next.Knows(key) {
-			p.warn(ForeignKey, fmt.Sprintf("%s holds the key %s, which neither a source nor the ledger knows%s", hosted.where, key.ID(), intrusion))
-		}
+	if hosted.inStore && d.stored.usable() {
+		p.warnOfStrays(d, hosted)
+	}
+	if d.isMended {
+		p.warn(LedgerMended, fmt.Sprintf("the ledger %s was lost or replaced by an older one, and this process puts back the keys and revocations that it knew; find out who changed it", p.Ledger))
+	}
+	for _, staged := range d.next.Staged {
+		p.warn(StagedKey, fmt.Sprintf("the key %s is published ahead of the cluster; `irsad keys rotate` says the next step, and --abort takes it out", staged.Key.ID()))
 	}
 	for _, entry := range d.next.Keys {
 		switch {
@@ -25,6 +29,30 @@ func (p *pass) warnOfKeys(d decision, hosted hostedKeys) {
 		case entry.MissingSince.IsSet() && p.view.Complete && !p.view.seen.Has(entry.Key):
 			p.warn(RetainedKey, fmt.Sprintf("no source here shows the key %s, but it stays published and trusted until passes after %s of retention drop it; `irsad keys list` says when", entry.Key.ID(), time.Duration(p.Retention)))
 		}
+	}
+}
+
+func (p *pass) warnOfStrays(d decision, hosted hostedKeys) {
+	for _, key := range hosted.keys.Without(d.published).Keys() {
+		switch published, _ := d.stored.Published(); { // checked when it was read
+		case published.Has(key):
+		case d.next.SerialOf(hosted.data) > 0:
+			p.warn(OutdatedJWKS, fmt.Sprintf("%s still held the key %s, which the ledger has dropped: its writer was interrupted, or someone has restored an old version", hosted.where, key.ID()))
+		case d.next.IsRevoked(key):
+			p.warn(ForeignKey, fmt.Sprintf("%s holds the revoked key %s%s", hosted.where, key.ID(), intrusion))
+		default:
+			p.warn(ForeignKey, fmt.Sprintf("%s holds the key %s, which neither a source nor the ledger knows%s", hosted.where, key.ID(), intrusion))
+		}
+	}
+}
+
+// warnFromMemory gives the warnings that outlast the pass that found their cause.
+func (p *pass) warnFromMemory() {
+	for _, key := range p.memory.review(p.view) {
+		p.warn(UnexplainedKey, fmt.Sprintf("the key %s came into the ledger without being staged, and no source here shows it. Whoever holds it can take every role: unless it is another node's, run `irsad keys revoke` on it", key.ID()))
+	}
+	if fault := p.memory.storeVerdict().fault; fault != nil {
+		p.warn(UnsafeStore, fmt.Sprintf("%v, so two writers can lose a key or a revocation; run one irsad at a time, or use a store that honours them", fault))
 	}
 }
 

@@ -13,7 +13,9 @@ import (
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
 	"github.com/irsad/irsad/publisher/s3"
 )
 
@@ -46,10 +48,51 @@ func (s *Setup) ForWaiting(ctx context.Context) (*reconcile.Reconciler, error) {
 }
 
 // ForStatus returns a Reconciler that reports a bad source beside all else.
-func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.reconciler(attended) }
+func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.probing(attended) }
 
 // ForDaemon returns a Reconciler that waits little for the cluster.
-func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.reconciler(unattended) }
+func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.probing(unattended) }
+
+func (s *Setup) probing(mode mode) (*reconcile.Reconciler, error) {
+	r, err := s.reconciler(mode)
+	if err == nil {
+		r.Probes, r.Canary.Sings = true, !s.config.NoCanary
+	}
+	return r, err
+}
+
+// ForRotation returns a Reconciler that refuses a bad key file before any call is made.
+func (s *Setup) ForRotation() (*reconcile.Reconciler, error) {
+	r, err := s.forChange(attended)
+	if err == nil {
+		r.Consent = reconcile.Consent{}
+	}
+	return r, err
+}
+
+// ReadNextKey returns the keys in the file of --next, and none for an empty path.
+func ReadNextKey(path string) (keys.Set, error) {
+	if path == "" {
+		return keys.Set{}, nil
+	}
+	if err := config.RefuseFileContent("--next", path); err != nil {
+		return keys.Set{}, err
+	}
+	set, err := keys.ReadFile(path)
+	if err != nil {
+		return set, fmt.Errorf("--next: %w", err)
+	}
+	return set, nil
+}
+
+// ForRevocation returns a Reconciler that no cluster can hold up for long.
+func (s *Setup) ForRevocation() (*reconcile.Reconciler, error) {
+	r, err := s.reconciler(unattended)
+	if err != nil && !s.config.NoCluster {
+		return nil, fmt.Errorf("%w. Unless the ledger is in a Secret, a key can be revoked with --no-cluster", err)
+	}
+	return r, err
+}
 
 // ForKeys returns a Reconciler that is good for ListKeys only, and needs no issuer.
 func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
@@ -82,6 +125,7 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	options := reconcile.Options{
 		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention),
 		AWS: s.aws, NoIAM: c.NoIAM, Audiences: c.Audiences, Thumbprints: c.Thumbprints,
+		Canary:  reconcile.Canary{ServiceAccount: c.CanaryServiceAccount, RoleARN: c.CanaryRoleARN},
 		Consent: reconcile.Consent{AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptConfigMap: c.Adopt, TakeOver: c.TakeOver},
 	}
 	if !c.NoCluster && !c.NoConfigMap {
@@ -122,7 +166,7 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 			bucket.SourceKey = ledgerKey(state)
 		}
 		options.Host = &reconcile.Bucket{
-			Bucket: bucket, OnAWS: s.aws.S3IsAWS(), Encryption: s.encryption(c.Bucket),
+			Bucket: bucket, OnAWS: s.aws.S3IsAWS(), JWKS: s.document(bucket, bucket.JWKSKey()), Discovery: s.document(bucket, bucket.DiscoveryKey()),
 			Open: c.PublicBy == config.ByPolicy, AllowPublicPolicy: c.AllowPublicPolicy,
 		}
 		return nil
@@ -139,6 +183,13 @@ func (s *Setup) bucket(iss issuer.Issuer) s3.Bucket {
 	return s3.Bucket{
 		Client: s.aws.S3(), Name: s.config.Bucket, Prefix: s.config.Prefix,
 		Partition: account.Partition(s.aws.Region()), Issuer: iss,
+	}
+}
+
+func (s *Setup) document(bucket s3.Bucket, key string) store.Object {
+	return store.Object{
+		Client: bucket.Client, Bucket: bucket.Name, Key: key,
+		ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Encryption: s.encryption(bucket.Name),
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // JWKS returns that of the sources' keys. With key files it stays offline,
 // unless a cluster is named in so many words.
 func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
-	named := s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != ""
+	named := s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != "" || len(s.config.APIServers) > 0
 	if err := s.findNode(); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,6 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 	needs := policy.Needs{
 		Partition: account.Partition(s.aws.Region()), Bucket: c.Bucket,
 		OpensBucket: c.PublicBy == config.ByPolicy, SetsThumbprints: !c.Thumbprints.None,
-		Serves: c.Listen != "",
 	}
 	if c.Bucket != "" {
 		bucket := s.bucket(iss)

@@ -73,16 +73,16 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 
 // A mode is how a command waits for the cluster.
 type mode struct {
-	timeout time.Duration
+	timeout, probeTimeout time.Duration
 	// patient allows a kubeconfig that is not written yet.
 	patient bool
 }
 
 var (
 	// A person may need time to sign in through a kubeconfig's plugin.
-	attended = mode{timeout: time.Minute}
+	attended = mode{timeout: time.Minute, probeTimeout: 3 * time.Second}
 	// A daemon, or an apply that waits, has key files waiting, and will ask again.
-	unattended = mode{timeout: 5 * time.Second, patient: true}
+	unattended = mode{timeout: 5 * time.Second, probeTimeout: 1500 * time.Millisecond, patient: true}
 )
 
 func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) {
@@ -93,7 +93,7 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 		client, err = cluster.Connect(cluster.Options{
 			Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
 			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: mode.timeout,
-			Patient: mode.patient || s.foundNode,
+			Replicas: c.APIServers, ProbeTimeout: mode.probeTimeout, Patient: mode.patient || s.foundNode,
 		})
 		if err != nil {
 			return nil, err

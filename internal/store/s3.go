@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,6 +19,9 @@ import (
 
 // ErrNoBucket means that an Object's bucket does not exist.
 var ErrNoBucket = errors.New("bucket does not exist")
+
+// ErrUnconditional means that a store took a write whose condition was false.
+var ErrUnconditional = errors.New("ignores conditional writes")
 
 // An Object is a Blob in S3, swapped with conditional writes.
 type Object struct {
@@ -70,6 +74,30 @@ func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", o, err)
+	}
+	return nil
+}
+
+// CheckConditions writes the current bytes again under two false conditions. A
+// sound store refuses both, and one that does not is left as it was.
+func (o Object) CheckConditions(ctx context.Context, current Snapshot) error {
+	var ignored []string
+	for _, probe := range []struct {
+		header string
+		seen   Snapshot
+	}{
+		{"If-Match", Snapshot{Exists: true, version: `"00000000000000000000000000000000"`}},
+		{"If-None-Match", Snapshot{}},
+	} {
+		switch err := o.Swap(ctx, probe.seen, current.Data); {
+		case err == nil:
+			ignored = append(ignored, probe.header)
+		case !errors.Is(err, ErrConflict):
+			return err
+		}
+	}
+	if len(ignored) > 0 {
+		return fmt.Errorf("the store of %s %w (%s)", o, ErrUnconditional, strings.Join(ignored, " and "))
 	}
 	return nil
 }

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/rotation"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) keysRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate",
+		Short: "Publish the next key ahead of the cluster, and say the one next step",
+		Long:  "Publish the next key ahead of the cluster, and say the one next step. Run it again\nafter each step: it checks that one, and never edits the control plane.",
+		Example: `  irsad keys generate --dir next
+  irsad keys rotate --config irsad.yaml --next next/sa.pub
+  irsad keys rotate --config irsad.yaml`,
+	}
+	next := cmd.Flags().String("next", "", "`FILE` with the next public key; needed only the first time")
+	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has shown it")
+
+	return c.withSettings(cmd, append(ledgerSections(), config.Rotation, config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
+		if *abort && *next != "" {
+			return errors.New("--abort ends the rotation that is under way, whatever its key; leave out --next")
+		}
+		offered, err := setup.ReadNextKey(*next)
+		if err != nil {
+			return err
+		}
+		reconciler, err := s.ForRotation()
+		if err != nil {
+			return err
+		}
+		var guide reconcile.Rotation
+		if *abort {
+			guide, err = reconciler.AbortRotation(cmd.Context())
+		} else {
+			guide, err = reconciler.Rotate(cmd.Context(), offered, s.Config().CacheWait)
+		}
+		if guide.Step == "" {
+			return err
+		}
+		printWarnings(cmd, guide.Warnings)
+		return cmp.Or(printResult(cmd, c.json, guide, printRotation), err)
+	})
+}
+
+var rotationSteps = map[rotation.Step]string{
+	rotation.Confirm:       "Publish the next key, and see it from outside",
+	rotation.WaitForCaches: "Wait out the caches of the JWKS",
+	rotation.Verify:        "Have every API server accept the next key",
+	rotation.Sign:          "Have every API server sign with it",
+	rotation.WaitForTokens: "Wait out the old key's tokens for AWS",
+	rotation.Remove:        "Take the old key out of the cluster, and unpublish it",
+}
+
+func printRotation(w io.Writer, r reconcile.Rotation) {
+	switch {
+	case r.Step == rotation.Aborted && r.NextID == "":
+		fmt.Fprintln(w, "No rotation is under way.")
+		return
+	case r.Step == rotation.Aborted:
+		fmt.Fprintf(w, "The rotation to the key %s is aborted.\n", r.NextID)
+		return
+	case r.Step == rotation.Done && len(r.OldIDs) == 0:
+		fmt.Fprintf(w, "Done: %s is the only key, so there is nothing to rotate from.\n", r.NextID)
+		return
+	}
+
+	printFacts(w, fact{"Next key", r.NextID}, fact{"Old keys", strings.Join(r.OldIDs, ", ")})
+	fmt.Fprintln(w)
+	current := slices.Index(rotation.Steps(), r.Step)
+	for i, step := range rotation.Steps() {
+		mark := ""
+		if i == current {
+			mark = "next"
+		} else if i < current || r.Step == rotation.Done {
+			mark = "done"
+		}
+		fmt.Fprintf(w, "  %-5s %d. %s\n", mark, i+1, rotationSteps[step])
+	}
+	fmt.Fprintf(w, "\n%s\n", instruction(r))
+	if len(r.Pending) > 0 {
+		fmt.Fprintf(w, "\nStill to do:\n  %s\n", strings.Join(r.Pending, "\n  "))
+	}
+	if r.Step != rotation.Done {
+		printDependents(w, r.Dependents)
+		fmt.Fprintln(w, "\nThen run `irsad keys rotate` again, with the same settings.")
+	}
+}
+
+func instruction(r reconcile.Rotation) string {
+	wait := fmt.Sprintf("Wait until %s (%s from now).", r.Until.Format(time.RFC3339), time.Duration(r.SecondsLeft)*time.Second)
+	switch r.Step {
+	case rotation.Confirm:
+		return "Do not touch the API servers: the next key could not be seen at " + r.JWKSURL + ".\nMend that first."
+	case rotation.WaitForCaches:
+		return wait + " Do not sign with the next key before that:\nSTS may still hold a JWKS without it."
+	case rotation.Verify:
+		return "On each API server, add the next public key to the file in --service-account-key-file,\nbeside the old one, and restart the servers one at a time. Keep the signing key as it is."
+	case rotation.Sign:
+		return "On each API server, put the next private key in the file in\n--service-account-signing-key-file, and restart the servers one at a time. Keep both\npublic keys. Give kube-controller-manager the same key as --service-account-private-key-file."
+	case rotation.WaitForTokens:
+		return wait + " Keep the old key in the cluster until\nthen: pods still hold tokens that it has signed."
+	case rotation.Remove:
+		return "Remove the old key from the file in --service-account-key-file, and from irsad's --key,\non every node, and restart the API servers one at a time."
+	}
+	return "Done: the old keys are unpublished. STS may accept them until its cache expires."
+}
+
+// maxListed keeps the instruction on the screen. The JSON has all.
+const maxListed = 20
+
+func printDependents(w io.Writer, dependents []rotation.Dependent) {
+	if len(dependents) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "\nThese may still depend on the old key:")
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	listed, defaults := 0, 0
+	for _, d := range dependents {
+		if d.Kind == rotation.DefaultToken {
+			defaults++
+		} else if listed++; listed <= maxListed {
+			fmt.Fprintf(table, "  %s\n", describeDependent(d))
+		}
+	}
+	_ = table.Flush() // w is a buffer
+	if listed > maxListed {
+		fmt.Fprintf(w, "  and %d more, which -o json lists\n", listed-maxListed)
+	}
+	if defaults > 0 {
+		fmt.Fprintf(w, "  Pods from before the switch: %d. Their default token lasts a year, but the kubelet renews it,\n  so restart only those whose program reads it just once. -o json lists them.\n", defaults)
+	}
+}
+
+func describeDependent(d rotation.Dependent) string {
+	switch until := d.ValidUntil.Format(time.RFC3339); d.Kind {
+	case rotation.TokenSecret:
+		return "Secret " + d.Name + "\tnever expires; make it anew, and hand its users the new token"
+	case rotation.AWSToken:
+		return "pod " + d.Name + "\thas a token for AWS until " + until + "; wait, or replace the pod"
+	default:
+		return "pod " + d.Name + "\thas a projected token until " + until + "; replace the pod"
+	}
+}

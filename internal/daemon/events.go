@@ -1,0 +1,89 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/reconcile"
+)
+
+// eventBacklog is how many Events may wait for a slow cluster. The log has any that are dropped.
+const eventBacklog = 32
+
+// An announcer turns what is new in each pass into Events, and never holds up a pass.
+type announcer struct {
+	queue chan cluster.Event
+	// failing has the steps whose failure was announced. A failure's text may differ at each try.
+	failing map[reconcile.StepName]bool
+}
+
+func newAnnouncer() *announcer {
+	return &announcer{queue: make(chan cluster.Event, eventBacklog), failing: map[reconcile.StepName]bool{}}
+}
+
+func (a *announcer) announce(result reconcile.Result, newWarnings []reconcile.Warning, interrupted bool) {
+	if errors.Is(result.Err(), ledger.ErrOtherCluster) {
+		return // a refused process changes nothing, anywhere
+	}
+	for _, step := range result.Steps {
+		for _, change := range step.Changes {
+			if change.Resource != "ledger" {
+				a.send(cluster.Event{Reason: "Changed", Message: describeChange(change)})
+			}
+		}
+		failed := step.Status == reconcile.Failed
+		switch {
+		case interrupted || step.Status == reconcile.Skipped || failed == a.failing[step.Name]:
+			continue
+		case failed:
+			a.send(cluster.Event{IsWarning: true, Reason: "StepFailed", Message: string(step.Name) + ": " + step.Detail})
+		default:
+			a.send(cluster.Event{Reason: "StepRecovered", Message: string(step.Name) + ": " + step.Detail})
+		}
+		a.failing[step.Name] = failed
+	}
+	for _, warning := range newWarnings {
+		a.send(cluster.Event{IsWarning: true, Reason: reasonFor(warning.ID), Message: warning.Text})
+	}
+}
+
+func (a *announcer) send(event cluster.Event) {
+	select {
+	case a.queue <- event:
+	default:
+	}
+}
+
+func describeChange(change reconcile.Change) string {
+	text := string(change.Action) + " " + change.Resource + " " + change.Name
+	if len(change.Details) > 0 {
+		text += ": " + strings.Join(change.Details, ", ")
+	}
+	return text
+}
+
+// reasonFor makes foreign-key ForeignKey.
+func reasonFor(id reconcile.WarningID) (reason string) {
+	for word := range strings.SplitSeq(string(id), "-") {
+		reason += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return reason
+}
+
+func (w *worker) recordEvents(ctx context.Context, client *cluster.Client) {
+	host, _ := os.Hostname() // an Event does without
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-w.announcer.queue:
+			if err := client.Record(ctx, event, host); err != nil {
+				w.log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
+			}
+		}
+	}
+}

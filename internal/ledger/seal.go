@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/irsad/irsad/issuer"
+)
+
+// A stored JWKS ends in up to three words, each written as 64 spaces and tabs.
+// They are white space because STS may be strict about members that it does not know.
+const wordLength = 64
+
+// StoredJWKS returns the JWKS, followed by the epoch, the serial and a seal.
+//
+// Without the epoch, a set that went from A to A+B and back would have its old
+// ETag again, and a stalled writer's conditional put of A+B would succeed.
+func (l Ledger) StoredJWKS() ([]byte, error) {
+	published, err := l.Published()
+	if err != nil {
+		return nil, err
+	}
+	epoch := sha256.Sum256([]byte(l.Epoch))
+	document := appendWord(issuer.JWKS(published), binary.LittleEndian.Uint64(epoch[:]))
+	if l.Serial > 0 { // version 1 had none, and an upgrade alone must write nothing
+		document = appendWord(document, l.Serial)
+		document = appendWord(document, l.seal(document))
+	}
+	return append(document, '\n'), nil
+}
+
+// SerialOf returns the serial of a stored JWKS that was made from some version
+// of this ledger, and 0 for any other document.
+func (l Ledger) SerialOf(stored []byte) uint64 {
+	stored = bytes.TrimSuffix(stored, []byte("\n"))
+	if len(stored) < 2*wordLength {
+		return 0
+	}
+	sealed := stored[:len(stored)-wordLength]
+	if !bytes.Equal(stored, appendWord(slices.Clone(sealed), l.seal(sealed))) {
+		return 0
+	}
+	var serial uint64
+	for bit, char := range sealed[len(sealed)-wordLength:] {
+		if char == '\t' {
+			serial |= 1 << bit
+		}
+	}
+	return serial
+}
+
+// seal is keyed with the ledger's ID, which a reader of the public JWKS lacks.
+func (l Ledger) seal(document []byte) uint64 {
+	mac := hmac.New(sha256.New, []byte(l.ID))
+	mac.Write(document)
+	return binary.LittleEndian.Uint64(mac.Sum(nil))
+}
+
+func appendWord(document []byte, word uint64) []byte {
+	for bit := range wordLength {
+		document = append(document, " \t"[word>>bit&1])
+	}
+	return document
+}

@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/irsad/irsad/internal/ledger"
+)
+
+// An amendment is a person's change to the ledger. It is applied after the
+// sources' news, and again from the start after a conflict.
+type amendment func(ctx context.Context, p *pass, d decision) (ledger.Ledger, error)
+
+// amend makes a pass as far as the read-back. It provisions nothing.
+func (r *Reconciler) amend(ctx context.Context, change amendment) (p *pass, err error) {
+	p = r.newPass(carryOutChange, func(Step) {})
+	p.amendment = change
+	if !p.publish(ctx) {
+		return p, p.result.Err()
+	}
+	p.readBack(ctx)
+	return p, nil
+}
+
+// requireLedger refuses settings under which an amendment would begin an issuer.
+func (r *Reconciler) requireLedger(ctx context.Context) (storedLedger, error) {
+	if r.Host == nil {
+		return storedLedger{}, errors.New("these settings host no documents, so there is no ledger to change; pass the daemon's settings, with --bucket or --listen, or change the JWKS where it is hosted")
+	}
+	stored, err := r.readLedger(ctx)
+	switch {
+	case err != nil || stored.usable() || r.Consent.AdoptDocuments:
+		return stored, err
+	case stored.damage != nil:
+		return stored, fmt.Errorf("%w; restore it, or see what `irsad plan` says of --adopt", stored.damage)
+	}
+	return stored, fmt.Errorf("there is no ledger at %s; pass the daemon's settings, --state and --state-dir included, or run `irsad apply` first", r.Ledger)
+}
