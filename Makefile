@@ -9,7 +9,7 @@ WITH_LAB := PATH="$$(scripts/lab-path)"
 # The binary is static, and tests build with the same setting to share its cache.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-long lint manifests dist
+.PHONY: build run demo test test-long soak bench lint manifests dist
 
 build:
 	go build -ldflags '-s -w -X main.release=$(VERSION)' -o bin/irsad ./cmd/irsad
@@ -26,11 +26,18 @@ test:
 	go test $$(go list ./... | grep -v '/e2e$$')
 	$(WITH_LAB) && cd e2e && go test -timeout 15m
 
-# Adds the race detector, the fault sweep, the release files, and more cases for each property.
+# Adds the race detector, the fault sweeps, the control-plane rolls, the release files, and more cases for each property.
 test-long:
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/e2e$$')
 	go test -count=1 ./internal/ledger -rapid.checks=20000
-	$(WITH_LAB) && cd e2e && go test -timeout 40m -tags long
+	go test -count=1 -timeout 30m -tags long ./internal/reconcile -histories=5000
+	$(WITH_LAB) && cd e2e && go test -timeout 60m -tags long -parallel 4
+
+soak:
+	go test -count=1 -timeout 0 ./internal/reconcile -run '^TestModel$$' -histories=100000
+
+bench:
+	$(WITH_LAB) && cd e2e && go test -timeout 30m -run '^$$' -bench . -benchtime 20x
 
 lint: $(LINT_PREFIX)/bin/golangci-lint
 	go vet -tags long ./...

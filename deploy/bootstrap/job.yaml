@@ -50,6 +50,21 @@ metadata:
     app.kubernetes.io/component: issuer
     app.kubernetes.io/instance: irsad-bootstrap
     app.kubernetes.io/name: irsad
+  name: irsad:irsad-bootstrap:replicas
+  namespace: default
+rules:
+  - apiGroups: ["discovery.k8s.io"]
+    resourceNames: ["kubernetes"]
+    resources: ["endpointslices"]
+    verbs: ["get"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad-bootstrap
+    app.kubernetes.io/name: irsad
   name: irsad:irsad-bootstrap
   namespace: default
 rules:
@@ -60,6 +75,19 @@ rules:
   - apiGroups: [""]
     resources: ["configmaps"]
     verbs: ["create"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad-bootstrap
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad-bootstrap:replicas
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad-bootstrap:replicas"}
+subjects:
+  - {kind: ServiceAccount, name: irsad-bootstrap, namespace: "irsad"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -13,6 +13,8 @@ mode: s3
 workload: deployment
 
 clusterName: ""
+# The URL of each API server. With none, irsad asks those of the kubernetes EndpointSlice.
+apiServers: []
 # Required unless mode is s3, where it defaults to the bucket's address.
 issuerURL: ""
 # PEM of the issuer's CA, if that is private and not irsad's own.
@@ -63,6 +65,12 @@ aws:
   roleARN: ""
   # A Secret with AWS's files under the keys `credentials` or `config`. Changes need no restart.
   existingSecret: ""
+
+# Each pass gets a token for irsad's ServiceAccount, and verifies it from the public URL.
+canary:
+  enabled: true
+  # A role that trusts that ServiceAccount, and needs no permission. The token is then exchanged at STS too.
+  roleARN: ""
 
 job:
   wait: 10m

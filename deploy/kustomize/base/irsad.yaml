@@ -67,6 +67,21 @@ metadata:
     app.kubernetes.io/component: issuer
     app.kubernetes.io/instance: irsad
     app.kubernetes.io/name: irsad
+  name: irsad:irsad:replicas
+  namespace: default
+rules:
+  - apiGroups: ["discovery.k8s.io"]
+    resourceNames: ["kubernetes"]
+    resources: ["endpointslices"]
+    verbs: ["get"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
   name: irsad:irsad
   namespace: default
 rules:
@@ -79,6 +94,37 @@ rules:
     verbs: ["create"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad
+  namespace: irsad
+rules:
+  - apiGroups: [""]
+    resources: ["events"]
+    verbs: ["create"]
+  - apiGroups: [""]
+    resourceNames: ["irsad"]
+    resources: ["serviceaccounts/token"]
+    verbs: ["create"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad:irsad:replicas
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad:replicas"}
+subjects:
+  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
@@ -88,6 +134,19 @@ metadata:
   name: irsad:irsad
   namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad:irsad"}
+subjects:
+  - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: issuer
+    app.kubernetes.io/instance: irsad
+    app.kubernetes.io/name: irsad
+  name: irsad
+  namespace: irsad
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "irsad"}
 subjects:
   - {kind: ServiceAccount, name: irsad, namespace: "irsad"}
 ---

@@ -3,6 +3,7 @@
 {{- $v := .Values -}}
 {{- $env := dict
   "IRSAD_CLUSTER_NAME" $v.clusterName
+  "IRSAD_API_SERVER" (join "," $v.apiServers)
   "IRSAD_ISSUER_URL" $v.issuerURL
   "IRSAD_AUDIENCE" (join "," $v.audiences)
   "IRSAD_THUMBPRINT" (join "," $v.iam.thumbprints)
@@ -19,6 +20,7 @@
   {{- $_ := set $env "IRSAD_WAIT" $v.job.wait }}
 {{- else }}
   {{- $_ := merge $env (dict "IRSAD_INTERVAL" $v.interval "IRSAD_LOG_LEVEL" $v.logLevel "IRSAD_METRICS_LISTEN" ":9090") }}
+  {{- $_ := merge $env (dict "IRSAD_NO_CANARY" (not $v.canary.enabled) "IRSAD_CANARY_ROLE_ARN" $v.canary.roleARN) }}
 {{- end }}
 {{- if eq $v.mode "s3" }}
   {{- $_ := merge $env (dict "IRSAD_BUCKET" $v.s3.bucket "IRSAD_PREFIX" $v.s3.prefix "IRSAD_PUBLIC_BY" $v.s3.publicBy "IRSAD_ALLOW_PUBLIC_POLICY" $v.s3.allowPublicPolicy) }}

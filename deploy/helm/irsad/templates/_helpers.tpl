@@ -52,6 +52,7 @@ labels:
   (list (and $v.serve.gateway.enabled (not $v.serve.gateway.parentRefs)) "serve.gateway.parentRefs is required: the Gateway to attach to")
   (list (and $v.aws.roleARN $v.aws.existingSecret) "aws.roleARN and aws.existingSecret are two sources of credentials; choose one")
   (list (and $v.serviceMonitor.enabled (eq $v.workload "job")) "serviceMonitor.enabled is set, but a Job has no metrics")
+  (list (and $v.canary.roleARN (or (not $v.canary.enabled) (eq $v.workload "job"))) "canary.roleARN is set, but there is no canary with canary.enabled false, or in a Job")
   (list (contains "PRIVATE KEY" $v.issuerCA) "issuerCA holds a private key; give the certificate alone")
 -}}
 {{- if first . }}{{ fail (last .) }}{{ end -}}

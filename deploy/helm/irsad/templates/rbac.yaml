@@ -2,6 +2,10 @@
 {{- $name := include "irsad.name" . -}}
 {{- $roles := list (dict "kind" "ClusterRole" "name" (include "irsad.globalName" .) "rules" (list
   (dict "resources" (list "namespaces") "resourceNames" (list "kube-system") "verbs" (list "get")))) -}}
+{{- if not .Values.apiServers }}
+{{- $roles = append $roles (dict "kind" "Role" "name" (printf "%s:replicas" (include "irsad.globalName" .)) "namespace" "default" "rules" (list
+  (dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "resourceNames" (list "kubernetes") "verbs" (list "get")))) }}
+{{- end }}
 {{- /* RBAC cannot limit `create` to a name. */ -}}
 {{- with .Values.configMap }}
 {{- if .enabled }}
@@ -10,12 +14,20 @@
   (dict "resources" (list "configmaps") "verbs" (list "create")))) }}
 {{- end }}
 {{- end }}
+{{- $own := list }}
 {{- if eq .Values.mode "serve" }}
 {{- $secrets := list (printf "%s-state" $name) }}
 {{- if not .Values.serve.tlsSecret }}{{ $secrets = append $secrets (printf "%s-state-ca" $name) }}{{ end }}
-{{- $roles = append $roles (dict "kind" "Role" "name" $name "namespace" .Release.Namespace "rules" (list
+{{- $own = list
   (dict "resources" (list "secrets") "resourceNames" $secrets "verbs" (list "get" "update"))
-  (dict "resources" (list "secrets") "verbs" (list "create")))) }}
+  (dict "resources" (list "secrets") "verbs" (list "create")) }}
+{{- end }}
+{{- if eq .Values.workload "deployment" }}
+{{- $own = append $own (dict "resources" (list "events") "verbs" (list "create")) }}
+{{- if .Values.canary.enabled }}
+{{- $own = append $own (dict "resources" (list "serviceaccounts/token") "resourceNames" (list $name) "verbs" (list "create")) }}
+{{- end }}
+{{- $roles = append $roles (dict "kind" "Role" "name" $name "namespace" .Release.Namespace "rules" $own) }}
 {{- end -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -34,8 +46,8 @@ metadata:
   {{- $metadata | nindent 2 }}
 rules:
   {{- range .rules }}
-  - apiGroups: [""]
-    {{- range $field, $values := . }}
+  - apiGroups: {{ .apiGroups | default (list "") | toJson }}
+    {{- range $field, $values := omit . "apiGroups" }}
     {{ $field }}: {{ toJson $values }}
     {{- end }}
   {{- end }}

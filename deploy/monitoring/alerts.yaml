@@ -1,0 +1,79 @@
+# Prometheus rules. Each alert has a section of the same name in runbook.md.
+groups:
+  - name: irsad
+    rules:
+      - alert: IrsadSigningKeyUnpublished
+        expr: max without (id) (irsad_warnings{id="signing-key-unpublished"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: An API server signs with a key that the public JWKS lacks, so AWS refuses its tokens.
+          runbook: runbook.md#irsadsigningkeyunpublished
+
+      # A timestamp, as increase() misses a key that is found before the first scrape.
+      - alert: IrsadForeignKey
+        expr: |
+          (time() - irsad_last_foreign_key_timestamp_seconds < 3600 and irsad_last_foreign_key_timestamp_seconds > 0)
+          or max without (id) (irsad_warnings{id="unexplained-key"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A key that no source explains was in the JWKS, or is in the ledger. Its holder can take every role.
+          runbook: runbook.md#irsadforeignkey
+
+      - alert: IrsadIssuerUnreachable
+        expr: min without (check) (irsad_check_success{check="issuer"}) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The issuer's documents cannot be fetched from their public URL.
+          runbook: runbook.md#irsadissuerunreachable
+
+      # Longer than a roll of the control plane takes.
+      - alert: IrsadServersDisagree
+        expr: max without (id) (max_over_time(irsad_warnings{id="servers-disagree"}[11m])) > 0
+        for: 40m
+        labels: {severity: warning}
+        annotations:
+          summary: The API servers hold different service-account keys.
+          runbook: runbook.md#irsadserversdisagree
+
+      - alert: IrsadCertificateExpiring
+        expr: irsad_certificate_expiry_timestamp_seconds - time() < 14 * 86400 and irsad_certificate_expiry_timestamp_seconds > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The issuer's TLS certificate expires in less than 14 days.
+          runbook: runbook.md#irsadcertificateexpiring
+
+      - alert: IrsadCanaryFailing
+        expr: |
+          (min without (check) (irsad_check_success{check=~"token|exchange"}) == 0)
+          unless max without (id) (irsad_warnings{id="signing-key-unpublished"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: A fresh token does not verify from the public URL, or STS refuses it.
+          runbook: runbook.md#irsadcanaryfailing
+
+      - alert: IrsadPassesFailing
+        expr: max without (step) (irsad_step_failing{step!="canary"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: irsad's passes keep failing, so the next change of keys may not be published.
+          runbook: runbook.md#irsadpassesfailing
+
+      - alert: IrsadUnsafeLedger
+        expr: max without (id) (max_over_time(irsad_warnings{id=~"unsafe-store|ledger-mended"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The ledger was lost or rolled back, or its store ignores conditional writes.
+          runbook: runbook.md#irsadunsafeledger
+
+      - alert: IrsadKeyAtLastCall
+        expr: max without (state) (irsad_keys{state="last-call"}) > 0
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
+          runbook: runbook.md#irsadkeyatlastcall
