@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -63,6 +62,8 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"s3", "mode=s4", "mode"},
 		{"s3", "interval=0s", "interval"},
 		{"s3", "serve.ingress.enabled=true", "mode is not serve"},
+		{"s3", "apiServers={http://10.0.0.1}", "apiServers"},
+		{"job", "canary.roleARN=arn:aws:iam::111122223333:role/c", "canary.roleARN"},
 		{"s3-irsa", "aws.existingSecret=x", "aws.roleARN and aws.existingSecret"},
 		{"serve", "issuerURL=", "issuerURL is required"},
 		{"serve", "issuerURL=https://oidc.example.com/", "issuerURL"},
@@ -76,7 +77,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 
 func TestChartPublishesToS3(t *testing.T) {
 	s := newScene(t, inPods...).inBucket().underPrefix("prod")
-	values := theLab.File("values.yaml", fmt.Appendf(nil, "audiences: [%q]\nissuerCA: %q\n", awkward, must(os.ReadFile(theLab.CA.File))))
+	values := theLab.File("values.yaml", fmt.Appendf(nil, "audiences: [%q]\nissuerCA: %q\n", awkward, read(theLab.CA.File)))
 	in := s.installChart(sharedCluster(), "s3", "--set", "s3.bucket="+s.name, "--values", values)
 	for _, r := range []replica{in.start(), in.start()} {
 		r.awaitUpToDate().awaitReady()
@@ -98,29 +99,38 @@ func TestChartServesAndNeedsEachRule(t *testing.T) {
 		{"role", "NS:irsad", "1", `grant irsad's user \"create\" on configmaps`},
 		{"role", "irsad", "0", `grant irsad's user \"get\" on secrets`},
 		{"role", "irsad", "1", `grant irsad's user \"create\" on secrets`},
+		{"role", "irsad", "2", `grant irsad's user \"create\" on events`},
+		{"role", "irsad", "3", `grant its user \"create\" on serviceaccounts/token`},
+		{"role", "NS:irsad:replicas", "0", "may not get the EndpointSlice"},
 	}
 	for _, rule := range rules {
 		t.Run(strings.Join(rule[:3], " "), func(t *testing.T) {
 			s := newScene(t, inPods...)
 			s.issuer = "https://oidc.example.com/prod"
 			cluster := sharedCluster()
-			in := s.installChart(cluster, "serve")
+			in, namespace := s.installChart(cluster, "serve", "--set", "logLevel=debug"), s.name
+			if strings.HasSuffix(rule[1], ":replicas") {
+				namespace = "default"
+			}
 			equal(t, "rules in the chart", strings.Count(helmTemplate(t, s.name, "serve").Stdout, "- apiGroups:"), len(rules)-1)
 			grants := func() string {
-				return cluster.MustKubectl("auth", "can-i", "--list", "-n", s.name, "--as", "system:serviceaccount:"+s.name+":irsad")
+				return cluster.MustKubectl("auth", "can-i", "--list", "-n", namespace, "--as", "system:serviceaccount:"+s.name+":irsad")
 			}
 			if before := grants(); rule[0] != "" {
-				cluster.MustKubectl("patch", rule[0], strings.Replace(rule[1], "NS", s.name, 1), "-n", s.name, "--type=json", "-p", `[{"op":"remove","path":"/rules/`+rule[2]+`"}]`)
+				cluster.MustKubectl("patch", rule[0], strings.Replace(rule[1], "NS", s.name, 1), "-n", namespace, "--type=json", "-p", `[{"op":"remove","path":"/rules/`+rule[2]+`"}]`)
 				equal(t, "the rule is gone", lab.Eventually(func() bool { return grants() != before }), true)
 			}
 
 			first := in.start()
 			s.Route("oidc.example.com", first.https)
-			if strings.HasPrefix(rule[3], "grant") {
+			if rule[0] == "role" {
 				first.awaitLog(rule[3])
 				return
 			}
-			first.awaitUpToDate()
+			first.awaitUpToDate().awaitLog("there is no EndpointSlice").awaitMetric(`irsad_check_success{check="token"} 0`)
+			first.await("it records an Event", func() bool {
+				return strings.Contains(cluster.MustKubectl("get", "events", "-n", s.name), "serviceaccount/irsad")
+			})
 			ledger := string(in.secret("irsad-state")["ledger.json"])
 			equal(t, "the cluster is known by its keys alone", strings.Contains(ledger, rules[1][3]), rule[0] != "")
 			equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
@@ -152,7 +162,7 @@ func TestChartRunsOnARoleOfItsOwnIssuer(t *testing.T) {
 	s := newScene(t, append(inPods, "aws")...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	role := "arn:aws:iam::" + s.ID + ":role/irsad"
-	in := s.installChart(cluster, "s3-irsa", "--set", "s3.bucket="+s.name+",aws.roleARN="+role)
+	in := s.installChart(cluster, "s3-irsa", "--set", "s3.bucket="+s.name+",aws.roleARN="+role+",canary.roleARN="+role)
 
 	// The trap: with no issuer yet, it has no credentials to make one.
 	r := in.start()
@@ -161,7 +171,7 @@ func TestChartRunsOnARoleOfItsOwnIssuer(t *testing.T) {
 	s.irsad("apply", "--no-configmap").succeeds()
 	trust := s.irsad("render", "trust-policy", "--service-account", s.name+"/irsad").succeeds().Stdout
 	s.shell("aws iam create-role --role-name irsad --assume-role-policy-document file://" + theLab.File("trust.json", []byte(trust)))
-	r.awaitUpToDate()
+	r.awaitUpToDate().awaitMetric(`irsad_check_success{check="exchange"} 1`)
 	equal(t, "issuer-url", cluster.MustKubectl("get", "configmap", "-n", s.name, "trust", "-o", "jsonpath={.data.issuer-url}"), s.issuer)
 }
 
@@ -170,7 +180,7 @@ func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
 	dir := theLab.Dir()
 	outcome{lab.Run(theLab.Env(), "../scripts/manifests", dir), t}.succeeds()
 	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml"} {
-		equal(t, name+" against `make manifests`", deployed(name), string(must(os.ReadFile(filepath.Join(dir, name)))))
+		equal(t, name+" against `make manifests`", deployed(name), string(read(filepath.Join(dir, name))))
 	}
 }
 

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -39,7 +38,7 @@ func TestWaysToFindTheCluster(t *testing.T) {
 func TestKeysOverUnverifiedTLSAreRefused(t *testing.T) {
 	s := newScene(t, kubernetes...).inBucket()
 	cluster := sharedCluster()
-	insecure := strings.Replace(string(must(os.ReadFile(cluster.Kubeconfig))), fmt.Sprintf("certificate-authority: %q", theLab.CA.File), "insecure-skip-tls-verify: true", 1)
+	insecure := strings.Replace(string(read(cluster.Kubeconfig)), fmt.Sprintf("certificate-authority: %q", theLab.CA.File), "insecure-skip-tls-verify: true", 1)
 	plain := "http://" + theLab.Serve(nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, cluster.MustKubectl("get", "--raw", "/openid/v1/jwks"))
 	}))

@@ -44,7 +44,7 @@ func TestRelease(t *testing.T) {
 
 	t.Run("is reproducible", func(t *testing.T) {
 		tool(t, `cd "$1"; sha256sum --check --quiet SHA256SUMS`, dist)
-		sums := func(dir string) string { return string(must(os.ReadFile(filepath.Join(dir, "SHA256SUMS")))) }
+		sums := func(dir string) string { return string(read(filepath.Join(dir, "SHA256SUMS"))) }
 		equal(t, "checksums from another folder", sums(makeDist(t, source, "1.2.3")), sums(dist))
 		contains(t, sums(dist), "_darwin_arm64\n", "_windows_amd64.exe\n", "_arm64.deb\n", ".aarch64.rpm\n", "_linux_arm64.cdx.json\n")
 	})

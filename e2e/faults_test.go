@@ -5,8 +5,11 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/irsad/irsad/e2e/lab"
 )
@@ -42,4 +45,88 @@ func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
 			s.irsad("plan", "--detailed-exitcode").succeeds()
 		})
 	}
+}
+
+// A repair is a daemon that has a new key to publish, and has lost all else but the documents.
+type repair struct {
+	*scene
+	saboteur *lab.Saboteur
+	live     []string
+	added    *lab.SigningKey
+}
+
+func newRepair(t *testing.T) repair {
+	t.Helper()
+	s := newScene(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
+	door, retained := s.withCluster(sharedCluster()), theLab.NewECKey()
+	r := repair{
+		scene: s, live: []string{sharedCluster().Key.ID, retained.ID}, added: theLab.NewECKey(),
+		saboteur: &lab.Saboteur{Name: strings.NewReplacer(s.name, "NAME", s.ID, "ACCOUNT").Replace},
+	}
+	s.Saboteur.Store(r.saboteur)
+	door.Saboteur.Store(r.saboteur)
+	// These leave older answers for the stale reads.
+	s.irsad("apply").succeeds()
+	s.irsad("apply", "--key", retained.PublicFile).succeeds()
+
+	must(s.S3.DeleteBucketPolicy(t.Context(), &s3.DeleteBucketPolicyInput{Bucket: &s.name}))
+	s.deleteObject(discoveryKey)
+	s.deleteProvider()
+	sharedCluster().MustKubectl("delete", "configmap", "-n", s.name, "trust")
+	return r
+}
+
+func (r repair) converge(target string, fault lab.Fault) {
+	r.saboteur.Aim(target, fault, func() {
+		if stored := r.object("keys.json"); !strings.Contains(stored, r.live[0]) || !strings.Contains(stored, r.live[1]) {
+			r.Errorf("the JWKS lacks one of %v:\n%s", r.live, stored)
+		}
+	})
+	interval := "1h"
+	if fault == lab.StaleRead { // which nothing can tell from a true one
+		interval = "1s"
+	}
+	d := r.with("--key", r.added.PublicFile).run("--interval", interval).awaitUpToDate()
+	d.await("the fault has struck", func() bool { return target == "" || r.saboteur.HasStruck() })
+	d.await("all is repaired", func() bool {
+		return r.provider().Exists && r.hasObject(discoveryKey) && sharedCluster().Kubectl("get", "configmap", "-n", r.name, "trust").Code == 0
+	})
+	d.awaitMetric("irsad_foreign_keys_total 0")
+	d.Stop()
+	r.Saboteur.Store(nil)
+}
+
+func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {
+	probe := newRepair(t)
+	probe.converge("", "")
+	var calls []string
+	for _, call := range probe.saboteur.Calls() {
+		// The first pass ends with the canary. Events go beside it, and only one is sure to be sent.
+		if !strings.Contains(call, "/events ") || strings.HasSuffix(call, " 1") {
+			calls = append(calls, call)
+		}
+		if strings.Contains(call, "/token ") {
+			break
+		}
+	}
+	t.Logf("%d calls: %s", len(calls), strings.Join(calls, "\n"))
+
+	for _, call := range calls {
+		for _, fault := range lab.Faults() {
+			if fault == lab.StaleRead && !strings.Contains(strings.ToLower(call), "get") {
+				continue
+			}
+			t.Run(strings.ReplaceAll(call, "/", "|")+" "+string(fault), func(t *testing.T) {
+				r := newRepair(t)
+				r.converge(call, fault)
+				r.publishes(append(r.live, r.added.ID)...)
+				r.irsad("plan", "--detailed-exitcode").succeeds()
+			})
+		}
+	}
+}
+
+func (s *scene) hasObject(key string) bool {
+	_, err := s.S3.HeadObject(s.Context(), &s3.HeadObjectInput{Bucket: &s.name, Key: &key})
+	return err == nil
 }

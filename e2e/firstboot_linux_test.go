@@ -21,7 +21,7 @@ const awkward = `"';#{a}:[b]|*&!%41`
 func TestIgnitionNodeAppliesOnceItsControlPlaneIsUp(t *testing.T) {
 	s := newScene(t, append(onNode, "ignition-validate")...).inBucket()
 	door := s.withCluster(sharedCluster())
-	checksum := fmt.Sprintf("%x", sha256.Sum256(must(os.ReadFile(binary))))
+	checksum := fmt.Sprintf("%x", sha256.Sum256(read(binary)))
 	rendered := s.irsad("render", "ignition", "--audience", awkward, "--wait", "9m",
 		"--binary-url", "https://files.example.com/irsad", "--binary-sha256", strings.ToUpper(checksum)).succeeds().Stdout
 

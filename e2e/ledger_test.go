@@ -48,7 +48,14 @@ func (s *scene) keyStates() map[string]string {
 // ageLedger moves the ledger's times back, as if that long had passed.
 func (s *scene) ageLedger(by time.Duration) {
 	ledger := decode[map[string]json.RawMessage](s.T, s.object(ledgerKey))
-	entries := decode[[]map[string]json.RawMessage](s.T, string(ledger["keys"]))
+	for _, list := range []string{"keys", "thumbprints"} {
+		ledger[list] = s.aged(ledger[list], by)
+	}
+	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
+}
+
+func (s *scene) aged(list json.RawMessage, by time.Duration) json.RawMessage {
+	entries := decode[[]map[string]json.RawMessage](s.T, string(list))
 	for _, entry := range entries {
 		for _, field := range []string{"missing_since", "last_call"} {
 			switch stamp := string(entry[field]); stamp {
@@ -60,8 +67,7 @@ func (s *scene) ageLedger(by time.Duration) {
 			}
 		}
 	}
-	ledger["keys"] = must(json.Marshal(entries))
-	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
+	return must(json.Marshal(entries))
 }
 
 func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
@@ -72,6 +78,10 @@ func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
 	s.irsad("apply").succeeds(old.ID + ", but it stays published")
 	equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", old.ID: "missing"})
 	s.ageLedger(24 * time.Hour)
+	for _, key := range s.status().Keys {
+		left := key.SecondsLeft
+		equal(t, "only the missing key has about two hours left", left != nil && *left > 6600 && *left <= 7200, key.Kid == old.ID)
+	}
 	s.irsad("apply").succeeds("no changes made")
 
 	s.ageLedger(90 * time.Minute)
@@ -183,9 +193,9 @@ func TestNewerLedgerIsLeftAlone(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
-	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 1`, `"version": 2`, 1))
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 2`, `"version": 3`, 1))
 	s.Calls()
-	s.irsad("apply", "--adopt").fails("version 2", "upgrade irsad")
+	s.irsad("apply", "--adopt").fails("version 3", "upgrade irsad")
 	s.wroteNothing()
 }
 
@@ -222,9 +232,12 @@ func TestOneIssuerOneCluster(t *testing.T) {
 	other.irsad("apply").fails("belongs to another cluster", "--take-over")
 	other.irsad("apply", "--cluster-name", "prod").fails("belongs to another cluster")
 	other.irsad("apply", "--key", sharedCluster().Key.PublicFile).fails("belongs to another cluster")
+	refused := other.run().awaitLog("belongs to another cluster")
+	refused.awaitMetric("irsad_needs_person 1")
+	refused.Stop()
 	s.irsad("apply", "--cluster-name", "staging").fails(`names the cluster "prod"`)
 	s.wroteNothing()
-	equal(t, "writes to the other cluster", door.Writes.Load(), 0)
+	equal(t, "writes to the other cluster", door.Writes.Load()+door.Events.Load(), 0)
 
 	other.irsad("apply", "--take-over").succeeds()
 	s.publishes(otherCluster().Key.ID)
@@ -246,15 +259,10 @@ func TestClusterTakesUpALedgerMadeBeforeIt(t *testing.T) {
 	contains(t, s.object(ledgerKey), sharedCluster().MustKubectl("get", "namespace", "kube-system", "-o", "jsonpath={.metadata.uid}"))
 }
 
-func TestRevokedAndDestroyedAreHonoured(t *testing.T) {
+func TestDestroyedIsHonoured(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
-	kept, revoked := s.withKey(), theLab.NewECKey()
-	s.with("--key", revoked.PublicFile).irsad("apply").succeeds()
-
-	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"revoked": []`,
-		`"revoked": [{"kid": "`+revoked.ID+`", "fingerprint": "`+revoked.ID+`", "at": "this-write"}]`, 1))
-	s.irsad("apply").succeeds("is revoked")
-	s.publishes(kept.ID)
+	kept := s.withKey()
+	s.irsad("apply").succeeds()
 
 	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"destroyed": null`, `"destroyed": "this-write"`, 1))
 	s.Calls()
@@ -265,7 +273,7 @@ func TestRevokedAndDestroyedAreHonoured(t *testing.T) {
 	s.publishes(kept.ID)
 }
 
-func TestShortRetentionRemovesAKeyPublishedByMistake(t *testing.T) {
+func TestDaemonDropsAKeyAfterTheRetention(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	kept := s.withKey()
 	s.irsad("apply", "--key", theLab.NewECKey().PublicFile).succeeds()

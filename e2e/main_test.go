@@ -26,9 +26,14 @@ var (
 	}
 )
 
+// builtBinary is set for a test that runs again in a process of its own.
+const builtBinary = "E2E_BINARY"
+
 func TestMain(m *testing.M) {
 	theLab = lab.New()
-	binary = theLab.BuildIrsad()
+	if binary = os.Getenv(builtBinary); binary == "" {
+		binary = theLab.BuildIrsad()
+	}
 	code := m.Run()
 	theLab.Close()
 

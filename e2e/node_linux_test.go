@@ -3,8 +3,6 @@ package e2e
 import (
 	"crypto/rand"
 	"net"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -30,10 +28,6 @@ const (
 
 var onNode = append([]string{lab.Machines}, kubernetes...)
 
-func deployed(name string) string {
-	return string(must(os.ReadFile(filepath.Join("..", "deploy", name))))
-}
-
 // newNode adds settings to the packaged config file.
 func (s *scene) newNode(settings string) *node {
 	n := &node{Machine: theLab.NewMachine(), scene: s}
@@ -49,7 +43,7 @@ func (n *node) configure(settings string) {
 }
 
 func (n *node) installK3s(key *lab.SigningKey, door *lab.Door) {
-	n.Put(k3sKubeconfig, must(os.ReadFile(door.Kubeconfig)), rootOnly)
+	n.Put(k3sKubeconfig, read(door.Kubeconfig), rootOnly)
 	n.Put(k3sKey, key.PrivatePEM, rootOnly)
 }
 

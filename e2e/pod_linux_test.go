@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -120,7 +119,7 @@ func (in *installation) files(volume corev1.Volume) map[string][]byte {
 			}
 			files[source.ServiceAccountToken.Path] = []byte(in.cluster.MustKubectl(request...))
 		case source.ConfigMap != nil:
-			files["ca.crt"] = must(os.ReadFile(theLab.CA.File))
+			files["ca.crt"] = read(theLab.CA.File)
 		case source.DownwardAPI != nil:
 			files["namespace"] = []byte(in.namespace)
 		}

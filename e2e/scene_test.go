@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -183,9 +184,12 @@ type status struct {
 	Thumbprint    string
 	CACertificate string `json:"ca_certificate"`
 	Ready         bool
+	State         string
+	Checks        struct{ Issuer, Token, Exchange string }
 	Keys          []struct {
-		Kid, State string
-		Sources    []string
+		Kid, State  string
+		Sources     []string
+		SecondsLeft *int `json:"seconds_left"`
 	}
 }
 
@@ -241,3 +245,7 @@ func (s *scene) awaitPublished(d daemon, ids ...string) {
 	s.Helper()
 	d.await("it publishes "+strings.Join(ids, ", "), func() bool { return slices.Equal(s.publicKeyIDs(), sorted(ids...)) })
 }
+
+func read(path string) []byte { return must(os.ReadFile(path)) }
+
+func deployed(name string) string { return string(read(filepath.Join("..", "deploy", name))) }

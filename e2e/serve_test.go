@@ -33,7 +33,7 @@ func (s *scene) trust(caPEM []byte) {
 
 func (s *scene) trustCAIn(stateDir string) (caFile string) {
 	caFile = filepath.Join(stateDir, "ca.crt")
-	s.trust(must(os.ReadFile(caFile)))
+	s.trust(read(caFile))
 	return caFile
 }
 
@@ -87,7 +87,6 @@ func TestUsersCertificateIsReloaded(t *testing.T) {
 	stateDir := s.serving(true)
 	key := s.withKey()
 	oldCA, newCA := theLab.NewCA("Old CA"), theLab.NewCA("New CA")
-	read := func(path string) []byte { return must(os.ReadFile(path)) }
 	certFile, keyFile := oldCA.IssueFiles("oidc.example.com")
 	newCert, newKey := newCA.IssueFiles("oidc.example.com")
 	s.with("--issuer-ca", theLab.File("cas.crt", append(read(oldCA.File), read(newCA.File)...)))

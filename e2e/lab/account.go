@@ -15,6 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	standin "github.com/irsad/irsad/e2e/sts"
 )
 
 // Region is that of the lab's clients.
@@ -49,6 +51,11 @@ type Account struct {
 	BlocksPublicPolicy, RestrictsPublicBuckets atomic.Bool
 	// Skew is how far S3's clock is ahead, as a time.Duration.
 	Skew atomic.Int64
+	// IgnoresConditions makes S3 one of the stores that drop If-Match and If-None-Match.
+	IgnoresConditions atomic.Bool
+	STSCache          atomic.Pointer[standin.Cache]
+	// Saboteur sees all but the test's own signed calls.
+	Saboteur atomic.Pointer[Saboteur]
 
 	lab       *Lab
 	mu        sync.Mutex

@@ -1,15 +1,15 @@
 package lab
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
+	"os"
 	"strings"
-	"sync/atomic"
 )
 
 // DefaultIssuer is kubeadm's.
@@ -29,43 +29,83 @@ func (l *Lab) startEtcd() string {
 	return client
 }
 
-// A Cluster is a kube-apiserver with storage of its own.
+// A Cluster is a kube-apiserver with storage of its own, or one of several that share it.
 type Cluster struct {
 	*Process
 	URL string
 	// Kubeconfig is an administrator's.
 	Kubeconfig string
-	Key        *SigningKey
+	// Key signs. Key, Accepted, Issuers and Announces take effect at a Restart.
+	Key *SigningKey
+	// Accepted are the keys that it verifies with, beside Key.
+	Accepted []*SigningKey
+	Issuers  []string
+	// Announces is whether it enters its address, which must not be a loopback one, in the EndpointSlice.
+	Announces bool
 
 	lab       *Lab
+	prefix    string
 	transport *http.Transport
 }
 
 // NewCluster starts one that signs with key, as the first of issuers.
 func (l *Lab) NewCluster(key *SigningKey, issuers ...string) *Cluster {
-	address := FreeAddress()
-	host, port, _ := net.SplitHostPort(address)
-	certFile, keyFile := l.CA.IssueFiles(host)
+	c := l.PlanCluster(FreeAddress(), key, issuers...)
+	c.Restart()
+	return c
+}
+
+// PlanCluster returns one that is not started yet.
+func (l *Lab) PlanCluster(address string, key *SigningKey, issuers ...string) *Cluster {
+	return &Cluster{
+		URL: "https://" + address, Kubeconfig: l.Kubeconfig("https://"+address, "token: "+AdminToken), Key: key, Issuers: issuers,
+		lab: l, prefix: rand.Text(), transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
+	}
+}
+
+// NewReplica starts another server of the same cluster.
+func (c *Cluster) NewReplica(address string, key *SigningKey) *Cluster {
+	replica := c.lab.PlanCluster(address, key, c.Issuers...)
+	replica.prefix, replica.Announces = c.prefix, c.Announces
+	replica.Restart()
+	return replica
+}
+
+// Restart returns when the server is ready.
+func (c *Cluster) Restart() {
+	if c.Process != nil {
+		c.Kill()
+	}
+	l := c.lab
+	host, port, _ := net.SplitHostPort(strings.TrimPrefix(c.URL, "https://"))
+	certFile, keyFile := l.CA.IssueFiles(host, "kubernetes.default.svc")
 	tokens := AdminToken + ",admin,1,system:masters\n" + LimitedToken + ",limited,2\n"
 	args := []string{
-		"--etcd-servers=" + l.etcd(), "--etcd-prefix=/" + rand.Text(),
-		"--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port, "--endpoint-reconciler-type=none",
+		"--etcd-servers=" + l.etcd(), "--etcd-prefix=/" + c.prefix,
+		"--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
 		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--cert-dir=" + l.Dir(),
 		"--token-auth-file=" + l.File("tokens.csv", []byte(tokens)), "--authorization-mode=RBAC",
 		"--service-cluster-ip-range=10.96.0.0/24", "--enable-priority-and-fairness=false",
-		"--service-account-key-file=" + key.PublicFile, "--service-account-signing-key-file=" + key.PrivateFile,
+		"--service-account-key-file=" + l.File("sa.pub", c.PublicKeys()), "--service-account-signing-key-file=" + c.Key.PrivateFile,
 	}
-	for _, issuer := range issuers {
+	if !c.Announces {
+		args = append(args, "--endpoint-reconciler-type=none")
+	}
+	for _, issuer := range c.Issuers {
 		args = append(args, "--service-account-issuer="+issuer)
 	}
-	c := &Cluster{
-		Process: l.Start(l.Env(), "kube-apiserver", args...), URL: "https://" + address, Key: key,
-		lab: l, transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
-	}
-	c.Kubeconfig = l.Kubeconfig(c.URL, "token: "+AdminToken)
+	c.Process = l.Start(l.Env(), "kube-apiserver", args...)
 	c.awaitOK(&http.Client{Transport: c.transport}, c.URL+"/readyz")
 	check(c.Await("the system namespaces", func() bool { return c.Kubectl("get", "namespace", "default", "kube-system").Code == 0 }))
-	return c
+}
+
+// PublicKeys returns the content of the server's key file.
+func (c *Cluster) PublicKeys() []byte {
+	content := must(os.ReadFile(c.Key.PublicFile))
+	for _, key := range c.Accepted {
+		content = append(content, key.PublicPEM...)
+	}
+	return content
 }
 
 // Kubeconfig writes one whose context is "lab". user is one line of YAML.
@@ -93,27 +133,14 @@ func (c *Cluster) MustKubectl(args ...string) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
-// A Door is one test's own way to a cluster, which counts writes and can be shut.
-type Door struct {
-	URL, Kubeconfig string
-	Writes          atomic.Int32
-	Shut            atomic.Bool
-}
-
-// NewDoor returns an open one.
-func (c *Cluster) NewDoor() *Door {
-	door := &Door{}
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.URL)))
-	proxy.Transport, proxy.ErrorLog = c.transport, silent
-	door.URL = "https://" + c.lab.Serve(new(c.lab.CA.Issue("127.0.0.1")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if door.Shut.Load() {
-			panic(http.ErrAbortHandler)
-		}
-		if r.Method != http.MethodGet {
-			door.Writes.Add(1)
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	door.Kubeconfig = c.lab.Kubeconfig(door.URL, "token: "+AdminToken)
-	return door
+// Token returns one that this very server has signed, or "" if it is down.
+func (c *Cluster) Token(namespace, name, audience string) string {
+	body := fmt.Sprintf(`{"spec":{"audiences":[%q]}}`, audience)
+	request := must(http.NewRequestWithContext(context.Background(), http.MethodPost, c.URL+"/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", strings.NewReader(body)))
+	request.Header = http.Header{"Authorization": {"Bearer " + AdminToken}, "Content-Type": {"application/json"}}
+	var answer struct{ Status struct{ Token string } }
+	if json.Unmarshal([]byte(send(&http.Client{Transport: c.transport, Timeout: patience}, request).Body), &answer) != nil {
+		return ""
+	}
+	return answer.Status.Token
 }

@@ -71,16 +71,44 @@ func (a *Account) front(w http.ResponseWriter, r *http.Request) {
 	if e.body, err = io.ReadAll(r.Body); err != nil {
 		return
 	}
+	var answer func()
 	if service, _, _ := strings.Cut(r.Host, "."); service == "iam" || service == "sts" {
 		form, _ := url.ParseQuery(string(e.body))
-		if e.Call = a.queryCall(service, form); a.admit(e) {
-			a.answerQuery(e, form)
-		}
+		e.Call, answer = a.queryCall(service, form), func() { a.answerQuery(e, form) }
+	} else {
+		target := parseS3(r)
+		e.Call, answer = target.call(r, e.body), func() { a.answerS3(e, target) }
+	}
+	if a.IgnoresConditions.Load() {
+		r.Header.Del("If-Match")
+		r.Header.Del("If-None-Match")
+	}
+	if !a.admit(e) {
 		return
 	}
-	target := parseS3(r)
-	if e.Call = target.call(r, e.body); a.admit(e) {
-		a.answerS3(e, target)
+
+	name, saboteur := e.String(), a.Saboteur.Load()
+	if signature := r.Header.Get("Authorization"); signature == "" {
+		name = "anonymous " + name
+	} else if strings.Contains(signature, adminKey) {
+		saboteur = nil
+	}
+	saboteur.handle(name, w, r, e.refuseWith, func(w http.ResponseWriter) {
+		e.w = w
+		answer()
+	})
+}
+
+func (e *exchange) refuseWith(fault Fault) {
+	switch {
+	case fault == ServerError:
+		e.Refuse(e.w, http.StatusInternalServerError, "InternalError", "We encountered an internal error. Please try again.")
+	case fault == ExpiredCredentials:
+		e.Refuse(e.w, http.StatusForbidden, "ExpiredToken", "The security token included in the request is expired")
+	case strings.HasPrefix(e.Action, "s3:"):
+		e.Refuse(e.w, http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate.")
+	default:
+		e.Refuse(e.w, http.StatusBadRequest, "Throttling", "Rate exceeded")
 	}
 }
 

@@ -57,22 +57,24 @@ func (ca *CA) Pool() *x509.CertPool {
 	return pool
 }
 
-// Issue returns a chain of a leaf for host, then the CA.
-func (ca *CA) Issue(host string) tls.Certificate {
+// Issue returns a chain of a leaf for hosts, then the CA.
+func (ca *CA) Issue(hosts ...string) tls.Certificate {
 	key, leaf := newECKey(), template("leaf")
 	leaf.KeyUsage, leaf.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	if address := net.ParseIP(host); address != nil {
-		leaf.IPAddresses = []net.IP{address}
-	} else {
-		leaf.DNSNames = []string{host}
+	for _, host := range hosts {
+		if address := net.ParseIP(host); address != nil {
+			leaf.IPAddresses = append(leaf.IPAddresses, address)
+		} else {
+			leaf.DNSNames = append(leaf.DNSNames, host)
+		}
 	}
 	der := must(x509.CreateCertificate(rand.Reader, leaf, ca.Certificate, key.Public(), ca.key))
 	return tls.Certificate{Certificate: [][]byte{der, ca.Certificate.Raw}, PrivateKey: key}
 }
 
 // IssueFiles is Issue, into files.
-func (ca *CA) IssueFiles(host string) (certFile, keyFile string) {
-	issued := ca.Issue(host)
+func (ca *CA) IssueFiles(hosts ...string) (certFile, keyFile string) {
+	issued := ca.Issue(hosts...)
 	chain := append(encode("CERTIFICATE", issued.Certificate[0]), encode("CERTIFICATE", issued.Certificate[1])...)
 	return ca.lab.File("tls.crt", chain), ca.lab.File("tls.key", encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(issued.PrivateKey))))
 }

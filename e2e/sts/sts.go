@@ -25,13 +25,14 @@ import (
 const clockAllowance = 5 * time.Minute
 
 // A Verifier judges exchanges against the providers and roles of one account.
-// It fetches the issuer's documents anew each time.
 type Verifier struct {
 	IAM *iam.Client
 	// Dial is the internet.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// PublicRoots stand for AWS's library of CAs.
 	PublicRoots *x509.CertPool
+	// With no Cache, the documents are fetched anew each time.
+	Cache *Cache
 }
 
 // A Refusal is STS's error.
@@ -115,7 +116,11 @@ func checkTime(c claims, now time.Time) *Refusal {
 
 func (v Verifier) checkSignature(ctx context.Context, issuer, token string, thumbprints []string) *Refusal {
 	const noKey = "Couldn't retrieve verification key from your identity provider: "
-	ctx = oidc.ClientContext(ctx, v.client(thumbprints))
+	client := v.client(thumbprints)
+	if v.Cache != nil {
+		client.Transport = cachingTransport{v.Cache, client.Transport}
+	}
+	ctx = oidc.ClientContext(ctx, client)
 	provider, err := oidc.NewProvider(ctx, issuer)
 	if err != nil {
 		if strings.Contains(err.Error(), errThumbprint.Error()) {

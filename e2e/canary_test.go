@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+func (d daemon) passes() int {
+	count := regexp.MustCompile(`irsad_pass_duration_seconds_count (\d+)`).FindStringSubmatch(d.get("/metrics").Body)
+	return must(strconv.Atoi(count[1]))
+}
+
+func (d daemon) awaitPasses(more int) {
+	d.t.Helper()
+	want := d.passes() + more
+	d.await("it makes more passes", func() bool { return d.passes() >= want })
+}
+
+func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	cluster, door := s.ownCluster(theLab.NewECKey())
+	s.irsad("apply").succeeds().neverSays("canary")
+	s.irsad("status").succeeds("skipped  canary", "no ServiceAccount default/default")
+	cluster.MustKubectl("create", "serviceaccount", "default")
+	s.irsad("status").succeeds("ok       canary")
+	s.irsad("status", "--no-canary").succeeds().neverSays("canary")
+
+	cluster.MustKubectl("create", "serviceaccount", "canary")
+	s.with("--canary-role-arn", s.roleFor("canary", "default/canary"))
+	s.irsad("status").fails("--canary-service-account")
+	s.irsad("status", "--canary-service-account", "default/default").fails("AccessDenied", "trust policy", "no retry will mend canary")
+	d := s.with("--canary-service-account", "default/canary").run("--interval", "300ms", "--log-level", "debug").awaitUpToDate()
+	d.awaitMetric(`irsad_check_success{check="exchange"} 1`)
+	s.checkSteadyState(d, door)
+
+	// The documents are right, and STS still says no.
+	must(s.IAM.DeleteRole(t.Context(), &iam.DeleteRoleInput{RoleName: new("canary")}))
+	d.awaitMetric(`irsad_check_success{check="exchange"} 0`)
+	d.awaitMetric(`irsad_check_success{check="token"} 1`)
+	s.roleFor("canary", "default/canary")
+	d.awaitMetric(`irsad_check_success{check="exchange"} 1`)
+
+	// The cluster signs with a new key, while irsad has lost its way to AWS.
+	s.Restrict(`{"Statement":[]}`)
+	cluster.Key = theLab.NewECKey()
+	cluster.Restart()
+	d.awaitMetric(`irsad_warnings{id="signing-key-unpublished"} 1`)
+	equal(t, "liveness", d.get("/healthz").Status, http.StatusOK)
+	s.Restrict("")
+	d.awaitMetric(`irsad_check_success{check="token"} 1`)
+
+	cluster.Issuers = []string{lab.DefaultIssuer}
+	cluster.Restart()
+	d.awaitLog(`signs as \"` + lab.DefaultIssuer)
+	d.awaitMetric(`irsad_check_success{check="token"} 0`)
+
+	d.await("its Events are there", func() bool {
+		events := cluster.MustKubectl("get", "events", "-o", "jsonpath={.items[*].reason}")
+		return strings.Contains(events, "SigningKeyUnpublished") && strings.Contains(events, "StepFailed") && strings.Contains(events, "StepRecovered") && strings.Contains(events, "Changed")
+	})
+	if strings.Contains(d.Output()+cluster.MustKubectl("get", "events", "-o", "json"), "eyJ") {
+		t.Errorf("a token is in the log or an Event:\n%s", d.Output())
+	}
+}
+
+// checkSteadyState counts anonymous reads and the exchange too.
+func (s *scene) checkSteadyState(d daemon, door *lab.Door) {
+	s.Helper()
+	d.awaitPasses(2)
+	counter := &lab.Saboteur{Name: func(name string) string { return name }}
+	s.Calls()
+	door.Writes.Store(0)
+	events, before := door.Events.Load(), d.passes()
+	s.Saboteur.Store(counter)
+	d.awaitPasses(10)
+	s.Saboteur.Store(nil)
+	begun := d.passes() - before + 1
+
+	s.Logf("%d calls to AWS in at most %d passes", len(counter.Calls()), begun)
+	if len(counter.Calls()) > 10*begun || len(counter.Calls()) < begun {
+		s.Errorf("want at most 10 calls to AWS in each of %d passes, got %v", begun, counter.Calls())
+	}
+	s.wroteNothing()
+	equal(s.T, "writes to the cluster", door.Writes.Load()+door.Events.Load()-events, 0)
+}
+
+func TestUnreachableIssuerShowsInTheMetrics(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	s.withKey()
+	d := s.run("--interval", "300ms").awaitUpToDate()
+	d.awaitMetric(`irsad_check_success{check="issuer"} 1`)
+	s.RestrictsPublicBuckets.Store(true)
+	d.awaitMetric(`irsad_check_success{check="issuer"} 0`)
+	equal(t, "liveness", d.get("/healthz").Status, http.StatusOK)
+}

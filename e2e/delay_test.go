@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// BenchmarkKeyDelay measures from a change of keys until an anonymous GET from
+// the bucket has the new one, with a daemon on default settings.
+func BenchmarkKeyDelay(b *testing.B) {
+	if missing := lab.Missing(kubernetes...); len(missing) > 0 {
+		b.Skip("needs ", missing)
+	}
+	live := sharedCluster().Key
+	for _, c := range []struct {
+		name   string
+		change func(keyFile string, door *lab.Door, next string) error
+	}{
+		{"file rewritten", func(keyFile string, _ *lab.Door, next string) error { return os.WriteFile(keyFile, read(next), 0o600) }},
+		{"file renamed over", func(keyFile string, _ *lab.Door, next string) error { return os.Rename(next, keyFile) }},
+		{"symlink swapped", func(keyFile string, _ *lab.Door, next string) error {
+			link := filepath.Join(theLab.Dir(), "link")
+			if err := os.Symlink(next, link); err != nil {
+				return err
+			}
+			return os.Rename(link, keyFile)
+		}},
+		{"file while the API server hangs", func(keyFile string, door *lab.Door, next string) error {
+			door.Hangs.Store(true)
+			return os.Rename(next, keyFile)
+		}},
+		{"API server", func(_ string, door *lab.Door, next string) error {
+			door.JWKS.Store(new(lab.Run(theLab.Env(), binary, "render", "jwks", "--key", next).Stdout))
+			return nil
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			account, door, keyFile := theLab.NewAccount(), sharedCluster().NewDoor(), theLab.File("sa.pub", live.PublicPEM)
+			bucket := "delay-" + account.ID
+			daemon := theLab.Start(account.Env(), binary, "run", "--bucket", bucket, "--kubeconfig", door.Kubeconfig, "--key", keyFile, "--no-configmap")
+			defer daemon.Kill()
+			await := func(key *lab.SigningKey) {
+				if err := daemon.Await(key.ID, func() bool {
+					return strings.Contains(lab.Get(account.Web, "https://"+bucket+".s3."+lab.Region+".amazonaws.com/keys.json").Body, key.ID)
+				}); err != nil {
+					b.Fatal(err)
+				}
+			}
+			await(live)
+
+			var delays []time.Duration
+			for b.Loop() {
+				next := theLab.NewECKey()
+				content := theLab.File("next", slices.Concat(live.PublicPEM, next.PublicPEM))
+				<-time.After(rand.N(4 * time.Second)) //nolint:gosec // A change comes at any phase of the daemon's polling.
+				if err := c.change(keyFile, door, content); err != nil {
+					b.Fatal(err)
+				}
+				changed := time.Now()
+				await(next)
+				delays = append(delays, time.Since(changed))
+			}
+			slices.Sort(delays)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(delays[len(delays)/2].Milliseconds()), "median-ms")
+			b.ReportMetric(float64(delays[len(delays)-1].Milliseconds()), "max-ms")
+		})
+	}
+}

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+type guide struct {
+	Step       string
+	Pending    []string
+	Dependents []struct{ Kind, Name string }
+}
+
+func (s *scene) rotate(args ...string) guide {
+	s.Helper()
+	return decode[guide](s.T, s.irsad(append([]string{"keys", "rotate", "-o", "json"}, args...)...).succeeds().Stdout)
+}
+
+// awaitStep runs the guide until a wait is over.
+func (s *scene) awaitStep(wait, next string, args ...string) (g guide) {
+	s.Helper()
+	lab.Eventually(func() bool { g = s.rotate(args...); return g.Step != wait })
+	if g.Step != next {
+		s.Fatalf("after %s, want the step %s, got %+v", wait, next, g)
+	}
+	return g
+}
+
+func TestRotationByKeyFilesAlone(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	old, next := s.withKey(), theLab.NewRSAKey()
+	d := s.run("--interval", "300ms").awaitUpToDate()
+	s.irsad("keys", "rotate").fails("no rotation is under way", "--next")
+
+	s.irsad("keys", "rotate", "--next", next.PrivateFile).succeeds("next  2. Wait out the caches", "Do not sign with the next key")
+	s.publishes(old.ID, next.ID)
+	equal(t, "states", s.keyStates(), map[string]string{old.ID: "active", next.ID: "staged"})
+	d.awaitMetric(`irsad_keys{state="staged"} 1`)
+	s.Calls()
+	equal(t, "step", s.rotate().Step, "wait-for-caches")
+	s.irsad("keys", "rotate", "--next", theLab.NewECKey().PublicFile).fails("is under way", "--abort")
+	s.wroteNothing()
+
+	s.with("--cache-wait", "1s")
+	s.awaitStep("wait-for-caches", "verify")
+	replaceFile(t, old.PublicFile, slices.Concat(old.PublicPEM, next.PublicPEM))
+	s.irsad("keys", "rotate", "--next", old.PublicFile).succeeds("next  4. Have every API server sign", "which key signs was not checked")
+
+	replaceFile(t, old.PublicFile, next.PublicPEM)
+	equal(t, "step", s.rotate().Step, "wait-for-tokens")
+	s.publishes(old.ID, next.ID)
+	s.awaitStep("wait-for-tokens", "done", "--key-retention", "1s")
+	s.publishes(next.ID)
+	s.irsad("keys", "rotate", "--next", next.PublicFile).succeeds("nothing to rotate from")
+	d.awaitMetric("irsad_foreign_keys_total 0")
+}
+
+func TestStagedKeyStaysUntilAborted(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket().with("--key-retention", "1s")
+	door, live, next := s.withCluster(sharedCluster()), sharedCluster().Key, theLab.NewECKey()
+	s.irsad("apply").succeeds()
+
+	stranger := s.another().inBucket()
+	stranger.withCluster(otherCluster())
+	stranger.irsad("keys", "rotate", "--next", next.PublicFile).fails("belongs to another cluster")
+	door.Shut.Store(true)
+	s.irsad("keys", "rotate", "--next", next.PublicFile).fails("must show that this is the issuer's cluster")
+	door.Shut.Store(false)
+	s.irsad("keys", "rotate", "--next", string(next.PrivatePEM)).fails("--next", "content of a file").neverSays("PRIVATE")
+	s.irsad("keys", "rotate", "--next", theLab.File("two", slices.Concat(next.PublicPEM, theLab.NewECKey().PublicPEM))).fails("several keys")
+	s.publishes(live.ID)
+
+	s.rotate("--next", theLab.File("sa.pub", slices.Concat(live.PublicPEM, next.PublicPEM)))
+	for _, hours := range []int64{30, 60, 90} {
+		s.Skew.Store(hours * 3600e9)
+		s.irsad("apply").succeeds("published ahead of the cluster")
+	}
+	s.publishes(live.ID, next.ID)
+	g := s.rotate()
+	equal(t, "step and servers", append(g.Pending, g.Step), []string{door.URL, "verify"})
+
+	door.Shut.Store(true)
+	s.irsad("keys", "rotate", "--abort").fails("so it stays")
+	door.Shut.Store(false)
+	s.irsad("keys", "rotate", "--abort").succeeds("is aborted")
+	s.publishes(live.ID)
+	s.irsad("keys", "rotate", "--abort").succeeds("No rotation is under way")
+}
+
+func TestRotationWaitsUntilTheKeyIsSeenFromOutside(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--no-iam", "--cache-wait", "1s")
+	s.withKey()
+	// A CDN that has yet to fetch again.
+	s.hostedElsewhere(theLab.CA.Issue("oidc.example.com"))
+	s.irsad("apply").succeeds()
+	next := theLab.NewECKey()
+	s.irsad("keys", "rotate", "--next", next.PublicFile).fails("next  1. Publish", "Do not touch the API servers", "lacking: "+next.ID)
+	contains(t, s.object(ledgerKey), `"public_since": null`)
+
+	s.Route("oidc.example.com", theLab.Serve(new(theLab.CA.Issue("oidc.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		must(w.Write([]byte(s.object(strings.TrimPrefix(r.URL.Path, "/")))))
+	})))
+	s.awaitStep("wait-for-caches", "verify")
+}
