@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"github.com/irsad/irsad/e2e/lab"
+	"github.com/irsad/irsad/e2e/sts"
 )
 
 func (d daemon) passes() int {
@@ -73,6 +75,8 @@ func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
 // checkSteadyState counts anonymous reads and the exchange too.
 func (s *scene) checkSteadyState(d daemon, door *lab.Door) {
 	s.Helper()
+	s.STSCache.Store(&sts.Cache{Lifetime: time.Hour}) // or the stand-in's own fetches would count
+	defer s.STSCache.Store(nil)
 	d.awaitPasses(2)
 	counter := &lab.Saboteur{Name: func(name string) string { return name }}
 	s.Calls()

@@ -78,7 +78,7 @@ func (c *Cluster) Restart() {
 	}
 	l := c.lab
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(c.URL, "https://"))
-	certFile, keyFile := l.CA.IssueFiles(host, "kubernetes.default.svc")
+	certFile, keyFile := l.CA.IssueFiles(host, "127.0.0.1", "kubernetes.default.svc")
 	tokens := AdminToken + ",admin,1,system:masters\n" + LimitedToken + ",limited,2\n"
 	args := []string{
 		"--etcd-servers=" + l.etcd(), "--etcd-prefix=/" + c.prefix,
