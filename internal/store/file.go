@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
 )
 
 // A File is a Blob on this machine. A lock file beside it orders its writers.
@@ -66,7 +65,7 @@ func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	if current.Exists != seen.Exists || !bytes.Equal(current.Data, seen.Data) {
 		return fmt.Errorf("%s was %w", f, ErrConflict)
 	}
-	if err := maybe.WriteFile(f.Path, data, f.Mode); err != nil {
+	if err := f.write(data, lock.Path()); err != nil {
 		return stateDirError(err)
 	}
 	return nil

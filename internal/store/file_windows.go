@@ -1,0 +1,5 @@
+package store
+
+import "github.com/google/renameio/v2/maybe"
+
+func (f File) write(data []byte, _ string) error { return maybe.WriteFile(f.Path, data, f.Mode) }
