@@ -104,3 +104,12 @@ func TestUnreachableIssuerShowsInTheMetrics(t *testing.T) {
 	d.awaitMetric(`irsad_check_success{check="issuer"} 0`)
 	equal(t, "liveness", d.get("/healthz").Status, http.StatusOK)
 }
+
+func TestRefusedEventIsSentAgain(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	door := s.withCluster(sharedCluster())
+	door.EventsToRefuse.Store(1)
+	s.run().await("its first Event is there", func() bool {
+		return strings.Contains(sharedCluster().MustKubectl("get", "events", "--field-selector", "source=irsad"), "create bucket s3://"+s.name)
+	})
+}

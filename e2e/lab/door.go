@@ -18,6 +18,8 @@ type Door struct {
 	// Writes leaves out tokens, which are not stored, and Events.
 	Writes, Events atomic.Int32
 	Shut, Hangs    atomic.Bool
+	// EventsToRefuse counts down.
+	EventsToRefuse atomic.Int32
 	// JWKS, if set, is answered in place of the server's own.
 	JWKS     atomic.Pointer[string]
 	Saboteur atomic.Pointer[Saboteur]
@@ -41,6 +43,10 @@ func (c *Cluster) NewDoor() *Door {
 			return
 		case strings.HasSuffix(r.URL.Path, "/events"):
 			door.Events.Add(1)
+			if door.EventsToRefuse.Add(-1) >= 0 {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
 		case r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token"):
 			door.Writes.Add(1)
 		}

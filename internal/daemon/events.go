@@ -5,6 +5,9 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/ledger"
@@ -81,9 +84,20 @@ func (w *worker) recordEvents(ctx context.Context, client *cluster.Client) {
 		case <-ctx.Done():
 			return
 		case event := <-w.announcer.queue:
-			if err := client.Record(ctx, event, host); err != nil {
-				w.log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
-			}
+			w.recordEvent(ctx, client, event, host)
 		}
 	}
+}
+
+// recordEvent tries for a minute, as keys change just when API servers restart.
+// One that is starting answers Forbidden, so no error counts as final.
+func (w *worker) recordEvent(ctx context.Context, client *cluster.Client, event cluster.Event, host string) {
+	patience := wait.Backoff{Duration: time.Second, Factor: 2, Steps: 7}
+	_ = wait.ExponentialBackoffWithContext(ctx, patience, func(ctx context.Context) (bool, error) { // each failure is logged
+		err := client.Record(ctx, event, host)
+		if err != nil {
+			w.log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
+		}
+		return err == nil, nil
+	})
 }
