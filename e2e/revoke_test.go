@@ -114,3 +114,19 @@ func TestRevocationWarnsOfAnAPIServersOnlyKey(t *testing.T) {
 	s.irsad("keys", "revoke", sharedCluster().Key.ID).fails("is signing")
 	s.another("--issuer-url", s.issuer).irsad("keys", "revoke", sharedCluster().Key.ID, "--yes").fails("host no documents")
 }
+
+func TestRevocationWithALostLedgerAndOfTheLastFileKey(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	only, stray, fresh := s.withKey(), theLab.NewECKey(), theLab.NewECKey()
+	s.irsad("apply", "--key", stray.PublicFile).succeeds()
+	s.deleteObject(ledgerKey)
+	s.irsad("keys", "list").succeeds("there is no ledger at")
+	s.irsad("keys", "revoke", stray.ID, "--yes", "--adopt").succeeds()
+	s.publishes(only.ID)
+
+	s.irsad("keys", "revoke", only.ID, "--yes").succeeds("--take-over")
+	replaceFile(t, only.PublicFile, slices.Concat(only.PublicPEM, fresh.PublicPEM))
+	s.irsad("apply").fails("A revoked key does not count", "irsad apply --take-over")
+	s.irsad("apply", "--take-over").succeeds()
+	s.publishes(fresh.ID)
+}

@@ -127,12 +127,14 @@ func (c *controlPlane) expect(step string, pending ...*lab.Cluster) {
 }
 
 func (c *controlPlane) createPod(name, audience string, lifetime int) {
-	c.servers[0].MustKubectl("create", "-f", theLab.File("pod.yaml", fmt.Appendf(nil, `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: i}],
+	c.servers[0].MustKubectl("create", "-f", theLab.File("pod.yaml", fmt.Appendf(nil, `---
+{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: i}],
   volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, audience: %s, expirationSeconds: %d}}]}}]}}`, name, audience, lifetime)))
 }
 
 func (c *controlPlane) createTokenSecret(name string, key *lab.SigningKey) {
-	c.servers[0].MustKubectl("create", "-f", theLab.File("secret.yaml", fmt.Appendf(nil, `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+	c.servers[0].MustKubectl("create", "-f", theLab.File("secret.yaml", fmt.Appendf(nil, `---
+{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
   metadata: {name: %s, annotations: {kubernetes.io/service-account.name: default}}, stringData: {token: %s}}`, name, key.Sign(`{"iss":"kubernetes/serviceaccount"}`))))
 }
 

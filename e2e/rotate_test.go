@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/irsad/irsad/e2e/lab"
 )
@@ -105,4 +106,69 @@ func TestRotationWaitsUntilTheKeyIsSeenFromOutside(t *testing.T) {
 		must(w.Write([]byte(s.object(strings.TrimPrefix(r.URL.Path, "/")))))
 	})))
 	s.awaitStep("wait-for-caches", "verify")
+}
+
+func TestRotationKeepsAKeyThatAnotherNodeShows(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	old, next := s.withKey(), theLab.NewECKey()
+	lagging := s.another().inBucket().with("--no-cluster", "--key", theLab.File("sa.pub", old.PublicPEM))
+	s.irsad("apply").succeeds()
+	s.rotate("--next", next.PublicFile)
+	s.Elapse(2 * time.Hour)
+	replaceFile(t, old.PublicFile, next.PublicPEM)
+	equal(t, "step", s.rotate().Step, "wait-for-tokens")
+
+	s.Elapse(26 * time.Hour)
+	lagging.irsad("apply").succeeds()
+	s.irsad("keys", "rotate").succeeds("next  6.", "other nodes")
+	s.publishes(old.ID, next.ID)
+	s.Elapse(26 * time.Hour)
+	equal(t, "step", s.rotate().Step, "done")
+	s.publishes(next.ID)
+}
+
+func TestRotationFromARevokedKeyDoesNotWait(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	old, next := s.withKey(), theLab.NewECKey()
+	s.irsad("apply").succeeds()
+	equal(t, "step", s.rotate("--next", next.PublicFile).Step, "wait-for-caches")
+	s.irsad("keys", "revoke", old.ID, "--yes").succeeds()
+	replaceFile(t, old.PublicFile, slices.Concat(old.PublicPEM, next.PublicPEM))
+	s.irsad("keys", "rotate").succeeds("nothing to wait for", "next  4.")
+	replaceFile(t, old.PublicFile, next.PublicPEM)
+	equal(t, "step", s.rotate().Step, "done")
+}
+
+func TestWaitForTokensSurvivesAFaultAndNotARollback(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	old, next := theLab.NewECKey(), theLab.NewECKey()
+	cluster, door := s.ownCluster(old)
+	cluster.MustKubectl("create", "serviceaccount", "default")
+	signWith := func(signing *lab.SigningKey, accepted ...*lab.SigningKey) {
+		cluster.Key, cluster.Accepted = signing, accepted
+		cluster.Restart()
+	}
+	s.irsad("apply").succeeds()
+	s.rotate("--next", next.PublicFile)
+	s.Elapse(2 * time.Hour)
+	signWith(next, old)
+	equal(t, "step", s.rotate().Step, "wait-for-tokens")
+
+	signWith(old, next)
+	s.irsad("status")
+	equal(t, "status has voided the wait", strings.Contains(s.object(ledgerKey), `"signing_since": null`), false)
+	d := s.run().awaitLog("the wait for the old key's tokens begins again")
+	d.Stop()
+	s.Elapse(26 * time.Hour)
+	signWith(next)
+	equal(t, "step", s.rotate().Step, "wait-for-tokens")
+
+	s.Elapse(26 * time.Hour)
+	saboteur := &lab.Saboteur{Name: func(name string) string { return name }}
+	saboteur.Aim("GET /api/v1/pods 1", lab.ServerError, func() {})
+	door.Saboteur.Store(saboteur)
+	s.irsad("keys", "rotate").fails("so it stays")
+	s.publishes(old.ID, next.ID)
+	door.Saboteur.Store(nil)
+	equal(t, "step", s.rotate().Step, "done")
 }

@@ -49,7 +49,7 @@ type Account struct {
 
 	// BlocksPublicPolicy and RestrictsPublicBuckets are the account's own Block Public Access.
 	BlocksPublicPolicy, RestrictsPublicBuckets atomic.Bool
-	// Skew is how far S3's clock is ahead, as a time.Duration.
+	// Skew makes every object that much older, however new, as a time.Duration.
 	Skew atomic.Int64
 	// IgnoresConditions makes S3 one of the stores that drop If-Match and If-None-Match.
 	IgnoresConditions atomic.Bool
@@ -58,6 +58,7 @@ type Account struct {
 	Saboteur atomic.Pointer[Saboteur]
 
 	lab       *Lab
+	clock     clock
 	mu        sync.Mutex
 	calls     []Call
 	policy    string

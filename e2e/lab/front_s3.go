@@ -103,9 +103,7 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 			e.deny("Access Denied")
 			return
 		}
-		if answer.Header != nil {
-			answer.Header.Set("Date", time.Now().Add(time.Duration(a.Skew.Load())).UTC().Format(http.TimeFormat))
-		}
+		a.clock.stamp(e.Action, answer.Header, time.Duration(a.Skew.Load()))
 		e.reply(answer)
 	}
 }

@@ -33,7 +33,7 @@ func (l Ledger) Unmarked() Ledger {
 // CatchUp rids a ledger from a backup of the keys that a later version's JWKS lacks.
 func (l Ledger) CatchUp(published keys.Set, serial uint64) Ledger {
 	l = l.Unmarked().without(func(key keys.Key) bool { return !published.Has(key) })
-	l.Serial, l.Rotation = serial, nil
+	l.Serial, l.Epoch, l.Rotation = serial, "", nil // with no epoch, it is given the next serial
 	return l
 }
 

@@ -43,3 +43,14 @@ func TestNewcomersAreKeysThatWereNotStaged(t *testing.T) {
 		t.Errorf("got %v", set(got...))
 	}
 }
+
+func TestBackupThatWasWrittenToIsStillBehind(t *testing.T) {
+	a, b, c := testkeys.New(), testkeys.New(), testkeys.New()
+	backup := testkeys.Must(testkeys.Must(Ledger{}.Claim(Sighting{FromFiles: testkeys.Set(a, b, c)})).Succeeding(Ledger{}))
+	latest, fork := testkeys.Must(backup.Revoke(b).Succeeding(backup)), testkeys.Must(backup.Revoke(c).Succeeding(backup))
+	jwks := testkeys.Must(latest.StoredJWKS())
+	adopted := testkeys.Must(fork.CatchUp(testkeys.Set(a, c), fork.Serial).Succeeding(fork))
+	if !backup.IsBehind(jwks) || !fork.IsBehind(jwks) || latest.IsBehind(jwks) || adopted.IsBehind(jwks) {
+		t.Errorf("behind: backup %t, fork %t, latest %t, adopted %t", backup.IsBehind(jwks), fork.IsBehind(jwks), latest.IsBehind(jwks), adopted.IsBehind(jwks))
+	}
+}

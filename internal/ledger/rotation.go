@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/irsad/irsad/keys"
 )
@@ -67,6 +68,23 @@ func (l Ledger) NoteSigning(allSign bool) Ledger {
 	l.Rotation = new(*l.Rotation)
 	l.Rotation.SigningSince = l.Rotation.SigningSince.while(allSign)
 	return l
+}
+
+// StillShown returns the old keys that some process has shown within the retention.
+func (l Ledger) StillShown(retention Retention, now time.Time) (shown []keys.Key) {
+	for _, entry := range l.Keys {
+		if l.Rotation.Retires(entry.Key) && !entry.MissingSince.isOlder(time.Duration(retention), now) {
+			shown = append(shown, entry.Key)
+		}
+	}
+	return shown
+}
+
+// RetiresOnlyRevoked reports whether the rotation has no token left to protect.
+func (l Ledger) RetiresOnlyRevoked() bool {
+	return len(l.Rotation.Retiring) > 0 && !slices.ContainsFunc(l.Rotation.Retiring, func(id string) bool {
+		return !slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.ID == id })
+	})
 }
 
 // FinishRotation drops the old keys, whose tokens the rotation has waited out.

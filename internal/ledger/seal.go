@@ -23,8 +23,7 @@ func (l Ledger) StoredJWKS() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	epoch := sha256.Sum256([]byte(l.Epoch))
-	document := appendWord(issuer.JWKS(published), binary.LittleEndian.Uint64(epoch[:]))
+	document := appendWord(issuer.JWKS(published), l.epochWord())
 	if l.Serial > 0 { // version 1 had none, and an upgrade alone must write nothing
 		document = appendWord(document, l.Serial)
 		document = appendWord(document, l.seal(document))
@@ -50,6 +49,22 @@ func (l Ledger) SerialOf(stored []byte) uint64 {
 		}
 	}
 	return serial
+}
+
+// IsBehind reports whether a stored JWKS was made from a later version of this ledger,
+// or from another of the same serial: a backup that has been written to once.
+func (l Ledger) IsBehind(stored []byte) bool {
+	serial := l.SerialOf(stored)
+	if serial == 0 || serial != l.Serial {
+		return serial > l.Serial
+	}
+	stored = bytes.TrimSuffix(stored, []byte("\n"))
+	return !bytes.HasSuffix(stored[:len(stored)-2*wordLength], appendWord(nil, l.epochWord()))
+}
+
+func (l Ledger) epochWord() uint64 {
+	epoch := sha256.Sum256([]byte(l.Epoch))
+	return binary.LittleEndian.Uint64(epoch[:])
 }
 
 // seal is keyed with the ledger's ID, which a reader of the public JWKS lacks.

@@ -93,6 +93,9 @@ func (p *pass) canaryStep(ctx context.Context) Step {
 		audience = p.Audiences[0]
 	}
 	tokens, err := p.mint(ctx, p.view, audience)
+	if err := p.noticeRollback(ctx, tokens); err != nil {
+		return Step{Name: StepCanary, err: err}
+	}
 	switch {
 	case errors.Is(err, cluster.ErrNoToken) && !exchanges && p.Canary.ServiceAccount.Name == "":
 		return skipped(err.Error())

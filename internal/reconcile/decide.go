@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
@@ -85,14 +86,14 @@ func (p *pass) establish(ctx context.Context, stored storedLedger, hosted hosted
 		return l, errors.New("this issuer was destroyed; stop irsad, or bring the issuer back with `irsad apply`")
 	}
 	l.Destroyed = ledger.Stamp{}
-	if serial := l.SerialOf(hosted.data); serial > l.Serial {
-		return p.catchUp(ctx, stored, hosted, serial)
+	if l.IsBehind(hosted.data) {
+		return p.catchUp(ctx, stored, hosted)
 	}
 	return l, nil
 }
 
 // catchUp is for a ledger that is older than the JWKS that was made from it.
-func (p *pass) catchUp(ctx context.Context, stored storedLedger, hosted hostedKeys, serial uint64) (ledger.Ledger, error) {
+func (p *pass) catchUp(ctx context.Context, stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
 	l := stored.known
 	if err := p.confirmRead(ctx, stored); err != nil {
 		return l, err
@@ -101,7 +102,7 @@ func (p *pass) catchUp(ctx context.Context, stored storedLedger, hosted hostedKe
 		return l, fmt.Errorf("the ledger %s is older than %s, as a backup would be. Restore its latest version, or confirm the keys with --adopt, which forgets any later revocation. %s",
 			p.Ledger, hosted.where, describeDoubt(hosted.keys, p.view.seen))
 	}
-	return l.CatchUp(hosted.keys, serial).Retain(hosted.keys.Without(p.view.seen)), nil
+	return l.CatchUp(hosted.keys, l.SerialOf(hosted.data)).Retain(hosted.keys.Without(p.view.seen)), nil
 }
 
 // found makes a first ledger, or one in place of a lost one.
@@ -138,7 +139,7 @@ func (p *pass) found(stored storedLedger, hosted hostedKeys) (ledger.Ledger, err
 func (p *pass) mayTakeOver(refusal error) error {
 	switch {
 	case !p.Consent.TakeOver:
-		return fmt.Errorf("%w; check --context and --key, give this cluster an issuer of its own, or pass --take-over to drop the other cluster's keys", refusal)
+		return fmt.Errorf("%w; check --context and --key, give this cluster an issuer of its own, or run `irsad apply --take-over` to drop the other cluster's keys", refusal)
 	case !p.view.Complete:
 		return errors.New("--take-over drops keys, so it waits until every source answers")
 	}
@@ -151,6 +152,9 @@ func (p *pass) admit(l ledger.Ledger) (ledger.Ledger, ledger.Proof, error) {
 		return admitted, proof, nil
 	}
 	p.proof = ledger.Proof{} // or its files would be believed once its API server is down
+	if !p.Consent.TakeOver && l.Owner.ClusterUID == "" && (len(l.Keys) == 0 || slices.ContainsFunc(p.view.seen.Keys(), l.IsRevoked)) {
+		return l, proof, fmt.Errorf("%w. A revoked key does not count: if this is the same cluster, give it a new key and run `irsad apply --take-over` once", err)
+	}
 	if err := p.mayTakeOver(err); err != nil {
 		return l, proof, err
 	}

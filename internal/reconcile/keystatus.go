@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -50,7 +51,11 @@ func (r *Reconciler) ListKeys(ctx context.Context) ([]KeyStatus, []Warning, erro
 		}
 	}
 	v := r.Sources.look(ctx, nil)
-	return describeKeys(stored, v, r.Retention, unrecorded), v.warnings(), errors.Join(err, stored.damage, v.err())
+	warnings := v.warnings()
+	if unrecorded == Unpublished && !stored.snapshot.Exists {
+		warnings = append(warnings, Warning{NoLedger, fmt.Sprintf("there is no ledger at %s, so every key shows as unpublished; if irsad has run, pass its settings, --state and --state-dir included", r.Ledger)})
+	}
+	return describeKeys(stored, v, r.Retention, unrecorded), warnings, errors.Join(err, stored.damage, v.err())
 }
 
 func describeKeys(stored storedLedger, v view, retention ledger.Retention, unrecorded KeyState) []KeyStatus {

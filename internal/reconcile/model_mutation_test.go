@@ -41,7 +41,7 @@ func TestModelCatchesEachBrokenRule(t *testing.T) {
 		{"the ledger is written conditionally", "ledger.go", "err = r.Ledger.Swap(ctx, seen, data)", "seen, _ = r.Ledger.Read(ctx)\n\t\terr = r.Ledger.Swap(ctx, seen, data)"},
 		{"a lost ledger stops all writes", "decide.go", "!hosted.exists && stored.damage == nil {", "stored.damage == nil {"},
 		{"a ledger is created only after a second look", "decide.go", "if !d.stored.usable() && !site.jwks().exists {", "if false {"},
-		{"a ledger older than its JWKS stops all writes", "decide.go", "serial > l.Serial {", "false {"},
+		{"a ledger older than its JWKS stops all writes", "decide.go", "if l.IsBehind(hosted.data) {", "if false {"},
 		{"an unsealed JWKS is mended from a fresh ledger", "decide.go", "if !needsFreshRead(d, site.jwks()) {", "if true {"},
 		{"a published key is not trusted", "decide.go", "l := stored.known\n\tif !p.isBoundTo", "l := stored.known.Retain(hosted.keys)\n\tif !p.isBoundTo"},
 		{"a foreign key is reported", "warnings.go", "if hosted.inStore && d.stored.usable() {", "if false {"},

@@ -186,6 +186,7 @@ const (
 	SigningUnchecked    WarningID = "signing-unchecked"
 	DependentsUnchecked WarningID = "dependents-unchecked"
 	SigningKey          WarningID = "signing-key"
+	NoLedger            WarningID = "no-ledger"
 	NoKeyLeft           WarningID = "no-key-left"
 	Unconfirmed         WarningID = "unconfirmed"
 	RolesUnknown        WarningID = "roles-unknown"

@@ -42,6 +42,11 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 	}
 	v := r.Sources.look(ctx, nil)
 	published, _ := stored.Published() // checked when it was read
+	if r.Consent.AdoptDocuments {      // the ledger may not know what is public
+		if public, err := r.Issuer.Fetch(ctx, r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
+			published = public.Keys
+		}
+	}
 	candidates := slices.Concat(published.Keys(), v.FromCluster.Keys(), v.FromFiles.Keys())
 	plan := Revocation{ID: id, IssuerURL: r.Issuer.URL(), Sources: []string{}, SignedBy: []string{}, Warnings: []Warning{}}
 
@@ -55,7 +60,7 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 	plan.key, plan.Sources = candidates[i], v.sourcesOf(candidates[i])
 	r.warnOfSigning(ctx, v, &plan)
 	if left, _ := stored.Revoke(plan.key).Published(); left.Len() == 0 && published.Len() > 0 {
-		plan.warn(NoKeyLeft, "it is the last published key, so no token gets a role until the cluster has a new one")
+		plan.warn(NoKeyLeft, "it is the last published key, so no token gets a role until the cluster has a new one; where irsad has only key files, it takes that one after `irsad apply --take-over`")
 	}
 	return plan, nil
 }

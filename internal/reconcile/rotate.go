@@ -58,7 +58,7 @@ func (r *Reconciler) Rotate(ctx context.Context, offered keys.Set, cacheWait tim
 			return l, errors.New("someone else has just finished or aborted this rotation; see `irsad keys list`")
 		}
 		if l, err = d.next.RotateTo(next); err == nil {
-			l, guide = p.advanceRotation(ctx, l, cacheWait, d.stored.snapshot.Now)
+			l, guide, err = p.advanceRotation(ctx, l, cacheWait, d.stored.snapshot.Now)
 		}
 		return l, err
 	}
@@ -96,18 +96,24 @@ func chooseNext(offered keys.Set, l ledger.Ledger) (keys.Key, error) {
 	return keys.Key{}, fmt.Errorf("--next has several keys (%s), and not exactly one of them is new; give a file with the next key alone", offered)
 }
 
-func (p *pass) advanceRotation(ctx context.Context, l ledger.Ledger, cacheWait time.Duration, now time.Time) (ledger.Ledger, Rotation) {
+func (p *pass) advanceRotation(ctx context.Context, l ledger.Ledger, cacheWait time.Duration, now time.Time) (ledger.Ledger, Rotation, error) {
 	guide := p.newRotation()
 	guide.NextID, guide.OldIDs = l.Rotation.Next.ID(), l.Rotation.Retiring
-	evidence := p.gatherEvidence(ctx, l.Rotation, &guide)
+	evidence := p.gatherEvidence(ctx, l, now, &guide)
 	if len(guide.OldIDs) == 0 && evidence.Public && len(evidence.Lacking) == 0 && p.view.Complete {
 		guide.Step = rotation.Done // it is the only key, as after a rotation to it
-		return l.FinishRotation(), guide
+		return l.FinishRotation(), guide, nil
 	}
 
 	waits := rotation.Waits{Caches: cacheWait, Tokens: time.Duration(p.Retention)}
-	if switched := l.Rotation.SigningSince.Time(); !switched.IsZero() && len(evidence.SigningOther) == 0 {
-		p.findDependents(ctx, l, now, &guide)
+	switch switched := l.Rotation.SigningSince.Time(); {
+	case l.RetiresOnlyRevoked():
+		waits, evidence.SigningNext = rotation.Waits{}, nil
+		guide.warn(RevokedKey, "every old key is revoked, so there is nothing to wait for; take the remaining steps at once")
+	case !switched.IsZero() && len(evidence.SigningOther) == 0:
+		if err := p.findDependents(ctx, l, now, &guide); err != nil {
+			return l, guide, err
+		}
 		waits.Tokens = rotation.TokenWait(waits.Tokens, guide.Dependents, switched)
 	}
 	l, position := rotation.Advance(l, evidence, waits, now)
@@ -118,82 +124,7 @@ func (p *pass) advanceRotation(ctx context.Context, l ledger.Ledger, cacheWait t
 	if position.TooEarly {
 		guide.warn(SignedTooEarly, strings.Join(evidence.SigningNext, " and ")+" signs with the next key already, so STS or the other API servers may refuse its tokens; put the old signing key back there until this says to switch")
 	}
-	return l, guide
-}
-
-func (p *pass) gatherEvidence(ctx context.Context, r *ledger.Rotation, guide *Rotation) rotation.Evidence {
-	v := p.view
-	var e rotation.Evidence
-	if public, err := p.Issuer.Fetch(ctx, p.trust()); err == nil {
-		e.Fetched, e.Public = true, public.Keys.Has(r.Next)
-	}
-	for _, a := range slices.Concat(v.survey.Front, v.survey.Replicas) {
-		if a.Err != nil {
-			e.Silent = append(e.Silent, a.URL+" (no answer)")
-		}
-	}
-	if v.fileErr != nil {
-		e.Silent = append(e.Silent, "a key file (unreadable)")
-	}
-
-	_, e.Lacking = v.serversBy(r.Next)
-	if v.FromCluster.Len() == 0 { // files are all that there is to go by
-		e.Lacking = nil
-		if !v.seen.Has(r.Next) {
-			e.Lacking = []string{"the key files"}
-		}
-	}
-	for _, key := range v.seen.Keys() {
-		if r.Retires(key) {
-			listing, _ := v.serversBy(key)
-			files := slices.DeleteFunc(v.sourcesOf(key), func(source string) bool { return source == apiServerSource })
-			e.Holding = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Holding, listing, files))))
-		}
-	}
-	if len(v.survey.Replicas) == 0 && v.clusterAnswered {
-		guide.warn(ServersUnchecked, "the API server's replicas were not checked one by one, as "+v.survey.Unchecked+"; if there are several, list them with --api-server, or check each yourself")
-	}
-	p.gatherSigning(ctx, r, &e, guide)
-	return e
-}
-
-func (p *pass) gatherSigning(ctx context.Context, r *ledger.Rotation, e *rotation.Evidence, guide *Rotation) {
-	tokens, err := p.mint(ctx, p.view, inertAudience)
-	for _, t := range tokens {
-		if !t.IsSignedBy(r.Next) {
-			e.SigningOther = append(e.SigningOther, t.server)
-			continue
-		}
-		e.SigningNext = append(e.SigningNext, t.server)
-		if t.KeyID != r.Next.ID() {
-			guide.warn(SigningKeyUnpublished, fmt.Sprintf("%s gives the next key the ID %.100q, not %s; end this with --abort, and begin again with a JWKS that has that ID", t.server, t.KeyID, r.Next.ID()))
-		}
-	}
-	if e.SigningKnown = err == nil; !e.SigningKnown && !r.SigningSince.IsSet() {
-		guide.warn(SigningUnchecked, fmt.Sprintf("which key signs was not checked: %v. Without that, wait %s after the switch yourself, and then remove the old key from the cluster; irsad keeps it published for as long again", err, time.Duration(p.Retention)))
-	}
-}
-
-func (p *pass) findDependents(ctx context.Context, l ledger.Ledger, now time.Time, guide *Rotation) {
-	client := p.Sources.Cluster
-	if client == nil {
-		guide.warn(DependentsUnchecked, "with --no-cluster, pods and token Secrets that depend on the old key were not looked for")
-		return
-	}
-	projections, podErr := client.Projections(ctx)
-	guide.Dependents = append(guide.Dependents, rotation.PodDependents(projections, p.Audiences, l.Rotation.SigningSince.Time(), now)...)
-
-	published, _ := l.Published() // checked when it was read
-	old, _ := keys.NewSet(slices.DeleteFunc(published.Keys(), func(key keys.Key) bool { return !l.Rotation.Retires(key) })...)
-	secrets, secretErr := client.TokenSecrets(ctx, old)
-	for _, secret := range secrets {
-		guide.Dependents = append(guide.Dependents, rotation.Dependent{Kind: rotation.TokenSecret, Name: secret.String()})
-	}
-	for _, err := range []error{podErr, secretErr} {
-		if err != nil {
-			guide.warn(DependentsUnchecked, "not all that may depend on the old key was looked for: "+err.Error())
-		}
-	}
+	return l, guide, nil
 }
 
 // AbortRotation unpublishes the next key, unless a source has shown it.

@@ -26,6 +26,8 @@ func (p *pass) warnOfKeys(d decision, hosted hostedKeys) {
 		switch {
 		case entry.LastCall.IsSet():
 			p.warn(LastCall, fmt.Sprintf("no source has shown the key %s for %s, and it is about to be unpublished; if an API server still signs with it, pass it as --key", entry.Key.ID(), time.Duration(p.Retention)))
+		case d.next.Rotation != nil && d.next.Rotation.Next == entry.Key && p.view.Complete && !p.view.seen.Has(entry.Key):
+			p.warn(StagedKey, fmt.Sprintf("no source here shows the key %s, but a rotation to it keeps it published; `irsad keys rotate` says the next step, and --abort ends it", entry.Key.ID()))
 		case entry.MissingSince.IsSet() && p.view.Complete && !p.view.seen.Has(entry.Key):
 			p.warn(RetainedKey, fmt.Sprintf("no source here shows the key %s, but it stays published and trusted until passes after %s of retention drop it; `irsad keys list` says when", entry.Key.ID(), time.Duration(p.Retention)))
 		}

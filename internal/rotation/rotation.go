@@ -38,6 +38,8 @@ type Evidence struct {
 	SigningKnown bool
 	// SigningOther sign with a key that is not the next, and SigningNext with the next.
 	SigningOther, SigningNext []string
+	// Elsewhere are signs, in the ledger, of a node that still has an old key.
+	Elsewhere []string
 }
 
 // Waits are the two that no check can replace.
@@ -65,8 +67,8 @@ func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Le
 	switch {
 	case len(e.SigningOther) > 0:
 		l = l.NoteSigning(false)
-	case len(e.Silent) == 0 && len(e.Lacking) == 0 && (e.SigningKnown || len(e.Holding) == 0):
-		l = l.NoteSigning(true)
+	case len(e.Silent) == 0:
+		l = l.NoteSigning(len(e.Lacking) == 0 && (e.SigningKnown || len(e.Holding) == 0))
 	}
 
 	position := locate(l.Rotation, e, waits, now)
@@ -78,6 +80,9 @@ func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Le
 
 func locate(r *ledger.Rotation, e Evidence, waits Waits, now time.Time) Position {
 	end := func(since ledger.Stamp, wait time.Duration) time.Time {
+		if wait == 0 {
+			return time.Time{}
+		}
 		if since.Time().IsZero() { // it is about to be stored
 			return now.Add(wait)
 		}
@@ -100,6 +105,8 @@ func locate(r *ledger.Rotation, e Evidence, waits Waits, now time.Time) Position
 		return Position{Step: WaitForTokens, Until: tokensEnd}
 	case len(e.Holding) > 0 || len(e.Silent) > 0:
 		return Position{Step: Remove, Pending: append(e.Holding, e.Silent...)}
+	case len(e.Elsewhere) > 0:
+		return Position{Step: Remove, Pending: e.Elsewhere}
 	}
 	return Position{Step: Done}
 }

@@ -43,9 +43,13 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 		{"all sign with it", 99 * time.Hour, switched, WaitForTokens},
 		{"one goes back", 24 * time.Hour, public(Evidence{Holding: both, SigningOther: s2, SigningNext: s1}), Sign},
 		{"so the wait begins again", 0, switched, WaitForTokens},
+		{"a server that cannot be asked has dropped the next key", 24 * time.Hour, Evidence{Fetched: true, Public: true, Lacking: s1, Holding: s1}, Verify},
+		{"so it may have signed with the old one", 2 * time.Hour, Evidence{Fetched: true, Public: true, Holding: s1}, Sign},
+		{"and the wait begins once more", 0, switched, WaitForTokens},
 		{"an old key that left early stays published", 24 * time.Hour, public(Evidence{SigningNext: both}), WaitForTokens},
 		{"the tokens have expired", 2 * time.Hour, switched, Remove},
 		{"a server that is away may hold the old key", 0, public(Evidence{Silent: s2, SigningNext: s1}), Remove},
+		{"another node's irsad shows it", 0, public(Evidence{Elsewhere: s2, SigningNext: s1}), Remove},
 		{"none holds it", 0, public(Evidence{SigningNext: both}), Done},
 	} {
 		now = now.Add(c.after)
