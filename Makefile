@@ -36,8 +36,9 @@ test-long:
 soak:
 	go test -count=1 -timeout 0 ./internal/reconcile -run '^TestModel$$' -histories=100000
 
+# BENCH=Webhook runs only those of that name.
 bench:
-	$(WITH_LAB) && cd e2e && go test -timeout 30m -run '^$$' -bench . -benchtime 20x
+	PATH="$$(scripts/lab-path bench)" && cd e2e && go test -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 20x
 
 lint: $(LINT_PREFIX)/bin/golangci-lint
 	go vet -tags long ./...
@@ -47,7 +48,7 @@ lint: $(LINT_PREFIX)/bin/golangci-lint
 $(LINT_PREFIX)/bin/golangci-lint:
 	scripts/conda-install $(LINT_PREFIX) golangci-lint=$(LINT_VERSION)
 
-# Run this after a change to the chart.
+# Run this after a change to the chart or the admission policy.
 manifests:
 	$(WITH_LAB) scripts/manifests deploy
 

@@ -18,6 +18,8 @@ type cli struct {
 	loader   *config.Loader
 	json     bool
 	sections map[*cobra.Command][]config.Section
+	// borrowed are single settings that a command's help shows, of sections that it does not.
+	borrowed map[*cobra.Command][]string
 }
 
 func newRootCommand(stdout io.Writer) *cobra.Command {
@@ -33,7 +35,7 @@ policy into the cluster.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}}
+	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}}
 	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
 		if c.json = format == "json"; !c.json && format != "text" {
 			return errors.New("must be text or json")
@@ -44,7 +46,7 @@ policy into the cluster.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(), c.renderCommand(), c.versionCommand())
+	root.AddCommand(c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(), c.webhookCommand(), c.renderCommand(), c.versionCommand())
 	root.SetOut(stdout) // the completion command takes this up as it is made
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
@@ -68,6 +70,9 @@ func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run fu
 }
 
 func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup, error) {
+	if flag := c.loader.Passed(config.Admission); flag != "" {
+		return nil, fmt.Errorf("--%s is for `irsad webhook` alone; see `%s --help`", flag, cmd.CommandPath())
+	}
 	settings, err := c.loader.Load(getenv)
 	if err != nil {
 		return nil, err

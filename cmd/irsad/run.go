@@ -16,7 +16,7 @@ func (c *cli) runCommand() *cobra.Command {
 		Example: `  irsad run --bucket my-oidc --region eu-west-1 --metrics-listen 127.0.0.1:9090
   irsad run --listen :443 --issuer-url https://oidc.example.com`,
 	}
-	c.sections[cmd] = append(config.PassSections(), config.Daemon, config.Canary, config.Consent)
+	c.sections[cmd] = append(config.PassSections(), config.Daemon, config.Log, config.Canary, config.Consent)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		load := func(getenv func(string) string) (*setup.Setup, error) { return c.load(cmd, getenv) }

@@ -16,7 +16,7 @@ func (c *cli) usage(cmd *cobra.Command) error {
 		fmt.Fprintf(&text, "Usage:\n  %s COMMAND [flags]\n\nCommands:\n", cmd.CommandPath())
 		for _, sub := range cmd.Commands() {
 			if sub.IsAvailableCommand() {
-				fmt.Fprintf(&text, "  %-14s%s\n", sub.Name(), sub.Short)
+				fmt.Fprintf(&text, "  %-18s%s\n", sub.Name(), sub.Short)
 			}
 		}
 	} else {
@@ -28,6 +28,9 @@ func (c *cli) usage(cmd *cobra.Command) error {
 
 	general := cmd.LocalNonPersistentFlags()
 	general.AddFlag(cmd.Root().PersistentFlags().Lookup("output"))
+	for _, name := range c.borrowed[cmd] {
+		general.AddFlag(cmd.Root().PersistentFlags().Lookup(name))
+	}
 	sections, takesSettings := c.sections[cmd]
 	if takesSettings {
 		general.AddFlagSet(c.loader.Flags(config.General))

@@ -134,6 +134,11 @@ spec:
         - name: irsad
           image: "REPLACE_IMAGE"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args: ["apply"]
           env:
             - name: AWS_CONFIG_FILE
@@ -154,11 +159,6 @@ spec:
               value: "REPLACE_REGION"
             - name: IRSAD_WAIT
               value: "10m"
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           resources:
             limits:
               memory: 128Mi

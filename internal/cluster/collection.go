@@ -25,6 +25,12 @@ type Collection struct {
 	Fields string
 }
 
+// In narrows the collection to a namespace.
+func (col Collection) In(namespace string) Collection {
+	col.Namespace = namespace
+	return col
+}
+
 // Named narrows the collection to one object, as a role with resourceNames needs it.
 func (col Collection) Named(name string) Collection {
 	col.Fields = "metadata.name=" + name

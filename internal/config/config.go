@@ -3,6 +3,7 @@
 package config
 
 import (
+	"io"
 	"log/slog"
 	"slices"
 	"time"
@@ -64,10 +65,23 @@ type Config struct {
 	LogLevel      slog.Level
 
 	ServiceAccount policy.Subject
+	RoleARN        string
+
+	Webhook Webhook
+	// injection is completed by Injection.
+	injection injection
 
 	Adopt, TakeOver bool
 
 	given []given
+}
+
+// ClusterOptions say how to find the cluster.
+func (c *Config) ClusterOptions(timeout time.Duration) cluster.Options {
+	return cluster.Options{
+		Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
+		CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
+	}
 }
 
 // PublicBy says how the documents in a bucket become readable.
@@ -87,6 +101,15 @@ const (
 	JSON LogFormat = "json"
 	Text LogFormat = "text"
 )
+
+// NewLogger returns one that writes in this format.
+func (f LogFormat) NewLogger(w io.Writer, level slog.Leveler) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if f == Text {
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+	return slog.New(slog.NewJSONHandler(w, options))
+}
 
 // Thumbprints is the choice of what to send IAM. The zero value is "auto".
 type Thumbprints struct {

@@ -89,7 +89,7 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	case i < 0 && node.Kind == yaml.MappingNode:
 		return nil, fmt.Errorf("unknown key %.80q; settings are not nested, so move those below it to the top level", name)
 	case i < 0:
-		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and `irsad run --help` lists all", name, nearest(name, settings))
+		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and each command's --help lists its own", name, nearest(name, settings))
 	case settings[i].section == Consent:
 		return nil, fmt.Errorf("%s: %s", name, settings[i].flagOnly())
 	case name == "config":

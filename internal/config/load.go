@@ -60,6 +60,16 @@ func (l *Loader) Flags(section Section) *pflag.FlagSet {
 	return flags
 }
 
+// Passed returns the name of a flag of the section that is on the command line, or "".
+func (l *Loader) Passed(section Section) (name string) {
+	l.Flags(section).VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			name = flag.Name
+		}
+	})
+	return name
+}
+
 // An input is one text that the user gave a setting.
 type input struct {
 	// origin names the flag, the variable or the line, for errors.
@@ -105,6 +115,7 @@ func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) (input
 		origin = "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
 		switch text := strings.TrimSpace(getenv(origin)); {
 		case text == "":
+		case strings.HasSuffix(origin, "_PORT") && strings.Contains(text, "://"): // Kubernetes's, for a Service
 		case s.section == Consent:
 			return nil, fmt.Errorf("%s: %s", origin, s.flagOnly())
 		case s.value.isList:

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/issuer"
 )
@@ -36,7 +37,6 @@ var (
 	parseBucketName  = matching(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`, "must be a bucket's bare name: 3 to 63 lower-case letters, digits and hyphens; a path goes in --prefix")
 	parseHexSHA1     = matching(`^[0-9a-f]{40}$`, "must be auto, none, or SHA-1 hashes of 40 hex digits")
 	parseSubjectText = matching(`^[a-z0-9*?-]{1,63}/[a-z0-9*?.-]{1,253}$`, "must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
-	parseRoleARN     = matching(`^arn:aws[a-z-]*:iam::\d{12}:role/[!-~]{1,575}$`, "must be a role's ARN, such as arn:aws:iam::111122223333:role/irsad-canary")
 	parseObjectName  = cluster.ParseObjectName
 )
 
@@ -47,6 +47,13 @@ func oneOf[T ~string](choices ...T) func(string) (T, error) {
 		}
 		return "", fmt.Errorf("must be one of %s", choices)
 	}
+}
+
+func parseRoleARN(text string) (string, error) {
+	if !inject.IsRoleARN(text) {
+		return "", errors.New("must be a role's ARN, such as arn:aws:iam::111122223333:role/NAME")
+	}
+	return text, nil
 }
 
 func parseBool(text string) (bool, error) {

@@ -23,6 +23,10 @@ const (
 	Canary     Section = "Canary"
 	Daemon     Section = "Daemon"
 	Subject    Section = "Subject"
+	Log        Section = "Log"
+	Injecting  Section = "Injection"
+	Admission  Section = "Webhook"
+	Role       Section = "Role"
 	General    Section = "General"
 )
 
@@ -38,7 +42,7 @@ type setting struct {
 }
 
 func (c *Config) settings() []setting {
-	return []setting{
+	return append([]setting{
 		{KeySources, "key", paths(&c.KeyFiles), "also publish the keys in `FILE`: PEM or JWKS; repeats"},
 		{KeySources, "distro", one(&c.Distro, oneOf(distro.Names()...)), fmt.Sprintf("use this node's key file and kubeconfig, by the installer's `NAME`: %s", distro.Names())},
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
@@ -54,7 +58,7 @@ func (c *Config) settings() []setting {
 		{Hosting, "allow-public-policy", boolean(&c.AllowPublicPolicy), "allow relaxing Block Public Access on a bucket that irsad did not create"},
 		{Hosting, "public-by", one(&c.PublicBy, oneOf(ByPolicy, ByNothing)).or("policy"), "the `WAY` to make the documents readable: policy, or none to leave that to you"},
 		{Hosting, "listen", one(&c.Listen, parseAddress), "serve the documents over HTTPS on `ADDRESS`, such as :443"},
-		{Hosting, "tls-cert", path(&c.TLSCert), "certificate chain `FILE` for --listen, reloaded on change (default: irsad's own CA)"},
+		{Hosting, "tls-cert", path(&c.TLSCert), "the certificate chain `FILE` to serve, reloaded on change (default: irsad's own CA)"},
 		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
 		{Hosting, "issuer-url", text(&c.IssuerURL), "the public `URL` (default: the bucket's); alone, it is checked and registered"},
 		{Hosting, "jwks-path", text(&c.JWKSPath).or("keys.json"), "the JWKS's `PATH` below the issuer URL"},
@@ -87,11 +91,12 @@ func (c *Config) settings() []setting {
 
 		{Daemon, "interval", one(&c.Interval, parseDuration).or("5m"), "the `DURATION` between passes while no key changes"},
 		{Daemon, "metrics-listen", one(&c.MetricsListen, parseAddress), "serve /metrics, /healthz and /readyz over HTTP on `ADDRESS`"},
-		{Daemon, "log-format", one(&c.LogFormat, oneOf(JSON, Text)).or("json"), "the log's `FORMAT`: json or text"},
-		{Daemon, "log-level", one(&c.LogLevel, parseLevel).or("info"), "the log's `LEVEL`: debug, info, warn or error"},
+		{Log, "log-format", one(&c.LogFormat, oneOf(JSON, Text)).or("json"), "the log's `FORMAT`: json or text"},
+		{Log, "log-level", one(&c.LogLevel, parseLevel).or("info"), "the log's `LEVEL`: debug, info, warn or error"},
 
 		{Subject, "service-account", one(&c.ServiceAccount, parseSubject), "the ServiceAccount's `NAMESPACE/NAME`; * and ? are wildcards"},
+		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the `ARN` of the role that the token is exchanged for"},
 
 		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
-	}
+	}, c.webhookSettings()...)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/inject"
 )
 
 const maxAudiences = 100 // IAM's limit
@@ -19,7 +20,9 @@ func (c *Config) checkTogether() error {
 		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
 		{c.Listen != "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
 		{(c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together; pass both, or neither to use irsad's own CA"},
-		{c.TLSCert != "" && c.Listen == "", "--tls-cert is for serving; add --listen, or trust another host's CA with --issuer-ca"},
+		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},
+		{c.injection.Expiration > inject.MaxExpiration, "--token-expiration is past Kubernetes's limit of 2^32; give seconds, such as 86400"},
+		{c.Webhook.CALifetime < minCALifetime, "--ca-lifetime is too short for a renewal to reach every API server; give 30s at the least, and days in real use"},
 		{c.NoCluster && c.State.Secret != cluster.ObjectName{}, "--state names a Secret, which --no-cluster rules out; remove one of them"},
 		{c.NoCluster && len(c.APIServers) > 0, "--api-server names a server, which --no-cluster rules out; remove one of them"},
 		{len(c.APIServers) > cluster.MaxReplicas, "--api-server is given more than the limit of 32 times; name each server once"},

@@ -4,6 +4,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/serve"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/publisher/https"
 )
@@ -88,7 +90,7 @@ func (d *daemon) start() (s *setup.Setup, err error) {
 	}
 	d.started = s.Config()
 	d.level.Set(d.started.LogLevel)
-	d.log = newLogger(d.Log, d.started.LogFormat, &d.level)
+	d.log = d.started.LogFormat.NewLogger(d.Log, &d.level)
 	d.metrics = newMetrics(d.Version, d.started.Listen != "", &d.front)
 	d.log.Info("starting", "version", d.Version)
 	return s, nil
@@ -110,15 +112,19 @@ func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
 		})
 	}
 	if private != nil {
-		group.Go(func() error { return d.serveHealth(ctx, private) })
+		group.Go(func() error { return serve.Health(ctx, private, d.ready, d.metrics.registry) })
 	}
 	return nil
 }
 
-// isReady never waits for the read-back: behind a load balancer, that needs a ready server.
-func (d *daemon) isReady() bool {
+// ready never waits for the read-back: behind a load balancer, that needs a ready server.
+func (d *daemon) ready() error {
+	isReady := d.published.Load()
 	if server := d.front.active(); server != nil {
-		return server.IsReady()
+		isReady = server.IsReady()
 	}
-	return d.published.Load()
+	if !isReady {
+		return errors.New("no keys are published yet; the log says why")
+	}
+	return nil
 }

@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"sync/atomic"
 
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/serve"
 )
 
 // A front is what answers on the public port. After a reload it goes on with the
@@ -49,13 +48,10 @@ func (d *daemon) listen(ctx context.Context, flag, address string, passed net.Li
 		return nil, nil
 	}
 	if listener = passed; listener == nil {
-		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("--%s: %w; under systemd, enable irsad.socket, and otherwise give irsad CAP_NET_BIND_SERVICE", flag, err)
+		listener, err = serve.Listen(ctx, flag, address, "under systemd, enable irsad.socket, and otherwise")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--%s: %w; choose a free address of this machine", flag, err)
+		return nil, err
 	}
 	d.log.Info("listening", "for", flag, "address", listener.Addr().String())
 	return listener, nil

@@ -3,21 +3,11 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
 )
-
-func newLogger(w io.Writer, format config.LogFormat, level slog.Leveler) *slog.Logger {
-	options := &slog.HandlerOptions{Level: level}
-	if format == config.Text {
-		return slog.New(slog.NewTextHandler(w, options))
-	}
-	return slog.New(slog.NewJSONHandler(w, options))
-}
 
 // A journal logs what is new, so that a quiet log means a steady issuer.
 type journal struct {

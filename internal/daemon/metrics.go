@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/serve"
 )
 
 type metrics struct {
@@ -24,8 +24,7 @@ type metrics struct {
 }
 
 func newMetrics(version string, serves bool, front *front) *metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry := serve.NewRegistry(version)
 	with := promauto.With(registry)
 	counters := func(name, help, label string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
@@ -63,7 +62,6 @@ func newMetrics(version string, serves bool, front *front) *metrics {
 	}
 	m.passes.WithLabelValues("success")
 	m.passes.WithLabelValues("failure")
-	gauges("irsad_build_info", "Always 1.", "version").WithLabelValues(version).Set(1)
 	if serves {
 		with.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "irsad_certificate_expiry_timestamp_seconds", Help: "When the served certificate expires; 0 before there is one.",

@@ -32,11 +32,15 @@ const (
 type CA struct {
 	Certificate *x509.Certificate
 	key         crypto.PrivateKey
+	// encoded is what it was parsed from.
+	encoded []byte
 }
 
 // NewCA returns a new CA in the form that ParseCA reads: its certificate, then
 // its private key.
-func NewCA(now time.Time) ([]byte, error) {
+func NewCA(now time.Time) ([]byte, error) { return newCA(now, caLifetime) }
+
+func newCA(now time.Time, lifetime time.Duration) ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -44,7 +48,7 @@ func NewCA(now time.Time) ([]byte, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: caName + rand.Text()[:8]},
 		NotBefore:             now.Add(-backdating),
-		NotAfter:              now.Add(caLifetime),
+		NotAfter:              now.Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
@@ -74,7 +78,7 @@ func ParseCA(data []byte) (*CA, error) {
 	if !pair.Leaf.IsCA {
 		return nil, errors.New("its certificate is not a CA's")
 	}
-	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey}, nil
+	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey, encoded: clean}, nil
 }
 
 // LooksLikeIrsads goes by the name alone. It is for advice, never for trust.
@@ -87,7 +91,7 @@ func (ca *CA) CertificatePEM() []byte { return certificatePEM(ca.Certificate.Raw
 
 // issue returns a chain that ends in the root, since IAM's thumbprint is of the
 // last certificate sent. The leaf's key exists in memory only.
-func (ca *CA) issue(host string, now time.Time) (*tls.Certificate, error) {
+func (ca *CA) issue(hosts []string, now time.Time) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -99,14 +103,16 @@ func (ca *CA) issue(host string, now time.Time) (*tls.Certificate, error) {
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	if address := net.ParseIP(host); address != nil {
-		template.IPAddresses = []net.IP{address}
-	} else {
-		template.DNSNames = []string{host}
+	for _, host := range hosts {
+		if address := net.ParseIP(host); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.Certificate, key.Public(), ca.key)
 	if err != nil {
-		return nil, fmt.Errorf("issue a certificate for %s: %w", host, err)
+		return nil, fmt.Errorf("issue a certificate for %s: %w", hosts, err)
 	}
 	leaf, err := x509.ParseCertificate(der)
 	if err != nil {

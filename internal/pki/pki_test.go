@@ -26,7 +26,7 @@ func TestLeafIsRenewedUnderTheSameRoot(t *testing.T) {
 	leaves := map[string]bool{}
 	for day := range 3650 {
 		now := start.Add(time.Duration(day) * 24 * time.Hour)
-		if err := serving.Renew(ca, "oidc.example.com", now); err != nil {
+		if err := serving.Renew(ca, now, "oidc.example.com"); err != nil {
 			t.Fatal(err)
 		}
 		current := serving.Current()

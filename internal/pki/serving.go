@@ -25,14 +25,14 @@ func (s *Serving) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	return nil, errors.New("no certificate yet")
 }
 
-// Renew has ca issue a certificate for host, unless the current one is by ca
+// Renew has ca issue a certificate for hosts, unless the current one is by ca
 // and within the first two thirds of its life.
-func (s *Serving) Renew(ca *CA, host string, now time.Time) error {
+func (s *Serving) Renew(ca *CA, now time.Time, hosts ...string) error {
 	if current := s.Current(); current != nil && current.Leaf.CheckSignatureFrom(ca.Certificate) == nil &&
 		now.After(current.Leaf.NotBefore) && current.Leaf.NotAfter.Sub(now) > leafLifetime/3 {
 		return nil
 	}
-	certificate, err := ca.issue(host, now)
+	certificate, err := ca.issue(hosts, now)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 // so an outage of one cannot let the leaf expire.
 func (s *Server) RenewCertificate(now time.Time) error {
 	if ca := s.ca.Load(); ca != nil && s.Handler != nil {
-		return s.Certificate.Renew(ca, s.Issuer.Hostname(), now)
+		return s.Certificate.Renew(ca, now, s.Issuer.Hostname())
 	}
 	return nil
 }

@@ -44,6 +44,8 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 	c := s.config
 	url, setting := c.IssuerURL, "--issuer-url"
 	switch {
+	case c.TLSCert != "" && c.Listen == "":
+		return issuer.Issuer{}, errors.New("--tls-cert is for serving; add --listen, or trust another host's CA with --issuer-ca")
 	case url != "":
 	case c.Bucket == "":
 		return issuer.Issuer{}, errors.New("no issuer is set; pass --bucket NAME to publish to S3, --listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
@@ -90,11 +92,9 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 	var client *cluster.Client
 	if useCluster {
 		var err error
-		client, err = cluster.Connect(cluster.Options{
-			Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
-			CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: mode.timeout,
-			Replicas: c.APIServers, ProbeTimeout: mode.probeTimeout, Patient: mode.patient || s.foundNode,
-		})
+		options := c.ClusterOptions(mode.timeout)
+		options.Replicas, options.ProbeTimeout, options.Patient = c.APIServers, mode.probeTimeout, mode.patient || s.foundNode
+		client, err = cluster.Connect(options)
 		if err != nil {
 			return nil, err
 		}

@@ -51,7 +51,7 @@ func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, 
 			ContentType: "application/json", CacheControl: "no-store", Encryption: s.encryption(state.Bucket),
 		}, nil
 	case state.Secret.Name != "":
-		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile}, nil
+		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile, Setting: "state"}, nil
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, ledgerFile), Mode: 0o600}, err
@@ -62,7 +62,7 @@ func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, 
 func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public store.Blob, err error) {
 	if name := state.Secret; name.Name != "" {
 		name.Name += caSuffix
-		return store.Secret{Client: client, Name: name, Key: caFile}, nil, nil
+		return store.Secret{Client: client, Name: name, Key: caFile, Setting: "state"}, nil, nil
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err

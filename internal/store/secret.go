@@ -18,6 +18,8 @@ type Secret struct {
 	Client *cluster.Client
 	Name   cluster.ObjectName
 	Key    string
+	// Setting is the flag that names the Secret, for errors.
+	Setting string
 }
 
 func (s Secret) String() string { return "secret://" + s.Name.String() }
@@ -81,7 +83,7 @@ func (s Secret) get(ctx context.Context) (*corev1.Secret, error) {
 		return nil, err
 	}
 	if _, hasKey := secret.Data[s.Key]; !hasKey && len(secret.Data) > 0 && !owner.IsOurs(secret.Labels[owner.Managed]) {
-		return nil, fmt.Errorf("the Secret %s holds someone else's data; name another with --state", s.Name)
+		return nil, fmt.Errorf("the Secret %s holds someone else's data; name another with --%s", s.Name, s.Setting)
 	}
 	return &secret, nil
 }

@@ -8,6 +8,7 @@ image:
 imagePullSecrets: []
 
 # s3: publish to a bucket. serve: answer on 443. register: someone else hosts issuerURL.
+# none: no issuer, but only the webhook or the admission policy.
 mode: s3
 # deployment: follow key changes. job: apply once, and end.
 workload: deployment
@@ -72,10 +73,67 @@ canary:
   # A role that trusts that ServiceAccount, and needs no permission. The token is then exchanged at STS too.
   roleARN: ""
 
+# What pods get, from the webhook or the admission policy, where no annotation says otherwise.
+injection:
+  # Defaults to aws.region.
+  region: ""
+  regionalSTS: true
+  tokenExpiration: 86400
+  tokenMountPath: /var/run/secrets/eks.amazonaws.com/serviceaccount
+  annotationPrefix: eks.amazonaws.com
+  sessionNameFromPod: false
+
+# A Deployment of its own, with no AWS credentials, that gives pods their ServiceAccount's role.
+webhook:
+  enabled: false
+  replicas: 2
+  # Also take roles from the ConfigMap pod-identity-webhook in the release's namespace.
+  watchConfigMap: false
+  # Look for running pods that lack their role.
+  scan: true
+  timeoutSeconds: 5
+  # Expressions that limit the namespaces served, as in a label selector's matchExpressions.
+  namespaceExpressions: []
+  # These, and the release's own, are served but never fail closed, so that a cluster can start without the webhook.
+  neverRequired: [kube-system]
+  port: 8443
+  metricsPort: 9999
+  # For an API server outside the pod network: the nodes' network, or https://HOST[:PORT] of the Service.
+  hostNetwork: false
+  url: ""
+  service:
+    type: ClusterIP
+    annotations: {}
+  # With neither certManager nor tlsSecret, the replicas share a CA of their own and keep the caBundle.
+  certManager:
+    enabled: false
+    # Defaults to a self-signed CA, which the chart adds.
+    issuerRef: {}
+  # A kubernetes.io/tls Secret, and the PEM of its CA.
+  tlsSecret: ""
+  caBundle: ""
+  extraArgs: []
+  resources:
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 256Mi}
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# Injection within the API server, with no webhook. It needs MutatingAdmissionPolicy.
+admissionPolicy:
+  enabled: false
+  # v1 or v1beta1. Defaults to v1 where the cluster serves it.
+  apiVersion: ""
+
 job:
   wait: 10m
   backoffLimit: 2
 
+# From here on, all is the issuer's. The budget, the policy and the monitor cover the webhook too.
 replicas: 2
 interval: 5m
 keyRetention: 25h

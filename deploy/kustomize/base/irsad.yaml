@@ -188,6 +188,11 @@ spec:
         - name: irsad
           image: "REPLACE_IMAGE"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           args: ["run"]
           env:
             - name: IRSAD_AUDIENCE
@@ -217,11 +222,6 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 3
             timeoutSeconds: 3
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           resources:
             limits:
               memory: 128Mi

@@ -40,12 +40,7 @@
 {{- if $v.aws.roleARN }}
   {{- $_ := merge $env (dict "AWS_ROLE_ARN" $v.aws.roleARN "AWS_ROLE_SESSION_NAME" "irsad" "AWS_WEB_IDENTITY_TOKEN_FILE" "/etc/irsad/aws-token/token") }}
 {{- end }}
-{{- range $name, $value := $env }}
-{{- if $value }}
-- name: {{ $name }}
-  value: {{ $value | toString | toJson }}
-{{- end }}
-{{- end }}
+{{- include "irsad.variables" $env }}
 {{- with $v.extraEnv }}
 {{ toYaml . }}
 {{- end }}

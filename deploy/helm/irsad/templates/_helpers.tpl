@@ -1,5 +1,21 @@
+{{/* These helpers are about the issuer, unless the context has another `component`. */}}
 {{- define "irsad.name" -}}
-{{- ternary .Release.Name (printf "%s-irsad" .Release.Name) (contains "irsad" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- $name := ternary .Release.Name (printf "%s-irsad" .Release.Name) (contains "irsad" .Release.Name) -}}
+{{- if eq (.component | default "issuer") "issuer" -}}
+{{- trunc 50 $name | trimSuffix "-" -}}
+{{- else -}}
+{{- printf "%s-%s" (trunc 47 $name | trimSuffix "-") .component -}}
+{{- end -}}
+{{- end }}
+
+{{/* The components that run as a Deployment. */}}
+{{- define "irsad.deployments" -}}
+{{- if and (ne .Values.mode "none") (eq .Values.workload "deployment") }}
+- issuer
+{{- end }}
+{{- if .Values.webhook.enabled }}
+- webhook
+{{- end }}
 {{- end }}
 
 {{/* For objects outside the release's namespace, where another release may have the same name. */}}
@@ -10,7 +26,7 @@
 {{- define "irsad.selector" -}}
 app.kubernetes.io/name: irsad
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
-app.kubernetes.io/component: issuer
+app.kubernetes.io/component: {{ .component | default "issuer" }}
 {{- end }}
 
 {{- define "irsad.labels" -}}
@@ -35,13 +51,21 @@ labels:
 {{- $v := .Values -}}
 {{- $s3 := eq $v.mode "s3" -}}
 {{- $serve := eq $v.mode "serve" -}}
+{{- $none := eq $v.mode "none" -}}
+{{- $w := $v.webhook -}}
 {{- range list
-  (list (not $v.image.repository) "image.repository is required: the registry path that you pushed irsad's image to")
+  (list (and $none (not $w.enabled) (not $v.admissionPolicy.enabled)) "mode is none, so there is nothing to install; set webhook.enabled or admissionPolicy.enabled")
+  (list (and $none $v.issuerURL) "issuerURL is set, but mode is none")
+  (list (and $w.certManager.enabled $w.tlsSecret) "webhook.certManager and webhook.tlsSecret are two sources of a certificate; choose one")
+  (list (ne (empty $w.tlsSecret) (empty $w.caBundle)) "webhook.tlsSecret and webhook.caBundle go together; set both, or neither to use the webhook's own CA")
+  (list (contains "PRIVATE KEY" $w.caBundle) "webhook.caBundle holds a private key; give the certificate alone")
+  (list (eq (int $w.port) (int $w.metricsPort)) "webhook.port and webhook.metricsPort are the same; change one")
+  (list (and (or $w.enabled (not $none)) (not $v.image.repository)) "image.repository is required: the registry path that you pushed irsad's image to")
   (list (and $s3 (not $v.s3.bucket)) "s3.bucket is required when mode is s3")
   (list (and $s3 (not $v.aws.region)) "aws.region is required when mode is s3, as it is part of the issuer URL")
   (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
   (list (and (not $s3) (or $v.s3.bucket $v.s3.prefix)) "s3.bucket or s3.prefix is set, but mode is not s3")
-  (list (and (not $s3) (not $v.issuerURL)) "issuerURL is required unless mode is s3")
+  (list (and (not $s3) (not $none) (not $v.issuerURL)) "issuerURL is required unless mode is s3")
   (list (and $v.iam.enabled (regexMatch "^https://[^/]*:" $v.issuerURL)) "issuerURL has a port, but STS fetches from 443 only; remove it")
   (list (and $v.iam.enabled (regexMatch "^https://([^./]+|[0-9.]+|kubernetes[.]default|[^/]+[.](localhost|local|internal|svc))(/|$)" $v.issuerURL)) "issuerURL needs a public host name, as STS fetches it from the internet")
   (list (and $s3 (not $v.issuerURL) (not (regexMatch "^[a-z]+(-[a-z]+)+-[0-9]+$" $v.aws.region))) "aws.region must be a region's code, such as eu-west-1")
@@ -51,7 +75,7 @@ labels:
   (list (and (not $serve) (or $v.serve.tlsSecret $v.serve.ingress.enabled $v.serve.gateway.enabled)) "serve.tlsSecret, serve.ingress or serve.gateway is set, but mode is not serve")
   (list (and $v.serve.gateway.enabled (not $v.serve.gateway.parentRefs)) "serve.gateway.parentRefs is required: the Gateway to attach to")
   (list (and $v.aws.roleARN $v.aws.existingSecret) "aws.roleARN and aws.existingSecret are two sources of credentials; choose one")
-  (list (and $v.serviceMonitor.enabled (eq $v.workload "job")) "serviceMonitor.enabled is set, but a Job has no metrics")
+  (list (and $v.serviceMonitor.enabled (eq $v.workload "job") (not $w.enabled)) "serviceMonitor.enabled is set, but a Job has no metrics")
   (list (and $v.canary.roleARN (or (not $v.canary.enabled) (eq $v.workload "job"))) "canary.roleARN is set, but there is no canary with canary.enabled false, or in a Job")
   (list (contains "PRIVATE KEY" $v.issuerCA) "issuerCA holds a private key; give the certificate alone")
 -}}

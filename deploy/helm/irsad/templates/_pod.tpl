@@ -41,18 +41,10 @@ spec:
   {{- if $job }}
   restartPolicy: Never
   {{- end }}
-  securityContext:
-    runAsNonRoot: true
-    runAsUser: 65532
-    runAsGroup: 65532
-    fsGroup: 65532
-    seccompProfile: {type: RuntimeDefault}
+  {{- include "irsad.podSecurity" . | nindent 2 }}
   containers:
     - name: irsad
-      {{- with .Values.image }}
-      image: {{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (ne .digest "") | quote }}
-      imagePullPolicy: {{ .pullPolicy }}
-      {{- end }}
+      {{- include "irsad.container" . | nindent 6 }}
       args: {{ prepend .Values.extraArgs (ternary "apply" "run" $job) | toJson }}
       env:
         {{- include "irsad.env" . | trim | nindent 8 }}
@@ -62,25 +54,11 @@ spec:
         {{- if $serve }}
         - {name: https, containerPort: 8443}
         {{- end }}
-      livenessProbe:
-        httpGet: {path: /healthz, port: metrics}
-        timeoutSeconds: 5
-      readinessProbe:
-        httpGet: {path: /readyz, port: metrics}
-        periodSeconds: 3
-        timeoutSeconds: 3
+      {{- include "irsad.probes" . | nindent 6 }}
       {{- end }}
-      {{- if and $serve (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
-      # Load balancers go on sending for a moment after a pod starts to end.
-      lifecycle:
-        preStop:
-          sleep: {seconds: 10}
+      {{- if $serve }}
+      {{- include "irsad.drain" . | nindent 6 }}
       {{- end }}
-      terminationMessagePolicy: FallbackToLogsOnError
-      securityContext:
-        allowPrivilegeEscalation: false
-        readOnlyRootFilesystem: true
-        capabilities: {drop: [ALL]}
       resources:
         {{- toYaml .Values.resources | nindent 8 }}
       {{- with $volumes }}
@@ -90,13 +68,7 @@ spec:
         {{- end }}
       {{- end }}
   {{- if not $job }}
-  topologySpreadConstraints:
-    - topologyKey: kubernetes.io/hostname
-      maxSkew: 1
-      whenUnsatisfiable: ScheduleAnyway
-      labelSelector:
-        matchLabels:
-          {{- include "irsad.selector" . | nindent 10 }}
+  {{- include "irsad.spread" . | nindent 2 }}
   {{- end }}
   {{- range $field, $value := merge (dict "volumes" $volumes) (pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity") }}
   {{- if $value }}

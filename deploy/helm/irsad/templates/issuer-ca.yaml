@@ -1,4 +1,4 @@
-{{- with .Values.issuerCA -}}
+{{- with and (ne .Values.mode "none") .Values.issuerCA -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,5 +1,5 @@
 {{- with .Values.networkPolicy }}
-{{- if .enabled -}}
+{{- if and .enabled (ne $.Values.mode "none") -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,4 +1,7 @@
-{{- if and .Values.podDisruptionBudget.enabled (eq .Values.workload "deployment") -}}
+{{- if .Values.podDisruptionBudget.enabled -}}
+{{- range include "irsad.deployments" . | fromYamlArray }}
+{{- with dict "Values" $.Values "Release" $.Release "Chart" $.Chart "component" . }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -8,4 +11,6 @@ spec:
   selector:
     matchLabels:
       {{- include "irsad.selector" . | nindent 6 }}
+{{- end }}
+{{- end }}
 {{- end }}

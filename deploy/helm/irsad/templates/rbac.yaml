@@ -1,3 +1,4 @@
+{{- if ne .Values.mode "none" -}}
 {{- /* The JWKS needs no rule: Kubernetes lets every ServiceAccount read it. */ -}}
 {{- $name := include "irsad.name" . -}}
 {{- $roles := list (dict "kind" "ClusterRole" "name" (include "irsad.globalName" .) "rules" (list
@@ -29,34 +30,5 @@
 {{- end }}
 {{- $roles = append $roles (dict "kind" "Role" "name" $name "namespace" .Release.Namespace "rules" $own) }}
 {{- end -}}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "irsad.metadata" . | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
-{{- range $roles }}
-{{- $metadata := merge (pick . "name" "namespace") (dict "labels" (include "irsad.labels" $ | fromYaml)) | toYaml }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}
-metadata:
-  {{- $metadata | nindent 2 }}
-rules:
-  {{- range .rules }}
-  - apiGroups: {{ .apiGroups | default (list "") | toJson }}
-    {{- range $field, $values := omit . "apiGroups" }}
-    {{ $field }}: {{ toJson $values }}
-    {{- end }}
-  {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ .kind }}Binding
-metadata:
-  {{- $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .name | quote }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{ include "irsad.rbac" (dict "Release" .Release "Chart" .Chart "roles" $roles "annotations" .Values.serviceAccount.annotations) }}
 {{- end }}

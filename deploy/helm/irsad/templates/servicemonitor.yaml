@@ -1,4 +1,7 @@
 {{- if .Values.serviceMonitor.enabled -}}
+{{- range include "irsad.deployments" . | fromYamlArray }}
+{{- with dict "Values" $.Values "Release" $.Release "Chart" $.Chart "component" . }}
+---
 # A Service of its own, so that no load balancer ever carries the metrics.
 apiVersion: v1
 kind: Service
@@ -28,4 +31,6 @@ spec:
       {{- include "irsad.selector" . | nindent 6 }}
   endpoints:
     - port: metrics
+{{- end }}
+{{- end }}
 {{- end }}

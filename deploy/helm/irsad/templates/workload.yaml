@@ -1,4 +1,5 @@
 {{- include "irsad.validate" . -}}
+{{- if ne .Values.mode "none" -}}
 {{- $pod := include "irsad.pod" . -}}
 {{- if eq .Values.workload "job" -}}
 apiVersion: batch/v1
@@ -26,3 +27,4 @@ spec:
 {{- end }}
   template:
     {{- $pod | nindent 4 }}
+{{- end }}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/awsconfig"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "admission-policy",
+		Short:   "A MutatingAdmissionPolicy that gives pods their role with no webhook",
+		Example: "  irsad render admission-policy --aws-default-region eu-west-1 --sts-regional-endpoint | kubectl apply -f -",
+	}
+	apiVersion := cmd.Flags().String("api-version", "v1beta1", "the policy's `VERSION`: v1beta1 for Kubernetes 1.34 and 1.35, or v1 for later ones")
+	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+		if *apiVersion != "v1" && *apiVersion != "v1beta1" {
+			return nil, fmt.Errorf("--api-version: %.100q must be v1 or v1beta1", *apiVersion)
+		}
+		settings := s.Config()
+		return settings.Injection().Policy(*apiVersion)
+	}, config.Injecting)
+}
+
+func (c *cli) renderAWSConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "aws-config",
+		Short: "An AWS config file for a role, its Secret, or the patch that mounts it",
+		Example: `  set -- --role-arn arn:aws:iam::111122223333:role/ack-s3 --region eu-west-1 --secret ack/aws-config
+  irsad render aws-config "$@" --as secret | kubectl apply -f -
+  irsad render aws-config "$@" --as patch --container controller > patch.yaml
+  kubectl -n ack patch deployment ack-s3 --patch-file patch.yaml`,
+	}
+	var o awsconfig.Options
+	flags := cmd.Flags()
+	flags.StringVar(&o.As, "as", "", "the `FORM`: file, secret, patch for a workload, or subscription for OLM (default: file, or secret for a CredentialsRequest)")
+	flags.StringVar(&o.Secret, "secret", "", "the Secret's `NAMESPACE/NAME`")
+	flags.StringVar(&o.Key, "secret-key", awsconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
+	flags.StringSliceVar(&o.Containers, "container", nil, "the `NAME` of a container to patch; repeats")
+	flags.StringVar(&o.MountPath, "mount-path", awsconfig.DefaultMountPath, "the Secret's `DIR` in the container")
+	flags.StringVar(&o.TokenPath, "token-path", "", "the token's `FILE` in the container (default: OpenShift's for the audience openshift, else the webhook's)")
+	flags.StringVar(&o.ChainRoleARN, "chain-role-arn", "", "the `ARN` of a role to assume in turn, as in another account")
+	flags.StringVar(&o.ExternalID, "external-id", "", "the `ID` that the chained role asks for")
+	flags.StringArrayVar(&o.Requests, "credentials-request", nil, "take Secrets, roles and token paths from OpenShift's CredentialsRequests at `PATH`, a file or folder; repeats")
+	flags.StringVar(&o.RolePrefix, "role-prefix", "", "the `NAME` that ccoctl was given, for requests that name no role; needs --account-id")
+	c.borrowed[cmd] = []string{"region", "token-audience", "token-expiration", "account-id"}
+
+	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+		settings := s.Config()
+		rendered, err := awsconfig.Render(o, settings)
+		if err == nil && settings.Region == "" && settings.Injection().Region == "" {
+			s.Say("the file has no region, and some SDKs reach STS only with one; pass --region, unless the program sets its own")
+		}
+		return rendered, err
+	}, config.Role)
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/webhook"
+)
+
+func (c *cli) webhookCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "webhook",
+		Short: "Give pods their ServiceAccount's role, as an admission webhook",
+		Long: `Give pods their ServiceAccount's role, as an admission webhook. It takes the flags
+and annotations of AWS's pod identity webhook, and needs no AWS credentials.`,
+		Example: `  irsad webhook --namespace irsad --service-name irsad-webhook --port 8443
+  irsad webhook --kubeconfig FILE --port 8443 --tls-cert FILE --tls-key FILE \
+    --aws-default-region eu-west-1 --sts-regional-endpoint`,
+		Args:    cobra.NoArgs,
+		Version: version(),
+	}
+	c.sections[cmd] = []config.Section{config.Injecting, config.Admission, config.Log}
+	c.borrowed[cmd] = []string{"kubeconfig", "context", "server", "certificate-authority", "tls-cert", "tls-key", "account-id"}
+	acceptFlagsOfAWS(cmd.Flags())
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flag("watch-container-credentials-config").Value.String() != "" {
+			return errors.New("--watch-container-credentials-config is for EKS Pod Identity, which only EKS has; remove it")
+		}
+		settings, err := c.loader.Load(os.Getenv)
+		if err != nil {
+			return err
+		}
+		return webhook.Run(cmd.Context(), settings, settings.LogFormat.NewLogger(cmd.ErrOrStderr(), settings.LogLevel), version())
+	}
+	return cmd
+}
+
+// acceptFlagsOfAWS lets a Deployment of AWS's webhook keep its arguments, klog's included.
+func acceptFlagsOfAWS(flags *pflag.FlagSet) {
+	ignored := pflag.NewFlagSet("ignored", pflag.ContinueOnError)
+	for _, name := range []string{
+		"resync-period", "service-account-lookup-grace-period", "watch-container-credentials-config",
+		"container-credentials-audience", "container-credentials-token-mount-path", "container-credentials-token-volume-name",
+		"container-credentials-token-path", "container-credentials-full-uri",
+		"vmodule", "stderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at",
+	} {
+		ignored.String(name, "", "")
+	}
+	for _, name := range []string{"enable-debugging-handlers", "logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"} {
+		ignored.Bool(name, false, "")
+	}
+	ignored.StringP("v", "v", "", "")
+	ignored.Func("kube-api", "", func(url string) error { return flags.Set("server", url) })
+	ignored.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(ignored)
+}

@@ -1,0 +1,3 @@
+mode: none
+injection: {region: eu-west-1}
+admissionPolicy: {enabled: true}

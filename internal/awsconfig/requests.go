@@ -1,0 +1,133 @@
+package awsconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/textfile"
+)
+
+// A request is what irsad takes from one of OpenShift's CredentialsRequests.
+type request struct {
+	origin string
+	secret cluster.ObjectName
+	// These may be empty.
+	roleARN, tokenPath string
+}
+
+// readRequests takes files, and folders such as `oc adm release extract` writes.
+func readRequests(paths []string) (requests []request, err error) {
+	for _, given := range paths {
+		for _, file := range manifestsAt(given) {
+			found, err := readRequestFile(file)
+			if err != nil {
+				return nil, fmt.Errorf("--credentials-request %s: %w", file, err)
+			}
+			requests = append(requests, found...)
+		}
+	}
+	if len(requests) == 0 {
+		return nil, fmt.Errorf("--credentials-request %s: has no CredentialsRequest whose providerSpec is an AWSProviderSpec; check that this is the right file", strings.Join(paths, ", "))
+	}
+	return requests, nil
+}
+
+func manifestsAt(path string) (files []string) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}
+	}
+	for _, entry := range entries {
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files
+}
+
+func readRequestFile(file string) (requests []request, err error) {
+	data, err := textfile.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(textfile.Normalize(data))); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return requests, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s; mend the YAML, and indent with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		found, err := requestsIn(document.Content[0], file, true)
+		if err != nil {
+			return nil, err
+		}
+		requests = append(requests, found...)
+	}
+}
+
+func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []request, err error) {
+	var object struct {
+		Kind  string
+		Items []yaml.Node
+	}
+	if node.Tag != "!!null" && node.Decode(&object) != nil {
+		return nil, fmt.Errorf("line %d: is not a Kubernetes object, or has a key twice; check that this is the right file", node.Line)
+	}
+	if object.Kind == "CredentialsRequest" {
+		return parseRequest(node, file)
+	}
+	for i := 0; mayBeList && i < len(object.Items); i++ {
+		found, err := requestsIn(&object.Items[i], file, false)
+		if err != nil {
+			return nil, err
+		}
+		requests = append(requests, found...)
+	}
+	return requests, nil
+}
+
+// parseRequest returns none for another cloud's.
+func parseRequest(node *yaml.Node, file string) ([]request, error) {
+	var object struct {
+		Spec struct {
+			SecretRef    struct{ Namespace, Name string } `yaml:"secretRef"`
+			TokenPath    string                           `yaml:"cloudTokenPath"`
+			ProviderSpec struct {
+				Kind    string
+				RoleARN string `yaml:"stsIAMRoleARN"`
+			} `yaml:"providerSpec"`
+		}
+	}
+	if err := node.Decode(&object); err != nil {
+		return nil, fmt.Errorf("line %d: the CredentialsRequest's spec has a field of the wrong type, or a key twice; mend it", node.Line)
+	}
+	spec := object.Spec
+	r := request{origin: fmt.Sprintf("%s, line %d", file, node.Line), roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN)}
+	var err error
+	switch r.secret, err = cluster.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name)); {
+	case spec.ProviderSpec.Kind == "":
+		return nil, fmt.Errorf("line %d: spec.providerSpec has no kind; for AWS it is AWSProviderSpec", node.Line)
+	case spec.ProviderSpec.Kind != "AWSProviderSpec":
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("line %d: spec.secretRef must have a namespace and a name, in lower-case letters, digits and hyphens", node.Line)
+	case r.roleARN != "" && !inject.IsRoleARN(r.roleARN):
+		return nil, fmt.Errorf("line %d: stsIAMRoleARN %.100q must be of the form arn:aws:iam::111122223333:role/NAME", node.Line, r.roleARN)
+	}
+	if text := strings.TrimSpace(spec.TokenPath); text != "" {
+		if r.tokenPath, err = inject.ParseContainerPath(text); err != nil {
+			return nil, fmt.Errorf("line %d: cloudTokenPath %.100q %w", node.Line, text, err)
+		}
+	}
+	return []request{r}, nil
+}

@@ -1,0 +1,156 @@
+package inject
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// The labels that a pod may have.
+const (
+	// SkipLabel opts a pod out, whatever its value and the annotation prefix.
+	SkipLabel = "eks.amazonaws.com/skip-pod-identity-webhook"
+	// RequiredLabel has a pod refused rather than admitted on doubt.
+	RequiredLabel = ownPrefix + "/required"
+
+	mirrorAnnotation = "kubernetes.io/config.mirror"
+)
+
+// A Pod has the few fields that the rules read. It is never written back, so
+// what it lacks cannot be lost.
+type Pod struct {
+	Metadata struct {
+		Name              string      `json:"name"`
+		Namespace         string      `json:"namespace"`
+		UID               string      `json:"uid"`
+		DeletionTimestamp string      `json:"deletionTimestamp"`
+		Labels            podLabels   `json:"labels"`
+		Annotations       Annotations `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		ServiceAccountName  string       `json:"serviceAccountName"`
+		NodeSelector        nodeSelector `json:"nodeSelector"`
+		OS                  named        `json:"os"`
+		Volumes             []named      `json:"volumes"`
+		InitContainers      []container  `json:"initContainers"`
+		Containers          []container  `json:"containers"`
+		EphemeralContainers []container  `json:"ephemeralContainers"`
+	} `json:"spec"`
+}
+
+type podLabels struct {
+	Skip     *string `json:"eks.amazonaws.com/skip-pod-identity-webhook"`
+	Required string  `json:"irsad.dev/required"`
+}
+
+type nodeSelector struct {
+	OS     string `json:"kubernetes.io/os"`
+	BetaOS string `json:"beta.kubernetes.io/os"`
+}
+
+type named struct {
+	Name string `json:"name"`
+}
+
+type container struct {
+	Name   string     `json:"name"`
+	Env    []variable `json:"env"`
+	Mounts []mount    `json:"volumeMounts"`
+}
+
+type variable struct {
+	Name      string  `json:"name"`
+	Value     string  `json:"value,omitempty"`
+	ValueFrom *source `json:"valueFrom,omitempty"`
+}
+
+type source struct {
+	FieldRef struct {
+		APIVersion string `json:"apiVersion"`
+		FieldPath  string `json:"fieldPath"`
+	} `json:"fieldRef"`
+}
+
+type mount struct {
+	Name     string `json:"name"`
+	ReadOnly bool   `json:"readOnly"`
+	Path     string `json:"mountPath"`
+}
+
+// ServiceAccount returns its name, or "" for a pod that must be left alone. A
+// mirror pod is one: the API server refuses it if it has a token.
+func (p *Pod) ServiceAccount() string {
+	_, isMirror := p.Metadata.Annotations[mirrorAnnotation]
+	switch {
+	case isMirror || p.Metadata.Labels.Skip != nil:
+		return ""
+	case p.Spec.ServiceAccountName == "":
+		return "default"
+	}
+	return p.Spec.ServiceAccountName
+}
+
+// IsRequired reports whether the pod itself has RequiredLabel.
+func (p *Pod) IsRequired() bool { return p.Metadata.Labels.Required == "true" }
+
+func (p *Pod) isWindows() bool {
+	return slices.Contains([]string{p.Spec.OS.Name, p.Spec.NodeSelector.OS, p.Spec.NodeSelector.BetaOS}, "windows")
+}
+
+func (p *Pod) hasTokenVolume() bool { return slices.Contains(p.Spec.Volumes, named{TokenVolume}) }
+
+func isIn(containers []container, name string) bool {
+	return slices.ContainsFunc(containers, func(c container) bool { return c.Name == name })
+}
+
+// variable returns the last of that name, which is the one that counts, or nil.
+func (c *container) variable(name string) *variable {
+	for i := range slices.Backward(c.Env) {
+		if c.Env[i].Name == name {
+			return &c.Env[i]
+		}
+	}
+	return nil
+}
+
+func (c *container) has(name string) bool { return c.variable(name) != nil }
+
+func (c *container) hasIdentity() bool { return c.has(roleVariable) || c.has(tokenVariable) }
+
+func (c *container) hasRegion() bool { return c.has(regionVariable) || c.has(defaultRegionVariable) }
+
+// A choice is the containers that a pod's annotations leave to be served.
+type choice struct {
+	skip, include []string
+}
+
+func (s Settings) choiceOf(pod *Pod) choice {
+	return choice{
+		skip:    names(s.annotation(pod.Metadata.Annotations, "skip-containers")),
+		include: names(s.addition(pod.Metadata.Annotations, "include-containers")),
+	}
+}
+
+// names returns them sorted. No container's name has a space or a quote, so CSV reads right too.
+func names(list string) []string {
+	found := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '"' || unicode.IsSpace(r) })
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func (c choice) has(name string) bool {
+	_, skipped := slices.BinarySearch(c.skip, name)
+	_, included := slices.BinarySearch(c.include, name)
+	return !skipped && (included || len(c.include) == 0)
+}
+
+// Lacking names the containers of a pod with a role that should have it, and do not.
+func (s Settings) Lacking(pod *Pod) (lacking []string) {
+	chosen := s.choiceOf(pod)
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if chosen.has(c.Name) && !c.hasIdentity() {
+			lacking = append(lacking, c.Name)
+		}
+	}
+	return lacking
+}

@@ -1,0 +1,75 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/inject"
+)
+
+// These are AWS's.
+const (
+	configMapName = "pod-identity-webhook"
+	configMapKey  = "config"
+)
+
+// mappings is the last good reading of the ConfigMap.
+type mappings struct {
+	inject.Mappings
+	isRead bool
+	// doubt is set until the ConfigMap was once read whole.
+	doubt error
+}
+
+func (r *roles) followMappings(ctx context.Context) {
+	if !r.config.Webhook.WatchesConfigMap {
+		return
+	}
+	name := cluster.ObjectName{Namespace: r.config.Webhook.Namespace, Name: configMapName}
+	mirror := &cluster.Mirror[cluster.Summary]{
+		Collection: cluster.Collection{Resource: "configmaps"}.In(name.Namespace).Named(name.Name),
+		Keep:       func(configMap *cluster.Summary) (cluster.Summary, bool) { return *configMap, true },
+		Watching:   func(err error) { r.faults.note(taskConfigMap, err) },
+	}
+	mirror.Changed = func() {
+		if configMap, exists := mirror.Get(name); exists {
+			r.readMappings(ctx, name, configMap)
+		} else {
+			r.useMappings(&mappings{isRead: true}, nil)
+		}
+	}
+	mirror.Run(ctx, r.cluster)
+}
+
+func (r *roles) readMappings(ctx context.Context, name cluster.ObjectName, configMap cluster.Summary) {
+	last := r.mappings.Load()
+	read, err := r.settings.ReadMappings(configMap.Data[configMapKey], last.Mappings)
+	if err == nil {
+		r.useMappings(&mappings{Mappings: read, isRead: true}, nil)
+		return
+	}
+	err = fmt.Errorf("the ConfigMap %s, key %s: %w", name, configMapKey, err)
+	next := &mappings{Mappings: read, isRead: true}
+	if last.doubt != nil {
+		next.doubt = err
+	}
+	r.useMappings(next, err)
+
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the mended version must not wait long
+	defer cancel()
+	subject := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: name.Namespace, Name: name.Name, UID: configMap.Metadata.UID}
+	event := cluster.Event{IsWarning: true, Reason: "BrokenMappings", Message: err.Error() + ". The last good mappings stay until then."}
+	if err := r.cluster.RecordOnce(ctx, configMap.Metadata.ResourceVersion, subject, event); err != nil {
+		r.log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
+	}
+}
+
+func (r *roles) useMappings(next *mappings, fault error) {
+	r.mappings.Store(next)
+	r.metrics.roles.WithLabelValues("configmap").Set(float64(next.Len()))
+	r.faults.note(taskMappings, fault)
+}

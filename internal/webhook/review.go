@@ -1,0 +1,187 @@
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/inject"
+)
+
+// maxReview has room for two objects of the 3 MiB that the API server takes.
+const maxReview = 7 << 20
+
+var errTooLarge = errors.New("the review is larger than the limit of 7 MiB")
+
+// A review has the same form in v1 and v1beta1. Kubernetes's own type would have the pod parsed twice.
+type review struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Request    *request  `json:"request,omitempty"`
+	Response   *response `json:"response,omitempty"`
+}
+
+type request struct {
+	UID  string `json:"uid"`
+	Kind struct {
+		Kind string `json:"kind"`
+	} `json:"kind"`
+	SubResource string      `json:"subResource"`
+	Operation   string      `json:"operation"`
+	Namespace   string      `json:"namespace"`
+	Object      *inject.Pod `json:"object"`
+	OldObject   *inject.Pod `json:"oldObject"`
+}
+
+type response struct {
+	UID       string   `json:"uid"`
+	Allowed   bool     `json:"allowed"`
+	Status    *status  `json:"status,omitempty"`
+	Patch     []byte   `json:"patch,omitempty"`
+	PatchType string   `json:"patchType,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+type status struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+type roleSource interface {
+	lookUp(ctx context.Context, account cluster.ObjectName) (role inject.Role, found bool, doubt error)
+}
+
+type reviewer struct {
+	settings inject.Settings
+	roles    roleSource
+	log      *slog.Logger
+	metrics  *metrics
+}
+
+// handler answers what it cannot read with an HTTP error and no verdict, so that the failure policy decides.
+func (rv *reviewer) handler(required bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		began := time.Now()
+		in, code, err := readReview(w, r)
+		if err != nil {
+			rv.metrics.reviews[invalid].Inc()
+			rv.log.Debug("a review was not read", "from", r.RemoteAddr, "error", err.Error())
+			http.Error(w, err.Error(), code)
+			return
+		}
+		verdict, result := rv.judge(r.Context(), in.Request, required)
+		verdict.UID = in.Request.UID
+		rv.metrics.reviews[result].Inc()
+		rv.metrics.reviewDuration.Observe(time.Since(began).Seconds())
+
+		body, _ := json.Marshal(review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: &verdict}) // it always encodes
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		_, _ = w.Write(body) // a caller that has left cannot be told
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func readReview(w http.ResponseWriter, r *http.Request) (in review, code int, err error) {
+	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); strings.TrimSpace(mediaType) != "application/json" {
+		return in, http.StatusUnsupportedMediaType, errors.New("a review's Content-Type must be application/json")
+	}
+	if r.ContentLength > maxReview {
+		return in, http.StatusRequestEntityTooLarge, errTooLarge
+	}
+	body := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if body.Reset(); body.Cap() <= 64<<10 {
+			buffers.Put(body)
+		}
+	}()
+	if _, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReview)); errors.As(err, new(*http.MaxBytesError)) {
+		return in, http.StatusRequestEntityTooLarge, errTooLarge
+	}
+	if err == nil {
+		err = json.Unmarshal(body.Bytes(), &in)
+	}
+	switch in.APIVersion = cmp.Or(in.APIVersion, "admission.k8s.io/v1"); {
+	case err != nil:
+		err = fmt.Errorf("the body is not an AdmissionReview of a pod: %.300s", err.Error())
+	case in.APIVersion != "admission.k8s.io/v1" && in.APIVersion != "admission.k8s.io/v1beta1":
+		err = fmt.Errorf("the review's apiVersion is %.100q; send admission.k8s.io/v1 or v1beta1", in.APIVersion)
+	case in.Request == nil:
+		err = errors.New("the review has no request")
+	}
+	return in, http.StatusBadRequest, err
+}
+
+func (r *request) isCreation() bool {
+	return r.SubResource == "" && (r.Operation == "CREATE" || r.Operation == "")
+}
+
+func (r *request) isDebugging() bool {
+	return r.SubResource == "ephemeralcontainers" && r.OldObject != nil
+}
+
+// account reports false for a request that is not to be touched, whatever the webhook is registered for.
+func (r *request) account() (cluster.ObjectName, bool) {
+	if r.Object == nil || cmp.Or(r.Kind.Kind, "Pod") != "Pod" || !r.isCreation() && !r.isDebugging() {
+		return cluster.ObjectName{}, false
+	}
+	account := cluster.ObjectName{Namespace: cmp.Or(r.Namespace, r.Object.Metadata.Namespace), Name: r.Object.ServiceAccount()}
+	return account, account.Namespace != "" && account.Name != ""
+}
+
+func (rv *reviewer) judge(ctx context.Context, r *request, required bool) (response, outcome) {
+	verdict, result := response{Allowed: true}, unchanged
+	account, ok := r.account()
+	if !ok {
+		return verdict, result
+	}
+	role, found, doubt := rv.roles.lookUp(ctx, account)
+	if found {
+		mutation := rv.mutate(r, role)
+		if verdict.Patch, verdict.Warnings = mutation.Patch, mutation.Warnings; mutation.Patch != nil {
+			verdict.PatchType, result = "JSONPatch", injected
+		}
+	}
+
+	switch {
+	case doubt != nil && required:
+		rv.log.Warn("a pod was refused", "service_account", account.String(), "error", doubt.Error())
+		message := fmt.Sprintf("%s is set, and %v; try again", inject.RequiredLabel, doubt)
+		return response{Status: &status{Code: http.StatusServiceUnavailable, Message: message}}, refused
+	case doubt != nil:
+		rv.log.Warn("a pod may lack its role", "service_account", account.String(), "error", doubt.Error())
+		verdict.Warnings, result = append(slices.Clip(verdict.Warnings), fmt.Sprintf("this pod may lack its role: %.200q", doubt)), doubted
+	case !found && r.Object.IsRequired():
+		verdict.Warnings = []string{fmt.Sprintf("this pod has %s, but its ServiceAccount %.100q has no role; annotate that with %s/role-arn",
+			inject.RequiredLabel, account.Name, rv.settings.AnnotationPrefix)}
+	}
+	verdict.Warnings = signed(verdict.Warnings)
+	return verdict, result
+}
+
+func (rv *reviewer) mutate(r *request, role inject.Role) inject.Mutation {
+	if r.isDebugging() {
+		return rv.settings.Debug(r.Object, r.OldObject, role)
+	}
+	return rv.settings.Create(r.Object, role)
+}
+
+// signed names irsad, which kubectl does not. It copies, as warnings may be a cached role's.
+func signed(warnings []string) (named []string) {
+	for _, warning := range warnings {
+		named = append(named, "irsad: "+warning)
+	}
+	return named
+}
