@@ -50,6 +50,7 @@ func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
 // A repair is a daemon that has a new key to publish, and has lost all else but the documents.
 type repair struct {
 	*scene
+	door     *lab.Door
 	saboteur *lab.Saboteur
 	live     []string
 	added    *lab.SigningKey
@@ -60,7 +61,7 @@ func newRepair(t *testing.T) repair {
 	s := newScene(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
 	door, retained := s.withCluster(sharedCluster()), theLab.NewECKey()
 	r := repair{
-		scene: s, live: []string{sharedCluster().Key.ID, retained.ID}, added: theLab.NewECKey(),
+		scene: s, door: door, live: []string{sharedCluster().Key.ID, retained.ID}, added: theLab.NewECKey(),
 		saboteur: &lab.Saboteur{Name: strings.NewReplacer(s.name, "NAME", s.ID, "ACCOUNT").Replace},
 	}
 	s.Saboteur.Store(r.saboteur)
@@ -83,7 +84,8 @@ func (r repair) converge(target string, fault lab.Fault) {
 		}
 	})
 	interval := "1h"
-	if fault == lab.StaleRead { // which nothing can tell from a true one
+	// Nothing can tell a stale read from a true one, and a lost extra sample only puts off a retirement.
+	if fault == lab.StaleRead || strings.Contains(target, "/openid/v1/jwks") && !strings.HasSuffix(target, " 1") {
 		interval = "1s"
 	}
 	d := r.with("--key", r.added.PublicFile).run("--interval", interval).awaitUpToDate()
@@ -91,9 +93,11 @@ func (r repair) converge(target string, fault lab.Fault) {
 	d.await("all is repaired", func() bool {
 		return r.provider().Exists && r.hasObject(discoveryKey) && sharedCluster().Kubectl("get", "configmap", "-n", r.name, "trust").Code == 0
 	})
+	d.awaitMetric(`irsad_keys{state="missing"} 1`)
 	d.awaitMetric("irsad_foreign_keys_total 0")
 	d.Stop()
 	r.Saboteur.Store(nil)
+	r.door.Saboteur.Store(nil)
 }
 
 func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {

@@ -14,6 +14,8 @@ type memory struct {
 	mu sync.Mutex
 	// ledger is the latest that was read or written, or nil.
 	ledger *ledger.Ledger
+	// hasBaseline is set once a pass has ended with a ledger. Its first read may have been stale.
+	hasBaseline bool
 	// shown is what the sources had in the last pass.
 	shown keys.Set
 	// unexplained keys came into the ledger unstaged, and no source here has shown them.
@@ -46,6 +48,8 @@ func (m *memory) recall(read ledger.Ledger) ledger.Ledger {
 	defer m.mu.Unlock()
 	if m.ledger != nil {
 		read = read.Recall(*m.ledger)
+	}
+	if m.hasBaseline {
 		m.suspected = append(m.suspected, read.Newcomers(*m.ledger)...)
 	}
 	m.ledger = &read
@@ -81,6 +85,7 @@ func (m *memory) review(v view) []keys.Key {
 	if m.ledger == nil {
 		return nil
 	}
+	m.hasBaseline = true
 	published, _ := m.ledger.Published() // checked when it was read
 	isSettled := func(key keys.Key) bool { return v.seen.Has(key) || !published.Has(key) }
 	m.unexplained, m.suspected = slices.DeleteFunc(m.unexplained, isSettled), slices.DeleteFunc(m.suspected, isSettled)

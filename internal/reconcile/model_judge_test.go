@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/keys"
 )
@@ -54,8 +55,12 @@ func (w *world) judgeWrite(p *process, o *object) {
 }
 
 func (w *world) judgeLedger(p *process) {
-	p.attempt.basis, w.lostLedger = w.ledger.latest(), nil
+	p.attempt.basis = w.ledger.latest()
 	before, after := w.ledger.versions[w.ledger.latest()-1].data, w.ledger.current().data
+	// A pass that has an old JWKS in hand may write to a backup. That still needs a person.
+	if !testkeys.Must(ledger.Decode(after, w.now)).IsBehind(w.jwks.current().data) {
+		w.lostLedger = nil
+	}
 	for _, key := range clusterKeys {
 		record, saw := w.record(key), slices.Contains(p.attempt.saw, key)
 		if !saw && !p.attempt.hasDoubt && len(p.attempt.saw) > 0 {
