@@ -10,15 +10,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-const chart = "../deploy/helm/irsad"
-
 var inPods = append([]string{"helm"}, onNode...)
-
-func helmTemplate(t *testing.T, namespace, example string, args ...string) outcome {
-	t.Helper()
-	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"}, args...)
-	return outcome{lab.Run(theLab.Env(), "helm", args...), t}
-}
 
 // installChart keeps to a namespace of the scene's own.
 func (s *scene) installChart(cluster *lab.Cluster, example string, args ...string) *installation {
@@ -26,7 +18,7 @@ func (s *scene) installChart(cluster *lab.Cluster, example string, args ...strin
 	s.restrictedNamespace(cluster, s.name)
 	args = append(args, "--set", "configMap.name=trust,configMap.namespace="+s.name)
 	// The lab's API server has no definitions of other projects' kinds.
-	foreignKinds := regexp.MustCompile(`(?s)apiVersion: (gateway\.networking\.k8s\.io|monitoring\.coreos\.com)/.*?(\n---|$)`)
+	foreignKinds := regexp.MustCompile(`(?s)apiVersion: (gateway\.networking\.k8s\.io|monitoring\.coreos\.com|cert-manager\.io)/.*?(\n---|$)`)
 	return s.install(cluster, s.name, foreignKinds.ReplaceAllString(helmTemplate(s.T, s.name, example, args...).succeeds().Stdout, "$2"))
 }
 
@@ -39,6 +31,9 @@ func TestEveryExampleIsAcceptedWhereRestrictedIsEnforced(t *testing.T) {
 			outcome{lab.Run(theLab.Env(), "helm", "lint", "--strict", chart, "--values", file), t}.succeeds()
 			equal(t, "a second rendering", helmTemplate(t, "a", example).Stdout, helmTemplate(t, "a", example).Stdout)
 
+			if strings.Contains(string(read(file)), "mode: none") {
+				return // these would reach other tests' pods, and have a cluster to themselves
+			}
 			in := s.installChart(sharedCluster(), example)
 			in.pod.Containers[0].SecurityContext = nil
 			in.admit(in.pod).fails("violates PodSecurity")
@@ -70,6 +65,13 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"serve", "issuerURL=https://oidc.example.com:8443", "issuerURL has a port"},
 		{"serve", "workload=job", "a Job cannot serve"},
 		{"serve", "serve.gateway.enabled=true", "serve.gateway.parentRefs"},
+		{"webhook", "webhook.enabled=false", "nothing to install"},
+		{"webhook", "image.repository=", "image.repository"},
+		{"webhook", "webhook.tlsSecret=tls", "go together"},
+		{"webhook", "webhook.tlsSecret=tls,webhook.certManager.enabled=true", "choose one"},
+		{"webhook", "webhook.url=https://hook.example.com/mutate", "url"},
+		{"webhook", "webhook.port=9999", "are the same"},
+		{"admission-policy", "injection.tokenExpiration=60", "tokenExpiration"},
 	} {
 		helmTemplate(t, "a", c[0], "--set", c[1]).fails(c[2])
 	}

@@ -24,7 +24,7 @@ func inOwnNetwork(t *testing.T, addresses ...string) bool {
 		lab.RaiseLoopback(addresses...)
 		return true
 	}
-	needs(t, "etcd", "kube-apiserver", "kubectl", lab.Machines)
+	needs(t, "etcd", "kube-apiserver", "kubectl", "helm", lab.Machines)
 	cmd := lab.OwnNetwork(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v")
 	cmd.Env = append(theLab.Env(), builtBinary+"="+binary)
 	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {

@@ -20,7 +20,8 @@ type installation struct {
 	cluster   *lab.Cluster
 	namespace string
 	// pod is the workload's, as the API server admits it.
-	pod corev1.PodSpec
+	pod    corev1.PodSpec
+	labels map[string]string
 }
 
 func (s *scene) restrictedNamespace(cluster *lab.Cluster, name string) {
@@ -39,14 +40,14 @@ func (s *scene) install(cluster *lab.Cluster, namespace, manifests string) *inst
 	}](s.T, cluster.MustKubectl("get", "deployments,jobs", "-n", namespace, "-o", "json"))
 
 	// Pod security is enforced on pods alone.
-	in := &installation{scene: s, cluster: cluster, namespace: namespace}
+	in := &installation{scene: s, cluster: cluster, namespace: namespace, labels: workloads.Items[0].Spec.Template.Labels}
 	in.pod = decode[corev1.Pod](s.T, in.admit(workloads.Items[0].Spec.Template.Spec).succeeds().Stdout).Spec
 	equal(s.T, "enableServiceLinks", *in.pod.EnableServiceLinks, false)
 	return in
 }
 
 func (in *installation) admit(spec corev1.PodSpec) outcome {
-	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "p", Namespace: in.namespace}, Spec: spec}
+	pod := corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Name: "p", Namespace: in.namespace, Labels: in.labels}, Spec: spec}
 	return outcome{in.cluster.Kubectl("create", "--dry-run=server", "-o", "json", "-f", theLab.File("pod.json", must(json.Marshal(pod)))), in.T}
 }
 
@@ -60,22 +61,23 @@ type replica struct {
 func (in *installation) start(extraEnv ...string) replica {
 	machine, container := theLab.NewMachine(), in.pod.Containers[0]
 	machine.Install("/irsad", binary)
-	for _, mount := range container.VolumeMounts {
-		volume := in.pod.Volumes[slices.IndexFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		for name, content := range in.files(volume) {
-			machine.Put(path.Join(mount.MountPath, name), content, 0o444)
-		}
+	for path, content := range in.mountedFiles() {
+		machine.Put(path, content, 0o444)
 	}
 
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(in.cluster.URL, "https://"))
 	env := slices.DeleteFunc(in.AnonymousEnv(), func(pair string) bool { return strings.Contains(pair, "REGION=") })
 	env = append(env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
+	env = append(env, "IRSAD_BIND_ADDRESS=127.0.0.1")
 	addresses := map[string]string{}
 	for _, variable := range container.Env {
 		for _, declared := range container.Ports {
 			if variable.Value == fmt.Sprintf(":%d", declared.ContainerPort) {
 				variable.Value = lab.FreeAddress()
 				addresses[declared.Name] = variable.Value
+			} else if variable.Value == fmt.Sprint(declared.ContainerPort) {
+				addresses[declared.Name] = lab.FreeAddress()
+				_, variable.Value, _ = net.SplitHostPort(addresses[declared.Name])
 			}
 		}
 		env = append(env, variable.Name+"="+variable.Value)
@@ -97,6 +99,18 @@ func (in *installation) get(kind, name string) string {
 
 func (in *installation) secret(name string) map[string][]byte {
 	return decode[corev1.Secret](in.T, in.get("secret", name)).Data
+}
+
+// mountedFiles are the first container's, by path.
+func (in *installation) mountedFiles() map[string][]byte {
+	mounted := map[string][]byte{}
+	for _, mount := range in.pod.Containers[0].VolumeMounts {
+		volume := in.pod.Volumes[slices.IndexFunc(in.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		for name, content := range in.files(volume) {
+			mounted[path.Join(mount.MountPath, name)] = content
+		}
+	}
+	return mounted
 }
 
 func (in *installation) files(volume corev1.Volume) map[string][]byte {

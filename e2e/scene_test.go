@@ -249,3 +249,11 @@ func (s *scene) awaitPublished(d daemon, ids ...string) {
 func read(path string) []byte { return must(os.ReadFile(path)) }
 
 func deployed(name string) string { return string(read(filepath.Join("..", "deploy", name))) }
+
+const chart = "../deploy/helm/irsad"
+
+func helmTemplate(t *testing.T, namespace, example string, args ...string) outcome {
+	t.Helper()
+	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"}, args...)
+	return outcome{lab.Run(theLab.Env(), "helm", args...), t}
+}

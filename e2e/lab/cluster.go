@@ -59,7 +59,7 @@ func (l *Lab) NewCluster(key *SigningKey, issuers ...string) *Cluster {
 func (l *Lab) PlanCluster(address string, key *SigningKey, issuers ...string) *Cluster {
 	return &Cluster{
 		URL: "https://" + address, Kubeconfig: l.Kubeconfig("https://"+address, "token: "+AdminToken), Key: key, Issuers: issuers,
-		lab: l, prefix: rand.Text(), transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
+		lab: l, prefix: rand.Text(), transport: &http.Transport{MaxIdleConnsPerHost: 16, TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
 	}
 }
 
@@ -86,6 +86,7 @@ func (c *Cluster) Restart() {
 		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--cert-dir=" + l.Dir(),
 		"--token-auth-file=" + l.File("tokens.csv", []byte(tokens)), "--authorization-mode=RBAC",
 		"--service-cluster-ip-range=10.96.0.0/24", "--enable-priority-and-fairness=false",
+		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--service-account-key-file=" + l.File("sa.pub", c.PublicKeys()), "--service-account-signing-key-file=" + c.Key.PrivateFile,
 	}
 	if !c.Announces {
@@ -133,13 +134,21 @@ func (c *Cluster) MustKubectl(args ...string) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
+// Call is the administrator's, and much quicker than kubectl. A PATCH is a merge patch.
+func (c *Cluster) Call(method, path, body string) Answer {
+	request := must(http.NewRequestWithContext(context.Background(), method, c.URL+path, strings.NewReader(body)))
+	request.Header = http.Header{"Authorization": {"Bearer " + AdminToken}, "Content-Type": {"application/json"}}
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	return send(&http.Client{Transport: c.transport, Timeout: patience}, request)
+}
+
 // Token returns one that this very server has signed, or "" if it is down.
 func (c *Cluster) Token(namespace, name, audience string) string {
 	body := fmt.Sprintf(`{"spec":{"audiences":[%q]}}`, audience)
-	request := must(http.NewRequestWithContext(context.Background(), http.MethodPost, c.URL+"/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", strings.NewReader(body)))
-	request.Header = http.Header{"Authorization": {"Bearer " + AdminToken}, "Content-Type": {"application/json"}}
 	var answer struct{ Status struct{ Token string } }
-	if json.Unmarshal([]byte(send(&http.Client{Transport: c.transport, Timeout: patience}, request).Body), &answer) != nil {
+	if json.Unmarshal([]byte(c.Call(http.MethodPost, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", body).Body), &answer) != nil {
 		return ""
 	}
 	return answer.Status.Token

@@ -18,6 +18,8 @@ type Door struct {
 	// Writes leaves out tokens, which are not stored, and Events.
 	Writes, Events atomic.Int32
 	Shut, Hangs    atomic.Bool
+	// HoldsWatches has new watches begin, and then deliver nothing.
+	HoldsWatches atomic.Bool
 	// EventsToRefuse counts down.
 	EventsToRefuse atomic.Int32
 	// JWKS, if set, is answered in place of the server's own.
@@ -36,6 +38,10 @@ func (c *Cluster) NewDoor() *Door {
 		case door.Shut.Load():
 			panic(http.ErrAbortHandler)
 		case door.Hangs.Load():
+			<-r.Context().Done()
+			return
+		case door.HoldsWatches.Load() && r.URL.Query().Has("watch"):
+			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 			return
 		case jwks != nil && r.URL.Path == "/openid/v1/jwks":
@@ -60,8 +66,11 @@ func (c *Cluster) NewDoor() *Door {
 }
 
 // Balance hands each new connection to the next of urls that takes it, and returns its own URL.
-func (l *Lab) Balance(urls ...string) string {
-	listener := must(new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0"))
+func (l *Lab) Balance(urls ...string) string { return l.BalanceAt("127.0.0.1:0", urls...) }
+
+// BalanceAt is Balance at a given address.
+func (l *Lab) BalanceAt(address string, urls ...string) string {
+	listener := must(new(net.ListenConfig).Listen(context.Background(), "tcp", address))
 	l.onClose(func() { _ = listener.Close() })
 	go func() {
 		for turn := 0; ; turn++ {

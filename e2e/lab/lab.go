@@ -88,9 +88,12 @@ func (l *Lab) Env() []string {
 }
 
 // BuildIrsad builds the binary as it ships, and returns its path.
-func (l *Lab) BuildIrsad() string {
-	binary := filepath.Join(l.Dir(), "irsad")
-	if result := Run(append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-o", binary, "github.com/irsad/irsad/cmd/irsad"); result.Code != 0 {
+func (l *Lab) BuildIrsad() string { return l.Build("cmd/irsad") }
+
+// Build is for any program of the module.
+func (l *Lab) Build(program string) string {
+	binary := filepath.Join(l.Dir(), filepath.Base(program))
+	if result := Run(append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-o", binary, "github.com/irsad/irsad/"+program); result.Code != 0 {
 		panic(result.Stderr)
 	}
 	return binary

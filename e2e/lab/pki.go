@@ -13,6 +13,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"net"
+	"net/http"
 	"strings"
 	"time"
 
@@ -55,6 +56,16 @@ func (ca *CA) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(ca.Certificate)
 	return pool
+}
+
+// Client trusts the CA alone.
+func (ca *CA) Client() *http.Client { return Trusting(encode("CERTIFICATE", ca.Certificate.Raw)) }
+
+// Trusting returns a client that makes a new connection for each request.
+func Trusting(bundle []byte) *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(bundle)
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: patience}
 }
 
 // Issue returns a chain of a leaf for hosts, then the CA.

@@ -83,6 +83,9 @@ func (p *Process) Output() string {
 	return p.output.String()
 }
 
+// PID returns the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Signal sends one, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
@@ -153,6 +156,13 @@ type Answer struct {
 // Get fetches a URL.
 func Get(client *http.Client, url string) Answer {
 	return send(client, must(http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)))
+}
+
+// Post sends JSON.
+func Post(client *http.Client, url, body string) Answer {
+	request := must(http.NewRequestWithContext(context.Background(), http.MethodPost, url, strings.NewReader(body)))
+	request.Header.Set("Content-Type", "application/json")
+	return send(client, request)
 }
 
 func send(client *http.Client, request *http.Request) Answer {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"os"
@@ -59,6 +60,10 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 
 		JWKSPath: "keys.json", PublicBy: ByPolicy, KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
 		ConfigMap: cluster.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
+		Webhook: Webhook{
+			Port: 443, MetricsPort: 9999, Namespace: "eks", Service: "pod-identity-webhook", TLSSecret: "pod-identity-webhook", InCluster: true,
+			ScanInterval: 30 * time.Second, CALifetime: 365 * 24 * time.Hour, TLSMinVersion: tls.VersionTLS12,
+		},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Config{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

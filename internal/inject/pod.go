@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -75,6 +76,22 @@ type mount struct {
 	Name     string `json:"name"`
 	ReadOnly bool   `json:"readOnly"`
 	Path     string `json:"mountPath"`
+}
+
+// maxContainers bounds a patch, which grows by some 700 bytes for each.
+const maxContainers = 1000
+
+// Check refuses a pod that no patch can be made for. The API server would refuse it too, or no node could run it.
+func (p *Pod) Check() error {
+	for _, containers := range [][]container{p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers} {
+		if len(containers) > maxContainers {
+			return errors.New("the pod has more than the limit of 1,000 containers of one kind")
+		}
+		if isIn(containers, "") {
+			return errors.New("the pod has a container with no name")
+		}
+	}
+	return nil
 }
 
 // ServiceAccount returns its name, or "" for a pod that must be left alone. A

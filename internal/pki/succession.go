@@ -91,11 +91,12 @@ func (h *Handover) Bundle(s Succession, trusted []*x509.Certificate, now time.Ti
 }
 
 // Signer returns the newest CA that clients have trusted for long enough. Failing
-// that it keeps the one that it has, or begins with the oldest.
+// that it keeps the one that it has, or begins with the oldest that will last until it has waited.
 func (h *Handover) Signer(s Succession, trusted []*x509.Certificate, now time.Time) *CA {
 	h.trustedSince = carryOver(h.trustedSince, trusted, now)
 	if h.signer == nil || now.After(h.signer.Certificate.NotAfter) {
-		h.signer = s[0]
+		lasting := slices.IndexFunc(s, func(ca *CA) bool { return ca.Certificate.NotAfter.Sub(now) > 3*h.Settle })
+		h.signer = s[max(0, lasting)]
 	}
 	for _, ca := range s {
 		if since, ok := h.trustedSince[string(ca.Certificate.Raw)]; ok && now.Sub(since) >= h.Settle {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -240,6 +241,12 @@ func epochOf(ledger []byte) string {
 
 func (w *world) restoreLedger() {
 	if w.lostLedger != nil {
+		// A stale read of the same bytes, with their first time, could shorten the retention by the time that the ledger was away.
+		for i, v := range w.ledger.versions {
+			if bytes.Equal(v.data, w.lostLedger) {
+				w.ledger.versions[i].written = w.now
+			}
+		}
 		w.ledger.versions, w.lostLedger = append(w.ledger.versions, version{data: w.lostLedger, written: w.now}), nil
 		w.log("the latest ledger is restored")
 	}

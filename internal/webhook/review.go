@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,16 +14,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/inject"
 )
 
-// maxReview has room for two objects of the 3 MiB that the API server takes.
-const maxReview = 7 << 20
+const (
+	// maxReview has room for two objects of the 3 MiB that the API server takes.
+	maxReview = 7 << 20
+	// maxCommas bounds the items in a review, each of which takes far more memory than its three bytes.
+	maxCommas = 300_000
+)
 
-var errTooLarge = errors.New("the review is larger than the limit of 7 MiB")
+var errTooLarge = errors.New("the review is past the limit of 7 MiB or of 300,000 commas")
 
-// A review has the same form in v1 and v1beta1. Kubernetes's own type would have the pod parsed twice.
+// A review has the same form in v1 and v1beta1. Kubernetes's own type would have the pod parsed
+// twice. The JSON library is a third of encoding/json's cost and, like Kubernetes, minds the case of names.
 type review struct {
 	APIVersion string    `json:"apiVersion"`
 	Kind       string    `json:"kind"`
@@ -85,7 +92,7 @@ func (rv *reviewer) handler(required bool) http.HandlerFunc {
 		rv.metrics.reviews[result].Inc()
 		rv.metrics.reviewDuration.Observe(time.Since(began).Seconds())
 
-		body, _ := json.Marshal(review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: &verdict}) // it always encodes
+		body, _ := json.Marshal(review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: &verdict}, jsontext.AllowInvalidUTF8(true)) // it always encodes
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		_, _ = w.Write(body) // a caller that has left cannot be told
@@ -107,7 +114,8 @@ func readReview(w http.ResponseWriter, r *http.Request) (in review, code int, er
 			buffers.Put(body)
 		}
 	}()
-	if _, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReview)); errors.As(err, new(*http.MaxBytesError)) {
+	_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReview))
+	if errors.As(err, new(*http.MaxBytesError)) || bytes.Count(body.Bytes(), []byte(",")) > maxCommas {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}
 	if err == nil {
@@ -120,6 +128,8 @@ func readReview(w http.ResponseWriter, r *http.Request) (in review, code int, er
 		err = fmt.Errorf("the review's apiVersion is %.100q; send admission.k8s.io/v1 or v1beta1", in.APIVersion)
 	case in.Request == nil:
 		err = errors.New("the review has no request")
+	case in.Request.Object != nil:
+		err = in.Request.Object.Check()
 	}
 	return in, http.StatusBadRequest, err
 }

@@ -59,41 +59,55 @@ spec:
       expression: variables.pod[?'irsad.dev/include-containers'].or(variables.pod[?(variables.prefix + 'include-containers')]).orValue('').findAll('[^,"\\s]+')
     - name: tokenFile
       expression: |-
-        'windows' in [object.spec.?os.name.orValue(''), object.spec.?nodeSelector[?'kubernetes.io/os'].orValue(''), object.spec.?nodeSelector[?'beta.kubernetes.io/os'].orValue('')]
+        object.spec.?os.name.orValue('') == 'windows' || ['kubernetes.io/os', 'beta.kubernetes.io/os'].exists(label, object.spec.?nodeSelector[?label].orValue('') == 'windows')
           ? 'C:' + (variables.mountPath + '/token').replace('/', '\\') : variables.mountPath + '/token'
-    # Each group is added to a container that has none of its names.
-    - name: groups
+    - name: containers
       expression: |-
-        (variables.regional ? [[['AWS_STS_REGIONAL_ENDPOINTS', 'regional']]] : []) +
-        (variables.region != '' ? [[['AWS_DEFAULT_REGION', variables.region], ['AWS_REGION', variables.region]]] : []) +
-        [[['AWS_ROLE_ARN', variables.role], ['AWS_WEB_IDENTITY_TOKEN_FILE', variables.tokenFile]]] +
-        (variables.session ? [[['AWS_ROLE_SESSION_NAME', size(variables.podName) == 1 ? 'pod-' + variables.podName : variables.podName.find('.{0,64}$')]]] : [])
+        object.spec.?initContainers.orValue([]).transformList(i, c, {'at': dyn('/spec/initContainers/' + string(i)), 'is': dyn(c)}) +
+        object.spec.containers.transformList(i, c, {'at': dyn('/spec/containers/' + string(i)), 'is': dyn(c)})
+    - name: chosen
+      expression: |-
+        variables.containers.filter(c, !(c.is.name in variables.skip) && (size(variables.include) == 0 || c.is.name in variables.include))
+          .map(c, {'at': c.at, 'mounts': dyn(c.is.?volumeMounts.orValue([])), 'hasEnv': dyn(size(c.is.?env.orValue([])) > 0),
+            'env': dyn(c.is.?env.orValue([]).filter(e, e.name.startsWith('AWS_')))})
+          .map(c, {'at': c.at, 'mounts': c.mounts, 'hasEnv': c.hasEnv,
+            'hasRegional': dyn(c.env.exists(e, e.name == 'AWS_STS_REGIONAL_ENDPOINTS')),
+            'hasRegion': dyn(c.env.exists(e, e.name in ['AWS_REGION', 'AWS_DEFAULT_REGION'])),
+            'hasIdentity': dyn(c.env.exists(e, e.name in ['AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE'])),
+            'hasSession': dyn(c.env.exists(e, e.name == 'AWS_ROLE_SESSION_NAME')),
+            'expectsToken': dyn(c.env.exists(e, e.name == 'AWS_WEB_IDENTITY_TOKEN_FILE' && e.?value.orValue('') == variables.tokenFile))})
     - name: served
-      expression: |-
-        variables.role == '' ? [] : ['initContainers', 'containers'].map(field,
-          (field == 'containers' ? object.spec.containers : object.spec.?initContainers.orValue([])).transformList(i, c,
-            !(c.name in variables.skip) && (size(variables.include) == 0 || c.name in variables.include),
-            {'at': dyn('/spec/' + field + '/' + string(i)), 'env': dyn(c.?env.orValue([])), 'names': dyn(c.?env.orValue([]).map(e, e.name)), 'mounts': dyn(c.?volumeMounts.orValue([]))})
-        ).flatten().filter(c, !(
-          ('AWS_ROLE_ARN' in c.names || 'AWS_WEB_IDENTITY_TOKEN_FILE' in c.names) && ('AWS_REGION' in c.names || 'AWS_DEFAULT_REGION' in c.names) &&
-          'AWS_STS_REGIONAL_ENDPOINTS' in c.names && !c.env.exists(e, e.name == 'AWS_WEB_IDENTITY_TOKEN_FILE' && e.?value.orValue('') == variables.tokenFile)))
+      expression: variables.chosen.filter(c, !(c.hasRegional && c.hasRegion && c.hasIdentity) || c.expectsToken)
+    - name: unmounted
+      expression: variables.served.filter(c, !c.mounts.exists(m, m.name == 'aws-iam-token' || m.mountPath == variables.mountPath || m.mountPath == variables.mountPath + '/'))
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          (variables.role == '' || object.spec.?volumes.orValue([]).exists(v, v.name == 'aws-iam-token') ? [] :
-            (has(object.spec.volumes) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes', value: []}]) +
+          variables.role == '' ? [] :
+          (has(object.spec.volumes) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes', value: []}]) +
+          (object.spec.?volumes.orValue([]).exists(v, v.name == 'aws-iam-token') ? [] :
             [JSONPatch{op: 'add', path: '/spec/volumes/0', value: {'name': dyn('aws-iam-token'), 'projected': dyn({'sources': [{'serviceAccountToken': {
               'audience': dyn(variables.account[?(variables.prefix + 'audience')].orValue(variables.defaultAudience).trim()),
               'expirationSeconds': dyn(variables.expiration), 'path': dyn('token')}}]})}}]) +
-          variables.served.map(c,
-            (size(c.env) > 0 ? [] : [JSONPatch{op: 'add', path: c.at + '/env', value: []}]) +
-            variables.groups.filter(g, !g.exists(v, v[0] in c.names)).flatten().map(v, JSONPatch{op: 'add', path: c.at + '/env/-', value:
-              v[1] != '' ? dyn({'name': v[0], 'value': v[1]}) : dyn({'name': dyn(v[0]), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'metadata.name'}})})}) +
-            (c.mounts.exists(m, m.name == 'aws-iam-token' || m.mountPath in [variables.mountPath, variables.mountPath + '/']) ? [] :
-              (size(c.mounts) > 0 ? [] : [JSONPatch{op: 'add', path: c.at + '/volumeMounts', value: []}]) +
-              [JSONPatch{op: 'add', path: c.at + '/volumeMounts/-', value: {'name': dyn('aws-iam-token'), 'readOnly': dyn(true), 'mountPath': dyn(variables.mountPath)}}])
-          ).flatten()
+          variables.served.map(c, !c.hasEnv, JSONPatch{op: 'add', path: c.at + '/env', value: []}) +
+          variables.served.map(c, variables.regional && !c.hasRegional,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: {'name': 'AWS_STS_REGIONAL_ENDPOINTS', 'value': 'regional'}}) +
+          variables.served.map(c, variables.region != '' && !c.hasRegion,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: {'name': 'AWS_DEFAULT_REGION', 'value': string(variables.region)}}) +
+          variables.served.map(c, variables.region != '' && !c.hasRegion,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: {'name': 'AWS_REGION', 'value': string(variables.region)}}) +
+          variables.served.map(c, !c.hasIdentity,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: {'name': 'AWS_ROLE_ARN', 'value': string(variables.role)}}) +
+          variables.served.map(c, !c.hasIdentity,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: {'name': 'AWS_WEB_IDENTITY_TOKEN_FILE', 'value': string(variables.tokenFile)}}) +
+          variables.served.map(c, variables.session && !c.hasSession,
+            JSONPatch{op: 'add', path: c.at + '/env/-', value: variables.podName == ''
+              ? dyn({'name': dyn('AWS_ROLE_SESSION_NAME'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'metadata.name'}})})
+              : dyn({'name': 'AWS_ROLE_SESSION_NAME', 'value': string(size(variables.podName) == 1 ? 'pod-' + variables.podName : variables.podName.find('.{0,64}$'))})}) +
+          variables.unmounted.map(c, size(c.mounts) == 0, JSONPatch{op: 'add', path: c.at + '/volumeMounts', value: []}) +
+          variables.unmounted.map(c,
+            JSONPatch{op: 'add', path: c.at + '/volumeMounts/-', value: {'name': dyn('aws-iam-token'), 'readOnly': dyn(true), 'mountPath': dyn(variables.mountPath)}})
 ---
 apiVersion: admissionregistration.k8s.io/{{ .APIVersion }}
 kind: MutatingAdmissionPolicyBinding

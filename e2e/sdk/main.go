@@ -1,0 +1,25 @@
+// Command sdk plays a workload: it prints the credentials that AWS's SDK for Go finds by itself.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"log"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+)
+
+func main() {
+	settings, err := config.LoadDefaultConfig(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	credentials, err := settings.Credentials.Retrieve(context.Background())
+	if err == nil {
+		err = json.NewEncoder(os.Stdout).Encode(credentials)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
