@@ -181,7 +181,7 @@ func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
 	needs(t, "helm")
 	dir := theLab.Dir()
 	outcome{lab.Run(theLab.Env(), "../scripts/manifests", dir), t}.succeeds()
-	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/templates/_policy.tpl"} {
+	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/files/policy.yaml"} {
 		equal(t, name+" against `make manifests`", deployed(name), string(read(filepath.Join(dir, name))))
 	}
 }

@@ -34,12 +34,14 @@ func TestDashboardAndAlertsUseMetricsThatExist(t *testing.T) {
 	s.withCluster(sharedCluster())
 	d := s.run().awaitUpToDate()
 	d.await("a pass is counted", func() bool { return strings.Contains(d.get("/metrics").Body, "irsad_step_failing{") })
-	metrics := d.get("/metrics").Body
+	h := newSpace(t, sharedCluster()).startWebhook(labCertificate()...)
+	h.awaitMetric(`irsad_webhook_task_failing{task="certificate"} 0`)
+	metrics := d.get("/metrics").Body + h.get("/metrics").Body
 
 	dashboard := deployed("monitoring/dashboard.json")
 	for _, name := range regexp.MustCompile(`irsad_\w+`).FindAllString(dashboard+deployed("monitoring/alerts.yaml"), -1) {
 		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(metrics) {
-			t.Errorf("the daemon has no metric %s", name)
+			t.Errorf("neither the daemon nor the webhook has the metric %s", name)
 		}
 	}
 

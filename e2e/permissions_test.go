@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -82,4 +83,13 @@ func TestObjectRightsAloneKeepKeysCurrent(t *testing.T) {
 	s.Restrict(`{"Statement":[{"Effect":"Allow","Action":["s3:GetObject","s3:PutObject"],"Resource":"arn:aws:s3:::` + s.name + `/*"}]}`)
 	s.run("--key", next.PublicFile).awaitUpToDate().awaitReady()
 	s.publishes(first.ID, next.ID)
+}
+
+// TestBinaryHasOnlyTheCallsThatItMakes also guards its size and memory: one use of reflection
+// on methods, as in text/template, has the linker keep them all.
+func TestBinaryHasOnlyTheCallsThatItMakes(t *testing.T) {
+	needs(t)
+	program := read(binary)
+	has := func(call string) bool { return bytes.Contains(program, []byte("iam.(*Client)."+call)) }
+	equal(t, "calls", []bool{has("CreateOpenIDConnectProvider"), has("CreateUser"), has("CreateAccessKey")}, []bool{true, false, false})
 }

@@ -51,6 +51,11 @@ func (in *installation) admit(spec corev1.PodSpec) outcome {
 	return outcome{in.cluster.Kubectl("create", "--dry-run=server", "-o", "json", "-f", theLab.File("pod.json", must(json.Marshal(pod)))), in.T}
 }
 
+// podEnv has only what leads a pod to the lab.
+func (s *scene) podEnv() []string {
+	return slices.DeleteFunc(s.AnonymousEnv(), func(pair string) bool { return strings.Contains(pair, "REGION=") })
+}
+
 // A replica is a running pod. Its ports are on loopback.
 type replica struct {
 	daemon
@@ -66,9 +71,7 @@ func (in *installation) start(extraEnv ...string) replica {
 	}
 
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(in.cluster.URL, "https://"))
-	env := slices.DeleteFunc(in.AnonymousEnv(), func(pair string) bool { return strings.Contains(pair, "REGION=") })
-	env = append(env, "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
-	env = append(env, "IRSAD_BIND_ADDRESS=127.0.0.1")
+	env := append(in.podEnv(), "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port, "IRSAD_BIND_ADDRESS=127.0.0.1")
 	addresses := map[string]string{}
 	for _, variable := range container.Env {
 		for _, declared := range container.Ports {

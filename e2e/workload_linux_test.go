@@ -32,7 +32,7 @@ type workload struct {
 }
 
 func (s *scene) workloadOf(cluster *lab.Cluster, pod corev1.Pod, env ...string) workload {
-	w := workload{env: env, root: theLab.Dir()}
+	w := workload{env: append(s.podEnv(), env...), root: theLab.Dir()}
 	in := &installation{scene: s, cluster: cluster, namespace: pod.Namespace, pod: pod.Spec}
 	for _, variable := range pod.Spec.Containers[0].Env {
 		w.env = append(w.env, variable.Name+"="+variable.Value)
@@ -91,7 +91,7 @@ func TestSDKsGetCredentialsFromMinIO(t *testing.T) {
 	in.account("annotated", "eks.amazonaws.com/role-arn: "+minio.RoleARN)
 	in.account("misdirected", "eks.amazonaws.com/audience: vault, eks.amazonaws.com/role-arn: "+minio.RoleARN)
 	inPod := func(pod corev1.Pod) workload {
-		return s.workloadOf(cluster, pod, append(theLab.Env(), "AWS_ENDPOINT_URL="+minio.URL)...)
+		return s.workloadOf(cluster, pod, "AWS_ENDPOINT_URL_STS="+minio.URL, "AWS_ENDPOINT_URL_S3="+minio.URL)
 	}
 	fromSecret := func(name string, args ...string) workload {
 		return inPod(s.operator(in, name, append(args, "--role-arn", minio.RoleARN, "--secret", in.name+"/"+name)...))
@@ -131,7 +131,7 @@ spec:
 	operator := func(name, prefix string) workload {
 		pod := s.operator(in, name, "--credentials-request", request, "--role-prefix", prefix, "--account-id", s.ID, "--chain-role-arn", far, "--external-id", "tenant-7")
 		contains(t, summary(pod), "bound-sa-token:/var/run/secrets/openshift/serviceaccount:ro", "bound-sa-token:openshift:86400:token")
-		return s.workloadOf(cluster, pod, s.AnonymousEnv()...)
+		return s.workloadOf(cluster, pod)
 	}
 
 	w := operator("right", "prod")

@@ -77,3 +77,29 @@ groups:
         annotations:
           summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
           runbook: runbook.md#irsadkeyatlastcall
+
+  - name: irsad-webhook
+    rules:
+      - alert: IrsadPodsMissingRole
+        expr: irsad_webhook_pods_missing_role > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Running pods lack their ServiceAccount's role, and may be using the node's.
+          runbook: runbook.md#irsadpodsmissingrole
+
+      - alert: IrsadWebhookFailing
+        expr: irsad_webhook_task_failing > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A task of the webhook keeps failing, so pods may start without their role.
+          runbook: runbook.md#irsadwebhookfailing
+
+      - alert: IrsadWebhookCertificateExpiring
+        expr: irsad_webhook_certificate_expiry_timestamp_seconds - time() < 14 * 86400 and irsad_webhook_certificate_expiry_timestamp_seconds > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook's TLS certificate expires in less than 14 days.
+          runbook: runbook.md#irsadwebhookcertificateexpiring

@@ -167,3 +167,45 @@ tests:
             exp_annotations:
               summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
               runbook: runbook.md#irsadkeyatlastcall
+
+  - name: pods that are replaced within a rollout are no alert
+    interval: 1m
+    input_series:
+      - {series: 'irsad_webhook_pods_missing_role{job="hook"}', values: 3x3 0x2 1x10}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: IrsadPodsMissingRole, exp_alerts: []}
+      - eval_time: 13m
+        alertname: IrsadPodsMissingRole
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hook}
+            exp_annotations:
+              summary: Running pods lack their ServiceAccount's role, and may be using the node's.
+              runbook: runbook.md#irsadpodsmissingrole
+
+  - name: a task that fails for long names itself
+    interval: 1m
+    input_series:
+      - {series: 'irsad_webhook_task_failing{job="hook",task="ca-bundle"}', values: 1x5 0 1x15}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: IrsadWebhookFailing, exp_alerts: []}
+      - eval_time: 18m
+        alertname: IrsadWebhookFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hook, task: ca-bundle}
+            exp_annotations:
+              summary: A task of the webhook keeps failing, so pods may start without their role.
+              runbook: runbook.md#irsadwebhookfailing
+
+  - name: a webhook with no certificate yet has none that expires
+    interval: 1m
+    input_series:
+      - {series: 'irsad_webhook_certificate_expiry_timestamp_seconds{job="hook"}', values: 0x20 9000000x20 600000x20}
+    alert_rule_test:
+      - {eval_time: 40m, alertname: IrsadWebhookCertificateExpiring, exp_alerts: []}
+      - eval_time: 60m
+        alertname: IrsadWebhookCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hook}
+            exp_annotations:
+              summary: The webhook's TLS certificate expires in less than 14 days.
+              runbook: runbook.md#irsadwebhookcertificateexpiring

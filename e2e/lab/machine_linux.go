@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -72,9 +73,10 @@ func (m *Machine) Start(env []string, commandLine ...string) *Process {
 }
 
 func isolated(root string) *syscall.SysProcAttr {
-	// A user other than root can only lend the child its own ID.
+	// A user other than root, or the root of OwnNetwork, can only lend the child its own ID.
+	isRoot := os.Geteuid() == 0 && strings.TrimSpace(string(must(os.ReadFile("/proc/self/setgroups")))) == "allow"
 	mappings := func(own int) []syscall.SysProcIDMap {
-		if os.Geteuid() != 0 {
+		if !isRoot {
 			return []syscall.SysProcIDMap{{ContainerID: Unprivileged, HostID: own, Size: 1}}
 		}
 		return []syscall.SysProcIDMap{{ContainerID: 0, HostID: own, Size: 1}, {ContainerID: Unprivileged, HostID: Unprivileged, Size: 1}}
@@ -82,8 +84,8 @@ func isolated(root string) *syscall.SysProcAttr {
 	attributes := dieWithParent()
 	attributes.Chroot, attributes.Cloneflags = root, syscall.CLONE_NEWUSER|syscall.CLONE_NEWPID
 	attributes.UidMappings, attributes.GidMappings = mappings(os.Geteuid()), mappings(os.Getegid())
-	attributes.GidMappingsEnableSetgroups = os.Geteuid() == 0
-	attributes.Credential = &syscall.Credential{Uid: Unprivileged, Gid: Unprivileged, NoSetGroups: os.Geteuid() != 0}
+	attributes.GidMappingsEnableSetgroups = isRoot
+	attributes.Credential = &syscall.Credential{Uid: Unprivileged, Gid: Unprivileged, NoSetGroups: !isRoot}
 	return attributes
 }
 

@@ -66,7 +66,7 @@ func Render(o Options, settings config.Config) ([]byte, error) {
 }
 
 var (
-	externalID    = regexp.MustCompile(`^[\w+=,.@:/-]{2,1000}[\w+=,.@:/-]{0,224}$`)
+	externalID    = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
 	rolePrefix    = regexp.MustCompile(`^[\w+=,.@-]{0,63}$`)
 	containerName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 )
@@ -85,7 +85,7 @@ func (o Options) check() error {
 		{slices.ContainsFunc(o.Containers, func(name string) bool { return !containerName.MatchString(name) }), "--container must be a name of lower-case letters, digits and hyphens"},
 		{o.ChainRoleARN != "" && !inject.IsRoleARN(o.ChainRoleARN), "--chain-role-arn must be a role's ARN, such as arn:aws:iam::444455556666:role/NAME"},
 		{o.ExternalID != "" && o.ChainRoleARN == "", "--external-id is for the role in --chain-role-arn; add that, or leave it out"},
-		{o.ExternalID != "" && !externalID.MatchString(o.ExternalID), "--external-id must be 2 to 1,224 letters, digits and +=,.@:/-_"},
+		{o.ExternalID != "" && (!externalID.MatchString(o.ExternalID) || len(o.ExternalID) > 1224), "--external-id must be 2 to 1,224 letters, digits and +=,.@:/-_"},
 		{o.RolePrefix != "" && !hasRequests, "--role-prefix names the roles of CredentialsRequests; add --credentials-request, or use --role-arn"},
 		{!rolePrefix.MatchString(o.RolePrefix), "--role-prefix must be letters, digits and +=,.@-_"},
 	} {

@@ -134,7 +134,7 @@ func (c *Client) explain(err error, verb, resource string) error {
 
 // call gives up on do at the timeout, even if do does not: client-go cannot
 // interrupt a credential plugin, and the cluster must never hold up key files.
-func call[T rest.Result | []byte](ctx context.Context, c *Client, do func(context.Context, *rest.RESTClient) (T, error)) (T, error) {
+func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.RESTClient) (T, error)) (T, error) {
 	var none T
 	current, err := c.connected()
 	if err != nil {

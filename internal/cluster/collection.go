@@ -2,10 +2,10 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 
+	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
@@ -44,45 +44,44 @@ func (col Collection) address(request *rest.Request) *rest.Request {
 	return request.NamespaceIfScoped(col.Namespace, col.Namespace != "").Resource(col.Resource)
 }
 
-func (c *Client) raw(ctx context.Context, request func(*rest.RESTClient) *rest.Request) ([]byte, error) {
-	return call(ctx, c, func(ctx context.Context, client *rest.RESTClient) ([]byte, error) {
-		result := request(client).Do(ctx)
-		body, _ := result.Raw() // Error has the server's own words
-		return body, result.Error()
+// fetch decodes as it reads. Holding each answer whole would double the peak memory of a long list.
+func fetch[T any](ctx context.Context, c *Client, request func(*rest.RESTClient) *rest.Request) (*T, error) {
+	return call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (*T, error) {
+		body, err := request(client).Stream(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer body.Close()
+		answer := new(T)
+		return answer, json.UnmarshalRead(body, answer)
 	})
 }
 
 // Read returns nil if there is no such object.
 func Read[T any](ctx context.Context, c *Client, col Collection, name string) (*T, error) {
-	body, err := c.raw(ctx, func(client *rest.RESTClient) *rest.Request { return col.address(client.Get()).Name(name) })
+	object, err := fetch[T](ctx, c, func(client *rest.RESTClient) *rest.Request { return col.address(client.Get()).Name(name) })
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, c.explain(err, "get", col.Resource)
 	}
-	object := new(T)
-	if err := json.Unmarshal(body, object); err != nil {
-		return nil, fmt.Errorf("the API server's answer for %s: %w", col.Resource, err)
-	}
 	return object, nil
+}
+
+type page[T any] struct {
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []T             `json:"items"`
 }
 
 // List holds one page at a time, and returns the version that the list is of.
 func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
 	for next, more := "", true; more; more = next != "" {
-		body, err := c.raw(ctx, func(client *rest.RESTClient) *rest.Request {
+		page, err := fetch[page[T]](ctx, c, func(client *rest.RESTClient) *rest.Request {
 			return col.address(client.Get()).Param("fieldSelector", col.Fields).Param("limit", pageSize).Param("continue", next)
 		})
 		if err != nil {
 			return "", c.explain(err, "list", col.Resource)
-		}
-		var page struct {
-			Metadata struct{ ResourceVersion, Continue string }
-			Items    []T
-		}
-		if err := json.Unmarshal(body, &page); err != nil {
-			return "", fmt.Errorf("the API server's list of %s: %w", col.Resource, err)
 		}
 		for i := range page.Items {
 			each(&page.Items[i])
@@ -94,7 +93,7 @@ func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) 
 
 // Patch applies a strategic merge patch.
 func (c *Client) Patch(ctx context.Context, col Collection, name string, patch []byte) error {
-	_, err := c.raw(ctx, func(client *rest.RESTClient) *rest.Request {
+	_, err := fetch[struct{}](ctx, c, func(client *rest.RESTClient) *rest.Request {
 		return col.address(client.Patch(types.StrategicMergePatchType)).Name(name).Body(patch)
 	})
 	return c.explain(err, "patch", col.Resource)

@@ -25,11 +25,13 @@ const (
 // A Summary is as much of an object as a Mirror looks at.
 type Summary struct {
 	Metadata struct {
-		Namespace, Name, ResourceVersion string
-		UID                              types.UID
-		Annotations                      map[string]string
-	}
-	Data map[string]string
+		Namespace       string            `json:"namespace"`
+		Name            string            `json:"name"`
+		ResourceVersion string            `json:"resourceVersion"`
+		UID             types.UID         `json:"uid"`
+		Annotations     map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Data map[string]string `json:"data"`
 }
 
 func (s *Summary) name() ObjectName { return ObjectName{s.Metadata.Namespace, s.Metadata.Name} }

@@ -30,18 +30,21 @@ type Mutation struct {
 
 // An injection is one pod's under way.
 type injection struct {
-	Role
+	terms
+	arn       string
 	pod       *Pod
 	chosen    choice
 	mountPath string
 	tokenFile string
 	patch     patch
+	// encoded is by a variable's name. Each has one value throughout the pod.
+	encoded map[string][]byte
 }
 
 func (s Settings) newInjection(pod *Pod, role Role) *injection {
 	in := &injection{
-		Role: s.refine(role, "the pod's ", pod.Metadata.Annotations), pod: pod, chosen: s.choiceOf(pod),
-		mountPath: s.MountPath, tokenFile: path.Join(s.MountPath, "token"),
+		arn: role.ARN, terms: s.refine(role.terms.Value(), "the pod's ", pod.Metadata.Annotations), pod: pod, chosen: s.choiceOf(pod),
+		mountPath: s.MountPath, tokenFile: path.Join(s.MountPath, "token"), encoded: map[string][]byte{},
 	}
 	if pod.isWindows() {
 		in.tokenFile = "C:" + strings.ReplaceAll(in.tokenFile, "/", `\`)
@@ -50,7 +53,7 @@ func (s Settings) newInjection(pod *Pod, role Role) *injection {
 }
 
 func (in *injection) mutation() Mutation {
-	return Mutation{Patch: in.patch.finish(), Warnings: in.warnings}
+	return Mutation{Patch: in.patch.finish(), Warnings: strings.FieldsFunc(in.warnings, func(r rune) bool { return r == '\n' })}
 }
 
 // Create serves a pod that is being created.
@@ -102,11 +105,18 @@ func (in *injection) serve(field string, index int, c *container) {
 	}
 	at := "/spec/" + field + "/" + strconv.Itoa(index)
 	for i, v := range in.variablesFor(c) {
-		in.patch.insert(at+"/env", c.Env != nil || i > 0, "-", encode(v))
+		in.patch.insert(at+"/env", c.Env.exists || i > 0, "-", in.encodeOnce(v))
 	}
 	if in.needsMount(c) {
 		in.patch.insert(at+"/volumeMounts", c.Mounts != nil, "-", encode(mount{Name: TokenVolume, ReadOnly: true, Path: in.mountPath}))
 	}
+}
+
+func (in *injection) encodeOnce(v variable) []byte {
+	if in.encoded[v.Name] == nil {
+		in.encoded[v.Name] = encode(v)
+	}
+	return in.encoded[v.Name]
 }
 
 // looksAfterItself is AWS's rule for leaving a container wholly alone, less the
@@ -125,7 +135,7 @@ func (in *injection) variablesFor(c *container) []variable {
 		lacking = append(lacking, variable{Name: defaultRegionVariable, Value: in.region}, variable{Name: regionVariable, Value: in.region})
 	}
 	if !c.hasIdentity() {
-		lacking = append(lacking, variable{Name: roleVariable, Value: in.ARN}, variable{Name: tokenVariable, Value: in.tokenFile})
+		lacking = append(lacking, variable{Name: roleVariable, Value: in.arn}, variable{Name: tokenVariable, Value: in.tokenFile})
 	}
 	if in.sessionNameFromPod && !c.has(sessionVariable) {
 		lacking = append(lacking, sessionName(in.pod.Metadata.Name))

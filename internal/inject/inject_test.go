@@ -129,6 +129,12 @@ spec:
 	}
 }
 
+func TestEscapedVariableCounts(t *testing.T) {
+	if lacking := testSettings.Lacking(parsePod([]byte(`{"spec":{"containers":[{"name":"c","env":[{"name":"\u0041WS_ROLE_ARN"}]}]}}`))); lacking != nil {
+		t.Errorf("%v lack the role", lacking)
+	}
+}
+
 func TestPodsThatAreLeftAlone(t *testing.T) {
 	for pod, want := range map[string]string{
 		"spec: {serviceAccountName: api}":                          "api",
@@ -159,7 +165,7 @@ func TestMappings(t *testing.T) {
 	if _, hasOther := good.Role("shop", "web"); err != nil || hasOther || !slices.Equal(rolesIn(good), last) {
 		t.Fatalf("got %v, %v", rolesIn(good), err)
 	}
-	if role, _ := good.Role("shop", "api"); role.audience != "sts" || role.expiration != 86400 || role.regionalSTS {
+	if role, _ := good.Role("shop", "api"); role.terms.Value() != (terms{audience: "sts", region: "eu-west-1", expiration: 86400}) {
 		t.Errorf("got %+v", role)
 	}
 

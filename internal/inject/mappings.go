@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/irsad/irsad/internal/textfile"
 )
@@ -77,10 +78,10 @@ func (s Settings) readMapping(key string, value json.RawMessage) (Role, error) {
 	case m.TokenExpiration > MaxExpiration:
 		return Role{}, errors.New("has a TokenExpiration past the limit of 2^32; write seconds, such as 3600")
 	}
-	role := s.newRole(strings.TrimSpace(m.RoleARN))
-	role.audience, role.regionalSTS = cmp.Or(strings.TrimSpace(m.Audience), s.Audience), m.UseRegionalSTS
-	role.expiration = max(cmp.Or(m.TokenExpiration, s.Expiration), MinExpiration)
-	return role, nil
+	arn, t := s.begin(strings.TrimSpace(m.RoleARN))
+	t.audience, t.regionalSTS = cmp.Or(strings.TrimSpace(m.Audience), s.Audience), m.UseRegionalSTS
+	t.expiration = max(cmp.Or(m.TokenExpiration, s.Expiration), MinExpiration)
+	return Role{arn, unique.Make(t)}, nil
 }
 
 func index(roles map[string]Role) Mappings {

@@ -11,15 +11,17 @@ import (
 type patch []byte
 
 // insert takes paths of irsad's own making. Users' text is only ever in item.
-func (p *patch) insert(list string, listExists bool, position string, item json.RawMessage) {
+func (p *patch) insert(list string, listExists bool, position string, item []byte) {
 	if *p == nil {
-		*p = append(make(patch, 0, 4<<10), '[')
+		*p = append(make(patch, 0, 3<<10), '[')
 	}
 	p.write(`{"op":"add","path":"`, list)
 	if listExists {
-		p.write("/", position, `","value":`, string(item), "},")
+		p.write("/", position, `","value":`)
+		*p = append(append(*p, item...), "},"...)
 	} else {
-		p.write(`","value":[`, string(item), "]},")
+		p.write(`","value":[`)
+		*p = append(append(*p, item...), "]},"...)
 	}
 }
 
@@ -36,7 +38,7 @@ func (p *patch) finish() []byte {
 	return *p
 }
 
-func encode[T variable | mount | corev1.Volume](item T) json.RawMessage {
+func encode[T variable | mount | corev1.Volume](item T) []byte {
 	encoded, _ := json.Marshal(item) // these types always encode
 	return encoded
 }

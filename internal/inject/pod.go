@@ -54,22 +54,9 @@ type named struct {
 }
 
 type container struct {
-	Name   string     `json:"name"`
-	Env    []variable `json:"env"`
-	Mounts []mount    `json:"volumeMounts"`
-}
-
-type variable struct {
-	Name      string  `json:"name"`
-	Value     string  `json:"value,omitempty"`
-	ValueFrom *source `json:"valueFrom,omitempty"`
-}
-
-type source struct {
-	FieldRef struct {
-		APIVersion string `json:"apiVersion"`
-		FieldPath  string `json:"fieldPath"`
-	} `json:"fieldRef"`
+	Name   string    `json:"name"`
+	Env    variables `json:"env"`
+	Mounts []mount   `json:"volumeMounts"`
 }
 
 type mount struct {
@@ -120,15 +107,8 @@ func isIn(containers []container, name string) bool {
 	return slices.ContainsFunc(containers, func(c container) bool { return c.Name == name })
 }
 
-// variable returns the last of that name, which is the one that counts, or nil.
-func (c *container) variable(name string) *variable {
-	for i := range slices.Backward(c.Env) {
-		if c.Env[i].Name == name {
-			return &c.Env[i]
-		}
-	}
-	return nil
-}
+// variable returns nil if the container has none of that name.
+func (c *container) variable(name string) *variable { return c.Env.find(name) }
 
 func (c *container) has(name string) bool { return c.variable(name) != nil }
 

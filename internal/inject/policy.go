@@ -1,14 +1,16 @@
 package inject
 
 import (
-	"bytes"
 	_ "embed"
-	"encoding/json"
 	"errors"
-	"text/template"
+	"strconv"
+	"strings"
 )
 
-//go:embed policy.tpl
+// policyTemplate is the chart's too, by `make manifests`. It is no text/template,
+// whose use makes the linker keep every method of the AWS SDK: half as much binary again.
+//
+//go:embed policy.yaml
 var policyTemplate string
 
 // Policy returns a MutatingAdmissionPolicy and its binding, which apply the rules of Create within the API server.
@@ -16,20 +18,18 @@ func (s Settings) Policy(apiVersion string) ([]byte, error) {
 	if s.ComposeInAccount != "" {
 		return nil, errors.New("--compose-role-arn is for the webhook alone; annotate with whole ARNs, and leave it out")
 	}
-	// Helm's function of that name takes a value of any type too.
-	toJSON := func(value any) (string, error) {
-		encoded, err := json.Marshal(value)
-		return string(encoded), err
-	}
-	parsed, err := template.New("").Funcs(template.FuncMap{"toJson": toJSON}).Parse(policyTemplate)
-	if err != nil {
-		return nil, err
-	}
-	var rendered bytes.Buffer
-	err = parsed.ExecuteTemplate(&rendered, "irsad.admissionPolicy", struct {
-		Settings
-		APIVersion, Name string
-		Labels           map[string]string
-	}{s, apiVersion, "irsad", map[string]string{"app.kubernetes.io/name": "irsad"}})
-	return rendered.Bytes(), err
+	// Settings are printable ASCII, which Go, YAML and CEL quote alike.
+	text := func(value string) string { return strconv.Quote(strconv.Quote(value)) }
+	return []byte(strings.NewReplacer(
+		"${API_VERSION}", apiVersion,
+		"${NAME}", "irsad",
+		"${LABELS}", "{app.kubernetes.io/name: irsad}",
+		"${PREFIX}", text(s.AnnotationPrefix+"/"),
+		"${MOUNT_PATH}", text(s.MountPath),
+		"${AUDIENCE}", text(s.Audience),
+		"${REGION}", text(s.Region),
+		"${EXPIRATION}", strconv.Quote(strconv.FormatInt(s.Expiration, 10)),
+		"${REGIONAL_STS}", strconv.Quote(strconv.FormatBool(s.RegionalSTS)),
+		"${SESSION_NAME_FROM_POD}", strconv.Quote(strconv.FormatBool(s.SessionNameFromPod)),
+	).Replace(policyTemplate)), nil
 }

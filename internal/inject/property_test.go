@@ -115,7 +115,7 @@ func TestPatchOnlyAddsAndOnlyOnce(t *testing.T) {
 			t.Fatalf("%s\nstill needs\n%s", after, again)
 		}
 		for _, c := range slices.Concat(served.Spec.InitContainers, served.Spec.Containers) {
-			for what, names := range map[string][]string{"variables": each(c.Env, func(v variable) string { return v.Name }), "paths": each(c.Mounts, func(m mount) string { return m.Path })} {
+			for what, names := range map[string][]string{"variables": each(c.Env.ofAWS, func(v variable) string { return v.Name }), "paths": each(c.Mounts, func(m mount) string { return m.Path })} {
 				if slices.Sort(names); len(slices.Compact(slices.Clone(names))) != len(names) {
 					t.Fatalf("container %s has the %s %v", c.Name, what, names)
 				}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/irsad/irsad/internal/account"
 )
@@ -33,16 +34,20 @@ type Settings struct {
 	ComposeInAccount string
 }
 
-// A Role is what the pods of one ServiceAccount get.
+// A Role is what the pods of one ServiceAccount get. It is small, as a cluster may have many.
 type Role struct {
-	ARN string
+	ARN   string
+	terms unique.Handle[terms]
+}
 
+// terms are the rest of a Role, which most have in common.
+type terms struct {
 	audience, region   string
 	expiration         int64
 	regionalSTS        bool
 	sessionNameFromPod bool
-	// warnings are about how the role was written down.
-	warnings []string
+	// warnings has a line for each.
+	warnings string
 }
 
 // Annotations are an object's.
@@ -66,76 +71,74 @@ func (s Settings) RoleOf(annotations Annotations) (Role, bool) {
 	if arn == "" {
 		return Role{}, false
 	}
-	role := s.newRole(arn)
+	arn, t := s.begin(arn)
 	if audience, isSet := annotations[s.AnnotationPrefix+"/audience"]; isSet {
-		if role.audience = strings.TrimSpace(audience); role.audience == "" {
-			role.warn("the ServiceAccount's audience is empty, so the token is for the API server and not for AWS; remove the annotation")
+		if t.audience = strings.TrimSpace(audience); t.audience == "" {
+			t.warn("the ServiceAccount's audience is empty, so the token is for the API server and not for AWS; remove the annotation")
 		}
 	}
-	role.readBool(&role.regionalSTS, "the ServiceAccount's sts-regional-endpoints", s.annotation(annotations, "sts-regional-endpoints"))
-	return s.refine(role, "the ServiceAccount's ", annotations), true
+	t.readBool(&t.regionalSTS, "the ServiceAccount's ", "sts-regional-endpoints", s.annotation(annotations, "sts-regional-endpoints"))
+	return Role{arn, unique.Make(s.refine(t, "the ServiceAccount's ", annotations))}, true
 }
 
 var (
-	roleARN    = regexp.MustCompile(`^arn:(aws[a-z-]*:iam::\d{12}|minio:iam:[\w-]*:):role/([!-~]{1,510}/)?[\w+=,.@-]{1,64}$`)
+	roleARN    = regexp.MustCompile(`^arn:(aws[a-z-]*:iam::\d{12}|minio:iam:[\w-]*:):role/([!-~]+/)?[\w+=,.@-]{1,64}$`)
 	regionCode = regexp.MustCompile(`^[a-z]{1,20}(-[a-z0-9]{1,20}){1,5}$`)
 )
 
 // IsRoleARN goes by the form alone. It takes MinIO's too, whose STS speaks the same protocol.
-func IsRoleARN(text string) bool { return roleARN.MatchString(text) }
+func IsRoleARN(text string) bool { return len(text) <= 2048 && roleARN.MatchString(text) }
 
-func (s Settings) newRole(arn string) Role {
+// begin returns the whole ARN, and the terms of the settings.
+func (s Settings) begin(arn string) (string, terms) {
 	if s.ComposeInAccount != "" && !strings.Contains(arn, "arn:") {
 		arn = "arn:" + account.Partition(s.Region) + ":iam::" + s.ComposeInAccount + ":role/" + arn
 	}
-	role := Role{
-		ARN: arn, audience: s.Audience, region: s.Region, expiration: s.Expiration,
-		regionalSTS: s.RegionalSTS, sessionNameFromPod: s.SessionNameFromPod,
-	}
+	t := terms{audience: s.Audience, region: s.Region, expiration: s.Expiration, regionalSTS: s.RegionalSTS, sessionNameFromPod: s.SessionNameFromPod}
 	if !IsRoleARN(arn) {
-		role.warn("the role %.100q is not of the form arn:aws:iam::111122223333:role/NAME, so AWS will refuse it", arn)
+		t.warn("the role %.100q is not of the form arn:aws:iam::111122223333:role/NAME, so AWS will refuse it", arn)
 	}
-	return role
+	return arn, t
 }
 
 // refine applies the annotations that a ServiceAccount and a pod may both have.
-func (s Settings) refine(role Role, whose string, annotations Annotations) Role {
+func (s Settings) refine(t terms, whose string, annotations Annotations) terms {
 	if text := s.annotation(annotations, "token-expiration"); text != "" {
 		if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds <= MaxExpiration {
-			role.expiration = max(seconds, MinExpiration)
+			t.expiration = max(seconds, MinExpiration)
 		} else {
-			role.warn("%stoken-expiration %.40q is ignored; write seconds, such as 3600", whose, text)
+			t.warn("%stoken-expiration %.40q is ignored; write seconds, such as 3600", whose, text)
 		}
 	}
 	switch text := s.addition(annotations, "region"); {
 	case text == "":
 	case regionCode.MatchString(text):
-		role.region = text
+		t.region = text
 	default:
-		role.warn("%sregion %.40q is ignored; write a code, such as eu-west-1", whose, text)
+		t.warn("%sregion %.40q is ignored; write a code, such as eu-west-1", whose, text)
 	}
-	role.readBool(&role.sessionNameFromPod, whose+"session-name-from-pod", s.addition(annotations, "session-name-from-pod"))
-	return role
+	t.readBool(&t.sessionNameFromPod, whose, "session-name-from-pod", s.addition(annotations, "session-name-from-pod"))
+	return t
 }
 
-func (r *Role) readBool(target *bool, what, text string) {
+func (t *terms) readBool(target *bool, whose, name, text string) {
 	if text == "" {
 		return
 	}
 	if value, err := strconv.ParseBool(text); err == nil {
 		*target = value
 	} else {
-		r.warn("%s %.40q is ignored; write true or false", what, text)
+		t.warn("%s%s %.40q is ignored; write true or false", whose, name, text)
 	}
 }
 
 // maxWarnings keeps a pod of many containers from burying the first.
 const maxWarnings = 10
 
-// warn never appends in place, as copies of a cached Role share the list.
-func (r *Role) warn(format string, args ...any) {
-	if n := len(r.warnings); n < maxWarnings {
-		r.warnings = append(r.warnings[:n:n], fmt.Sprintf(format, args...))
+// warn must be given users' text under %q, which leaves no line end.
+func (t *terms) warn(format string, args ...any) {
+	if strings.Count(t.warnings, "\n") < maxWarnings {
+		t.warnings += fmt.Sprintf(format, args...) + "\n"
 	}
 }
 

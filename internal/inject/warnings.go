@@ -17,7 +17,7 @@ func (in *injection) checkVariables(c *container) {
 		in.warn("container %.63q sets only one of %s and %s, so neither is added; set both or neither", c.Name, roleVariable, tokenVariable)
 	}
 
-	arn, region := in.ARN, in.region
+	arn, region := in.arn, in.region
 	if own := c.variable(roleVariable); own != nil {
 		arn = own.Value
 	}

@@ -30,10 +30,15 @@ type configuration struct {
 type hook struct {
 	Name         string `json:"name"`
 	ClientConfig struct {
-		URL      string                            `json:"url,omitempty"`
-		Service  *struct{ Namespace, Name string } `json:"service,omitempty"`
-		CABundle []byte                            `json:"caBundle"`
+		URL      string   `json:"url,omitempty"`
+		Service  *service `json:"service,omitempty"`
+		CABundle []byte   `json:"caBundle"`
 	} `json:"clientConfig"`
+}
+
+type service struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // host is the name that the API server looks for in the certificate.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -79,8 +78,9 @@ type reviewer struct {
 // handler answers what it cannot read with an HTTP error and no verdict, so that the failure policy decides.
 func (rv *reviewer) handler(required bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		began := time.Now()
-		in, code, err := readReview(w, r)
+		began, body := time.Now(), buffers.Get().(*bytes.Buffer)
+		defer recycle(body)
+		in, code, err := readReview(w, r, body)
 		if err != nil {
 			rv.metrics.reviews[invalid].Inc()
 			rv.log.Debug("a review was not read", "from", r.RemoteAddr, "error", err.Error())
@@ -92,34 +92,35 @@ func (rv *reviewer) handler(required bool) http.HandlerFunc {
 		rv.metrics.reviews[result].Inc()
 		rv.metrics.reviewDuration.Observe(time.Since(began).Seconds())
 
-		body, _ := json.Marshal(review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: &verdict}, jsontext.AllowInvalidUTF8(true)) // it always encodes
+		body.Reset()
+		_ = json.MarshalWrite(body, review{APIVersion: in.APIVersion, Kind: "AdmissionReview", Response: &verdict}, jsontext.AllowInvalidUTF8(true)) // it always encodes
 		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-		_, _ = w.Write(body) // a caller that has left cannot be told
+		w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+		_, _ = w.Write(body.Bytes()) // a caller that has left cannot be told
 	}
 }
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-func readReview(w http.ResponseWriter, r *http.Request) (in review, code int, err error) {
+func recycle(buffer *bytes.Buffer) {
+	if buffer.Reset(); buffer.Cap() <= 64<<10 {
+		buffers.Put(buffer)
+	}
+}
+
+func readReview(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) (in review, code int, err error) {
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); strings.TrimSpace(mediaType) != "application/json" {
 		return in, http.StatusUnsupportedMediaType, errors.New("a review's Content-Type must be application/json")
 	}
 	if r.ContentLength > maxReview {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}
-	body := buffers.Get().(*bytes.Buffer)
-	defer func() {
-		if body.Reset(); body.Cap() <= 64<<10 {
-			buffers.Put(body)
-		}
-	}()
 	_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReview))
 	if errors.As(err, new(*http.MaxBytesError)) || bytes.Count(body.Bytes(), []byte(",")) > maxCommas {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}
 	if err == nil {
-		err = json.Unmarshal(body.Bytes(), &in)
+		err = json.Unmarshal(body.Bytes(), &in, jsontext.AllowDuplicateNames(true)) // the API server sends none, and looking costs
 	}
 	switch in.APIVersion = cmp.Or(in.APIVersion, "admission.k8s.io/v1"); {
 	case err != nil:
@@ -172,12 +173,14 @@ func (rv *reviewer) judge(ctx context.Context, r *request, required bool) (respo
 		return response{Status: &status{Code: http.StatusServiceUnavailable, Message: message}}, refused
 	case doubt != nil:
 		rv.log.Warn("a pod may lack its role", "service_account", account.String(), "error", doubt.Error())
-		verdict.Warnings, result = append(slices.Clip(verdict.Warnings), fmt.Sprintf("this pod may lack its role: %.200q", doubt)), doubted
+		verdict.Warnings, result = append(verdict.Warnings, fmt.Sprintf("this pod may lack its role: %.200q", doubt)), doubted
 	case !found && r.Object.IsRequired():
 		verdict.Warnings = []string{fmt.Sprintf("this pod has %s, but its ServiceAccount %.100q has no role; annotate that with %s/role-arn",
 			inject.RequiredLabel, account.Name, rv.settings.AnnotationPrefix)}
 	}
-	verdict.Warnings = signed(verdict.Warnings)
+	for i := range verdict.Warnings { // kubectl does not say whose they are
+		verdict.Warnings[i] = "irsad: " + verdict.Warnings[i]
+	}
 	return verdict, result
 }
 
@@ -186,12 +189,4 @@ func (rv *reviewer) mutate(r *request, role inject.Role) inject.Mutation {
 		return rv.settings.Debug(r.Object, r.OldObject, role)
 	}
 	return rv.settings.Create(r.Object, role)
-}
-
-// signed names irsad, which kubectl does not. It copies, as warnings may be a cached role's.
-func signed(warnings []string) (named []string) {
-	for _, warning := range warnings {
-		named = append(named, "irsad: "+warning)
-	}
-	return named
 }

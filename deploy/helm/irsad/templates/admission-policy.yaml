@@ -2,15 +2,16 @@
 {{- $i := .Values.injection -}}
 {{- $policy := dict "Release" .Release "Chart" .Chart "component" "policy" -}}
 {{- $served := ternary "v1" "v1beta1" (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") -}}
-{{ include "irsad.admissionPolicy" (dict
-  "APIVersion" (.Values.admissionPolicy.apiVersion | default $served)
-  "Name" (printf "%s.%s" (include "irsad.name" $policy) .Release.Namespace)
-  "Labels" (include "irsad.labels" $policy | fromYaml)
-  "AnnotationPrefix" $i.annotationPrefix
-  "MountPath" $i.tokenMountPath
-  "Audience" (first .Values.audiences)
-  "Region" ($i.region | default .Values.aws.region)
-  "Expiration" (int64 $i.tokenExpiration)
-  "RegionalSTS" $i.regionalSTS
-  "SessionNameFromPod" $i.sessionNameFromPod) }}
+{{- /* Twice toJson gives a CEL string within YAML. No value may have a $. */ -}}
+{{ .Files.Get "files/policy.yaml"
+  | replace "${API_VERSION}" (.Values.admissionPolicy.apiVersion | default $served)
+  | replace "${NAME}" (printf "%s.%s" (include "irsad.name" $policy) .Release.Namespace)
+  | replace "${LABELS}" (include "irsad.labels" $policy | fromYaml | toJson)
+  | replace "${PREFIX}" (print $i.annotationPrefix "/" | toJson | toJson)
+  | replace "${MOUNT_PATH}" ($i.tokenMountPath | toJson | toJson)
+  | replace "${AUDIENCE}" (first .Values.audiences | toJson | toJson)
+  | replace "${REGION}" ($i.region | default .Values.aws.region | toJson | toJson)
+  | replace "${EXPIRATION}" (int64 $i.tokenExpiration | quote)
+  | replace "${REGIONAL_STS}" (quote $i.regionalSTS)
+  | replace "${SESSION_NAME_FROM_POD}" (quote $i.sessionNameFromPod) }}
 {{- end }}

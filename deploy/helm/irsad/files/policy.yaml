@@ -1,10 +1,8 @@
-{{- /* irsad embeds this template, and `make manifests` copies it into the chart. toJson twice gives a CEL string within YAML. */ -}}
-{{- define "irsad.admissionPolicy" -}}
-apiVersion: admissionregistration.k8s.io/{{ .APIVersion }}
+apiVersion: admissionregistration.k8s.io/${API_VERSION}
 kind: MutatingAdmissionPolicy
 metadata:
-  name: {{ toJson .Name }}
-  labels: {{ toJson .Labels }}
+  name: ${NAME}
+  labels: ${LABELS}
 spec:
   failurePolicy: Ignore
   reinvocationPolicy: IfNeeded
@@ -20,13 +18,13 @@ spec:
     - name: its-service-account
       expression: params != null && params.metadata.name == object.spec.?serviceAccountName.orValue('')
   variables:
-    - {name: prefix, expression: {{ toJson (toJson (print .AnnotationPrefix "/")) }}}
-    - {name: mountPath, expression: {{ toJson (toJson .MountPath) }}}
-    - {name: defaultAudience, expression: {{ toJson (toJson .Audience) }}}
-    - {name: defaultRegion, expression: {{ toJson (toJson .Region) }}}
-    - {name: defaultExpiration, expression: "{{ .Expiration }}"}
-    - {name: defaultRegional, expression: "{{ .RegionalSTS }}"}
-    - {name: defaultSession, expression: "{{ .SessionNameFromPod }}"}
+    - {name: prefix, expression: ${PREFIX}}
+    - {name: mountPath, expression: ${MOUNT_PATH}}
+    - {name: defaultAudience, expression: ${AUDIENCE}}
+    - {name: defaultRegion, expression: ${REGION}}
+    - {name: defaultExpiration, expression: ${EXPIRATION}}
+    - {name: defaultRegional, expression: ${REGIONAL_STS}}
+    - {name: defaultSession, expression: ${SESSION_NAME_FROM_POD}}
     - name: account
       expression: params.metadata.?annotations.orValue({})
     - name: pod
@@ -109,12 +107,11 @@ spec:
           variables.unmounted.map(c,
             JSONPatch{op: 'add', path: c.at + '/volumeMounts/-', value: {'name': dyn('aws-iam-token'), 'readOnly': dyn(true), 'mountPath': dyn(variables.mountPath)}})
 ---
-apiVersion: admissionregistration.k8s.io/{{ .APIVersion }}
+apiVersion: admissionregistration.k8s.io/${API_VERSION}
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: {{ toJson .Name }}
-  labels: {{ toJson .Labels }}
+  name: ${NAME}
+  labels: ${LABELS}
 spec:
-  policyName: {{ toJson .Name }}
+  policyName: ${NAME}
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
-{{- end }}
