@@ -21,7 +21,7 @@ import (
 const (
 	apiRole        = "arn:aws:iam::111122223333:role/api"
 	roleAnnotation = "eks.amazonaws.com/role-arn: " + apiRole
-	tokenDir       = "/var/run/secrets/eks.amazonaws.com/serviceaccount"
+	tokenDir       = "/var/run/secrets/eks.amazonaws.com/serviceaccount" //nolint:gosec // A path.
 	plainPod       = "spec: {serviceAccountName: api, containers: [{name: app, image: i}]}"
 )
 
@@ -46,9 +46,9 @@ func newSpace(t *testing.T, cluster *lab.Cluster) *space {
 	return s
 }
 
-func newCluster(t *testing.T, issuers ...string) *lab.Cluster {
+func newCluster(t *testing.T) *lab.Cluster {
 	t.Helper()
-	cluster := theLab.NewCluster(theLab.NewECKey(), append(issuers, lab.DefaultIssuer)...)
+	cluster := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer)
 	t.Cleanup(func() { cluster.Kill() })
 	return cluster
 }

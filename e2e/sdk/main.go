@@ -17,7 +17,7 @@ func main() {
 	}
 	credentials, err := settings.Credentials.Retrieve(context.Background())
 	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(credentials)
+		err = json.NewEncoder(os.Stdout).Encode(credentials) //nolint:gosec // They are the lab's, and the test tries them.
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -96,7 +96,7 @@ func (p *process) serve(ctx context.Context, group *errgroup.Group, reviewer *re
 	router.Post("/mutate/required", reviewer.handler(true))
 	server := &http.Server{
 		Handler:           router,
-		TLSConfig:         &tls.Config{MinVersion: w.TLSMinVersion, CipherSuites: w.CipherSuites, GetCertificate: p.certificate.GetCertificate}, //nolint:gosec // 1.2 at the least.
+		TLSConfig:         &tls.Config{MinVersion: w.TLSMinVersion, CipherSuites: w.CipherSuites, GetCertificate: p.certificate.GetCertificate},
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
 		// Longer than the API server keeps a connection, so that it never sends on one that is closing.
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
