@@ -53,6 +53,8 @@ func injectionCases() []injectionCase {
 		{name: "all skipped", metadata: `annotations: {@skip-containers: '"app"'}`, want: "app: | VOLUME"},
 		{name: "included containers", spec: three, metadata: "annotations: {@include-containers: 'log,init', @skip-containers: init}", want: "init: app: log: " + all + " | VOLUME"},
 		{name: "included under irsad's prefix", spec: three, metadata: "annotations: {irsad.dev/include-containers: app}", want: "init: app: " + all + " log: | VOLUME"},
+		{name: "blanks under irsad's prefix", spec: three, account: "irsad.dev/region: '', @region: eu-west-1",
+			metadata: "annotations: {irsad.dev/include-containers: '', @include-containers: app}", want: "init: app: " + all + " log: | VOLUME"},
 		{name: "its own come first", spec: "volumes: [{name: data}]", app: "env: [{name: Z, value: z}], volumeMounts: [{name: data, mountPath: /d}]",
 			want: "app: Z=z STS REGION ROLE TOKEN data:/d MOUNT | VOLUME data"},
 		{name: "its own token file", app: "env: [{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /t}]", want: "app: AWS_WEB_IDENTITY_TOKEN_FILE=/t STS REGION MOUNT | VOLUME"},

@@ -113,6 +113,22 @@ func TestWebhookThatCannotReadTheCluster(t *testing.T) {
 	equal(t, "exit status", h.Stop(), 0)
 }
 
+func TestLookupsDoNotQueueBehindSlowOnes(t *testing.T) {
+	needs(t, admitting...)
+	s := newSpace(t, sharedCluster())
+	h := s.withWebhook()
+	const burst = 16
+	s.door.Gathers.Store(burst)
+	review := `{"request":{"uid":"u","namespace":"` + s.name + `","object":{"spec":{"serviceAccountName":"absent"}}}}`
+	var group sync.WaitGroup
+	for range burst {
+		group.Go(func() {
+			contains(t, lab.Post(theLab.CA.Client(), h.url+"/mutate/required", review).Body, `"allowed":true`)
+		})
+	}
+	group.Wait()
+}
+
 func TestWarningsReachKubectl(t *testing.T) {
 	needs(t, admitting...)
 	s := newSpace(t, sharedCluster())
@@ -150,6 +166,7 @@ func TestRolesFromTheConfigMap(t *testing.T) {
 		write(text)
 		h.awaitLog(says).awaitMetric(`irsad_webhook_task_failing{task="mappings"} 1`)
 		equal(t, "the role under "+text, roleIn(s.admit(requiredPod+podOf("web"))), role)
+		contains(t, s.try(requiredPod+podOf("plain")).Body, "denied the request")
 	}
 	h.await("it records an Event", func() bool { return strings.Contains(s.must(http.MethodGet, "events", "").Body, "BrokenMappings") })
 

@@ -65,7 +65,7 @@ func TestMistakesGoToStderr(t *testing.T) {
 		t.Fatal(err)
 	}
 	const bucket = " --bucket b-1 --region eu-west-1"
-	for line, says := range map[string]string{
+	for line, says := range map[string]string{ //nolint:gosec // Flags about tokens.
 		"apply":                                                                 "no issuer is set",
 		"apply --bucket b-1":                                                    "pass --region",
 		"apply --bucket a.b --region eu-west-1":                                 "--bucket: issuer URL",

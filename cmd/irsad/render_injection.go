@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/irsad/irsad/internal/awsconfig"
 	"github.com/irsad/irsad/internal/config"
@@ -23,7 +26,7 @@ func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
 			return nil, fmt.Errorf("--api-version: %.100q must be v1 or v1beta1", *apiVersion)
 		}
 		settings := s.Config()
-		return settings.Injection().Policy(*apiVersion)
+		return c.manifests(settings.Injection().Policy(*apiVersion))
 	}, config.Injecting)
 }
 
@@ -48,14 +51,34 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 	flags.StringVar(&o.ExternalID, "external-id", "", "the `ID` that the chained role asks for")
 	flags.StringArrayVar(&o.Requests, "credentials-request", nil, "take Secrets, roles and token paths from OpenShift's CredentialsRequests at `PATH`, a file or folder; repeats")
 	flags.StringVar(&o.RolePrefix, "role-prefix", "", "the `NAME` that ccoctl was given, for requests that name no role; needs --account-id")
-	c.borrowed[cmd] = []string{"region", "token-audience", "token-expiration", "account-id"}
+	c.borrowed[cmd] = []string{"aws-default-region", "token-audience", "token-expiration", "account-id"}
 
 	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		settings := s.Config()
 		rendered, err := awsconfig.Render(o, settings)
 		if err == nil && settings.Region == "" && settings.Injection().Region == "" {
-			s.Say("the file has no region, and some SDKs reach STS only with one; pass --region, unless the program sets its own")
+			s.Say("the file has no region, and some SDKs reach STS only with one; pass --region or --aws-default-region, unless the program sets its own")
 		}
-		return rendered, err
+		if err == nil && c.json && o.Form() == awsconfig.AsFile {
+			return nil, errors.New("a config file has no JSON form; leave out -o json, or pass --as secret")
+		}
+		return c.manifests(rendered, err)
 	}, config.Role)
+}
+
+// manifests turns YAML into JSON if that was asked for. Several documents become a List, as in kubectl.
+func (c *cli) manifests(text []byte, err error) ([]byte, error) {
+	if err != nil || !c.json {
+		return text, err
+	}
+	documents := bytes.Split(text, []byte("\n---\n"))
+	for i := range documents {
+		if documents[i], err = yaml.YAMLToJSON(append(bytes.Clone(documents[i]), '\n')); err != nil {
+			return nil, err
+		}
+	}
+	if len(documents) == 1 {
+		return documents[0], nil
+	}
+	return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"List","items":[%s]}`, bytes.Join(documents, []byte(","))), nil
 }

@@ -25,7 +25,10 @@ func writeRequests(t *testing.T) {
 	}
 	for name, content := range map[string]string{
 		"release/a.yaml": "\ufeff# saved on Windows\r\n---\r\n" + strings.ReplaceAll(credentialsRequest("a", named, "  cloudTokenPath: /var/run/secrets/own/jwt\n"), "\n", "\r\n") +
-			"---\nkind: Namespace\n---\n" + credentialsRequest("gcp", "kind: GCPProviderSpec", "---\n"),
+			"---\nkind: Namespace\n---\n" + credentialsRequest("gcp", "kind: GCPProviderSpec", "---\n") +
+			credentialsRequest("gone", aws, "metadata: {annotations: {release.openshift.io/delete: 'true'}}"),
+		"typo.yaml":      credentialsRequest("a", "kind: AwsProviderSpec", ""),
+		"misplaced.yaml": credentialsRequest("a", aws, "  stsIAMRoleARN: x"),
 		"release/b.json": `{"kind":"List","items":[{"kind":"CredentialsRequest","spec":{"secretRef":{"namespace":"ops","name":"` + strings.Repeat("b", 70) + `"},"providerSpec":{"kind":"AWSProviderSpec"}}}]}`,
 		"release/README": "not YAML: [",
 		"gcp.yaml":       credentialsRequest("gcp", "kind: GCPProviderSpec", ""),
@@ -90,6 +93,16 @@ sts_regional_endpoints = regional
 		}
 	}
 
+	for line, want := range map[string]string{
+		awsConfig + " --credentials-request twice.yaml --audience sts.amazonaws.com --audience openshift --as subscription -o json": `"audience":"openshift"`,
+		awsConfig + " --credentials-request twice.yaml --audience sts.amazonaws.com --as subscription":                              "audience: sts.amazonaws.com",
+		"render admission-policy -o json": `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"admissionregistration`,
+	} {
+		if got, stderr, _ := irsad(t, line); !strings.Contains(got, want) {
+			t.Errorf("%s: want %s, got %s%s", line, want, got, stderr)
+		}
+	}
+
 	secrets, stderr, _ := irsad(t, "render aws-config --credentials-request release --role-prefix prod --account-id 111122223333")
 	for _, want := range []string{"role/named\n", "= /var/run/secrets/own/jwt\n", "\n---\n", ":role/prod-ops-" + strings.Repeat("b", 55) + "\n", "openshift/serviceaccount/token\n", "  credentials: |"} {
 		if !strings.Contains(secrets, want) || strings.Count(secrets, "kind: Secret") != 2 || !strings.Contains(stderr, "pass --region") {
@@ -114,7 +127,12 @@ func TestAWSConfigRefusals(t *testing.T) {
 		{withRole + " --mount-path /run/secrets/eks.amazonaws.com/", "one would hide the other"},
 		{withRole + " --mount-path /var/run/secrets/eks.amazonaws.com/serviceaccount/aws", "one would hide the other"},
 		{withRole + " --mount-path /var/run/secrets/kubernetes.io", "token for the API server"},
-		{withRole + " --token-path /token", "one would hide the other"},
+		{withRole + " --token-path /token", "choose another with --token-path"},
+		{withRole + " --region cn-north-1", "is in aws-cn"},
+		{withRole + " --chain-role-arn arn:aws-cn:iam::444455556666:role/b", "another partition"},
+		{withRole + " -o json", "--as secret"},
+		{request + "typo.yaml", `unknown kind "AwsProviderSpec"`},
+		{request + "misplaced.yaml", "move it into"},
 		{withRole + " --token-path /var/run/secrets/kubernetes.io/serviceaccount/token", "token for the API server"},
 		{withRole + " --credentials-request release", "one role to 2 programs"},
 		{request + "release", "b.json, line 1 has no stsIAMRoleARN"},

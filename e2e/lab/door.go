@@ -20,6 +20,8 @@ type Door struct {
 	Shut, Hangs    atomic.Bool
 	// HoldsWatches has new watches begin, and then deliver nothing.
 	HoldsWatches atomic.Bool
+	// Gathers holds back that many requests until the last of them is there.
+	Gathers atomic.Int32
 	// EventsToRefuse counts down.
 	EventsToRefuse atomic.Int32
 	// JWKS, if set, is answered in place of the server's own.
@@ -34,6 +36,9 @@ func (c *Cluster) NewDoor() *Door {
 	proxy.Transport, proxy.ErrorLog = c.transport, silent
 	door.URL = "https://" + c.lab.Serve(new(c.lab.CA.Issue("127.0.0.1")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path = strings.TrimPrefix(r.URL.Path, "/k8s/clusters/c1")
+		if door.Gathers.Add(-1) > 0 {
+			Eventually(func() bool { return door.Gathers.Load() <= 0 })
+		}
 		switch jwks := door.JWKS.Load(); {
 		case door.Shut.Load():
 			panic(http.ErrAbortHandler)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/inject"
 )
 
 // The keys of the Secret that programs look under.
@@ -63,17 +64,28 @@ func (c Credentials) File() []byte {
 	return []byte(file.String())
 }
 
-// check refuses mounts of which one would hide another.
 func (c Credentials) check() error {
+	partition := func(arn string) string { return strings.Split(arn, ":")[1] }
+	if c.ChainRoleARN != "" && partition(c.ChainRoleARN) != partition(c.RoleARN) {
+		return fmt.Errorf("--chain-role-arn is in another partition than %s, and no trust reaches across; check both", c.RoleARN)
+	}
+	if clash := inject.PartitionClash(c.RoleARN, c.Region); clash != "" {
+		return fmt.Errorf("%s: %s", c.RoleARN, clash)
+	}
+	return c.checkMounts()
+}
+
+// checkMounts refuses those of which one would hide another.
+func (c Credentials) checkMounts() error {
 	tokenDir := path.Dir(c.TokenPath)
 	switch {
-	case overlap(c.MountPath, tokenDir):
-		return fmt.Errorf("--mount-path %s and the token's folder %s lie within each other, so one would hide the other; choose another, such as %s", c.MountPath, tokenDir, DefaultMountPath)
-	case overlap(c.MountPath, apiServerTokenDir):
-		return fmt.Errorf("--mount-path %s would hide the pod's token for the API server, or lie within its folder; choose another, such as %s", c.MountPath, DefaultMountPath)
 	case overlap(tokenDir, apiServerTokenDir):
 		return fmt.Errorf("the token's folder %s would hide the pod's token for the API server, or lie within its folder; choose another with --token-path, such as %s",
 			tokenDir, openShiftTokenPath)
+	case overlap(c.MountPath, tokenDir):
+		return fmt.Errorf("--mount-path %s and the token's folder %s lie within each other, so one would hide the other; move one of them", c.MountPath, tokenDir)
+	case overlap(c.MountPath, apiServerTokenDir):
+		return fmt.Errorf("--mount-path %s would hide the pod's token for the API server, or lie within its folder; choose another, such as %s", c.MountPath, DefaultMountPath)
 	}
 	return nil
 }

@@ -38,12 +38,17 @@ type Options struct {
 	RolePrefix               string
 }
 
+// Form is As, or its default.
+func (o Options) Form() string {
+	if len(o.Requests) > 0 {
+		return cmp.Or(o.As, AsSecret)
+	}
+	return cmp.Or(o.As, AsFile)
+}
+
 // Render makes no call, and reads no setting of this machine's AWS SDK.
 func Render(o Options, settings config.Config) ([]byte, error) {
-	if o.As == "" && len(o.Requests) > 0 {
-		o.As = AsSecret
-	}
-	o.As = cmp.Or(o.As, AsFile)
+	o.As = o.Form()
 	if err := o.check(); err != nil {
 		return nil, err
 	}
@@ -134,7 +139,7 @@ func (o Options) base(settings config.Config) (c Credentials, err error) {
 		ChainRoleARN: o.ChainRoleARN, ExternalID: o.ExternalID, Key: o.Key,
 		Region: cmp.Or(injection.Region, settings.Region), Audience: injection.Audience, Expiration: injection.Expiration,
 	}
-	if len(o.Requests) > 0 && !settings.IsGiven("audience") && !settings.IsGiven("token-audience") {
+	if len(o.Requests) > 0 && !settings.IsGiven("token-audience") && (!settings.IsGiven("audience") || slices.Contains(settings.Audiences, openShiftAudience)) {
 		c.Audience = openShiftAudience
 	}
 	if c.MountPath, err = inject.ParseContainerPath(o.MountPath); err != nil {

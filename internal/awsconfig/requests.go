@@ -96,13 +96,19 @@ func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []reques
 	return requests, nil
 }
 
-// parseRequest returns none for another cloud's.
+// parseRequest returns none for another cloud's, and for one that a release has withdrawn.
 func parseRequest(node *yaml.Node, file string) ([]request, error) {
 	var object struct {
+		Metadata struct {
+			Annotations struct {
+				Delete string `yaml:"release.openshift.io/delete"`
+			}
+		}
 		Spec struct {
-			SecretRef    struct{ Namespace, Name string } `yaml:"secretRef"`
-			TokenPath    string                           `yaml:"cloudTokenPath"`
-			ProviderSpec struct {
+			MisplacedRole string                           `yaml:"stsIAMRoleARN"`
+			SecretRef     struct{ Namespace, Name string } `yaml:"secretRef"`
+			TokenPath     string                           `yaml:"cloudTokenPath"`
+			ProviderSpec  struct {
 				Kind    string
 				RoleARN string `yaml:"stsIAMRoleARN"`
 			} `yaml:"providerSpec"`
@@ -115,10 +121,12 @@ func parseRequest(node *yaml.Node, file string) ([]request, error) {
 	r := request{origin: fmt.Sprintf("%s, line %d", file, node.Line), roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN)}
 	var err error
 	switch r.secret, err = cluster.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name)); {
-	case spec.ProviderSpec.Kind == "":
-		return nil, fmt.Errorf("line %d: spec.providerSpec has no kind; for AWS it is AWSProviderSpec", node.Line)
-	case spec.ProviderSpec.Kind != "AWSProviderSpec":
+	case object.Metadata.Annotations.Delete == "true" || isOtherCloud(spec.ProviderSpec.Kind):
 		return nil, nil
+	case spec.ProviderSpec.Kind != "AWSProviderSpec":
+		return nil, fmt.Errorf("line %d: spec.providerSpec has the unknown kind %.40q; for AWS it is AWSProviderSpec", node.Line, spec.ProviderSpec.Kind)
+	case spec.MisplacedRole != "":
+		return nil, fmt.Errorf("line %d: stsIAMRoleARN is directly under spec; move it into spec.providerSpec", node.Line)
 	case err != nil:
 		return nil, fmt.Errorf("line %d: spec.secretRef must have a namespace and a name, in lower-case letters, digits and hyphens", node.Line)
 	case r.roleARN != "" && !inject.IsRoleARN(r.roleARN):
@@ -130,4 +138,8 @@ func parseRequest(node *yaml.Node, file string) ([]request, error) {
 		}
 	}
 	return []request{r}, nil
+}
+
+func isOtherCloud(kind string) bool {
+	return strings.HasSuffix(kind, "ProviderSpec") && !strings.HasPrefix(strings.ToUpper(kind), "AWS")
 }

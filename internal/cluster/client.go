@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ type Client struct {
 }
 
 func newClient(options Options) *Client {
-	return &Client{options: options, slots: make(chan struct{}, maxCalls)}
+	return &Client{options: options, slots: make(chan struct{}, cmp.Or(options.MaxCalls, maxCalls))}
 }
 
 // An ObjectName addresses a namespaced object.

@@ -39,6 +39,10 @@ type Options struct {
 	Timeout time.Duration
 	// ProbeTimeout does so for an announced replica, which a firewall may hide.
 	ProbeTimeout time.Duration
+	// MaxCalls is how many may be under way at once, if more than a pass needs.
+	MaxCalls int
+	// Otherwise ends an error with the way to do without a cluster, if there is one.
+	Otherwise string
 	// Patient allows a Kubeconfig that an installer has yet to write.
 	Patient bool
 }
@@ -107,7 +111,7 @@ func (c *Client) connected() (*connection, error) {
 		config.Host, config.ServerName, place.Server = c.replicaURL, c.certificateName, c.replicaURL
 	}
 	if config.Insecure || !rest.IsConfigTransportTLS(*config) {
-		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the way could slip in a key and take every role; use an https server with its certificate-authority and no insecure-skip-tls-verify, or pass --key FILE --no-cluster", config.Host)
+		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the way could answer for the cluster and take every role; use an https server with its certificate-authority and no insecure-skip-tls-verify%s", config.Host, c.options.Otherwise)
 	}
 
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
@@ -163,8 +167,8 @@ func load(options Options) (*rest.Config, Place, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, Place{}, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE, or work without one: --key FILE --no-cluster",
-			strings.Join(rules.GetLoadingPrecedence(), " or "))
+		return nil, Place{}, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE%s",
+			strings.Join(rules.GetLoadingPrecedence(), " or "), options.Otherwise)
 	}
 	if err != nil {
 		return nil, Place{}, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)

@@ -65,7 +65,7 @@ func (c *Config) settings() []setting {
 
 		{AWS, "region", one(&c.Region, parseRegion), "the bucket's `REGION` (default: the AWS SDK's)"},
 		{AWS, "aws-profile", text(&c.AWSProfile), "the AWS profile `NAME`, for irsad only and not for a kubeconfig's plugin"},
-		{AWS, "account-id", one(&c.AccountID, parseAccountID), "the AWS account's `ID`; credentials of any other are refused"},
+		{AWS, "account-id", one(&c.AccountID, parseAccountID), "the AWS account's `ID`; where irsad uses credentials, those of any other are refused"},
 
 		{Trust, "audience", list(&c.Audiences, parseAudience).or(defaultAudience), "the `AUDIENCE` of tokens for AWS; repeats"},
 		{Trust, "thumbprint", thumbprints(&c.Thumbprints).or("auto"), "the provider's thumbprints: auto, none, or a `LIST` of SHA-1 hashes"},

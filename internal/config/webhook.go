@@ -58,7 +58,7 @@ func (c *Config) webhookSettings() []setting {
 		{Injecting, "token-mount-path", one(&i.MountPath, parseMountPath).or("/var/run/secrets/eks.amazonaws.com/serviceaccount"), "the token's `DIR` in a container"},
 		{Injecting, "annotation-prefix", one(&i.AnnotationPrefix, parseDNSName).or("eks.amazonaws.com"), "the `PREFIX` of role-arn and the other annotations"},
 		{Injecting, "session-name-from-pod", boolean(&i.SessionNameFromPod), "name each role session after its pod"},
-		{Injecting, "compose-role-arn", boolean(&i.composesRoleARN), "take a role's bare name as one of --account-id"},
+		{Injecting, "compose-role-arn", boolean(&i.composesRoleARN), "in the webhook, take a role's bare name as one of --account-id"},
 
 		{Admission, "port", one(&w.Port, parsePort).or("443"), "serve /mutate, /healthz and /readyz over HTTPS on this `PORT`"},
 		{Admission, "metrics-port", one(&w.MetricsPort, parsePort).or("9999"), "serve /metrics and the probes over HTTP on this `PORT`; 0 for none"},

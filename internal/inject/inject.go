@@ -1,8 +1,6 @@
 package inject
 
 import (
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -42,14 +40,10 @@ type injection struct {
 }
 
 func (s Settings) newInjection(pod *Pod, role Role) *injection {
-	in := &injection{
+	return &injection{
 		arn: role.ARN, terms: s.refine(role.terms.Value(), "the pod's ", pod.Metadata.Annotations), pod: pod, chosen: s.choiceOf(pod),
-		mountPath: s.MountPath, tokenFile: path.Join(s.MountPath, "token"), encoded: map[string][]byte{},
+		mountPath: s.MountPath, tokenFile: s.tokenFileIn(pod), encoded: map[string][]byte{},
 	}
-	if pod.isWindows() {
-		in.tokenFile = "C:" + strings.ReplaceAll(in.tokenFile, "/", `\`)
-	}
-	return in
 }
 
 func (in *injection) mutation() Mutation {
@@ -122,8 +116,7 @@ func (in *injection) encodeOnce(v variable) []byte {
 // looksAfterItself is AWS's rule for leaving a container wholly alone, less the
 // container that expects the token in its usual place.
 func (in *injection) looksAfterItself(c *container) bool {
-	token := c.variable(tokenVariable)
-	return c.hasIdentity() && c.hasRegion() && c.has(regionalVariable) && (token == nil || token.Value != in.tokenFile)
+	return c.hasIdentity() && c.hasRegion() && c.has(regionalVariable) && !c.expects(in.tokenFile)
 }
 
 func (in *injection) variablesFor(c *container) []variable {
@@ -158,12 +151,12 @@ func sessionName(pod string) variable {
 }
 
 func (in *injection) needsMount(c *container) bool {
-	if slices.ContainsFunc(c.Mounts, func(m mount) bool { return m.Name == TokenVolume }) {
+	if c.mountsToken() {
 		return false
 	}
-	if i := slices.IndexFunc(c.Mounts, func(m mount) bool { return path.Clean(m.Path) == path.Clean(in.mountPath) }); i >= 0 {
-		in.warn("container %.63q mounts the volume %.63q where the token belongs; remove that mount, unless it has the token", c.Name, c.Mounts[i].Name)
-		return false
+	other := c.mountAt(in.mountPath)
+	if other != nil {
+		in.warn("container %.63q mounts the volume %.63q where the token belongs; remove that mount, unless it has the token", c.Name, other.Name)
 	}
-	return true
+	return other == nil
 }

@@ -119,8 +119,8 @@ func TestLacking(t *testing.T) {
 metadata: {annotations: {p/skip-containers: skipped}}
 spec:
   initContainers: [{name: init}]
-  containers: [{name: app}, {name: skipped}, {name: own, env: [{name: AWS_ROLE_ARN}]}]`)
-	if diff := cmp.Diff([]string{"init", "app"}, testSettings.Lacking(parsePod(document))); diff != "" {
+  containers: [{name: app}, {name: skipped}, {name: own, env: [{name: AWS_ROLE_ARN}]}, {name: unmounted, env: [{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /aws/token}]}]`)
+	if diff := cmp.Diff([]string{"init", "app", "unmounted"}, testSettings.Lacking(parsePod(document))); diff != "" {
 		t.Error(diff)
 	}
 	served := parsePod(apply(document, testSettings.Create(parsePod(document), roleWith(Annotations{}))))
@@ -169,11 +169,18 @@ func TestMappings(t *testing.T) {
 		t.Errorf("got %+v", role)
 	}
 
+	misspelt, _ := testkeys.Must(testSettings.ReadMappings(`{"a/b": {"RoleARN": "`+testARN+`", "TokenExpiraton": 700}}`, Mappings{})).Role("a", "b")
+	if !strings.Contains(misspelt.terms.Value().warnings, `"TokenExpiraton"`) {
+		t.Errorf("got %+v", misspelt.terms.Value())
+	}
+
 	for _, c := range []struct {
 		text, refusal string
 		want          []string
 	}{
 		{"{}", "", []string{"", "", "", ""}},
+		{object(entry("*/api", "any"), `"shop/api": {"RoleARN": ""}`), "", []string{"", "any", "any", "any"}},
+		{`{"other/api": {"RoleARN": "x", "TokenExpiration": "3600"}}`, "as a number", []string{"shop", "eu", "test", ""}},
 		{"", "must be a JSON object", last},
 		{"null", "must be a JSON object", last},
 		{"shop/api:\n  RoleARN: x", "must be a JSON object", last},

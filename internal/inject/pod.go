@@ -2,6 +2,7 @@ package inject
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -94,9 +95,6 @@ func (p *Pod) ServiceAccount() string {
 	return p.Spec.ServiceAccountName
 }
 
-// IsRequired reports whether the pod itself has RequiredLabel.
-func (p *Pod) IsRequired() bool { return p.Metadata.Labels.Required == "true" }
-
 func (p *Pod) isWindows() bool {
 	return slices.Contains([]string{p.Spec.OS.Name, p.Spec.NodeSelector.OS, p.Spec.NodeSelector.BetaOS}, "windows")
 }
@@ -115,6 +113,29 @@ func (c *container) has(name string) bool { return c.variable(name) != nil }
 func (c *container) hasIdentity() bool { return c.has(roleVariable) || c.has(tokenVariable) }
 
 func (c *container) hasRegion() bool { return c.has(regionVariable) || c.has(defaultRegionVariable) }
+
+func (c *container) expects(tokenFile string) bool {
+	token := c.variable(tokenVariable)
+	return token != nil && token.Value == tokenFile
+}
+
+func (c *container) mountsToken() bool {
+	return slices.ContainsFunc(c.Mounts, func(m mount) bool { return m.Name == TokenVolume })
+}
+
+func (c *container) mountAt(dir string) *mount {
+	if i := slices.IndexFunc(c.Mounts, func(m mount) bool { return path.Clean(m.Path) == dir }); i >= 0 {
+		return &c.Mounts[i]
+	}
+	return nil
+}
+
+func (s Settings) tokenFileIn(pod *Pod) string {
+	if pod.isWindows() {
+		return "C:" + strings.ReplaceAll(s.MountPath+"/token", "/", `\`)
+	}
+	return s.MountPath + "/token"
+}
 
 // A choice is the containers that a pod's annotations leave to be served.
 type choice struct {
@@ -143,9 +164,9 @@ func (c choice) has(name string) bool {
 
 // Lacking names the containers of a pod with a role that should have it, and do not.
 func (s Settings) Lacking(pod *Pod) (lacking []string) {
-	chosen := s.choiceOf(pod)
+	chosen, tokenFile := s.choiceOf(pod), s.tokenFileIn(pod)
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if chosen.has(c.Name) && !c.hasIdentity() {
+		if chosen.has(c.Name) && (!c.hasIdentity() || c.expects(tokenFile) && !c.mountsToken() && c.mountAt(s.MountPath) == nil) {
 			lacking = append(lacking, c.Name)
 		}
 	}

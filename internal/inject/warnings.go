@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,9 +25,29 @@ func (in *injection) checkVariables(c *container) {
 	if own := cmp.Or(c.variable(regionVariable), c.variable(defaultRegionVariable)); own != nil {
 		region = own.Value
 	}
-	if partition := partitionOf(arn); partition != "" && partition != account.Partition(region) && regionCode.MatchString(region) {
-		in.warn("container %.63q has a role in the partition %.20q, but its region %s is in %s; change one of them", c.Name, partition, region, account.Partition(region))
+	if clash := PartitionClash(arn, region); clash != "" {
+		in.warn("container %.63q: %s", c.Name, clash)
 	}
+}
+
+// PartitionClash says why a role cannot be had in a region, or is "".
+func PartitionClash(arn, region string) string {
+	partition := partitionOf(arn)
+	if partition == "" || partition == account.Partition(region) || !regionCode.MatchString(region) {
+		return ""
+	}
+	return fmt.Sprintf("the role is in the partition %.20q, but its region %s is in %s; change one of them", partition, region, account.Partition(region))
+}
+
+// WithoutRole returns the warnings for a pod whose ServiceAccount has none, but which seems to expect one.
+func (s Settings) WithoutRole(pod *Pod) []string {
+	sign := RequiredLabel
+	if s.annotation(pod.Metadata.Annotations, "role-arn") != "" {
+		sign = "role-arn, which means nothing on a pod"
+	} else if pod.Metadata.Labels.Required != "true" {
+		return nil
+	}
+	return []string{fmt.Sprintf("this pod has %s, but its ServiceAccount %.80q has no role; annotate that with %s/role-arn", sign, pod.ServiceAccount(), s.AnnotationPrefix)}
 }
 
 // partitionOf returns "" for what is no ARN of AWS's, and for the isolated partitions, whose regions irsad does not know.

@@ -94,6 +94,7 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 		var err error
 		options := c.ClusterOptions(mode.timeout)
 		options.Replicas, options.ProbeTimeout, options.Patient = c.APIServers, mode.probeTimeout, mode.patient || s.foundNode
+		options.Otherwise = ", or work without a cluster: --key FILE --no-cluster"
 		client, err = cluster.Connect(options)
 		if err != nil {
 			return nil, err

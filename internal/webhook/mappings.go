@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 type mappings struct {
 	inject.Mappings
 	isRead bool
-	// doubt is set until the ConfigMap was once read whole.
+	// doubt is set while the ConfigMap is unread or broken, and so may hold a role that is not here.
 	doubt error
 }
 
@@ -39,25 +40,24 @@ func (r *roles) followMappings(ctx context.Context) {
 		if configMap, exists := mirror.Get(name); exists {
 			r.readMappings(ctx, name, configMap)
 		} else {
-			r.useMappings(&mappings{isRead: true}, nil)
+			r.useMappings(inject.Mappings{}, nil)
 		}
 	}
 	mirror.Run(ctx, r.cluster)
 }
 
 func (r *roles) readMappings(ctx context.Context, name cluster.ObjectName, configMap cluster.Summary) {
-	last := r.mappings.Load()
-	read, err := r.settings.ReadMappings(configMap.Data[configMapKey], last.Mappings)
+	text, hasKey := configMap.Data[configMapKey]
+	read, err := r.settings.ReadMappings(text, r.mappings.Load().Mappings)
+	if !hasKey {
+		err = errors.New("there is no such key; put the JSON under it")
+	}
 	if err == nil {
-		r.useMappings(&mappings{Mappings: read, isRead: true}, nil)
+		r.useMappings(read, nil)
 		return
 	}
 	err = fmt.Errorf("the ConfigMap %s, key %s: %w", name, configMapKey, err)
-	next := &mappings{Mappings: read, isRead: true}
-	if last.doubt != nil {
-		next.doubt = err
-	}
-	r.useMappings(next, err)
+	r.useMappings(read, err)
 
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the mended version must not wait long
 	defer cancel()
@@ -68,8 +68,8 @@ func (r *roles) readMappings(ctx context.Context, name cluster.ObjectName, confi
 	}
 }
 
-func (r *roles) useMappings(next *mappings, fault error) {
-	r.mappings.Store(next)
+func (r *roles) useMappings(next inject.Mappings, fault error) {
+	r.mappings.Store(&mappings{Mappings: next, isRead: true, doubt: fault})
 	r.metrics.roles.WithLabelValues("configmap").Set(float64(next.Len()))
 	r.faults.note(taskMappings, fault)
 }

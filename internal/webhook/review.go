@@ -174,9 +174,8 @@ func (rv *reviewer) judge(ctx context.Context, r *request, required bool) (respo
 	case doubt != nil:
 		rv.log.Warn("a pod may lack its role", "service_account", account.String(), "error", doubt.Error())
 		verdict.Warnings, result = append(verdict.Warnings, fmt.Sprintf("this pod may lack its role: %.200q", doubt)), doubted
-	case !found && r.Object.IsRequired():
-		verdict.Warnings = []string{fmt.Sprintf("this pod has %s, but its ServiceAccount %.100q has no role; annotate that with %s/role-arn",
-			inject.RequiredLabel, account.Name, rv.settings.AnnotationPrefix)}
+	case !found:
+		verdict.Warnings = rv.settings.WithoutRole(r.Object)
 	}
 	for i := range verdict.Warnings { // kubectl does not say whose they are
 		verdict.Warnings[i] = "irsad: " + verdict.Warnings[i]

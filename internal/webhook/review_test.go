@@ -61,6 +61,7 @@ func TestVerdicts(t *testing.T) {
 		{false, reviewOf("v1", `"kind":{"kind":"Deployment"},`, "", "api"), bare},
 		{false, `{"request":{"uid":"u","object":null}}`, bare},
 		{false, reviewOf("v1", "", required, "web"), "has no role; annotate that with p/role-arn"},
+		{false, strings.Replace(reviewOf("v1", "", `"p/role-arn":"a"`, "web"), "labels", "annotations", 1), "means nothing on a pod"},
 		{false, reviewOf("v1", "", "", "unread"), `"allowed":true,"warnings":["irsad: this pod may lack its role`},
 		{true, reviewOf("v1", "", "", "unread"), `"allowed":false,"status":{"code":503,"message":"irsad.dev/required is set, and no answer`},
 	} {

@@ -16,7 +16,9 @@ import (
 const (
 	// These keep a review well within the webhook's timeout. The cache's answer is good enough not to wait long.
 	lookupTimeout  = 2 * time.Second
-	confirmTimeout = 500 * time.Millisecond
+	confirmTimeout = time.Second
+	// maxLookups is above the 200 writes that an API server runs at once. Reviews cannot share a read, which may have begun before an annotation.
+	maxLookups = 600
 
 	// Up to this rate, a role in the cache is read live all the same: it may have changed a moment ago.
 	confirmationsPerSecond = 20
@@ -38,7 +40,9 @@ type roles struct {
 }
 
 func (p *process) newRoles() (*roles, error) {
-	live, err := cluster.Connect(p.config.ClusterOptions(lookupTimeout))
+	options := p.config.ClusterOptions(lookupTimeout)
+	options.MaxCalls = maxLookups
+	live, err := cluster.Connect(options)
 	r := &roles{process: p, settings: p.config.Injection(), live: live, budget: rate.NewLimiter(confirmationsPerSecond, confirmationBurst)}
 	annotated := p.metrics.roles.WithLabelValues("annotation")
 	r.accounts.Collection, r.accounts.Keep = serviceAccounts, r.roleOf

@@ -38,7 +38,7 @@ spec:
           .filter(t, t.matches('^[+-]?[0-9]{1,18}$') && int(t) <= 4294967296).map(t, int(t) < 600 ? 600 : int(t)) + [variables.defaultExpiration])[0]
     - name: region
       expression: |-
-        ([variables.pod, variables.account].map(a, a[?'irsad.dev/region'].or(a[?(variables.prefix + 'region')]).orValue('').trim())
+        ([variables.pod, variables.account].map(a, a[?((a[?'irsad.dev/region'].orValue('').trim() != '' ? 'irsad.dev/' : variables.prefix) + 'region')].orValue('').trim())
           .filter(t, t.matches('^[a-z]{1,20}(-[a-z0-9]{1,20}){1,5}$')) + [variables.defaultRegion])[0]
     - name: booleans
       expression: |-
@@ -47,14 +47,15 @@ spec:
       expression: variables.booleans[?variables.account[?(variables.prefix + 'sts-regional-endpoints')].orValue('').trim()].orValue(variables.defaultRegional)
     - name: session
       expression: |-
-        ([variables.pod, variables.account].map(a, a[?'irsad.dev/session-name-from-pod'].or(a[?(variables.prefix + 'session-name-from-pod')]).orValue('').trim())
+        ([variables.pod, variables.account].map(a, a[?((a[?'irsad.dev/session-name-from-pod'].orValue('').trim() != '' ? 'irsad.dev/' : variables.prefix) + 'session-name-from-pod')].orValue('').trim())
           .filter(t, t in variables.booleans).map(t, variables.booleans[t]) + [variables.defaultSession])[0]
     - name: podName
       expression: object.metadata.?name.orValue('')
     - name: skip
       expression: variables.pod[?(variables.prefix + 'skip-containers')].orValue('').findAll('[^,"\\s]+')
     - name: include
-      expression: variables.pod[?'irsad.dev/include-containers'].or(variables.pod[?(variables.prefix + 'include-containers')]).orValue('').findAll('[^,"\\s]+')
+      expression: |-
+        variables.pod[?((variables.pod[?'irsad.dev/include-containers'].orValue('').trim() != '' ? 'irsad.dev/' : variables.prefix) + 'include-containers')].orValue('').findAll('[^,"\\s]+')
     - name: tokenFile
       expression: |-
         object.spec.?os.name.orValue('') == 'windows' || ['kubernetes.io/os', 'beta.kubernetes.io/os'].exists(label, object.spec.?nodeSelector[?label].orValue('') == 'windows')

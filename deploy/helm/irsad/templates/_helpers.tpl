@@ -55,6 +55,7 @@ labels:
 {{- $w := $v.webhook -}}
 {{- range list
   (list (and $none (not $w.enabled) (not $v.admissionPolicy.enabled)) "mode is none, so there is nothing to install; set webhook.enabled or admissionPolicy.enabled")
+  (list (and $w.watchConfigMap (not $w.enabled)) "webhook.watchConfigMap is set, but only the webhook reads the ConfigMap; set webhook.enabled")
   (list (and $none $v.issuerURL) "issuerURL is set, but mode is none")
   (list (and $w.certManager.enabled $w.tlsSecret) "webhook.certManager and webhook.tlsSecret are two sources of a certificate; choose one")
   (list (ne (empty $w.tlsSecret) (empty $w.caBundle)) "webhook.tlsSecret and webhook.caBundle go together; set both, or neither to use the webhook's own CA")

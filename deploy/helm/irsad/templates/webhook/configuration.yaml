@@ -4,7 +4,7 @@
 {{- $name := include "irsad.name" . -}}
 {{- $required := dict "key" "irsad.dev/required" "operator" "In" "values" (list "true") }}
 {{- $notSkipped := dict "key" "eks.amazonaws.com/skip-pod-identity-webhook" "operator" "DoesNotExist" }}
-{{- $mayFail := append $w.namespaceExpressions (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (append $w.neverRequired .Release.Namespace | uniq)) }}
+{{- $mayFail := append ($w.namespaceExpressions | default list) (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (append ($w.neverRequired | default list) .Release.Namespace | uniq)) }}
 {{- $namespace := .Release.Namespace -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
