@@ -32,7 +32,7 @@ func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
   export SERVICE_ACCOUNT_NAMESPACE=default SERVICE_ACCOUNT_NAME=my-app
   kubectl %sget configmap -n %s %s \
     -o jsonpath='{.data.trust-policy-strict\.json}' | envsubst > trust.json
-`, kubectlFlags(c), c.ConfigMap.Namespace, c.ConfigMap.Name)
+`, c.KubectlFlags(), c.ConfigMap.Namespace, c.ConfigMap.Name)
 	}
 	fmt.Fprintln(w, "  aws iam create-role --role-name my-app --assume-role-policy-document file://trust.json")
 	fmt.Fprintln(w, "\nTo follow key changes, keep `irsad run` going with the same settings.")
@@ -73,17 +73,6 @@ func printIssuerFlags(w io.Writer, result reconcile.Result) {
 
 Keep any other issuer, the key files and --api-audiences as they are.
 `, old, ours)
-}
-
-func kubectlFlags(c config.Config) string {
-	var flags string
-	if c.Kubeconfig != "" {
-		flags += "--kubeconfig=" + shell.Quote(c.Kubeconfig) + " "
-	}
-	if c.Context != "" {
-		flags += "--context=" + shell.Quote(c.Context) + " "
-	}
-	return flags
 }
 
 func renderFlags(result reconcile.Result, c config.Config) string {

@@ -9,17 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/keygen"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/shell"
 )
 
-type printable interface {
-	reconcile.Result | reconcile.Rotation | reconcile.Revocation | keyList | keygen.Pair | build
-}
-
 // printResult writes a command's result to stdout, as JSON or through asText.
-func printResult[T printable](cmd *cobra.Command, asJSON bool, result T, asText func(io.Writer, T)) error {
+func printResult[T any](cmd *cobra.Command, asJSON bool, result T, asText func(io.Writer, T)) error {
 	if asJSON {
 		encoder := json.NewEncoder(cmd.OutOrStdout())
 		encoder.SetIndent("", "  ")

@@ -138,3 +138,14 @@ func AudienceFlags(audiences []string) (flags string) {
 	}
 	return flags
 }
+
+// KubectlFlags returns what a printed kubectl needs to reach the same cluster, each with a space after it.
+func (c *Config) KubectlFlags() (flags string) {
+	if c.Kubeconfig != "" {
+		flags += "--kubeconfig=" + shell.Quote(c.Kubeconfig) + " "
+	}
+	if c.Context != "" {
+		flags += "--context=" + shell.Quote(c.Context) + " "
+	}
+	return flags
+}

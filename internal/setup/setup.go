@@ -102,3 +102,15 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 	}
 	return reconcile.NewSources(c.ClusterName, client, c.KeyFiles), nil
 }
+
+// AWS returns the session.
+func (s *Setup) AWS() *account.Session { return s.aws }
+
+// Cluster returns a client for a person's command, or nil with --no-cluster.
+func (s *Setup) Cluster() (*cluster.Client, error) {
+	sources, err := s.sources(!s.config.NoCluster, attended)
+	if err != nil {
+		return nil, err
+	}
+	return sources.Cluster, nil
+}

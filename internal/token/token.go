@@ -6,8 +6,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/irsad/irsad/keys"
 )
@@ -15,11 +17,14 @@ import (
 // maxLength is what STS takes.
 const maxLength = 20000
 
-var errMalformed = errors.New("is not a JWT that is signed with RS256, ES256, ES384 or ES512")
+var errMalformed = errors.New("is not a JWT that is signed with RS256, RS384, RS512, ES256, ES384 or ES512")
 
 // A Token has its fields as it claims them. None is verified.
 type Token struct {
-	KeyID, Issuer, Subject string
+	KeyID, Algorithm, Issuer, Subject string
+	Audiences                         []string
+	// These are zero where the claim is absent.
+	IssuedAt, NotBefore, Expiry time.Time
 
 	signed *jose.JSONWebSignature
 }
@@ -29,18 +34,19 @@ func Parse(text string) (Token, error) {
 	if len(text) > maxLength {
 		return Token{}, errMalformed
 	}
-	signed, err := jose.ParseSignedCompact(strings.TrimSpace(text), []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512})
+	signed, err := jose.ParseSignedCompact(strings.TrimSpace(text), []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.ES256, jose.ES384, jose.ES512})
 	if err != nil {
 		return Token{}, errMalformed
 	}
-	var claims struct {
-		Issuer  string `json:"iss"`
-		Subject string `json:"sub"`
-	}
+	var claims jwt.Claims
 	if json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &claims) != nil {
 		return Token{}, errMalformed
 	}
-	return Token{KeyID: signed.Signatures[0].Header.KeyID, Issuer: claims.Issuer, Subject: claims.Subject, signed: signed}, nil
+	header := signed.Signatures[0].Header
+	return Token{
+		KeyID: header.KeyID, Algorithm: header.Algorithm, Issuer: claims.Issuer, Subject: claims.Subject, Audiences: claims.Audience,
+		IssuedAt: claims.IssuedAt.Time(), NotBefore: claims.NotBefore.Time(), Expiry: claims.Expiry.Time(), signed: signed,
+	}, nil
 }
 
 // VerifiesWith reports whether the key that the token names is in set, and has signed it.
