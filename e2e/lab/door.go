@@ -15,7 +15,7 @@ import (
 // A Door is one test's own way to a cluster, which counts writes and can be shut.
 type Door struct {
 	URL, Kubeconfig string
-	// Writes leaves out tokens, which are not stored, and Events.
+	// Writes leaves out tokens and dry runs, which are not stored, and Events.
 	Writes, Events atomic.Int32
 	Shut, Hangs    atomic.Bool
 	// HoldsWatches has new watches begin, and then deliver nothing.
@@ -58,7 +58,7 @@ func (c *Cluster) NewDoor() *Door {
 				w.WriteHeader(http.StatusForbidden)
 				return
 			}
-		case r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token"):
+		case r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/token") && !r.URL.Query().Has("dryRun"):
 			door.Writes.Add(1)
 		}
 		refuse := func(fault Fault) {

@@ -11,9 +11,9 @@ const denyAll = `{"Version":"2012-10-17","Statement":[{"Effect":"Deny","Action":
 
 // TryRole exchanges a token at STS, and throws the credentials away. The call is
 // unsigned, so it works though irsad's own credentials do not.
-func (s *Session) TryRole(ctx context.Context, roleARN, token string) error {
+func (s *Session) TryRole(ctx context.Context, roleARN, sessionName, token string) error {
 	_, err := sts.NewFromConfig(s.config).AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
-		RoleArn: &roleARN, WebIdentityToken: &token, RoleSessionName: new("irsad-canary"), DurationSeconds: new(int32(900)), Policy: new(denyAll),
+		RoleArn: &roleARN, WebIdentityToken: &token, RoleSessionName: &sessionName, DurationSeconds: new(int32(900)), Policy: new(denyAll),
 	})
 	return err
 }

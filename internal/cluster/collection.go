@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -97,4 +98,20 @@ func (c *Client) Patch(ctx context.Context, col Collection, name string, patch [
 		return col.address(client.Patch(types.StrategicMergePatchType)).Name(name).Body(patch)
 	})
 	return c.explain(err, "patch", col.Resource)
+}
+
+// WebhookConfigurations are the mutating ones.
+func WebhookConfigurations() Collection {
+	return Collection{API: "/apis/admissionregistration.k8s.io/v1", Resource: "mutatingwebhookconfigurations"}
+}
+
+// DryRun returns a pod as it would be admitted. Nothing is stored.
+func (c *Client) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted, err := fetch[corev1.Pod](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return client.Post().Namespace(pod.Namespace).Resource("pods").Param("dryRun", metav1.DryRunAll).Body(pod)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return admitted, nil
 }

@@ -26,7 +26,7 @@ type Minted struct {
 func (s Survey) Mint(ctx context.Context, account ObjectName, audience string) ([]Minted, error) {
 	var minted []Minted
 	mint := func(ctx context.Context, a Answer) error {
-		token, err := a.client.mint(ctx, account, audience)
+		token, err := a.client.Mint(ctx, account, audience)
 		if err == nil {
 			minted = append(minted, Minted{Server: s.Name(a), Token: token})
 		}
@@ -59,7 +59,8 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
-func (c *Client) mint(ctx context.Context, account ObjectName, audience string) (string, error) {
+// Mint has whichever server answers sign a short token.
+func (c *Client) Mint(ctx context.Context, account ObjectName, audience string) (string, error) {
 	request := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}
 	request.Spec.Audiences, request.Spec.ExpirationSeconds = []string{audience}, shortestToken
 	body, err := json.Marshal(request)

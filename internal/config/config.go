@@ -149,3 +149,15 @@ func (c *Config) KubectlFlags() (flags string) {
 	}
 	return flags
 }
+
+// PassFlags returns what a printed irsad command needs to have the same issuer, each with a space before it.
+func (c *Config) PassFlags() (flags string) {
+	for _, s := range new(Config).settings() {
+		for _, g := range c.given {
+			if g.name == s.name && slices.Contains(PassSections(), s.section) {
+				flags += " --" + g.name + "=" + shell.Quote(g.text)
+			}
+		}
+	}
+	return flags
+}

@@ -41,7 +41,7 @@ type injection struct {
 
 func (s Settings) newInjection(pod *Pod, role Role) *injection {
 	return &injection{
-		arn: role.ARN, terms: s.refine(role.terms.Value(), "the pod's ", pod.Metadata.Annotations), pod: pod, chosen: s.choiceOf(pod),
+		arn: role.ARN, terms: s.refine(role.terms.Value(), "the pod's ", pod.Metadata.Annotations), pod: pod, chosen: s.choiceOf(pod.Metadata.Annotations),
 		mountPath: s.MountPath, tokenFile: s.tokenFileIn(pod), encoded: map[string][]byte{},
 	}
 }

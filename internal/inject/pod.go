@@ -142,10 +142,15 @@ type choice struct {
 	skip, include []string
 }
 
-func (s Settings) choiceOf(pod *Pod) choice {
+// Serves reports whether a pod's annotations leave a container to be served.
+func (s Settings) Serves(pod Annotations, container string) bool {
+	return s.choiceOf(pod).has(container)
+}
+
+func (s Settings) choiceOf(pod Annotations) choice {
 	return choice{
-		skip:    names(s.annotation(pod.Metadata.Annotations, "skip-containers")),
-		include: names(s.addition(pod.Metadata.Annotations, "include-containers")),
+		skip:    names(s.annotation(pod, "skip-containers")),
+		include: names(s.addition(pod, "include-containers")),
 	}
 }
 
@@ -164,7 +169,7 @@ func (c choice) has(name string) bool {
 
 // Lacking names the containers of a pod with a role that should have it, and do not.
 func (s Settings) Lacking(pod *Pod) (lacking []string) {
-	chosen, tokenFile := s.choiceOf(pod), s.tokenFileIn(pod)
+	chosen, tokenFile := s.choiceOf(pod.Metadata.Annotations), s.tokenFileIn(pod)
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if chosen.has(c.Name) && (!c.hasIdentity() || c.expects(tokenFile) && !c.mountsToken() && c.mountAt(s.MountPath) == nil) {
 			lacking = append(lacking, c.Name)

@@ -153,7 +153,7 @@ func (p *pass) exchange(ctx context.Context, tokens []freshToken) error {
 		if slices.ContainsFunc(tokens[:i], func(earlier freshToken) bool { return earlier.signsLike(t.Token) }) {
 			continue
 		}
-		if err := p.AWS.TryRole(ctx, p.Canary.RoleARN, t.secret); err != nil {
+		if err := p.AWS.TryRole(ctx, p.Canary.RoleARN, "irsad-canary", t.secret); err != nil {
 			return fmt.Errorf("a token of %s with the key %s verifies from the public URL, but: %w", t.Subject, t.KeyID, err)
 		}
 	}

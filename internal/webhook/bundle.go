@@ -17,7 +17,7 @@ import (
 	"github.com/irsad/irsad/internal/store"
 )
 
-var configurations = cluster.Collection{API: "/apis/admissionregistration.k8s.io/v1", Resource: "mutatingwebhookconfigurations"}
+var configurations = cluster.WebhookConfigurations()
 
 // A configuration is what irsad reads of a MutatingWebhookConfiguration, and also its patch.
 type configuration struct {

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/doctor"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find the first broken link between a pod and its role",
+		Long:  "Walk the chain from the cluster to STS, and name the first broken link and its fix. It\nchanges nothing, prints no token, and works on set-ups that irsad did not make.",
+		Example: `  irsad doctor --service-account shop/api
+  irsad doctor --pod shop/api-5d9c7b-x2x4q
+  kubectl -n shop exec POD -- cat TOKEN_FILE | irsad doctor --token-file - --role-arn ARN
+  irsad doctor --issuer-url https://oidc.example.com`,
+	}
+	var patient setup.Patient
+	cmd.Flags().StringVar(&patient.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
+	cmd.Flags().StringVar(&patient.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
+	cmd.Flags().StringVar(&patient.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
+	c.borrowed[cmd] = []string{"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile", "annotation-prefix"}
+
+	return c.withSettings(cmd, []config.Section{config.Role}, func(cmd *cobra.Command, s *setup.Setup) error {
+		options, err := s.ForDoctor(patient)
+		if err != nil {
+			return err
+		}
+		report := doctor.Run(cmd.Context(), options, func(check doctor.Check) {
+			if !c.json {
+				printCheck(safe(cmd.OutOrStdout()), check)
+			}
+		})
+		if err := printResult(cmd, c.json, report, printDiagnosis); err != nil {
+			return err
+		}
+		if _, failed := report.FirstFailure(); failed {
+			return exitFailure
+		}
+		return cmd.Context().Err()
+	})
+}
+
+func printCheck(w io.Writer, check doctor.Check) {
+	const columns = "%-5s %-22s %s\n"
+	fmt.Fprintf(w, columns, check.Status, check.ID, oneLine(check.Detail))
+	if check.Fix != "" {
+		fmt.Fprintf(w, columns, "", "  fix:", oneLine(check.Fix))
+	}
+}
+
+// oneLine keeps remote text from passing for a line of the report.
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", " ") }
+
+func printDiagnosis(w io.Writer, report doctor.Report) {
+	switch first, failed := report.FirstFailure(); {
+	case failed:
+		fmt.Fprintf(w, "\nThe first broken link is %s: %s\n\n  %s\n", first.ID, oneLine(first.Detail), oneLine(first.Fix))
+	case report.IsProven():
+		fmt.Fprintln(w, "\nNo check failed, and STS accepts the token.")
+	default:
+		fmt.Fprintln(w, "\nNo check failed, but no token was exchanged: see what was skipped.")
+	}
+}

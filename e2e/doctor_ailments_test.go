@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// An ailment is one way to break a patient, the check that must fail first, and part of what that says.
+type ailment struct {
+	name, id, says string
+	cause          func(p *patient)
+	// then plays a controller's part after the fix.
+	then func(p *patient)
+}
+
+func ailments() []ailment {
+	return slices.Concat(clusterAilments(), documentAilments(), accountAilments(), injectionAilments())
+}
+
+func clusterAilments() []ailment {
+	at := func(offset time.Duration) string { return fmt.Sprintf(`"$1":%d`, time.Now().Add(offset).Unix()) }
+	inDefaultCluster := func(p *patient) {
+		p.space = newSpace(p.T, sharedCluster())
+		p.annotate("eks.amazonaws.com/role-arn: " + p.role)
+		p.subject = []string{"--service-account", p.space.name + "/api", "--kubeconfig", p.space.door.Kubeconfig}
+	}
+	return []ailment{
+		{name: "the API server is down", id: "cluster.reachable", says: "API server", cause: func(p *patient) { p.space.door.Shut.Store(true) }},
+		{name: "no such pod", id: "cluster.reachable", says: "has no pod", cause: func(p *patient) { p.subject = []string{"--pod", p.space.name + "/gone"} }},
+		{name: "half a token", id: "cluster.token", says: "is not a JWT", cause: func(p *patient) { p.holds(p.token()[:200]) }},
+		{name: "a legacy token", id: "cluster.token", says: "legacy Secret", cause: func(p *patient) { p.holds(clinic().Key.Sign(`{"iss":"kubernetes/serviceaccount","sub":"s"}`)) }},
+		{name: "claims of other types", id: "cluster.token", says: "is not a JWT", cause: func(p *patient) { p.holds(clinic().Key.Sign(`{"iss":[],"aud":{},"exp":"x"}`)) }},
+		{name: "no expiry", id: "cluster.token", says: "lacks one of the claims", cause: func(p *patient) { p.holds(p.forged(`"exp"`, `"end"`)) }},
+		{name: "the default token", id: "cluster.token", says: "exactly one", cause: func(p *patient) { p.holds(clinic().MustKubectl("create", "token", "api", "-n", p.space.name)) }},
+		{name: "an empty audience", id: "cluster.token", says: "API server's audiences", cause: func(p *patient) {
+			p.annotate("eks.amazonaws.com/audience: ''")
+			p.token = func() string { return clinic().MustKubectl("create", "token", "api", "-n", p.space.name) }
+		}},
+		{name: "a token that was kept", id: "cluster.clock", says: "read the token file at each refresh", cause: func(p *patient) { p.holds(p.forged(`"(exp|iat|nbf)":\d+`, at(-time.Hour))) }},
+		{name: "a clock that was ahead", id: "cluster.clock", says: "the issuer's host has", cause: func(p *patient) { p.holds(p.forged(`"(exp|iat|nbf)":\d+`, at(48*time.Hour))) }},
+		{name: "the default issuer", id: "cluster.issuer", says: "private host", cause: inDefaultCluster},
+		{name: "a reverted issuer", id: "cluster.issuer", says: "`irsad migrate --kubeconfig=", cause: func(p *patient) {
+			inDefaultCluster(p)
+			p.subject = append(p.subject, "--issuer-url", p.issuer)
+		}},
+		{name: "an issuer that is no URL", id: "cluster.issuer", says: "not an https URL", cause: func(p *patient) { p.holds(p.forged(`"iss":"[^"]*"`, `"iss":"rke"`)) }},
+		{name: "an issuer with a port", id: "cluster.issuer", says: "port 443", cause: func(p *patient) { p.holds(p.forged(`\.com/c1`, `.com:6443/c1`)) }},
+	}
+}
+
+func documentAilments() []ailment {
+	edited := func(edits ...string) func(*patient) {
+		return func(p *patient) { p.page(discoveryPath, p.discovery(edits...)) }
+	}
+	answers := func(path string, status int, body string) func(*patient) {
+		return func(p *patient) { p.answer(path, status, body) }
+	}
+	return []ailment{
+		{name: "a host that is down", id: "discovery.fetch", says: "port 443", cause: func(p *patient) { p.Route("oidc.example.com", lab.FreeAddress()) }},
+		{name: "a slow host", id: "discovery.fetch", says: "within 5s", cause: func(p *patient) {
+			p.handle(discoveryPath, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		}},
+		{name: "a private bucket", id: "discovery.fetch", says: "Block Public Access", cause: answers(discoveryPath, 403, "<Code>AccessDenied</Code>")},
+		{name: "a bucket that is gone", id: "discovery.fetch", says: "whoever takes its name", cause: answers(discoveryPath, 404, "<Code>NoSuchBucket</Code>")},
+		{name: "KMS", id: "discovery.fetch", says: "--sse AES256", cause: answers(discoveryPath, 400, "Requests specifying Server Side Encryption with AWS KMS managed keys require AWS Signature Version 4")},
+		{name: "a redirect", id: "discovery.fetch", says: `to "/elsewhere"`, cause: answers(discoveryPath, 301, "")},
+		{name: "a rate limit", id: "jwks.fetch", says: "rate limit", cause: answers(jwksPath, 429, "")},
+		{name: "no JWKS", id: "jwks.fetch", says: "404", cause: edited("openid/v1/jwks", "keys.json")},
+		{name: "a JWKS past the limit", id: "jwks.fetch", says: "1 MiB", cause: answers(jwksPath, 200, strings.Repeat("x", 2<<20))},
+		{name: "another host's certificate", id: "discovery.tls", says: "not oidc.example.com", cause: func(p *patient) { p.host(theLab.CA.Issue("www.example.com")) }},
+		{name: "a stray certificate", id: "discovery.tls", says: "has not signed", cause: func(p *patient) {
+			chain := theLab.CA.Issue("oidc.example.com")
+			chain.Certificate = append(chain.Certificate, theLab.NewCA("Stray").Certificate.Raw)
+			p.host(chain)
+		}},
+		{name: "a web page", id: "discovery.document", says: "<html>", cause: answers(discoveryPath, 200, "<html>")},
+		{name: "the old host as issuer", id: "discovery.document", says: "old.example.com", cause: edited(`"issuer":"https://oidc`, `"issuer":"https://old`)},
+		{name: "a node's address as jwks_uri", id: "discovery.document", says: "10.0.0.1:6443", cause: edited(`_uri":"https://oidc.example.com`, `_uri":"https://10.0.0.1:6443`)},
+		{name: "no response types", id: "discovery.document", says: "response_types_supported", cause: edited("response_types", "answer_types")},
+		{name: "ES256 is not listed", id: "discovery.document", says: "signed with ES256", cause: edited(`,"ES256"`, "")},
+		{name: "no keys", id: "jwks.document", says: "no keys", cause: answers(jwksPath, 200, `{"keys":[]}`)},
+		{name: "no kid", id: "jwks.document", says: "give it the ID", cause: func(p *patient) { p.page(jwksPath, strings.Replace(*p.jwksOf(clinic().Key), `"kid"`, `"id"`, 1)) }},
+		{name: "another kid", id: "jwks.signature", says: "under another ID", cause: func(p *patient) {
+			p.page(jwksPath, strings.Replace(*p.jwksOf(clinic().Key), clinic().Key.ID, "key-1", 1))
+		}},
+		{name: "a stale copy", id: "jwks.signature", says: "signs with the key", cause: func(p *patient) { p.page(jwksPath, *p.jwksOf(theLab.NewRSAKey())) }},
+		{name: "another key under its kid", id: "jwks.signature", says: "has not signed", cause: func(p *patient) {
+			other := theLab.NewECKey()
+			p.page(jwksPath, strings.Replace(*p.jwksOf(other), other.ID, clinic().Key.ID, 1))
+		}},
+	}
+}
+
+func accountAilments() []ailment {
+	trusting := func(statements ...string) func(*patient) { return func(p *patient) { p.trusts(statements...) } }
+	when := func(condition string) func(*patient) { return trusting(`ALLOW,"Condition":{` + condition + `}`) }
+	registeredAs := func(url, audience string) func(*patient) {
+		return func(p *patient) {
+			p.deleteProvider()
+			p.register(url, audience, strings.Repeat("9e", 20))
+		}
+	}
+	return []ailment{
+		{name: "no provider", id: "provider.exists", says: "create-open-id-connect-provider", cause: func(p *patient) { p.deleteProvider() }},
+		{name: "a provider with a final slash", id: "provider.exists", says: "/c1/, and the two must be equal", cause: registeredAs(handMadeIssuer+"/", "sts.amazonaws.com")},
+		{name: "China's endpoint as audience", id: "provider.audience", says: `lists ["sts.amazonaws.com.cn"]`, cause: registeredAs(handMadeIssuer, "sts.amazonaws.com.cn")},
+		{name: "an audience that the shell would run", id: "provider.audience", says: "add-client-id", cause: func(p *patient) {
+			p.annotate(`eks.amazonaws.com/audience: "-x';$(exit 3)"`)
+			p.token = func() string { return p.tokenFor(`-x';$(exit 3)`) }
+		}},
+		{name: "a config file's audience", id: "provider.audience", says: `"openshift"`, cause: func(p *patient) { p.operates(soundConfig, "config", "/etc/aws", "openshift") }},
+		{name: "a private CA that nobody vouches for", id: "provider.thumbprint", says: "--issuer-ca", cause: func(p *patient) { p.host(theLab.NewCA("Company").Issue("oidc.example.com")) }},
+		{name: "a new private CA", id: "provider.thumbprint", says: "--thumbprint-list " + strings.Repeat("9e", 20), cause: func(p *patient) {
+			ca := theLab.NewCA("Company")
+			p.host(ca.Issue("oidc.example.com"))
+			p.subject = append(p.subject, "--issuer-ca", ca.File)
+		}},
+		{name: "two chains, and one thumbprint", id: "provider.thumbprint", says: "CN=Second", cause: func(p *patient) {
+			second := "https://" + p.serve(theLab.NewCA("Second").Issue("oidc.example.com"))
+			first := "https://" + p.serve(theLab.CA.Issue("oidc.example.com"))
+			p.Route("oidc.example.com", strings.TrimPrefix(theLab.Balance(first, first, second), "https://"))
+			p.token = func() string { // the stand-in meets the second
+				token := p.tokenFor("sts.amazonaws.com")
+				p.Route("oidc.example.com", strings.TrimPrefix(second, "https://"))
+				return token
+			}
+		}},
+		{name: "no ServiceAccount", id: "serviceaccount.exists", says: "create serviceaccount api", cause: func(p *patient) {
+			token := p.token()
+			p.token = func() string { return token }
+			p.space.must(http.MethodDelete, "serviceaccounts/api", "")
+		}, then: func(p *patient) { p.annotate("eks.amazonaws.com/role-arn: " + p.role) }},
+		{name: "no annotation", id: "serviceaccount.role", says: "irsad role create", cause: func(p *patient) { p.annotate("eks.amazonaws.com/role-arn: null") }},
+		{name: "a misspelt annotation", id: "serviceaccount.role", says: `has "eks.amazonaws.com/role_arn"`, cause: func(p *patient) {
+			p.annotate("eks.amazonaws.com/role-arn: null, eks.amazonaws.com/role_arn: " + p.role)
+		}},
+		{name: "a role's bare name", id: "serviceaccount.role", says: `the role is "api"`, cause: func(p *patient) {
+			p.annotate("eks.amazonaws.com/role-arn: api")
+			p.subject = append(p.subject, "--role-arn", p.role)
+		}},
+		{name: "no role", id: "trust.role", says: "create-role", cause: func(p *patient) { must(p.IAM.DeleteRole(p.Context(), &iam.DeleteRoleInput{RoleName: new("api")})) }},
+		{name: "another ServiceAccount", id: "trust.policy", says: `:api-2"], but the token's sub is`, cause: when(`"StringEquals":{SUB:"SELF-2"}`),
+			then: func(p *patient) {
+				contains(p.T, *must(p.IAM.GetRole(p.Context(), &iam.GetRoleInput{RoleName: new("api")})).Role.AssumeRolePolicyDocument, "api-2")
+			}},
+		{name: "a star under StringEquals", id: "trust.policy", says: "needs StringLike", cause: when(`"StringEquals":{SUB:"SELF*"}`)},
+		{name: "an unfilled template", id: "trust.policy", says: "envsubst", cause: when(`"StringLike":{SUB:"system:serviceaccount:${SERVICE_ACCOUNT_NAMESPACE}:${SERVICE_ACCOUNT_NAME}"}`)},
+		{name: "a key with its scheme", id: "trust.policy", says: "key that the token lacks", cause: when(`"StringEquals":{"https://oidc.example.com/c1:sub":"SELF"}`)},
+		{name: "another audience in the policy", id: "trust.policy", says: `aud is "sts.amazonaws.com"`, cause: when(`"StringEquals":{"oidc.example.com/c1:aud":"openshift"}`)},
+		{name: "another cluster's provider", id: "trust.policy", says: "the policy names", cause: trusting(`"Effect":"Allow","Principal":{"Federated":"PROVIDER-old"},"Action":"sts:AssumeRoleWithWebIdentity"`)},
+		{name: "another action", id: "trust.policy", says: "Action lacks", cause: trusting(`"Effect":"Allow","Principal":{"Federated":"PROVIDER"},"Action":"sts:AssumeRole"`)},
+		{name: "a Deny", id: "trust.policy", says: "statement 2 denies", cause: trusting("ALLOW", `DENY,"Condition":{"StringLike":{SUB:"*:api"}}`)},
+		{name: "what only STS can tell", id: "sts.exchange", says: "AccessDenied", cause: when(`"StringEquals":{SUB:"SELF"},"IpAddress":{"aws:SourceIp":"192.0.2.0/24"}`)},
+	}
+}
+
+func injectionAilments() []ailment {
+	registered := func(url func(p *patient) string) func(*patient) {
+		return func(p *patient) {
+			p.unserve()
+			p.space.register("m", url(p))
+		}
+	}
+	serving := func(ca func() *lab.CA) func(*patient) string {
+		return func(*patient) string {
+			return "https://" + theLab.Serve(new(ca().Issue("127.0.0.1")), http.NotFoundHandler())
+		}
+	}
+	wired := func(env, mount string) func(*patient) {
+		return func(p *patient) {
+			p.unserve()
+			p.runs("", "env: [{name: AWS_ROLE_ARN, value: "+p.role+"}, "+env+"], volumeMounts: ["+mount+"]", "volumes: ["+fmt.Sprintf(ownToken, "sts.amazonaws.com")+"]")
+		}
+	}
+	operating := func(file, key, mountPath string) func(*patient) {
+		return func(p *patient) { p.operates(file, key, mountPath, "sts.amazonaws.com") }
+	}
+	const tokenFile = "{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /aws/token}"
+	return []ailment{
+		{name: "no webhook for the namespace", id: "injection.webhook", says: "webhook", cause: (*patient).unserve},
+		{name: "a stale caBundle", id: "injection.certificate", says: "CN=Renewed", cause: registered(serving(func() *lab.CA { return theLab.NewCA("Renewed") }))},
+		{name: "a webhook that is down", id: "injection.dry-run", says: "Check that the webhook runs", cause: registered(func(*patient) string { return "https://" + lab.FreeAddress() })},
+		{name: "a pod from before", id: "injection.variables", says: "delete pod p", cause: func(p *patient) {
+			p.unserve()
+			p.runs("", "", "")
+			p.label("served: 'true'")
+			p.space.awaitRole("api", p.role)
+		}, then: func(p *patient) { p.runs("", "", "") }},
+		{name: "a skipped container", id: "injection.variables", says: "skip-containers", cause: func(p *patient) { p.runs("annotations: {eks.amazonaws.com/skip-containers: app}", "", "") }},
+		{name: "the opt-out label", id: "injection.variables", says: "Remove that label", cause: func(p *patient) { p.runs("labels: {eks.amazonaws.com/skip-pod-identity-webhook: ''}", "", "") }},
+		{name: "static keys", id: "injection.variables", says: "wins over its role", cause: func(p *patient) { p.runs("", "env: [{name: AWS_ACCESS_KEY_ID, value: k}]", "") }},
+		{name: "one variable of two", id: "injection.variables", says: "only one of", cause: wired("", "")},
+		{name: "no mount", id: "injection.token-file", says: "no volume is mounted", cause: wired(tokenFile, "")},
+		{name: "subPath", id: "injection.token-file", says: "never renewed", cause: wired(tokenFile, "{name: token, mountPath: /aws/token, subPath: token}")},
+		{name: "another partition's region", id: "injection.region", says: "aws-us-gov", cause: func(p *patient) { p.annotate("irsad.dev/region: us-gov-west-1") }},
+		{name: "role_name", id: "injection.config-file", says: "Rename that key to role_arn", cause: operating(strings.Replace(soundConfig, "role_arn =", "role_name:", 1), "config", "/etc/aws")},
+		{name: "another key in the Secret", id: "injection.config-file", says: `it has ["credentials"]`, cause: operating(soundConfig, "credentials", "/etc/aws")},
+		{name: "no default profile", id: "injection.config-file", says: "expected the section [default]", cause: operating(strings.Replace(soundConfig, "default", "ack", 1), "config", "/etc/aws")},
+		{name: "access keys in the file", id: "injection.config-file", says: "aws_access_key_id", cause: operating(soundConfig+"aws_access_key_id = eyJ\n", "config", "/etc/aws")},
+		{name: "profiles in a circle", id: "injection.config-file", says: "circle", cause: operating("[default]\nrole_arn = ROLE\nsource_profile = default", "config", "/etc/aws")},
+		{name: "a mount that covers the token", id: "injection.token-file", says: "covers the token", cause: operating(strings.Replace(soundConfig, "aws/token", "aws/sa/token", 1), "config", "/var/run/secrets/aws/sa")},
+	}
+}

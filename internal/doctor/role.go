@@ -1,0 +1,198 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/trust"
+)
+
+func (e *exam) checkServiceAccount(context.Context) Check {
+	switch name := e.ServiceAccount; {
+	case name.Name == "":
+		return skip("no ServiceAccount is named")
+	case e.accountErr != nil:
+		return skip("%v", e.accountErr)
+	case e.account == nil:
+		return fail("there is no ServiceAccount %s", name).withFix("%s -n %s create serviceaccount %s", e.Tools.Kubectl, name.Namespace, name.Name)
+	default:
+		return pass("%s", name)
+	}
+}
+
+func (e *exam) annotate(role string) string {
+	return e.Tools.Kubectl + " -n " + e.ServiceAccount.Namespace + " annotate --overwrite serviceaccount " + e.ServiceAccount.Name + " " +
+		shell.Quote(e.Injection.AnnotationPrefix+"/role-arn="+role)
+}
+
+func (e *exam) checkRoleNamed(context.Context) Check {
+	actual := cmp.Or(e.workload.role(), e.annotation("role-arn"))
+	switch {
+	case e.workload.usesConfigFile():
+		return skip("the pod's role is in its config file")
+	case e.account == nil && actual == "":
+		return skip("no ServiceAccount was read")
+	case actual == "":
+		return e.explainNoRole()
+	case !inject.IsRoleARN(actual):
+		check := fail("expected arn:aws:iam::ACCOUNT:role/NAME with an account of 12 digits, but the role is %.300q", actual)
+		return check.withFix("%s", e.roleFix("Annotate the ServiceAccount with the role's whole ARN."))
+	case e.RoleARN != "" && actual != e.RoleARN:
+		return fail("expected the role %s, but pods get %s", e.RoleARN, actual).withFix("%s", e.roleFix(""))
+	case e.annotation("role-arn") != "" && actual != e.annotation("role-arn") && e.pod != nil:
+		return warn("the pod has %s, but its ServiceAccount now has %.300q", actual, e.annotation("role-arn")).withFix("%s", e.restart())
+	}
+	return pass("%s", actual)
+}
+
+func (e *exam) roleFix(otherwise string) string {
+	switch {
+	case e.RoleARN == "":
+		return otherwise
+	case e.annotation("role-arn") == e.RoleARN && e.pod != nil:
+		return e.restart()
+	}
+	return e.annotate(e.RoleARN)
+}
+
+func (e *exam) explainNoRole() Check {
+	key := e.Injection.AnnotationPrefix + "/role-arn"
+	check := fail("the ServiceAccount %s has no annotation %s", e.ServiceAccount, key)
+	for _, other := range slices.Sorted(maps.Keys(e.account.Annotations)) {
+		if value := strings.TrimSpace(e.account.Annotations[other]); inject.IsRoleARN(value) || other != key && levenshtein.ComputeDistance(other, key) <= 3 {
+			check.Detail += ", but has " + quoted(other)
+			return check.withFix("%s", e.annotate(cmp.Or(e.RoleARN, value)))
+		}
+	}
+	if e.pod != nil && e.pod.Annotations[key] != "" {
+		check.Detail += "; the pod has it, where it means nothing"
+		return check.withFix("%s", e.annotate(e.pod.Annotations[key]))
+	}
+	if e.RoleARN != "" && e.pod == nil {
+		check.Status, check.Detail = Warn, check.Detail+", so only pods that are wired by hand get the role"
+	}
+	return check.withFix("%s", e.roleFix("Make a role and annotate the ServiceAccount with `irsad role create`, or run this again with --role-arn."))
+}
+
+func (e *exam) checkRoleExists(ctx context.Context) Check {
+	if !inject.IsRoleARN(e.role) {
+		return skip("no role is known; pass --role-arn")
+	}
+	if _, err := e.enterAccount(ctx); err != nil {
+		return skipFor(err)
+	}
+	found, err := e.AWS.IAM().GetRole(ctx, &awsiam.GetRoleInput{RoleName: new(path.Base(e.role))})
+	switch {
+	case account.ErrorCode(err) == "NoSuchEntity":
+		return e.explainNoSuchRole()
+	case err != nil:
+		return skipFor(err)
+	}
+	e.trustPolicy = aws.ToString(found.Role.AssumeRolePolicyDocument)
+	if actual := aws.ToString(found.Role.Arn); actual != e.role {
+		return warn("the role's ARN is %s, not %s; STS may refuse a wrong path or case", actual, e.role).withFix("Use the role's own ARN.")
+	}
+	return pass("%s", e.role)
+}
+
+func (e *exam) explainNoSuchRole() Check {
+	check := fail("there is no role %s", e.role)
+	document := e.mendedPolicy(trust.Policy{})
+	if document == "" {
+		return check.withFix("Create it, as with `irsad role create`, or correct its name.")
+	}
+	_, resource, _ := strings.Cut(e.role, ":role")
+	rolePath, name := path.Split(resource)
+	return check.withFix("%s iam create-role --role-name=%s --path %s --assume-role-policy-document %s", e.Tools.AWS, shell.Quote(name), shell.Quote(rolePath), shell.Quote(document))
+}
+
+// mendedPolicy adds a statement for exactly this subject and audience. It is "" where a token's text would be a pattern or a variable in it.
+func (e *exam) mendedPolicy(existing trust.Policy) string {
+	name, isAccount := strings.CutPrefix(e.subject(), "system:serviceaccount:")
+	namespace, name, _ := strings.Cut(name, ":")
+	if !isAccount || name == "" || e.providerARN == "" || strings.ContainsAny(e.subject()+e.audience, "*?$") {
+		return ""
+	}
+	added, _ := trust.Parse(string(policy.StrictTrust(e.providerARN, policy.Subject{Namespace: namespace, Name: name}, []string{e.audience}))) // irsad's own
+	document := struct {
+		Version   string
+		ID        string `json:"Id,omitempty"`
+		Statement []jsontext.Value
+	}{Version: cmp.Or(existing.Version, added.Version), ID: existing.ID}
+	for _, statement := range slices.Concat(existing.Statements, added.Statements) {
+		document.Statement = append(document.Statement, statement.Raw)
+	}
+	encoded, _ := json.Marshal(document) // each part has been parsed
+	return string(encoded)
+}
+
+func (e *exam) checkTrust(context.Context) Check {
+	if e.trustPolicy == "" || e.subject() == "" || e.providerARN == "" {
+		return skip("it takes the role, the issuer and a subject")
+	}
+	parsed, err := trust.Parse(e.trustPolicy)
+	if err != nil {
+		return warn("cannot tell: the policy %v", err).withFix("See what sts.exchange says.")
+	}
+	request := trust.Request{ProviderARN: e.providerARN, Subject: e.subject(), Audience: e.audience}
+	switch decision := parsed.Evaluate(request); {
+	case decision.Verdict == trust.CannotTell:
+		return warn("cannot tell: %s", decision.Why).withFix("See what sts.exchange says.")
+	case decision.Verdict == trust.No && (decision.IsExplicit || e.mendedPolicy(parsed) == ""):
+		return fail("%s", decision.Why).withFix("Change that statement of the role's trust policy.")
+	case decision.Verdict == trust.No:
+		return fail("%s", decision.Why).
+			withFix("%s iam update-assume-role-policy --role-name=%s --policy-document %s", e.Tools.AWS, shell.Quote(path.Base(e.role)), shell.Quote(e.mendedPolicy(parsed)))
+	}
+	if request.Subject = "system:serviceaccount:any-namespace:any-name"; parsed.Evaluate(request).Verdict == trust.Yes {
+		return warn("it allows %.300s, and every other ServiceAccount of the cluster", e.subject()).withFix("Add a condition on sub; `irsad audit` finds such roles.")
+	}
+	return pass("it allows %.300s", e.subject())
+}
+
+func (e *exam) checkExchange(ctx context.Context) Check {
+	switch {
+	case len(e.tokens) == 0 || !inject.IsRoleARN(e.role):
+		return skip("it takes a token and a role")
+	case inject.PartitionClash(e.role, cmp.Or(e.AWS.Region(), "us-east-1")) != "":
+		return skip("the role is in another partition than this machine's region; pass --region")
+	}
+	var tried []string
+	for _, t := range e.tokens {
+		if slices.Contains(tried, t.KeyID) {
+			continue
+		}
+		tried = append(tried, t.KeyID)
+		if err := e.AWS.TryRole(ctx, e.role, "irsad-doctor", strings.TrimSpace(t.secret)); err != nil {
+			refusal, _, _ := strings.Cut(strings.ReplaceAll(account.Plain(err), strings.TrimSpace(t.secret), "TOKEN"), "); ")
+			return fail("%.1000s)", strings.TrimSuffix(refusal, ")")).withFix("%s", exchangeFix(account.ErrorCode(err)))
+		}
+	}
+	return pass("STS gives the token %s. A program that still fails does not use the SDK's own credential chain, or keeps its first token", e.role)
+}
+
+func exchangeFix(code string) string {
+	switch code {
+	case "":
+		return "Check the way from this machine to STS, and HTTPS_PROXY if there is a proxy."
+	case "AccessDenied":
+		return "The role is absent, or its trust policy refuses. See to the trust checks that were skipped or warned. A change takes IAM some seconds."
+	case "RegionDisabledException":
+		return "Activate STS in that region, or use another."
+	}
+	return "See to the checks that were skipped or warned. If there are none, STS has cached an older JWKS, or something lets this machine reach the issuer and keeps AWS out."
+}

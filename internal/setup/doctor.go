@@ -1,0 +1,102 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/doctor"
+	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/textfile"
+)
+
+// A Patient is doctor's own flags, as they were typed.
+type Patient struct {
+	Pod, Container, TokenFile string
+}
+
+// ForDoctor takes the issuer as it is written, since one that irsad would not set up may work all the same.
+func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
+	c := s.config
+	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
+	if err := s.readPatient(p, &o); err != nil {
+		return o, err
+	}
+	if c.Bucket != "" && c.IssuerURL == "" {
+		iss, err := s.Issuer()
+		if err != nil {
+			return o, err
+		}
+		o.IssuerURL = iss.URL()
+	}
+	if c.IssuerCA != "" {
+		if o.IssuerCAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
+			return o, fmt.Errorf("--issuer-ca %w", err)
+		}
+	}
+	// A token or an issuer may be any cluster's, so kubectl's current one is not assumed.
+	inCluster := o.ServiceAccount.Name != "" || o.Pod.Name != ""
+	switch {
+	case !inCluster && !o.HasToken && o.IssuerURL == "":
+		return o, errors.New("name what to examine: --service-account NAMESPACE/NAME, --pod NAMESPACE/NAME, --token-file FILE or --issuer-url URL")
+	case inCluster && c.NoCluster:
+		return o, errors.New("a ServiceAccount or a pod is in a cluster, which --no-cluster rules out; remove it, or pass --token-file")
+	case inCluster || c.Kubeconfig != "" || c.Context != "" || c.Server != "":
+		o.Cluster, err = s.Cluster()
+	}
+	return o, err
+}
+
+func (s *Setup) readPatient(p Patient, o *doctor.Options) (err error) {
+	account := s.config.ServiceAccount
+	switch {
+	case p.Pod != "" && p.TokenFile != "" || account.Name != "" && p.Pod+p.TokenFile != "":
+		return errors.New("--service-account, --pod and --token-file are three subjects; choose one")
+	case p.Container != "" && p.Pod == "":
+		return errors.New("--container is one of --pod's; add that")
+	case account.Name != "":
+		if o.ServiceAccount, err = cluster.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
+			return errors.New("--service-account must name one ServiceAccount, with no wildcard")
+		}
+	case p.Pod != "":
+		if o.Pod, err = cluster.ParseObjectName(p.Pod); err != nil {
+			return fmt.Errorf("--pod %w", err)
+		}
+	case p.TokenFile != "":
+		o.Token, err = readToken(p.TokenFile)
+		o.HasToken = true
+	}
+	return err
+}
+
+func readToken(file string) (string, error) {
+	if err := config.RefuseFileContent("--token-file", file); err != nil || strings.HasPrefix(strings.TrimPrefix(file, "Bearer "), "eyJ") {
+		return "", errors.New("--token-file takes a file's path, and not the token; use - to read it from stdin")
+	}
+	if file == "-" {
+		file = "/dev/stdin"
+	}
+	data, err := textfile.Read(file)
+	if err != nil {
+		return "", fmt.Errorf("--token-file %s: %w", file, err)
+	}
+	return strings.TrimSpace(string(textfile.Normalize(data))), nil
+}
+
+func (s *Setup) tools() doctor.Tools {
+	c := s.config
+	tools := doctor.Tools{Kubectl: strings.TrimSpace("kubectl " + c.KubectlFlags()), AWS: "aws"}
+	if c.AWSProfile != "" {
+		tools.AWS += " --profile=" + shell.Quote(c.AWSProfile)
+	}
+	if c.Bucket != "" || c.IssuerURL != "" {
+		tools.Migrate = "irsad migrate" + c.PassFlags()
+	}
+	if c.Bucket != "" {
+		tools.Apply = "irsad apply" + c.PassFlags()
+	}
+	return tools
+}
