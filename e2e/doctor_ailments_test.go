@@ -115,6 +115,17 @@ func accountAilments() []ailment {
 			p.annotate(`eks.amazonaws.com/audience: "-x';$(exit 3)"`)
 			p.token = func() string { return p.tokenFor(`-x';$(exit 3)`) }
 		}},
+		{name: "the API server's audience", id: "provider.audience", says: "projected token", cause: func(p *patient) { p.holds(p.tokenFor("kubernetes.svc.default")) }},
+		{name: "an audience that names a file", id: "provider.audience", says: "projected token", cause: func(p *patient) { p.holds(p.tokenFor("file:///etc/hosts")) }},
+		{name: "a chain that lacks its CAs", id: "provider.thumbprint", says: "Serve the whole chain", cause: func(p *patient) {
+			chain := theLab.NewCA("Intermediate").Issue("oidc.example.com")
+			chain.Certificate = chain.Certificate[:1]
+			p.host(chain)
+		}},
+		{name: "another role in the config file", id: "serviceaccount.role", says: "Correct role_arn", cause: func(p *patient) {
+			p.operates(strings.Replace(soundConfig, "ROLE", "ROLE-2", 1), "config", "/etc/aws", "sts.amazonaws.com")
+			p.subject = append(p.subject, "--role-arn", p.role)
+		}},
 		{name: "a config file's audience", id: "provider.audience", says: `"openshift"`, cause: func(p *patient) { p.operates(soundConfig, "config", "/etc/aws", "openshift") }},
 		{name: "a private CA that nobody vouches for", id: "provider.thumbprint", says: "--issuer-ca", cause: func(p *patient) { p.host(theLab.NewCA("Company").Issue("oidc.example.com")) }},
 		{name: "a new private CA", id: "provider.thumbprint", says: "--thumbprint-list " + strings.Repeat("9e", 20), cause: func(p *patient) {
@@ -189,7 +200,7 @@ func injectionAilments() []ailment {
 		{name: "a webhook that is down", id: "injection.dry-run", says: "Check that the webhook runs", cause: registered(func(*patient) string { return "https://" + lab.FreeAddress() })},
 		{name: "a pod from before", id: "injection.variables", says: "delete pod p", cause: func(p *patient) {
 			p.unserve()
-			p.runs("", "", "")
+			p.runs("ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: u, controller: true}]", "", "")
 			p.label("served: 'true'")
 			p.space.awaitRole("api", p.role)
 		}, then: func(p *patient) { p.runs("", "", "") }},
@@ -201,6 +212,15 @@ func injectionAilments() []ailment {
 		{name: "subPath", id: "injection.token-file", says: "never renewed", cause: wired(tokenFile, "{name: token, mountPath: /aws/token, subPath: token}")},
 		{name: "another partition's region", id: "injection.region", says: "aws-us-gov", cause: func(p *patient) { p.annotate("irsad.dev/region: us-gov-west-1") }},
 		{name: "role_name", id: "injection.config-file", says: "Rename that key to role_arn", cause: operating(strings.Replace(soundConfig, "role_arn =", "role_name:", 1), "config", "/etc/aws")},
+		{name: "role_name on OpenShift", id: "injection.config-file", says: "role_name", cause: func(p *patient) {
+			p.deleteProvider()
+			p.register(p.issuer, "openshift", strings.Repeat("9e", 20))
+			p.operates(strings.Replace(soundConfig, "role_arn", "role_name", 1), "config", "/etc/aws", "openshift")
+		}},
+		{name: "a missed pod with a file in its image", id: "injection.webhook", says: "webhook", cause: func(p *patient) {
+			p.unserve()
+			p.runs("", "env: [{name: AWS_CONFIG_FILE, value: /app/aws.conf}]", "")
+		}},
 		{name: "another key in the Secret", id: "injection.config-file", says: `it has ["credentials"]`, cause: operating(soundConfig, "credentials", "/etc/aws")},
 		{name: "no default profile", id: "injection.config-file", says: "expected the section [default]", cause: operating(strings.Replace(soundConfig, "default", "ack", 1), "config", "/etc/aws")},
 		{name: "access keys in the file", id: "injection.config-file", says: "aws_access_key_id", cause: operating(soundConfig+"aws_access_key_id = eyJ\n", "config", "/etc/aws")},

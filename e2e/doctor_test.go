@@ -265,6 +265,22 @@ func TestDoctorFindsNoFaultInWhatWorks(t *testing.T) {
 			p.annotate("eks.amazonaws.com/role-arn: null")
 			p.subject = append(p.subject, "--role-arn", p.role)
 		}},
+		{"a token, beside its cluster", "", func(p *patient) {
+			p.space.cluster.Kubectl("create", "serviceaccount", "default")
+			p.holds(p.token())
+			p.subject = append(p.subject, "--kubeconfig", p.space.door.Kubeconfig)
+		}},
+		{"a role from a Secret", "serviceaccount.role", func(p *patient) {
+			p.annotate("eks.amazonaws.com/role-arn: null")
+			p.runs("", "envFrom: [{secretRef: {name: aws}}]", "volumes: ["+fmt.Sprintf(ownToken, "sts.amazonaws.com")+"]")
+			p.subject = append(p.subject, "--role-arn", p.role)
+		}},
+		{"a host with another time", "discovery.clock", func(p *patient) {
+			p.handle(discoveryPath, func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Date", "Mon, 01 Jan 2001 00:00:00 GMT")
+				fmt.Fprint(w, p.discovery())
+			})
+		}},
 		{"no rights in AWS", "", func(p *patient) { p.Restrict(`{"Statement":[]}`) }},
 		{"no credentials for AWS", "", func(p *patient) { p.env = append(p.AnonymousEnv(), "KUBECONFIG="+p.space.door.Kubeconfig) }},
 		{"a final slash, as some managed clusters have", "", func(p *patient) {

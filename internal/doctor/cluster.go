@@ -132,6 +132,18 @@ func (e *exam) judgeTime(now time.Time, whose string) Check {
 	return pass("the token is valid until %s", stamp(e.tokens[0].Expiry))
 }
 
+// checkOutsideClock is for a machine that shares the cluster's wrong clock.
+func (e *exam) checkOutsideClock(context.Context) Check {
+	if e.discovery == nil || e.discovery.date.IsZero() {
+		return skip("the issuer's host gave no time")
+	}
+	if time.Since(e.discovery.date).Abs() > clockAllowance {
+		return warn("this machine has %s, but the issuer's host has %s", stamp(time.Now()), stamp(e.discovery.date)).
+			withFix("Correct the wrong one. If it was the cluster's, recreate the pods that got their token meanwhile.")
+	}
+	return pass("this machine and the issuer's host agree")
+}
+
 func stamp(moment time.Time) string { return moment.UTC().Format(time.RFC3339) }
 
 func (e *exam) checkIssuer(ctx context.Context) Check {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/irsad/irsad/internal/shell"
 )
 
 // A Status is a check's outcome.
@@ -73,6 +75,7 @@ func (e *exam) steps() []step {
 		{"cluster.clock", "cluster.token", e.checkClock},
 		{"cluster.issuer", "cluster.token", e.checkIssuer},
 		{"discovery.fetch", "cluster.issuer", e.fetchDiscovery},
+		{"discovery.clock", "discovery.fetch", e.checkOutsideClock},
 		{"discovery.tls", "discovery.fetch", func(context.Context) Check { return e.discovery.checkTLS() }},
 		{"discovery.document", "discovery.", e.checkDiscovery},
 		{"jwks.fetch", "discovery.", e.fetchJWKS},
@@ -111,7 +114,7 @@ func Run(ctx context.Context, options Options, progress func(Check)) Report {
 		} else if check = s.run(ctx); check.Status == Fail {
 			broken = append(broken, brokenLink{s.id, s.id})
 		}
-		check.ID = s.id
+		check.ID, check.Detail, check.Fix = s.id, shell.Printable(check.Detail), shell.Printable(check.Fix)
 		report.Checks = append(report.Checks, check)
 		progress(check)
 	}

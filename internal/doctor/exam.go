@@ -28,6 +28,7 @@ type Options struct {
 	IssuerURL, RoleARN string
 	IssuerCAs          []*x509.Certificate
 	Injection          inject.Settings
+	IsAudienceGiven    bool
 
 	// Cluster is nil if there is none to ask.
 	Cluster *cluster.Client
@@ -58,10 +59,11 @@ type exam struct {
 	// workload is pod's container, or else trial's.
 	workload *workload
 
-	role, audience string
-	survey         cluster.Survey
-	tokens         []sample
-	issuer         string
+	role, audience   string
+	isAudienceAGuess bool
+	survey           cluster.Survey
+	tokens           []sample
+	issuer           string
 
 	discovery, jwks *answer
 	jwksURL         string
@@ -94,15 +96,27 @@ func (e *exam) learnSubject(ctx context.Context) {
 	name := cmp.Or(e.ServiceAccount, cluster.ObjectName{Namespace: "default", Name: "default"})
 	e.account, e.accountErr = cluster.Read[corev1.ServiceAccount](ctx, e.Cluster, in(name, "serviceaccounts"), name.Name)
 	if e.clusterErr = e.accountErr; e.ServiceAccount.Name == "" || e.isUnreachable() {
+		e.account = nil // that was only to see whether the cluster answers
 		return
 	}
 	e.learnWorkload(ctx)
+	if !e.workload.hidesRole() {
+		e.role = cmp.Or(e.role, e.workload.role(), e.annotation("role-arn"))
+	}
+	e.learnAudience(ctx)
+}
 
-	e.role = cmp.Or(e.role, e.workload.role(), e.annotation("role-arn"))
-	if audience, isSet := e.workload.audience(); isSet {
+func (e *exam) learnAudience(ctx context.Context) {
+	audience, isKnown := e.workload.audience()
+	if !isKnown && e.trial != nil {
+		audience, isKnown = e.examine(ctx, e.trial).audience()
+	}
+	if !isKnown {
+		audience = cmp.Or(e.workload.onlyAudience(), e.annotation("audience"))
+		isKnown = audience != ""
+	}
+	if e.isAudienceAGuess = !isKnown && !e.IsAudienceGiven; isKnown {
 		e.audience = audience
-	} else {
-		e.audience = cmp.Or(e.annotation("audience"), e.audience)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -69,7 +70,10 @@ func fetch(ctx context.Context, url string) (*answer, error) {
 		a.isPrivate = false
 	}
 	a.host, a.status, a.header, a.chain = request.URL.Hostname(), response.StatusCode, response.Header, response.TLS.PeerCertificates
-	a.date, _ = http.ParseTime(response.Header.Get("Date")) // zero if there is none
+	if date, err := http.ParseTime(a.header.Get("Date")); err == nil {
+		age, _ := strconv.ParseUint(a.header.Get("Age"), 10, 31) // a cache repeats the origin's Date
+		a.date = date.Add(time.Duration(age) * time.Second)
+	}
 	return a, nil
 }
 

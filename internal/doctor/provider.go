@@ -1,9 +1,11 @@
 package doctor
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,8 +49,12 @@ func (e *exam) checkProvider(ctx context.Context) Check {
 	case e.provider.Exists:
 		return pass("%s", e.providerARN)
 	}
+	audience := e.audience
+	if !e.mayTrustAudience() {
+		audience = e.Injection.Audience
+	}
 	check := fail("expected %s, but the account has %s", e.providerARN, cmp.Or(e.nearestProvider(ctx), "no such provider"))
-	return check.withFix("%s iam create-open-id-connect-provider --url %s --client-id-list=%s%s", e.Tools.AWS, shell.Quote(e.issuer), shell.Quote(e.audience), e.thumbprintFlag(nil, e.discovery, e.jwks))
+	return check.withFix("%s iam create-open-id-connect-provider --url %s --client-id-list=%s%s", e.Tools.AWS, shell.Quote(e.issuer), shell.Quote(audience), e.thumbprintFlag(nil, e.discovery, e.jwks))
 }
 
 // skipFor leaves out the advice that is for irsad's own passes.
@@ -88,18 +94,34 @@ func (e *exam) thumbprintFlag(kept []string, answers ...*answer) string {
 	return " --thumbprint-list " + strings.Join(wanted, " ")
 }
 
+// unsafeAudience has installers' own, which every pod's default token carries, and what the AWS CLI takes for a file to send.
+var unsafeAudience = regexp.MustCompile(`kubernetes\.(default|svc)|^(api|k3s|rke2?|unknown|system:konnectivity-server)$|^(fileb?://|[[{"])`)
+
+// mayTrustAudience reports whether a printed fix may hand the token's audience to IAM.
+func (e *exam) mayTrustAudience() bool {
+	return e.audience != e.issuer && !unsafeAudience.MatchString(e.audience)
+}
+
+const unknownAudience = "nothing shows which audience the pods ask for; pass it as --token-audience"
+
+func (e *exam) hasWrongGuess() bool {
+	return e.isAudienceAGuess && e.provider.Exists && !slices.Contains(e.provider.ClientIDs, e.audience)
+}
+
 func (e *exam) checkAudience(context.Context) Check {
 	switch {
 	case !e.provider.Exists:
 		return skip("the provider was not read")
 	case slices.Contains(e.provider.ClientIDs, e.audience):
 		return pass("the provider lists %q", e.audience)
+	case e.hasWrongGuess():
+		return skip("the provider lists %.300q, and "+unknownAudience, e.provider.ClientIDs)
 	case e.subject() == "":
 		return warn("the provider lists %.300q, and not the usual %q", e.provider.ClientIDs, e.audience).withFix("Check that pods ask for one of those.")
 	}
 	check := fail("the token's audience is %.300q, but the provider lists %.300q", e.audience, e.provider.ClientIDs)
-	if e.audience == e.issuer || strings.HasPrefix(e.audience, "https://kubernetes.default") {
-		check.Detail += "; this token is the one for the API server"
+	if !e.mayTrustAudience() {
+		check.Detail += "; that is the API server's, or no audience at all"
 		return check.withFix(projectAToken)
 	}
 	return check.withFix("%s iam add-client-id-to-open-id-connect-provider --open-id-connect-provider-arn %s --client-id=%s", e.Tools.AWS, shell.Quote(e.providerARN), shell.Quote(e.audience))
@@ -124,6 +146,10 @@ func (e *exam) checkThumbprints(ctx context.Context) Check {
 			withFix("That is fine if it is your TLS proxy's CA. If it is the issuer's own, run this again with it as --issuer-ca.")
 	default:
 		check := fail("%s sends a private chain that ends in %s (%.100q), but the provider has %s", a.host, issuer.Thumbprint(a.last()), a.last().Subject, e.provider.Thumbprints)
+		if leaf := a.chain[0]; len(a.chain) == 1 && !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) {
+			check.Detail += "; that is its own certificate, with none of the CAs above it"
+			return check.withFix("Serve the whole chain, such as fullchain.pem.")
+		}
 		if flag := e.thumbprintFlag(e.provider.Thumbprints, private...); flag != "" {
 			return check.withFix("%s iam update-open-id-connect-provider-thumbprint --open-id-connect-provider-arn %s%s", e.Tools.AWS, shell.Quote(e.providerARN), flag)
 		}

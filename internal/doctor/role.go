@@ -42,8 +42,12 @@ func (e *exam) annotate(role string) string {
 func (e *exam) checkRoleNamed(context.Context) Check {
 	actual := cmp.Or(e.workload.role(), e.annotation("role-arn"))
 	switch {
+	case e.workload.usesConfigFile() && e.RoleARN != "" && cmp.Or(e.workload.role(), e.RoleARN) != e.RoleARN:
+		return fail("expected the role %s, but the pod's config file has %s", e.RoleARN, actual).withFix("Correct role_arn in that file.")
 	case e.workload.usesConfigFile():
 		return skip("the pod's role is in its config file")
+	case e.workload.hidesRole():
+		return warn("cannot tell the pod's role, as it comes from a ConfigMap, a Secret or another variable").withFix("Pass it as --role-arn.")
 	case e.account == nil && actual == "":
 		return skip("no ServiceAccount was read")
 	case actual == "":
@@ -52,9 +56,9 @@ func (e *exam) checkRoleNamed(context.Context) Check {
 		check := fail("expected arn:aws:iam::ACCOUNT:role/NAME with an account of 12 digits, but the role is %.300q", actual)
 		return check.withFix("%s", e.roleFix("Annotate the ServiceAccount with the role's whole ARN."))
 	case e.RoleARN != "" && actual != e.RoleARN:
-		return fail("expected the role %s, but pods get %s", e.RoleARN, actual).withFix("%s", e.roleFix(""))
+		return fail("expected the role %s, but pods get %s; if their template sets AWS_ROLE_ARN, correct it there", e.RoleARN, actual).withFix("%s", e.roleFix(""))
 	case e.annotation("role-arn") != "" && actual != e.annotation("role-arn") && e.pod != nil:
-		return warn("the pod has %s, but its ServiceAccount now has %.300q", actual, e.annotation("role-arn")).withFix("%s", e.restart())
+		return warn("the pod has %s, but its ServiceAccount now has %.300q; unless its template sets AWS_ROLE_ARN, a new pod gets that", actual, e.annotation("role-arn")).withFix("%s", e.restart())
 	}
 	return pass("%s", actual)
 }
@@ -110,7 +114,7 @@ func (e *exam) checkRoleExists(ctx context.Context) Check {
 }
 
 func (e *exam) explainNoSuchRole() Check {
-	check := fail("there is no role %s", e.role)
+	check := fail("there is no role %s; check the spelling, as a new one has no permissions", e.role)
 	document := e.mendedPolicy(trust.Policy{})
 	if document == "" {
 		return check.withFix("Create it, as with `irsad role create`, or correct its name.")
@@ -124,7 +128,7 @@ func (e *exam) explainNoSuchRole() Check {
 func (e *exam) mendedPolicy(existing trust.Policy) string {
 	name, isAccount := strings.CutPrefix(e.subject(), "system:serviceaccount:")
 	namespace, name, _ := strings.Cut(name, ":")
-	if !isAccount || name == "" || e.providerARN == "" || strings.ContainsAny(e.subject()+e.audience, "*?$") {
+	if !isAccount || name == "" || e.providerARN == "" || !e.mayTrustAudience() || strings.ContainsAny(e.subject()+e.audience, "*?$") {
 		return ""
 	}
 	added, _ := trust.Parse(string(policy.StrictTrust(e.providerARN, policy.Subject{Namespace: namespace, Name: name}, []string{e.audience}))) // irsad's own
@@ -143,6 +147,9 @@ func (e *exam) mendedPolicy(existing trust.Policy) string {
 func (e *exam) checkTrust(context.Context) Check {
 	if e.trustPolicy == "" || e.subject() == "" || e.providerARN == "" {
 		return skip("it takes the role, the issuer and a subject")
+	}
+	if e.hasWrongGuess() {
+		return skip(unknownAudience)
 	}
 	parsed, err := trust.Parse(e.trustPolicy)
 	if err != nil {
@@ -168,6 +175,8 @@ func (e *exam) checkExchange(ctx context.Context) Check {
 	switch {
 	case len(e.tokens) == 0 || !inject.IsRoleARN(e.role):
 		return skip("it takes a token and a role")
+	case e.hasWrongGuess():
+		return skip(unknownAudience)
 	case inject.PartitionClash(e.role, cmp.Or(e.AWS.Region(), "us-east-1")) != "":
 		return skip("the role is in another partition than this machine's region; pass --region")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/inject"
@@ -38,6 +39,9 @@ func (e *exam) examine(ctx context.Context, pod *corev1.Pod) *workload {
 	w := &workload{pod: pod, container: all[max(0, i)]}
 	if w.configPath() != "" && !w.has(tokenVariable) {
 		w.file = e.readConfigFile(ctx, w)
+	}
+	if w.file != nil && w.file.tokenPath == "" && e.annotation("role-arn") != "" {
+		w.file = nil // it is for other settings, and the role was meant to be injected
 	}
 	return w
 }
@@ -72,6 +76,30 @@ func (w *workload) usesConfigFile() bool { return w != nil && w.file != nil }
 
 func (w *workload) hasCredentials() bool {
 	return w != nil && (w.file != nil || w.has(roleVariable) || w.has(tokenVariable))
+}
+
+// hidesRole reports whether the container may have a role that its pod does not show.
+func (w *workload) hidesRole() bool {
+	return w != nil && w.file == nil && w.value(roleVariable) == "" && (w.has(roleVariable) || len(w.container.EnvFrom) > 0 && w.onlyAudience() != "")
+}
+
+// onlyAudience is that of the pod's one token that is not for the API server, or "".
+func (w *workload) onlyAudience() string {
+	if w == nil {
+		return ""
+	}
+	var audiences []string
+	for _, volume := range w.pod.Spec.Volumes {
+		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
+			if t := source.ServiceAccountToken; t != nil && t.Audience != "" {
+				audiences = append(audiences, t.Audience)
+			}
+		}
+	}
+	if len(audiences) != 1 || w.file == nil && !w.has(roleVariable) && len(w.container.EnvFrom) == 0 {
+		return "" // it may be any other service's
+	}
+	return audiences[0]
 }
 
 func (w *workload) role() string {
@@ -134,7 +162,12 @@ func (w *workload) audience() (audience string, isSet bool) {
 	return "", false
 }
 
-func (e *exam) restart() string { return e.Tools.Kubectl + " " + cluster.Restart(e.pod) }
+func (e *exam) restart() string {
+	if metav1.GetControllerOf(e.pod) == nil {
+		return "Delete the pod and create it again; no controller will."
+	}
+	return e.Tools.Kubectl + " " + cluster.Restart(e.pod)
+}
 
 func (e *exam) noWorkload() Check {
 	if e.pod != nil {
@@ -152,6 +185,8 @@ func (e *exam) checkVariables(context.Context) Check {
 		return fail("container %s sets AWS_ACCESS_KEY_ID, which wins over its role", w.container.Name).withFix("Remove that variable and AWS_SECRET_ACCESS_KEY.")
 	case w.file != nil:
 		return pass("container %s has no variable that wins over its config file", w.container.Name)
+	case !w.hasCredentials() && w.hidesRole():
+		return skip("container %s may have its variables from envFrom", w.container.Name)
 	case !w.hasCredentials():
 		return e.explainNoVariables()
 	case !w.has(roleVariable) || !w.has(tokenVariable):

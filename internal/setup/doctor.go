@@ -22,6 +22,7 @@ type Patient struct {
 func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 	c := s.config
 	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
+	o.IsAudienceGiven = c.IsGiven("audience") || c.IsGiven("token-audience")
 	if err := s.readPatient(p, &o); err != nil {
 		return o, err
 	}
