@@ -73,6 +73,7 @@ func printIssuerFlags(w io.Writer, result reconcile.Result) {
 
 Keep any other issuer, the key files and --api-audiences as they are.
 `, old, ours)
+	fmt.Fprintln(w, "`irsad migrate` writes each step for your installer, and checks it on every server.")
 }
 
 func renderFlags(result reconcile.Result, c config.Config) string {

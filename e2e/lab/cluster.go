@@ -35,11 +35,13 @@ type Cluster struct {
 	URL string
 	// Kubeconfig is an administrator's.
 	Kubeconfig string
-	// Key signs. Key, Accepted, Issuers and Announces take effect at a Restart.
+	// Key signs. Key, Accepted, Issuers, Audiences and Announces take effect at a Restart.
 	Key *SigningKey
 	// Accepted are the keys that it verifies with, beside Key.
 	Accepted []*SigningKey
 	Issuers  []string
+	// Audiences default to the issuers.
+	Audiences []string
 	// Announces is whether it enters its address, which must not be a loopback one, in the EndpointSlice.
 	Announces bool
 
@@ -92,6 +94,9 @@ func (c *Cluster) Restart() {
 	if !c.Announces {
 		args = append(args, "--endpoint-reconciler-type=none")
 	}
+	if len(c.Audiences) > 0 {
+		args = append(args, "--api-audiences="+strings.Join(c.Audiences, ","))
+	}
 	for _, issuer := range c.Issuers {
 		args = append(args, "--service-account-issuer="+issuer)
 	}
@@ -136,8 +141,13 @@ func (c *Cluster) MustKubectl(args ...string) string {
 
 // Call is the administrator's, and much quicker than kubectl. A PATCH is a merge patch.
 func (c *Cluster) Call(method, path, body string) Answer {
+	return c.CallAs(AdminToken, method, path, body)
+}
+
+// CallAs is Call with another bearer token.
+func (c *Cluster) CallAs(token, method, path, body string) Answer {
 	request := must(http.NewRequestWithContext(context.Background(), method, c.URL+path, strings.NewReader(body)))
-	request.Header = http.Header{"Authorization": {"Bearer " + AdminToken}, "Content-Type": {"application/json"}}
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}

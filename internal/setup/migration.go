@@ -1,0 +1,140 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/migrate"
+	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/issuer"
+)
+
+// MigrationFlags are those of migrate alone.
+type MigrationFlags struct {
+	Distro       string
+	OldIssuers   []string
+	AssumeRolled bool
+}
+
+// ForMigration returns one with no cluster if an installer is named, and no cluster is wanted or set up.
+func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
+	installer, err := s.namedInstaller(flags.Distro)
+	for _, old := range flags.OldIssuers {
+		err = cmp.Or(err, config.RefuseFileContent("--old-issuer", old))
+	}
+	iss, issuerErr := s.Issuer()
+	if err = cmp.Or(err, issuerErr); err != nil {
+		return migrate.Migration{}, err
+	}
+	client, err := s.installedCluster(installer)
+	if err != nil {
+		return migrate.Migration{}, err
+	}
+	c := s.config
+	return migrate.Migration{
+		Options: migrate.Options{
+			Issuer: iss.URL(), Installer: installer, OldIssuers: flags.OldIssuers, AWSAudiences: c.Audiences,
+			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled,
+		},
+		Cluster: client, Account: s.signingAccount(client), Kubectl: "kubectl " + c.KubectlFlags(),
+		Fetch: func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, client) },
+	}, nil
+}
+
+// namedInstaller prefers the command's own flag, which knows more installers than the setting.
+func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
+	if err := config.RefuseFileContent("--distro", flag); err != nil {
+		return "", err
+	}
+	return distro.ParseInstaller(cmp.Or(flag, string(s.config.Distro)))
+}
+
+// installedCluster takes a node's kubeconfig only on such a node, as these commands also run on laptops.
+func (s *Setup) installedCluster(installer distro.Name) (*cluster.Client, error) {
+	c := &s.config
+	if c.NoCluster {
+		return nil, nil
+	}
+	if layout, onNode := layoutHere(c.Distro); onNode && layout.Kubeconfig != "" {
+		if err := s.findNode(); err != nil {
+			return nil, err
+		}
+	}
+	options := c.ClusterOptions(attended.timeout)
+	options.Replicas, options.ProbeTimeout = c.APIServers, attended.probeTimeout
+	options.Otherwise = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
+	client, err := cluster.Connect(options)
+	if !cluster.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
+		return client, err
+	}
+	switch layout, onNode := layoutHere(installer); {
+	case !onNode:
+		s.Say("found no kubeconfig, so this is for a cluster that does not exist yet")
+		return nil, nil
+	case layout.Kubeconfig != "":
+		if *c, err = c.Answered("kubeconfig", layout.Kubeconfig); err != nil {
+			return nil, err
+		}
+		return s.installedCluster(installer)
+	}
+	return nil, err
+}
+
+func layoutHere(name distro.Name) (distro.Layout, bool) {
+	layout, err := distro.Find(os.DirFS("/"), name)
+	if err != nil || name != distro.Auto && layout.Name != name {
+		return layout, false
+	}
+	_, err = os.Stat(layout.KeyFile)
+	return layout, !errors.Is(err, fs.ErrNotExist)
+}
+
+func (s *Setup) signingAccount(client *cluster.Client) cluster.ObjectName {
+	var own cluster.ObjectName
+	if client != nil {
+		own = client.Place().ServiceAccount
+	}
+	return cmp.Or(s.config.CanaryServiceAccount, own, cluster.ObjectName{Namespace: "default", Name: "default"})
+}
+
+// fetchPublished trusts what a pass would, irsad's own CA included.
+func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *cluster.Client) (published issuer.Published, err error) {
+	c := s.config
+	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
+	if c.IssuerCA != "" {
+		if trust.CAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
+			return published, fmt.Errorf("--issuer-ca %w", err)
+		}
+	}
+	if c.Listen != "" && c.TLSCert == "" {
+		if ca := s.storedCA(ctx, client); ca != nil {
+			trust.CAs = append(trust.CAs, ca.Certificate)
+		}
+	}
+	published, err = iss.Fetch(ctx, trust)
+	if errors.As(err, new(*issuer.UntrustedError)) {
+		err = fmt.Errorf("%w; pass its CA as --issuer-ca", err)
+	}
+	return published, err
+}
+
+// storedCA returns nil if there is none to be read. The fetch then says what is missing.
+func (s *Setup) storedCA(ctx context.Context, client *cluster.Client) *pki.CA {
+	place, _, err := s.ca(s.state(client), client)
+	if err != nil {
+		return nil
+	}
+	stored, err := place.Read(ctx)
+	if err != nil {
+		return nil
+	}
+	ca, _ := pki.ParseCA(stored.Data)
+	return ca
+}
