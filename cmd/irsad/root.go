@@ -46,7 +46,10 @@ policy into the cluster.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(), c.webhookCommand(), c.doctorCommand(), c.renderCommand(), c.versionCommand())
+	root.AddCommand(
+		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(),
+		c.webhookCommand(), c.doctorCommand(), c.renderCommand(), c.versionCommand(),
+	)
 	root.SetOut(stdout) // the completion command takes this up as it is made
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
