@@ -1,0 +1,57 @@
+package role
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// A Request is what a command line says of roles: a File of many, or one role.
+type Request struct {
+	File string
+	// Name is a name or an ARN. It, RoleARN and ServiceAccount may be empty.
+	Name, RoleARN, ServiceAccount string
+	// Spec has what was set through Fields.
+	Spec Spec
+}
+
+// Specs returns the roles that were asked for.
+func (r Request) Specs() ([]Spec, error) {
+	switch {
+	case r.File == "":
+		spec, err := r.single()
+		return []Spec{spec}, err
+	case !reflect.DeepEqual(r, Request{File: r.File}):
+		return nil, errors.New("--file says all there is to say of its roles; leave out the name, --service-account, --role-arn and the flags of a single role")
+	}
+	specs, err := ReadFile(r.File)
+	if err != nil {
+		return nil, fmt.Errorf("--file %s: %w", r.File, err)
+	}
+	return specs, nil
+}
+
+func (r Request) single() (Spec, error) {
+	spec, name := r.Spec, r.Name+r.RoleARN
+	switch {
+	case r.Name != "" && r.RoleARN != "":
+		return spec, errors.New("the role is named twice; leave out the name or --role-arn")
+	case name == "" && r.ServiceAccount == "":
+		return spec, errors.New("no role is named; pass --service-account NAMESPACE/NAME, a role's name, or --file FILE")
+	}
+	if err := spec.SetName(name); name != "" && err != nil {
+		return spec, fmt.Errorf("the role %.200q %w", name, err)
+	}
+	if r.ServiceAccount != "" {
+		if err := spec.AddServiceAccount(r.ServiceAccount); err != nil {
+			return spec, fmt.Errorf("--service-account: %q %w", r.ServiceAccount, err)
+		}
+	}
+	return spec, spec.Complete()
+}
+
+// Annotates reports whether any of the roles needs the cluster.
+func Annotates(specs []Spec) bool {
+	return slices.ContainsFunc(specs, func(s Spec) bool { return !s.roleOnly })
+}
