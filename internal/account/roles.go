@@ -15,9 +15,10 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-// A throttled call is tried for about two minutes.
+// A throttled call is tried for about two minutes, and one about a role that IAM has just made for five seconds.
 const (
 	throttledAttempts = 20
+	newRoleAttempts   = 6
 	firstPause        = 100 * time.Millisecond
 	longestPause      = 10 * time.Second
 )
@@ -39,6 +40,7 @@ func (s *Session) IAMForRoles(say func(string)) *iam.Client {
 func pauseAfter(attempt int, err error, say func(string)) (time.Duration, error) {
 	_, isThrottled := retry.DefaultThrottleErrorCodes[ErrorCode(err)]
 	switch isBusy := isThrottled || ErrorCode(err) == "ConcurrentModification"; {
+	case ErrorCode(err) == "NoSuchEntity" && attempt < newRoleAttempts:
 	case !isBusy && attempt >= retry.DefaultMaxAttempts:
 		return 0, err
 	case isThrottled && attempt%3 == 0:

@@ -103,7 +103,7 @@ func (s *Spec) addPolicyARN(text string) error {
 }
 
 func (s *Spec) addPolicyFile(path string) error {
-	if !filepath.IsAbs(path) {
+	if path = strings.TrimPrefix(path, "file://"); !filepath.IsAbs(path) {
 		path = filepath.Join(s.dir, path)
 	}
 	document, err := readPolicy(path)

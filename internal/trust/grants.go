@@ -24,6 +24,11 @@ func (g Grant) Covers(subject string) bool {
 	return g.Subject == subject || g.IsPattern && Like(g.Subject, subject)
 }
 
+// Example returns one subject that the grant covers.
+func (g Grant) Example() string {
+	return strings.NewReplacer("*", "q7zx0kq", "?", "q").Replace(g.Subject)
+}
+
 // String gives NAMESPACE/NAME where the subject has that form.
 func (g Grant) String() string {
 	if rest, ok := strings.CutPrefix(g.Subject, ServiceAccountPrefix); ok {
@@ -77,10 +82,19 @@ func (p Policy) Grants(providerARN string, audiences []string) (grants []Grant) 
 	return grants
 }
 
+// NamesSubjects reports whether a condition says which subjects pass, rather than which do not.
+func (s Statement) NamesSubjects(providerARN string) bool {
+	return slices.ContainsFunc(s.ConditionsOn(providerARN, "sub"), Condition.namesValues)
+}
+
+func (c Condition) namesValues() bool {
+	return len(c.Values) > 0 && slices.Contains([]string{"StringEquals", "StringEqualsIgnoreCase", "StringLike"}, c.Test())
+}
+
 // subjects takes the first test that names any. The others can only narrow it.
 func (s Statement) subjects(providerARN string) (grants []Grant) {
 	for _, c := range s.ConditionsOn(providerARN, "sub") {
-		if !slices.Contains([]string{"StringEquals", "StringEqualsIgnoreCase", "StringLike"}, c.Test()) {
+		if !c.namesValues() {
 			continue
 		}
 		for _, value := range c.Values {
@@ -102,7 +116,7 @@ func (p Policy) judgeGrant(g Grant, s Statement, providerARN string, audiences [
 	case !g.CanMatch():
 		return No
 	}
-	d := p.Admits(providerARN, strings.NewReplacer("*", "q7zx0kq", "?", "q").Replace(g.Subject), audiences)
+	d := p.Admits(providerARN, g.Example(), audiences)
 	if d.Verdict == No && g.IsPattern && (d.IsExplicit || len(s.ConditionsOn(providerARN, "sub")) > 1) {
 		return CannotTell
 	}

@@ -1,0 +1,109 @@
+// Package audit tells who can assume which role of an account, and what is
+// wrong with that. It reads everything first, and then judges by pure rules.
+package audit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A Severity is a Finding's. They are listed from the worst.
+type Severity string
+
+// The severities.
+const (
+	Fail       Severity = "fail"
+	CannotTell Severity = "cannot-tell"
+	Warn       Severity = "warn"
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Fail, CannotTell, Warn}, s) }
+
+// ParseSeverity reads a flag.
+func ParseSeverity(text string) (Severity, error) {
+	if Severity(text).rank() < 0 {
+		return "", errors.New("must be fail, cannot-tell or warn")
+	}
+	return Severity(text), nil
+}
+
+// A Finding is about a role, a provider or a ServiceAccount.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	ID       string   `json:"id"`
+	Resource string   `json:"resource"`
+	Detail   string   `json:"detail"`
+	Fix      string   `json:"fix"`
+}
+
+// A Kind is what issues a provider's tokens.
+type Kind string
+
+// The kinds. The roles of an Other are not judged.
+const (
+	Kubernetes Kind = "kubernetes"
+	Other      Kind = "other"
+	Unknown    Kind = "unknown"
+)
+
+// A Provider is one that the account has, or that a role names.
+type Provider struct {
+	ARN           string `json:"arn"`
+	IssuerURL     string `json:"issuer_url"`
+	Kind          Kind   `json:"kind"`
+	State         State  `json:"state"`
+	IsThisCluster bool   `json:"this_cluster"`
+	// Roles counts those that trust it.
+	Roles int `json:"roles"`
+}
+
+// An Access is one ServiceAccount, or pattern of them, that a role names.
+type Access struct {
+	IssuerURL      string `json:"issuer_url"`
+	ServiceAccount string `json:"service_account"`
+	RoleARN        string `json:"role_arn"`
+	// CanAssume is yes, no or cannot-tell.
+	CanAssume string `json:"can_assume"`
+}
+
+// A Report has its findings from the worst.
+type Report struct {
+	Account   string     `json:"account"`
+	RolesRead int        `json:"roles_read"`
+	Providers []Provider `json:"providers"`
+	Access    []Access   `json:"access"`
+	Findings  []Finding  `json:"findings"`
+	// Skipped says what was not checked, and why.
+	Skipped []string `json:"skipped"`
+}
+
+// Count counts the findings of one severity.
+func (r *Report) Count(s Severity) (n int) {
+	for _, finding := range r.Findings {
+		if finding.Severity == s {
+			n++
+		}
+	}
+	return n
+}
+
+// Reaches reports whether a finding is at least this severe.
+func (r *Report) Reaches(s Severity) bool {
+	return len(r.Findings) > 0 && r.Findings[0].Severity.rank() <= s.rank()
+}
+
+func (r *Report) add(severity Severity, id, resource, fix, format string, args ...any) {
+	r.Findings = append(r.Findings, Finding{Severity: severity, ID: id, Resource: resource, Detail: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+func (r *Report) sort() {
+	slices.SortFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Detail, b.Detail))
+	})
+	slices.SortFunc(r.Access, func(a, b Access) int {
+		return cmp.Or(cmp.Compare(a.IssuerURL, b.IssuerURL), cmp.Compare(a.ServiceAccount, b.ServiceAccount), cmp.Compare(a.RoleARN, b.RoleARN), cmp.Compare(a.CanAssume, b.CanAssume))
+	})
+	r.Findings, r.Access = slices.Compact(r.Findings), slices.Compact(r.Access)
+}
