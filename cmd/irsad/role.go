@@ -41,13 +41,13 @@ func (c *cli) roleCreateCommand() *cobra.Command {
 			flags.Func(field.Name, field.Usage, set)
 		}
 	}
+	flags.BoolVar(&o.Adopt, "adopt", false, "add trust to a role that irsad did not create, or created for another cluster")
 	flags.BoolVar(&o.Overwrite, "overwrite-annotation", false, "replace an annotation that names another role")
 	flags.BoolVar(&o.Prune, "prune", false, "remove the ServiceAccounts and policies that are not listed")
 	flags.IntVar(&o.TrustLimit, "trust-policy-limit", role.DefaultTrustLimit, "warn as a trust policy nears this many `CHARACTERS`, the account's quota")
-	c.borrowed[cmd] = roleSettings("role-arn", "adopt", "annotation-prefix", "cluster-name")
+	c.borrowed[cmd] = roleSettings("role-arn", "annotation-prefix", "cluster-name")
 
-	return c.roleChanger(cmd, &request, new(true), func(s *setup.Setup, m role.Manager, specs []role.Spec) (*role.Plan, error) {
-		o.Adopt = s.Config().Adopt
+	return c.roleChanger(cmd, &request, new(true), func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
 		return m.PlanCreate(cmd.Context(), specs, o)
 	})
 }
@@ -62,12 +62,12 @@ func (c *cli) roleDeleteCommand() *cobra.Command {
 	}
 	c.borrowed[cmd] = roleSettings("role-arn", "annotation-prefix")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
-	return c.roleChanger(cmd, &role.Request{}, yes, func(_ *setup.Setup, m role.Manager, specs []role.Spec) (*role.Plan, error) {
+	return c.roleChanger(cmd, &role.Request{}, yes, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
 		return m.PlanDelete(cmd.Context(), specs)
 	})
 }
 
-type rolePlanner func(*setup.Setup, role.Manager, []role.Spec) (*role.Plan, error)
+type rolePlanner func(role.Manager, []role.Spec) (*role.Plan, error)
 
 // roleChanger makes cmd show a plan, and then carry it out.
 func (c *cli) roleChanger(cmd *cobra.Command, request *role.Request, isAgreed *bool, planner rolePlanner) *cobra.Command {
@@ -108,7 +108,7 @@ func (c *cli) planRoles(cmd *cobra.Command, request role.Request, args []string,
 	if err != nil {
 		return nil, err
 	}
-	return planner(s, manager, specs)
+	return planner(manager, specs)
 }
 
 func (c *cli) roleListCommand() *cobra.Command {

@@ -81,6 +81,8 @@ func TestTrustPolicies(t *testing.T) {
 		{allow(`"StringEquals":{"ISS:sub":{"a":1}}`), "cannot-tell trust.unknown"},
 		{`{"Effect":"Allow","Principal":"*","Action":"sts:*"}`, "cannot-tell trust.unknown"},
 		{`{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}`, ""},
+		{`{"NotPrincipal":{"AWS":"x"},"Effect":"Allow","Action":"sts:*"}`, "cannot-tell trust.unknown"},
+		{`{"Effect":"Deny","Principal":"*","Action":"sts:*"}`, ""},
 		{`7`, "cannot-tell trust.unknown"},
 		{`]`, "cannot-tell trust.unknown"},
 	} {

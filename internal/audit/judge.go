@@ -51,7 +51,7 @@ func (r *Report) parseRoles(states []iam.RoleState) (roles []*role) {
 			r.add(CannotTell, "trust.unknown", state.ARN, readIt(parsed), "its trust policy %v", err)
 		}
 		for i, s := range policy.Statements {
-			if s.Allows && s.CoversAction && s.Unknown != "" {
+			if s.MayAllowAnyone() {
 				r.add(CannotTell, "trust.unknown", state.ARN, readIt(parsed), "statement %d may let in any provider's tokens: %s", i+1, s.Unknown)
 			}
 		}

@@ -86,6 +86,8 @@ func TestMistakesInFilesAreNamed(t *testing.T) {
 		{`"Action"`, `"Actions"`, `line 4: unknown key "Actions"`},
 		{`"Action"`, `"Principal"`, "line 4: has a Principal"},
 		{`"*"}`, `"*"},`, "mend the JSON"},
+		{`2012-10-17`, `17/10/2012`, "write 2012-10-17"},
+		{`"Effect"`, `"Sid": "Read all", "Effect"`, "only letters and digits"},
 		{`"Allow"`, `"allow"`, "write Allow or Deny"},
 		{`, "Resource": "*"`, ``, "statement 1 needs either Resource"},
 		{`"*"`, `"€"`, "line 4: has a character"},

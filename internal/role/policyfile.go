@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -12,6 +13,8 @@ import (
 
 	"github.com/irsad/irsad/internal/textfile"
 )
+
+var statementID = regexp.MustCompile(`^[A-Za-z0-9]*$`)
 
 type permissionPolicy[S permissionStatement | []permissionStatement] struct {
 	Version   string
@@ -64,9 +67,15 @@ func parsePolicy(text []byte) (document string, offset int64, err error) {
 }
 
 func statementsIn(text []byte) ([]permissionStatement, error) {
-	var outer struct{ Statement jsontext.Value }
+	var outer struct {
+		Version   string
+		Statement jsontext.Value
+	}
 	if err := json.Unmarshal(text, &outer); err != nil {
 		return nil, err
+	}
+	if outer.Version != "2012-10-17" && outer.Version != "2008-10-17" && outer.Version != "" {
+		return nil, fmt.Errorf("has the Version %.40q; write 2012-10-17, which names the policy language", outer.Version)
 	}
 	if outer.Statement.Kind() == jsontext.KindBeginObject {
 		var single permissionPolicy[permissionStatement]
@@ -94,6 +103,8 @@ func checkStatements(statements []permissionStatement) error {
 		switch {
 		case s.Effect != "Allow" && s.Effect != "Deny":
 			return fmt.Errorf("statement %d has the Effect %.20q; write Allow or Deny", i+1, s.Effect)
+		case !statementID.MatchString(s.Sid):
+			return fmt.Errorf("statement %d has the Sid %.60q; use only letters and digits", i+1, s.Sid)
 		case (s.Action == nil) == (s.NotAction == nil):
 			return fmt.Errorf("statement %d needs either Action or NotAction", i+1)
 		case (s.Resource == nil) == (s.NotResource == nil):

@@ -3,6 +3,8 @@ package trust
 import (
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 )
 
 // ServiceAccountPrefix begins the subject of every Kubernetes token.
@@ -40,6 +42,12 @@ func (g Grant) String() string {
 // AllowsThrough reports whether the statement lets in some of a provider's tokens.
 func (s Statement) AllowsThrough(providerARN string) bool {
 	return s.Allows && s.CoversAction && slices.Contains(s.Federated, providerARN)
+}
+
+// MayAllowAnyone reports a statement whose principal is unknown, and that is not plainly a Deny.
+func (s Statement) MayAllowAnyone() bool {
+	var written struct{ Effect string }
+	return s.CoversAction && s.Unknown != "" && (json.Unmarshal(s.Raw, &written) != nil || written.Effect != "Deny")
 }
 
 // ConditionsOn returns those that test a claim of the provider's tokens.
