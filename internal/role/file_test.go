@@ -74,7 +74,7 @@ func TestMistakesInFilesAreNamed(t *testing.T) {
 		api + "  tag: {irsad.dev/managed: a}":            "kept for AWS or for irsad",
 		api + "  max-session-duration: 13h":              "from 1h to 12h",
 		api + "  policy-file: absent.json":               "check the path",
-		api + "  inline-policy: {a: {Statment: []}}":     `line 3: inline-policy "a": unknown key "Statment"`,
+		api + "  inline-policy: {a: {statement: []}}":    `line 3: inline-policy "a": unknown key "statement"`,
 		api + "- {name: SHOP.api, service-account: a/b}": "line 3: the role SHOP.api is there twice",
 		api + "- {name: b, service-account: shop/api}":   "can name only one",
 	} {

@@ -153,7 +153,7 @@ func (t Target) decideUpdate(spec Spec, wanted statement, role *found, o Options
 		return d, fmt.Errorf("it was created for another cluster, %s; pass --adopt to share it, or use another name", role.Tag(owner.Issuer))
 	}
 	if changesSettings && len(doc.others) > 0 {
-		d.warn("others trust in it too, and the change of its policies and settings holds for them as well")
+		d.warn("its trust policy has other statements, and whoever they let in gets the new policies and settings too")
 	}
 	if kept := describeKept(without(d.after.subjects, wanted.subjects), extra); role.isOwned() && !o.Prune && kept != "" {
 		d.warn("it keeps %s; --prune removes what you did not list", kept)
