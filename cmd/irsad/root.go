@@ -48,7 +48,7 @@ policy into the cluster.`,
 	})
 	root.AddCommand(
 		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(),
-		c.webhookCommand(), c.doctorCommand(), c.renderCommand(), c.versionCommand(),
+		c.webhookCommand(), c.doctorCommand(), c.roleCommand(), c.auditCommand(), c.renderCommand(), c.versionCommand(),
 	)
 	root.SetOut(stdout) // the completion command takes this up as it is made
 	root.InitDefaultCompletionCmd()

@@ -101,7 +101,9 @@ func parseStatement(raw jsontext.Value) Statement {
 		Condition         map[string]map[string]values
 	}
 	if json.Unmarshal(raw, &written, json.RejectUnknownMembers(true)) != nil || written.Effect != "Allow" && written.Effect != "Deny" {
-		return Statement{Raw: raw, Allows: written.Effect == "Allow", CoversAction: true, Unknown: "it has NotPrincipal, or another element or form that irsad does not know"}
+		var effect struct{ Effect string }
+		_ = json.Unmarshal(raw, &effect) // what has none does not allow
+		return Statement{Raw: raw, Allows: effect.Effect == "Allow", CoversAction: true, Unknown: "it has NotPrincipal, or another element or form that irsad does not know"}
 	}
 	covers := func(patterns values) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool { return Like(strings.ToLower(pattern), strings.ToLower(Action)) })

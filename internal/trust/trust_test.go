@@ -55,6 +55,7 @@ func TestEvaluate(t *testing.T) {
 		{`{"Effect":"Allow","Principal":{"Federated":"PROVIDER/"},"Action":"*"}`, No, "the policy names " + provider + "/"},
 		{`{"Effect":"Allow","Principal":{"Federated":"PROVIDER"},"Action":"sts:AssumeRole"}`, No, "Action lacks"},
 		{`{"Effect":"Allow","Principal":{"Federated":"PROVIDER"},"NotAction":"s3:*"}`, Yes, ""},
+		{`{"NotPrincipal":{"AWS":"a"},"Effect":"Allow","Action":"*"}`, CannotTell, "NotPrincipal"},
 		{`[null]`, No, ""},
 	} {
 		document := `{"Version":"2012-10-17","Statement":` + expand(c.statements) + "}"
