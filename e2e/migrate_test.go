@@ -108,7 +108,7 @@ func TestMigrateGatesTheSecondRoll(t *testing.T) {
 	migrationPod(server, "secrets", "vault\x1b[2J")
 	migrationPod(server, "uploader", "sts.amazonaws.com")
 
-	text := s.irsad("migrate").succeeds("next  1.", "any server that was not reached", "default/secrets")
+	text := s.irsad("migrate").succeeds("next  1.", "any server that was not reached", "default/secrets", "pods hold tokens for AWS already")
 	text.neverSays("\x1b")
 	text.neverSays("uploader")
 	s.irsad("migrate", "--assume-rolled").succeeds("next  2.")
@@ -139,6 +139,10 @@ func TestMigrateForANewCluster(t *testing.T) {
 
 	s.irsad("migrate").fails("found no cluster")
 	s.irsad("migrate", "--no-cluster").fails("pass --distro")
+	s.irsad("migrate", "--no-cluster", "--distro", "k3s", "--context", "prod").fails("remove one of them")
+	file := initialPath()
+	s.irsad("init", "--no-cluster", "--file", file).succeeds("--no-cluster --distro NAME")
+	equal(t, "init has ruled out the cluster for good", strings.Contains(string(read(file)), "no-cluster"), false)
 	s.irsad("migrate", "--distro", "minikube").fails("--distro", "openshift")
 	// A cluster that is set up but out of reach may well be running.
 	for _, kubeconfig := range []string{theLab.Kubeconfig("https://"+lab.FreeAddress(), "token: t"), theLab.File("empty", nil)} {

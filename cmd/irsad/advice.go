@@ -24,7 +24,7 @@ func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
 	if c.NoIAM {
 		fmt.Fprintln(w, "\nNext, have an IAM OIDC provider registered for this issuer, if there is none.")
 	}
-	fmt.Fprintln(w, "\nNext, give a ServiceAccount a role:")
+	fmt.Fprintln(w, "\nNext, give a ServiceAccount a role, with `irsad role create` or by hand:")
 	if result.ConfigMap == "" {
 		fmt.Fprintf(w, "\n  irsad render trust-policy --service-account default/my-app %s > trust.json\n", renderFlags(result, c))
 	} else {

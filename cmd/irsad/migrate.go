@@ -137,6 +137,7 @@ func printWayBack(w io.Writer, g migrate.Guide) {
 	if g.Change == nil || g.Change.Apply != g.WayBack.Apply {
 		fmt.Fprintf(w, "\n%s\n", g.WayBack.Apply)
 	}
+	printMigrationList(w, "Note:", slices.DeleteFunc(slices.Clone(g.WayBack.Notes), func(note string) bool { return g.Change != nil && slices.Contains(g.Change.Notes, note) }))
 }
 
 func printTokenConsumers(w io.Writer, g migrate.Guide) {

@@ -22,8 +22,8 @@ type Collection struct {
 	API       string
 	Resource  string
 	Namespace string
-	// Fields is a field selector.
-	Fields string
+	// Fields and Labels are selectors. A Mirror takes no Labels.
+	Fields, Labels string
 }
 
 // In narrows the collection to a namespace.
@@ -79,7 +79,7 @@ type page[T any] struct {
 func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
 	for next, more := "", true; more; more = next != "" {
 		page, err := fetch[page[T]](ctx, c, func(client *rest.RESTClient) *rest.Request {
-			return col.address(client.Get()).Param("fieldSelector", col.Fields).Param("limit", pageSize).Param("continue", next)
+			return col.address(client.Get()).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", pageSize).Param("continue", next)
 		})
 		if err != nil {
 			return "", c.explain(err, "list", col.Resource)

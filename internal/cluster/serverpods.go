@@ -42,3 +42,9 @@ func issuerFlags(args []string) (issuers []string) {
 	}
 	return issuers
 }
+
+// CountControlPlaneNodes counts none that the user may not list.
+func (c *Client) CountControlPlaneNodes(ctx context.Context) (count int) {
+	_, _ = List(ctx, c, Collection{Resource: "nodes", Labels: "node-role.kubernetes.io/control-plane"}, func(*struct{}) { count++ })
+	return count
+}

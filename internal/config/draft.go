@@ -49,6 +49,9 @@ func (c *Config) CommentedFile() ([]byte, error) {
 
 // givenValue is nil if the file is to have none. A path is made absolute, as the file's own are relative to its folder.
 func (c *Config) givenValue(s setting) (_ *yaml.Node, err error) {
+	if s.name == "no-cluster" && len(c.KeyFiles) == 0 {
+		return nil, nil // it said only that the cluster is yet to come
+	}
 	var items []*yaml.Node
 	for _, g := range c.given {
 		if g.name != s.name || g.text == "" || s.section == Consent || s.section == General {

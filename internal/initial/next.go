@@ -27,7 +27,7 @@ func nextSteps(r Result, c config.Config, named distro.Name) (steps []Next) {
 	case isNew:
 		steps = append(steps, Next{"Create the cluster with the settings that this prints", migrate + " --no-cluster"})
 	}
-	if len(c.KeyFiles) == 0 && (c.NoCluster || r.Server != "" && !strings.HasPrefix(r.SigningIssuer, "https://")) {
+	if len(c.KeyFiles) == 0 && r.Server != "" && !strings.HasPrefix(r.SigningIssuer, "https://") {
 		steps = append(steps, Next{Purpose: "Add `key: FILE` to the file, with the API server's --service-account-key-file: irsad has no JWKS endpoint to read"})
 	}
 

@@ -67,7 +67,7 @@ func (e evidence) oldIssuers() []string {
 	for _, s := range e.answered() {
 		signing, accepted = append(signing, s.Fresh.Issuer), append(accepted, s.Accepts...)
 	}
-	return without(union(signing, accepted, e.OldIssuers), e.Issuer)
+	return without(union(signing, e.OldIssuers, accepted), e.Issuer)
 }
 
 func (e evidence) awsAudiences() []string { return union([]string{awsAudience}, e.AWSAudiences) }
@@ -78,6 +78,9 @@ func (e evidence) audiences() []string {
 	var all []string
 	for _, s := range e.answered() {
 		all = union(all, s.Fresh.Audiences)
+	}
+	if slices.Contains(all, e.Issuer) { // unset, the audiences follow the issuers, and so were replaced with them
+		all = union(all, e.OldIssuers)
 	}
 	kept := without(all, e.awsAudiences()...)
 	if len(kept) == len(all) {

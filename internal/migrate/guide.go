@@ -110,6 +110,7 @@ func (m Migration) forNewCluster() (Guide, error) {
 func (m Migration) gather(ctx context.Context) (evidence, error) {
 	e := evidence{Options: m.Options}
 	e.Pods, _ = m.Cluster.ServerPods(ctx) // the guide says if there are none to go by
+	e.ControlPlaneNodes = m.Cluster.CountControlPlaneNodes(ctx)
 	guesses := []string{m.Issuer}
 	for _, pod := range e.Pods {
 		guesses = append(guesses, pod.Issuers...)
@@ -141,7 +142,12 @@ func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
 
 func (e evidence) checkPossible(signs distro.Signs) error {
 	i := slices.IndexFunc(e.answered(), func(s cluster.Stance) bool { return s.Fresh.Issuer != e.Issuer })
+	own := slices.IndexFunc(e.AWSAudiences, func(audience string) bool {
+		return slices.Contains(union(e.oldIssuers(), ownAudiences[e.Installer]), audience)
+	})
 	switch {
+	case own >= 0:
+		return fmt.Errorf("--audience %s is the cluster's own, so a token for AWS would log in to it; use another, such as %s", e.AWSAudiences[own], awsAudience)
 	case i < 0:
 		return nil
 	case e.Installer == distro.Managed:
@@ -165,6 +171,10 @@ func (e evidence) describeServers() (servers []Server) {
 func (m Migration) addWorkloads(ctx context.Context, e evidence, guide *Guide) {
 	projections, err := m.Cluster.Projections(ctx)
 	guide.Consumers = consumers(projections, union(e.awsAudiences(), e.audiences()))
+	if len(e.oldIssuers()) > 0 && slices.ContainsFunc(projections, func(p cluster.Projection) bool { return slices.Contains(e.awsAudiences(), p.Audience) }) {
+		guide.Warnings = append(guide.Warnings, "pods hold tokens for AWS already. Their roles refuse the new issuer's until each trusts its IAM provider too; "+
+			"see to that before the second roll, as with `irsad role create ARN --adopt`. `irsad audit` shows which provider each role trusts")
+	}
 	if err == nil && guide.Step == Done && len(e.oldIssuers()) > 0 {
 		var restarts []string
 		restarts, err = m.Cluster.Restarts(ctx, "", func(pod *corev1.Pod) bool { return holdsTokenFor(pod, e.awsAudiences()) })

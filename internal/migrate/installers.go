@@ -14,7 +14,8 @@ func rancher(name, unit string, f Flags) Change {
 	return Change{
 		Edits: []Edit{edit("/etc/rancher/"+name+"/config.yaml, on each server", nest("kube-apiserver-arg", items(f.args())...))},
 		Apply: "On one server at a time:\n  systemctl restart " + unit,
-		Notes: []string{"Keep the list's other entries. If Rancher provisions the cluster, put the list in its spec.rkeConfig.machineGlobalConfig."},
+		Notes: []string{"Keep the list's other entries. If Rancher provisions the cluster, put the list in its spec.rkeConfig.machineGlobalConfig.",
+			"Releases from before mid-2022 keep only the last of a repeated flag, and so would replace the issuer; upgrade first."},
 	}
 }
 

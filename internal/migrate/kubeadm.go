@@ -54,7 +54,10 @@ func (t target) kubeadm(f Flags) Change {
 			edit(patchFile+", on each control-plane node", patch),
 			edit("the InitConfiguration, in each node's kubeadm.yaml", usePatches),
 		},
-		Apply: "On one node at a time, with that node's whole configuration in kubeadm.yaml:\n  kubeadm init phase control-plane apiserver --config kubeadm.yaml",
+		Apply: "kubeadm.yaml must have the node's whole configuration, or kubeadm puts defaults in place of the rest.\n" +
+			"Where a node has none, begin with this, and add an InitConfiguration with the node's localAPIEndpoint:\n" +
+			"  " + t.kubectl + "-n kube-system get configmap kubeadm-config -o jsonpath='{.data.ClusterConfiguration}' > kubeadm.yaml\n" +
+			"Then, on one node at a time, after a look at the same command with --dry-run:\n  kubeadm init phase control-plane apiserver --config kubeadm.yaml",
 		Notes: []string{whyPatch, "From now on, give every `kubeadm upgrade` and control-plane `kubeadm join` --patches " + patchDir + ", or it drops the patch's issuers."},
 	}
 }

@@ -3,6 +3,7 @@
 package migrate
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/irsad/irsad/internal/cluster"
@@ -36,6 +37,8 @@ type evidence struct {
 	Pods    []cluster.ServerPod
 	// Sampled says why the servers could be asked only through one address, if so.
 	Sampled string
+	// ControlPlaneNodes is 0 where they cannot be counted.
+	ControlPlaneNodes int
 
 	Published keys.Set
 	FetchErr  error
@@ -109,7 +112,7 @@ func (e evidence) lacking(f Flags) []string {
 
 func (e evidence) podsSigningOld() (names []string) {
 	for _, pod := range e.Pods {
-		if pod.Issuers[0] != e.Issuer && !e.AssumeRolled {
+		if pod.Issuers[0] != e.Issuer {
 			names = append(names, "pod kube-system/"+pod.Name)
 		}
 	}
@@ -154,16 +157,18 @@ func (e evidence) silent() (names []string) {
 
 // unproven returns the signs of a server that was not asked, and that may refuse the new issuer.
 func (e evidence) unproven() (signs []string) {
-	if e.AssumeRolled {
-		return nil
-	}
 	for _, pod := range e.Pods {
 		if !slices.Contains(pod.Issuers, e.Issuer) {
-			signs = append(signs, "pod kube-system/"+pod.Name+" (its flags lack the new issuer)")
+			signs = append(signs, "pod kube-system/"+pod.Name+" (its flags lack the new issuer; if its node is gone, delete it)")
 		}
 	}
-	if e.Sampled != "" {
-		signs = append(signs, "any server that was not reached: name each with --api-server, or check each yourself and pass --assume-rolled")
+	const otherwise = "name each with --api-server, or check each yourself and pass --assume-rolled"
+	switch {
+	case e.AssumeRolled:
+	case e.Sampled != "":
+		signs = append(signs, "any server that was not reached: "+otherwise)
+	case !e.ServersNamed && len(e.Servers) < e.ControlPlaneNodes:
+		signs = append(signs, fmt.Sprintf("a server that is down, as %d of %d control-plane nodes have one up: %s", len(e.Servers), e.ControlPlaneNodes, otherwise))
 	}
 	return signs
 }

@@ -98,6 +98,8 @@ func TestTheNextStep(t *testing.T) {
 		"a server is down":        {look(accepting, down), "accept old,new back old, 1 pending, 0 unsafe"},
 		"only samples":            {look(accepting).but(sampled), "accept old,new back old, 1 pending, 0 unsafe"},
 		"the user's word":         {look(accepting).but(sampled).but(func(e *evidence) { e.AssumeRolled = true }), "sign new,old back old,new, 1 pending, 0 unsafe"},
+		"a pod belies the user":   {look(accepting).but(stalePod).but(func(e *evidence) { e.AssumeRolled = true }), "accept old,new back old, 1 pending, 0 unsafe"},
+		"a node has no server":    {look(accepting).but(func(e *evidence) { e.ControlPlaneNodes = 2 }), "accept old,new back old, 1 pending, 0 unsafe"},
 		"a pod lags":              {look(accepting).but(stalePod), "accept old,new back old, 1 pending, 0 unsafe"},
 		"nothing is public":       {look(accepting).but(unfetched), "publish - back -, 1 pending, 0 unsafe"},
 		"another key is public":   {look(accepting).but(func(e *evidence) { e.Published = oddKey.public }), "publish - back -, 1 pending, 0 unsafe"},
@@ -141,6 +143,15 @@ func TestAudiences(t *testing.T) {
 	}
 }
 
+func TestARestoredIssuerGetsItsAudienceBack(t *testing.T) {
+	named := func(e *evidence) { e.OldIssuers = []string{old} }
+	for _, server := range []cluster.Stance{replaced, clusterKey.server(ours+" "+old, ours)} {
+		if g := must(look(server).but(named).guide(distro.Signs{}, "")); g.Step == Done || !slices.Contains(g.Change.Audiences, old) {
+			t.Errorf("got %+v", g)
+		}
+	}
+}
+
 func TestWhatCannotBeMigrated(t *testing.T) {
 	for says, c := range map[string]struct {
 		evidence
@@ -150,6 +161,7 @@ func TestWhatCannotBeMigrated(t *testing.T) {
 		"cannot be changed": {look(untouched).but(func(e *evidence) { e.Installer = distro.Managed }), "v1.34.3"},
 		`"{{lookup}}"`:      {look(clusterKey.server("{{lookup}}", old)), ""},
 		`"$(reboot)"`:       {look(clusterKey.server(old, "$(reboot)")), ""},
+		"the cluster's own": {look(untouched).but(func(e *evidence) { e.AWSAudiences = []string{old} }), ""},
 		`"a,b"`:             {look(clusterKey.server("a,b", "a,b")), ""},
 	} {
 		if _, err := c.guide(distro.Signs{Version: c.version}, ""); err == nil || !strings.Contains(err.Error(), says) {

@@ -59,6 +59,9 @@ func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 // installedCluster takes a node's kubeconfig only on such a node, as these commands also run on laptops.
 func (s *Setup) installedCluster(installer distro.Name) (*cluster.Client, error) {
 	c := &s.config
+	if c.NoCluster && c.Kubeconfig+c.Context+c.Server != "" {
+		return nil, errors.New("a cluster is named, but no-cluster is set, which here means one that has never run; remove one of them")
+	}
 	if c.NoCluster {
 		return nil, nil
 	}
