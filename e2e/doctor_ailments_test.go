@@ -187,13 +187,13 @@ func injectionAilments() []ailment {
 	wired := func(env, mount string) func(*patient) {
 		return func(p *patient) {
 			p.unserve()
-			p.runs("", "env: [{name: AWS_ROLE_ARN, value: "+p.role+"}, "+env+"], volumeMounts: ["+mount+"]", "volumes: ["+fmt.Sprintf(ownToken, "sts.amazonaws.com")+"]")
+			p.runs("", "env: [{name: AWS_ROLE_ARN, value: "+p.role+"}, "+env+"], volumeMounts: ["+mount+"]", "volumes: ["+fmt.Sprintf(ownVolume, "sts.amazonaws.com")+"]")
 		}
 	}
 	operating := func(file, key, mountPath string) func(*patient) {
 		return func(p *patient) { p.operates(file, key, mountPath, "sts.amazonaws.com") }
 	}
-	const tokenFile = "{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /aws/token}"
+	const fileVariable = "{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /aws/token}"
 	return []ailment{
 		{name: "no webhook for the namespace", id: "injection.webhook", says: "webhook", cause: (*patient).unserve},
 		{name: "a stale caBundle", id: "injection.certificate", says: "CN=Renewed", cause: registered(serving(func() *lab.CA { return theLab.NewCA("Renewed") }))},
@@ -208,8 +208,8 @@ func injectionAilments() []ailment {
 		{name: "the opt-out label", id: "injection.variables", says: "Remove that label", cause: func(p *patient) { p.runs("labels: {eks.amazonaws.com/skip-pod-identity-webhook: ''}", "", "") }},
 		{name: "static keys", id: "injection.variables", says: "wins over its role", cause: func(p *patient) { p.runs("", "env: [{name: AWS_ACCESS_KEY_ID, value: k}]", "") }},
 		{name: "one variable of two", id: "injection.variables", says: "only one of", cause: wired("", "")},
-		{name: "no mount", id: "injection.token-file", says: "no volume is mounted", cause: wired(tokenFile, "")},
-		{name: "subPath", id: "injection.token-file", says: "never renewed", cause: wired(tokenFile, "{name: token, mountPath: /aws/token, subPath: token}")},
+		{name: "no mount", id: "injection.token-file", says: "no volume is mounted", cause: wired(fileVariable, "")},
+		{name: "subPath", id: "injection.token-file", says: "never renewed", cause: wired(fileVariable, "{name: token, mountPath: /aws/token, subPath: token}")},
 		{name: "another partition's region", id: "injection.region", says: "aws-us-gov", cause: func(p *patient) { p.annotate("irsad.dev/region: us-gov-west-1") }},
 		{name: "role_name", id: "injection.config-file", says: "Rename that key to role_arn", cause: operating(strings.Replace(soundConfig, "role_arn =", "role_name:", 1), "config", "/etc/aws")},
 		{name: "role_name on OpenShift", id: "injection.config-file", says: "role_name", cause: func(p *patient) {

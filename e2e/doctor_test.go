@@ -151,7 +151,7 @@ func (p *patient) runs(metadata, container, spec string) {
 	p.subject = []string{"--pod", p.space.name + "/p"}
 }
 
-const ownToken = "{name: token, projected: {sources: [{serviceAccountToken: {audience: %s, path: token}}]}}"
+const ownVolume = "{name: token, projected: {sources: [{serviceAccountToken: {audience: %s, path: token}}]}}"
 
 // operates makes the subject a pod with a config file, in a namespace that no webhook serves.
 func (p *patient) operates(file, key, mountPath, audience string) {
@@ -159,7 +159,7 @@ func (p *patient) operates(file, key, mountPath, audience string) {
 	p.annotate("eks.amazonaws.com/role-arn: null")
 	p.space.must(http.MethodPost, "secrets", fmt.Sprintf("{metadata: {name: aws}, stringData: {%s: %q}}", key, strings.ReplaceAll(file, "ROLE", p.role)))
 	p.runs("", fmt.Sprintf("env: [{name: AWS_CONFIG_FILE, value: %s/config}], volumeMounts: [{name: token, mountPath: /var/run/secrets/aws}, {name: aws, mountPath: %[1]s}]", mountPath),
-		"volumes: [{name: aws, secret: {secretName: aws}}, "+fmt.Sprintf(ownToken, audience)+"]")
+		"volumes: [{name: aws, secret: {secretName: aws}}, "+fmt.Sprintf(ownVolume, audience)+"]")
 	p.token = func() string { return p.tokenFor(audience) }
 }
 
@@ -272,7 +272,7 @@ func TestDoctorFindsNoFaultInWhatWorks(t *testing.T) {
 		}},
 		{"a role from a Secret", "serviceaccount.role", func(p *patient) {
 			p.annotate("eks.amazonaws.com/role-arn: null")
-			p.runs("", "envFrom: [{secretRef: {name: aws}}]", "volumes: ["+fmt.Sprintf(ownToken, "sts.amazonaws.com")+"]")
+			p.runs("", "envFrom: [{secretRef: {name: aws}}]", "volumes: ["+fmt.Sprintf(ownVolume, "sts.amazonaws.com")+"]")
 			p.subject = append(p.subject, "--role-arn", p.role)
 		}},
 		{"a host with another time", "discovery.clock", func(p *patient) {

@@ -109,6 +109,11 @@ func TestRoleFromCreateToDelete(t *testing.T) {
 	s.wroteNothing()
 	equal(t, "writes to the cluster", door.Writes.Load(), 0)
 
+	elsewhere := s.another("--issuer-url", "https://elsewhere.example.com")
+	elsewhere.irsad("role", "create", "shop.api", "--service-account", "shop/api", "--adopt").succeeds("check --context")
+	elsewhere.irsad("role", "delete", "shop.api", "--yes").succeeds("its annotations with " + arn + " stay")
+	equal(t, "the annotation, once another cluster has left the role", annotation("api"), arn)
+
 	bare.irsad("role", "create", "second", "--service-account", "shop/other").succeeds()
 	bare.irsad("role", "delete", "--service-account", "shop/other", "--yes").fails("give the role's name")
 	bare.irsad("role", "create", "shop.api", "--service-account", "shop/other", "--overwrite-annotation", "--description", "Both").succeeds("in place of", "--prune")
@@ -148,7 +153,7 @@ func TestRoleOfSomeoneElseIsOnlyJoined(t *testing.T) {
 	s.irsad(join...).succeeds("No changes.")
 	s.irsad("role", "list").succeeds("shop/api-*        no     yes")
 
-	s.irsad("role", "delete", "legacy", "--service-account", "shop/api-1", "--yes").fails("by a wildcard")
+	s.irsad("role", "delete", "legacy", "--service-account", "shop/api-1", "--yes").fails("it trusts shop/api-*")
 	s.irsad("role", "delete", "legacy", "--yes").succeeds("irsad did not create it")
 	equal(t, "the trust policy", s.roleTrust("legacy"), before)
 	s.roleAdmits(key, "legacy", "", "shop/api-1")
@@ -201,8 +206,34 @@ func TestRoleFileIsFinishedByASecondRun(t *testing.T) {
 
 	s.irsad("role", "create", "--prune", "-f", file("roles: [{name: a, service-account: shop/api}]")).succeeds("stop trusting shop/web", "detach "+managed)
 	s.roleAdmits(key, "a", "shop/api", "shop/web")
+	s.irsad("role", "create", "c", "--service-account", "shop/web", "--service-account", "shop/b").succeeds("trust shop/web", "trust shop/b")
 	s.irsad("role", "delete", "-f", both, "--yes").succeeds()
 	equal(t, "what is left", s.roleTrust("a")+s.roleTrust("b"), "")
+}
+
+func TestPruningKeepsTheOldPolicyUntilTheNewIsAttached(t *testing.T) {
+	s := newScene(t, moto...).with("--no-cluster", "--issuer-url", "https://oidc.example.com")
+	old, next := s.rolePolicy("old"), s.rolePolicy("next")
+	create := []string{"role", "create", "--service-account", "shop/api", "--prune", "--policy-arn"}
+	attached := func() (arns []string) {
+		for _, policy := range must(s.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: new("shop.api")})).AttachedPolicies {
+			arns = append(arns, *policy.PolicyArn)
+		}
+		return arns
+	}
+	s.irsad(append(create, old)...).succeeds()
+	s.irsad(append(create, next+"-misspelt")...).fails("Stopped at the role")
+	equal(t, "the policies after a failure", attached(), []string{old})
+
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		isFull := call.Action == "iam:AttachRolePolicy" && len(attached()) > 0
+		if isFull {
+			call.Refuse(w, http.StatusConflict, "LimitExceeded", "Cannot exceed quota for PoliciesPerRole: 1")
+		}
+		return isFull
+	})
+	s.irsad(append(create, next)...).succeeds()
+	equal(t, "the policies of a role with no room for both", attached(), []string{next})
 }
 
 func TestRoleThatChangesAfterThePlanIsKept(t *testing.T) {

@@ -15,13 +15,17 @@ import (
 
 // printResult writes a command's result to stdout, as JSON or through asText.
 func printResult[T any](cmd *cobra.Command, asJSON bool, result T, asText func(io.Writer, T)) error {
+	var text bytes.Buffer
 	if asJSON {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder := json.NewEncoder(&text)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
+		if err := encoder.Encode(result); err != nil {
+			return err
+		}
+		_, err := io.WriteString(cmd.OutOrStdout(), shell.PrintableJSON(text.String()))
+		return err
 	}
-	var text bytes.Buffer
 	asText(&text, result)
 	_, err := safe(cmd.OutOrStdout()).Write(text.Bytes())
 	return err

@@ -119,7 +119,7 @@ func (c *cli) roleListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		listing, err := manager.List(cmd.Context(), s.RoleRequest(role.Request{}, nil).ServiceAccount)
+		listing, err := manager.List(cmd.Context(), s.RoleRequest(role.Request{}, nil).ServiceAccounts)
 		if err != nil {
 			return err
 		}

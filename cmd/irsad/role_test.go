@@ -8,8 +8,10 @@ import (
 func TestRoleAndAuditMistakesNeedNoCall(t *testing.T) {
 	isolate(t)
 	for line, says := range map[string]string{
-		"role create":                                               "no role is named",
-		"role delete":                                               "no role is named",
+		"role create":                      "no role is named",
+		"role delete":                      "no role is named",
+		"role delete a --service-account=": "NAMESPACE/NAME",
+		"role create --service-account a/b --service-account a/c": "needs a name",
 		"role create a/b":                                           "at most 64 letters",
 		"role create --service-account shop/*":                      "needs a name",
 		"role create --service-account shop/api":                    "found no cluster",

@@ -96,9 +96,9 @@ func TestOnlyClustersFail(t *testing.T) {
 	other := allow(`"StringLike":{"ISS:sub":"project_path:shop/*"}`)
 	for _, c := range [][3]string{
 		{"token.actions.githubusercontent.com", allow(``), ""},
-		{"gitlab.com.example.com", allow(``), "cannot-tell trust.no-sub, */*=yes"},
+		{"gitlab.com.example.com", allow(``), "fail trust.no-sub, */*=yes"},
 		{"git.example.com", other, ""},
-		{"git.example.com", other + "," + allow(``), "cannot-tell trust.no-sub, */*=yes"},
+		{"git.example.com", other + "," + allow(``), "fail trust.no-sub, */*=yes"},
 		{"oidc.eks.eu-west-1.amazonaws.com/id/0A", allow(``), "fail trust.no-sub, */*=yes"},
 		{"id.example.com", allow(forAPI) + "," + allow(``), "fail trust.no-sub, */*=yes, shop/api=yes"},
 	} {
@@ -106,7 +106,12 @@ func TestOnlyClustersFail(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c[0], got, c[2])
 		}
 	}
-	f := clusterWith(allow(`"StringLike":{"ISS:sub":"SA:*"}`))
+	f := factsOf("login.example.com", "", allow(``))
+	f.providers[0].registered.ClientIDs = []string{"intranet"}
+	if got, want := summary(judge(f)), "cannot-tell trust.no-sub, */*=yes"; got != want {
+		t.Errorf("with an audience of its own: got %s, want %s", got, want)
+	}
+	f = clusterWith(allow(`"StringLike":{"ISS:sub":"SA:*"}`))
 	f.providers = nil
 	if got, want := summary(judge(f)), "warn provider.missing, warn trust.wide-wildcard, *=no"; got != want {
 		t.Errorf("with no provider: got %s, want %s", got, want)

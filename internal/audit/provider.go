@@ -7,7 +7,10 @@ import (
 
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/trust"
 )
+
+const podAudience = "sts.amazonaws.com"
 
 var (
 	// otherIssuer are services that issue no ServiceAccount's token.
@@ -30,10 +33,7 @@ type provider struct {
 	roles []*role
 }
 
-func (p *provider) issuerName() string {
-	_, name, _ := strings.Cut(p.arn, "/")
-	return name
-}
+func (p *provider) issuerName() string { return trust.IssuerName(p.arn) }
 
 func (p *provider) issuerURL() string { return "https://" + p.issuerName() }
 
@@ -60,7 +60,7 @@ func (p *provider) audiences(r *role) []string {
 	if p.registered.Exists {
 		return p.registered.ClientIDs
 	}
-	audiences := []string{"sts.amazonaws.com"}
+	audiences := []string{podAudience}
 	for _, s := range r.policy.Statements {
 		for _, c := range s.ConditionsOn(p.arn, "aud") {
 			audiences = slices.Concat(audiences, c.Values)

@@ -86,6 +86,8 @@ func (c trustCase) outcome(isOpen bool) (Severity, string) {
 		return Warn, ", so any ServiceAccount could take the role if the provider came back"
 	case c.strangers.Verdict == trust.CannotTell:
 		return CannotTell, ", so any ServiceAccount may be able to take the role: " + c.strangers.Why
+	case c.kind == Unknown && slices.Contains(c.audiences, podAudience):
+		return Fail, ", so any of its tokens can take the role, and it has the audience of a cluster's"
 	case c.kind == Unknown:
 		return CannotTell, ", so any of its tokens can take the role; irsad cannot tell whether they are a cluster's"
 	}

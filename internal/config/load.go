@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -162,8 +161,16 @@ type given struct {
 }
 
 // IsGiven reports whether the user set a setting, by its flag's name.
-func (c *Config) IsGiven(name string) bool {
-	return slices.ContainsFunc(c.given, func(g given) bool { return g.name == name })
+func (c *Config) IsGiven(name string) bool { return len(c.Given(name)) > 0 }
+
+// Given returns every text that the user gave a setting, empty ones too.
+func (c *Config) Given(name string) (texts []string) {
+	for _, g := range c.given {
+		if g.name == name {
+			texts = append(texts, g.text)
+		}
+	}
+	return texts
 }
 
 func (s setting) flagOnly() string {

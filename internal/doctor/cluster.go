@@ -18,7 +18,7 @@ import (
 // clockAllowance is STS's.
 const clockAllowance = 5 * time.Minute
 
-const projectAToken = "Give the pod a projected token with the one audience sts.amazonaws.com, as the webhook does, and point AWS_WEB_IDENTITY_TOKEN_FILE at that."
+const addAProjection = "Give the pod a projected token with the one audience sts.amazonaws.com, as the webhook does, and point AWS_WEB_IDENTITY_TOKEN_FILE at that."
 
 func (e *exam) isUnreachable() bool {
 	return e.clusterErr != nil && !apierrors.IsForbidden(e.clusterErr)
@@ -73,7 +73,7 @@ func (e *exam) checkToken(ctx context.Context) Check {
 	case !e.HasToken && e.ServiceAccount.Name == "":
 		return skip("%v", cmp.Or(e.podErr, errors.New("no token without --service-account, --pod or --token-file")))
 	case !e.HasToken && e.audience == "":
-		return fail("the pod's token has the API server's audiences, and not one of its own").withFix(projectAToken)
+		return fail("the pod's token has the API server's audiences, and not one of its own").withFix(addAProjection)
 	}
 	minted, err := e.obtainTokens(ctx)
 	if errors.Is(err, cluster.ErrNoToken) {
@@ -91,11 +91,11 @@ func (e *exam) checkToken(ctx context.Context) Check {
 	}
 	switch t := e.tokens[0]; {
 	case t.Issuer == "kubernetes/serviceaccount":
-		return fail("this is a legacy Secret's token, which has no audience and no expiry").withFix(projectAToken)
+		return fail("this is a legacy Secret's token, which has no audience and no expiry").withFix(addAProjection)
 	case t.Issuer == "" || t.Subject == "" || len(t.Audiences) == 0 || t.IssuedAt.IsZero() || t.Expiry.IsZero():
-		return fail("the token lacks one of the claims iss, sub, aud, iat and exp, which STS needs").withFix(projectAToken)
+		return fail("the token lacks one of the claims iss, sub, aud, iat and exp, which STS needs").withFix(addAProjection)
 	case len(t.Audiences) > 1:
-		return fail("the token has the audiences %.300q, and STS takes exactly one", t.Audiences).withFix(projectAToken)
+		return fail("the token has the audiences %.300q, and STS takes exactly one", t.Audiences).withFix(addAProjection)
 	default:
 		e.audience = t.Audiences[0]
 		return pass("%.300s, for the audience %.100q, signed with %s", t.Subject, e.audience, t.Algorithm)

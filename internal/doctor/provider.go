@@ -122,7 +122,7 @@ func (e *exam) checkAudience(context.Context) Check {
 	check := fail("the token's audience is %.300q, but the provider lists %.300q", e.audience, e.provider.ClientIDs)
 	if !e.mayTrustAudience() {
 		check.Detail += "; that is the API server's, or no audience at all"
-		return check.withFix(projectAToken)
+		return check.withFix(addAProjection)
 	}
 	return check.withFix("%s iam add-client-id-to-open-id-connect-provider --open-id-connect-provider-arn %s --client-id=%s", e.Tools.AWS, shell.Quote(e.providerARN), shell.Quote(e.audience))
 }

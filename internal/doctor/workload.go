@@ -226,7 +226,7 @@ func (e *exam) checkTokenFile(context.Context) Check {
 	case hidden > 0:
 		return fail("the volume %s is mounted at %.300q, and covers the token of %s", found[0].mount.Name, found[0].mount.MountPath, found[hidden].mount.Name).withFix("Mount it elsewhere.")
 	case len(found) == 0:
-		return fail("no volume is mounted above the token file %.300q", w.tokenPath()).withFix(projectAToken)
+		return fail("no volume is mounted above the token file %.300q", w.tokenPath()).withFix(addAProjection)
 	case hidden < 0 && (found[0].volume.EmptyDir != nil || found[0].volume.CSI != nil):
 		return warn("cannot tell what is at %.300q, as the volume %s is filled at run time", w.tokenPath(), found[0].mount.Name).withFix("Pass that file as --token-file.")
 	case hidden < 0:

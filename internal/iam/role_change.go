@@ -25,7 +25,7 @@ type RoleChange struct {
 // Change carries one out. Limits come before what they limit, and a new role is
 // tagged as it is made, so that the next run can finish one that was cut short.
 func (d Directory) Change(ctx context.Context, name string, c RoleChange) error {
-	steps := []func(context.Context, *string, RoleChange) error{d.updateLimits, d.removePermissions, d.updateTrust, d.addPermissions}
+	steps := []func(context.Context, *string, RoleChange) error{d.updateLimits, d.updateTrust, d.replacePermissions}
 	switch {
 	case c.Create:
 		steps = append(steps[:0], d.createRole, d.awaitingNewRole().addPermissions)
@@ -77,6 +77,19 @@ func (d Directory) updateTrust(ctx context.Context, name *string, c RoleChange) 
 		_, err = d.Client.UpdateAssumeRolePolicy(ctx, &awsiam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: &c.Trust})
 	}
 	return err
+}
+
+// replacePermissions adds first, so that pods are never left with neither, unless the role has no room for both.
+func (d Directory) replacePermissions(ctx context.Context, name *string, c RoleChange) error {
+	err := d.addPermissions(ctx, name, c)
+	isFull := account.ErrorCode(err) == "LimitExceeded"
+	if err != nil && !isFull {
+		return err
+	}
+	if err := d.removePermissions(ctx, name, c); err != nil || !isFull {
+		return err
+	}
+	return d.addPermissions(ctx, name, c)
 }
 
 func (d Directory) addPermissions(ctx context.Context, name *string, c RoleChange) error {

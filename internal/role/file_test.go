@@ -62,6 +62,7 @@ func TestMistakesInFilesAreNamed(t *testing.T) {
 		"- name: a":                                      "line 1: must have the key roles",
 		"\nrole: []":                                     `line 2: unknown key "role"`,
 		"roles: &a [*a]":                                 "contains itself",
+		"roles: [!!null [a]]":                            "line 1: a role must have keys",
 		"roles: [a]":                                     "line 1: a role must have keys",
 		"roles: [{name: a}]":                             "has no service-account",
 		"roles: [{service-account: shop/*}]":             "needs a name",

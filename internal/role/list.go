@@ -29,14 +29,14 @@ type Listing struct {
 }
 
 // List returns the roles that name the cluster's ServiceAccounts, or those that match NAMESPACE/NAME if that is given.
-func (m Manager) List(ctx context.Context, serviceAccount string) (Listing, error) {
+func (m Manager) List(ctx context.Context, serviceAccounts []string) (Listing, error) {
 	listing := Listing{IssuerURL: m.IssuerURL, Roles: []Entry{}}
 	roles, err := m.IAM.AllRoles(ctx)
 	if err != nil {
 		return listing, err
 	}
 	for _, role := range roles {
-		entry, isListed := m.entryOf(role, serviceAccount)
+		entry, isListed := m.entryOf(role, serviceAccounts)
 		if !isListed {
 			continue
 		}
@@ -53,18 +53,22 @@ func (m Manager) List(ctx context.Context, serviceAccount string) (Listing, erro
 	return listing, nil
 }
 
-func (m Manager) entryOf(role iam.RoleState, serviceAccount string) (Entry, bool) {
+func (m Manager) entryOf(role iam.RoleState, serviceAccounts []string) (Entry, bool) {
 	policy, err := trust.Parse(role.Trust)
 	if err != nil {
 		m.IAM.Say(fmt.Sprintf("left out %s, whose trust policy %v", role.ARN, err))
 	}
 	grants := policy.Grants(m.providerARN(), m.Audiences)
-	subject := trust.ServiceAccountPrefix + strings.Replace(serviceAccount, "/", ":", 1)
 	entry := Entry{
 		Role: role.Role, ServiceAccounts: union(each("", grants, trust.Grant.String), nil),
 		Shared: slices.ContainsFunc(policy.Statements, func(s trust.Statement) bool { return !slices.Equal(s.Federated, []string{m.providerARN()}) }),
 	}
 	return entry, slices.ContainsFunc(grants, func(g trust.Grant) bool {
-		return serviceAccount == "" || g.Covers(subject) || trust.Like(subject, g.Subject)
+		return len(serviceAccounts) == 0 || overlaps(g, each("", serviceAccounts, subjectOf))
 	})
+}
+
+// overlaps reports whether a grant covers one of the subjects, or one of them is a pattern that covers it.
+func overlaps(g trust.Grant, subjects []string) bool {
+	return slices.ContainsFunc(subjects, func(subject string) bool { return g.Covers(subject) || trust.Like(subject, g.Subject) })
 }

@@ -81,8 +81,11 @@ func (m Manager) PlanCreate(ctx context.Context, specs []Spec, o Options) (*Plan
 		if err != nil {
 			return err
 		}
+		if !spec.roleOnly {
+			err = m.planRemovals(ctx, plan, without(d.before.subjects, d.after.subjects), d)
+		}
 		m.addRole(plan, spec, role, d)
-		return errors.Join(m.planAnnotations(ctx, plan, spec, d.arn, o), m.planRemovals(ctx, plan, without(d.before.subjects, d.after.subjects), d))
+		return errors.Join(err, m.planAnnotations(ctx, plan, spec, d.arn, o))
 	})
 }
 
@@ -146,13 +149,21 @@ func (m Manager) checkChain(ctx context.Context) (warnings []string) {
 	case len(missing) > 0:
 		warnings = append(warnings, fmt.Sprintf("the provider lacks the audience %s, so STS will refuse its tokens; run `irsad apply` with the same --audience", missing[0]))
 	}
-	if m.Cluster == nil {
-		return warnings
-	}
-	if signing := m.Cluster.SigningIssuer(ctx); signing != "" && signing != m.IssuerURL {
+	if signing := m.otherIssuer(ctx); signing != "" {
 		warnings = append(warnings, fmt.Sprintf("the cluster signs as %.300q, not as %s, so STS will refuse its pods; check --context, or see `irsad migrate`", signing, m.IssuerURL))
 	}
 	return warnings
+}
+
+// otherIssuer is the one that the cluster signs as, if that is known not to be the roles'.
+func (m Manager) otherIssuer(ctx context.Context) string {
+	if m.Cluster == nil {
+		return ""
+	}
+	if signing := m.Cluster.SigningIssuer(ctx); signing != m.IssuerURL {
+		return signing
+	}
+	return ""
 }
 
 func (m Manager) checkDeletable(ctx context.Context, name string) error {

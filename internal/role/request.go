@@ -10,8 +10,9 @@ import (
 // A Request is what a command line says of roles: a File of many, or one role.
 type Request struct {
 	File string
-	// Name is a name or an ARN. It, RoleARN and ServiceAccount may be empty.
-	Name, RoleARN, ServiceAccount string
+	// Name is a name or an ARN. It, RoleARN and ServiceAccounts may be empty.
+	Name, RoleARN   string
+	ServiceAccounts []string
 	// Spec has what was set through Fields.
 	Spec Spec
 }
@@ -37,15 +38,16 @@ func (r Request) single() (Spec, error) {
 	switch {
 	case r.Name != "" && r.RoleARN != "":
 		return spec, errors.New("the role is named twice; leave out the name or --role-arn")
-	case name == "" && r.ServiceAccount == "":
+	case name == "" && len(r.ServiceAccounts) == 0:
 		return spec, errors.New("no role is named; pass --service-account NAMESPACE/NAME, a role's name, or --file FILE")
 	}
 	if err := spec.SetName(name); name != "" && err != nil {
 		return spec, fmt.Errorf("the role %.200q %w", name, err)
 	}
-	if r.ServiceAccount != "" {
-		if err := spec.AddServiceAccount(r.ServiceAccount); err != nil {
-			return spec, fmt.Errorf("--service-account: %q %w", r.ServiceAccount, err)
+	for _, account := range r.ServiceAccounts {
+		// An empty one is refused: as none, an unset shell variable would delete the whole role.
+		if err := spec.AddServiceAccount(account); err != nil {
+			return spec, fmt.Errorf("--service-account: %q %w", account, err)
 		}
 	}
 	return spec, spec.Complete()

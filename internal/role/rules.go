@@ -80,6 +80,9 @@ func (t Target) decideCreate(spec Spec, role *found, o Options) (d decision, err
 		d.warn("its trust policy will have %d characters, and IAM's quota is %d; use a role per cluster, or have the quota raised and pass --trust-policy-limit", size, o.TrustLimit)
 	}
 	d.warnOfDenial(spec, role)
+	if role != nil && role.document.AdmitsStrangers(wanted.providerARN, wanted.audiences).Verdict != trust.No {
+		d.warn("its trust policy may already let in every ServiceAccount of the cluster; see `irsad audit`")
+	}
 	return d, nil
 }
 
@@ -143,7 +146,7 @@ func (t Target) decideUpdate(spec Spec, wanted statement, role *found, o Options
 	switch {
 	case spec.path != "" && spec.path != role.Path:
 		return d, fmt.Errorf("it has the path %s, and IAM cannot move a role; leave out the path, or use another name", role.Path)
-	case d.change.Trust != "" && doc.isEdited:
+	case doc.isEdited && (d.change.Trust != "" || o.Prune):
 		return d, doc.checkUnedited()
 	case !role.isOwned() && changesSettings:
 		return d, fmt.Errorf("irsad did not create it, so it adds a trust statement and will not %s; leave that out, or use another name", describeSettings(d.change)[0])
@@ -233,8 +236,8 @@ func (t Target) decideDelete(spec Spec, role *found) (decision, error) {
 // checkNothingToDelete lets a repeated delete succeed, but not one that leaves the way in open.
 func (t Target) checkNothingToDelete(spec Spec, role *found, d *decision) error {
 	for _, grant := range role.document.Grants(t.providerARN(), t.Audiences) {
-		if len(spec.subjects) == 0 || slices.ContainsFunc(spec.subjects, grant.Covers) {
-			return fmt.Errorf("it trusts %.300s by a wildcard, or by a statement that irsad did not write; name the wildcard itself, or edit the policy with `aws iam update-assume-role-policy`", grant)
+		if len(spec.subjects) == 0 || overlaps(grant, spec.subjects) {
+			return fmt.Errorf("it trusts %.300s; name that just as it is written or, if the statement is not irsad's, edit the policy with `aws iam update-assume-role-policy`", grant)
 		}
 	}
 	d.warn("it stays, and has no trust of irsad's to remove for %s", t.IssuerURL)

@@ -22,7 +22,7 @@ func targetOf(n int) Target {
 
 func specOf(t *testing.T, name, serviceAccount string) Spec {
 	t.Helper()
-	specs, err := Request{Name: name, ServiceAccount: serviceAccount}.Specs()
+	specs, err := Request{Name: name, ServiceAccounts: strings.Fields(serviceAccount)}.Specs()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,8 +71,9 @@ func TestEditedStatementIsNotRewritten(t *testing.T) {
 		role := roleOf(t, target, strings.Replace(trustFor(target), edit[0], edit[1], 1), owner.Created)
 		_, createErr := target.decideCreate(specOf(t, "r", "shop/web"), role, testOptions)
 		_, deleteErr := target.decideDelete(specOf(t, "r", ""), role)
-		if strings.Count(fmt.Sprint(createErr, deleteErr), "was edited") != 2 {
-			t.Errorf("%s: got %v and %v", edit[1], createErr, deleteErr)
+		_, pruneErr := target.decideCreate(specOf(t, "r", "shop/api"), role, Options{Prune: true})
+		if got := fmt.Sprint(createErr, deleteErr, pruneErr); strings.Count(got, "was edited") != 3 {
+			t.Errorf("%s: got %s", edit[1], got)
 		}
 	}
 	relisted := strings.NewReplacer(`"sts:AssumeRoleWithWebIdentity"`, `[ "sts:AssumeRoleWithWebIdentity" ]`, `"sts.amazonaws.com"`, `["sts.amazonaws.com"]`).Replace(trustFor(target))
@@ -105,6 +106,27 @@ func TestPruningKeepsRevokedSessionsRevoked(t *testing.T) {
 func TestNoRoleIsForEveryone(t *testing.T) {
 	for pattern, isRefused := range map[string]bool{"*/*": true, "?*/**": true, "shop/*": false, "*/api": false} {
 		if _, err := targetOf(1).decideCreate(specOf(t, "r", pattern), nil, testOptions); (err != nil) != isRefused {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}
+
+func TestRoleThatIsOpenAlreadyIsNamed(t *testing.T) {
+	target := targetOf(1)
+	for subject, isOpen := range map[string]bool{"*:*": true, "shop:*": false} {
+		theirs := document{}.with(statement{target.providerARN(), []string{trust.ServiceAccountPrefix + subject}, target.Audiences})
+		role := roleOf(t, target, strings.Replace(theirs, `"irsad`, `"theirs`, 1), "")
+		d, err := target.decideCreate(specOf(t, "r", "shop/api"), role, testOptions)
+		if err != nil || strings.Contains(fmt.Sprint(d.warnings), "every ServiceAccount") != isOpen {
+			t.Errorf("%s: %q, %v", subject, d.warnings, err)
+		}
+	}
+}
+
+func TestDeletingByAWildcardThatIsNotInThePolicyFails(t *testing.T) {
+	target := targetOf(1)
+	for pattern, isRefused := range map[string]bool{"shop/*": true, "mail/*": false} {
+		if _, err := target.decideDelete(specOf(t, "r", pattern), roleOf(t, target, trustFor(target), owner.Created)); (err != nil) != isRefused {
 			t.Errorf("%s: %v", pattern, err)
 		}
 	}

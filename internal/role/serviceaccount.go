@@ -120,7 +120,12 @@ func annotationPatch(version, key string, value *string) []byte {
 
 // planRemovals takes the annotation off the ServiceAccounts that name the role and are about to lose it.
 func (m Manager) planRemovals(ctx context.Context, plan *Plan, subjects []string, d decision) error {
-	if m.Cluster == nil {
+	if m.Cluster == nil || len(subjects) == 0 {
+		return nil
+	}
+	// The kubeconfig may be that of another cluster, which shares the role and keeps it.
+	if signing := m.otherIssuer(ctx); signing != "" && d.change.Trust != "" {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the cluster signs as %.300q, not as %s, so its annotations with %s stay; check --context", signing, m.IssuerURL, d.arn))
 		return nil
 	}
 	for _, pattern := range subjects {

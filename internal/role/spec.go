@@ -92,9 +92,12 @@ func (s *Spec) AddServiceAccount(text string) error {
 	if _, err := cluster.ParseObjectName(strings.NewReplacer("*", "x", "?", "x").Replace(text)); err != nil {
 		return err
 	}
-	subject := trust.ServiceAccountPrefix + strings.Replace(text, "/", ":", 1)
-	s.subjects = union(s.subjects, []string{subject})
+	s.subjects = union(s.subjects, []string{subjectOf(text)})
 	return nil
+}
+
+func subjectOf(serviceAccount string) string {
+	return trust.ServiceAccountPrefix + strings.Replace(serviceAccount, "/", ":", 1)
 }
 
 func (s *Spec) addPolicyARN(text string) error {

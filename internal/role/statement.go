@@ -19,14 +19,9 @@ type statement struct {
 	subjects, audiences []string
 }
 
-func issuerName(providerARN string) string {
-	_, name, _ := strings.Cut(providerARN, "/")
-	return name
-}
-
 // sid marks the statement as irsad's, in a role that bears no other mark.
 func sid(providerARN string) string {
-	return fmt.Sprintf("irsad%.4x", sha256.Sum256([]byte(issuerName(providerARN))))
+	return fmt.Sprintf("irsad%.4x", sha256.Sum256([]byte(trust.IssuerName(providerARN))))
 }
 
 // oneOrList is written as IAM writes it, which is also shortest.
@@ -52,7 +47,7 @@ type writtenStatement struct {
 }
 
 func (s statement) encode() jsontext.Value {
-	written, key := writtenStatement{Sid: sid(s.providerARN), Effect: "Allow", Action: trust.Action}, issuerName(s.providerARN)
+	written, key := writtenStatement{Sid: sid(s.providerARN), Effect: "Allow", Action: trust.Action}, trust.IssuerName(s.providerARN)
 	written.Principal.Federated = s.providerARN
 	written.Condition.StringEquals = claims{key + ":aud": s.audiences}
 	// Under StringEquals a wildcard would match nothing.

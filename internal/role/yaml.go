@@ -38,7 +38,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 // itemsOf takes one value for a list of one.
 func itemsOf(node *yaml.Node) (items []*yaml.Node) {

@@ -8,16 +8,13 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
-	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/role"
 	"github.com/irsad/irsad/issuer"
 )
 
-// RoleRequest completes one with the settings that name a role and its ServiceAccount.
+// RoleRequest completes one with the settings that name a role and its ServiceAccounts.
 func (s *Setup) RoleRequest(r role.Request, args []string) role.Request {
-	if subject := s.config.ServiceAccount; subject != (policy.Subject{}) {
-		r.ServiceAccount = subject.Namespace + "/" + subject.Name
-	}
+	r.ServiceAccounts = s.config.Given("service-account")
 	r.Name, r.RoleARN = strings.Join(args, ""), s.config.RoleARN
 	return r
 }

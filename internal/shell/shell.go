@@ -2,9 +2,11 @@
 package shell
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 var bareWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
@@ -26,4 +28,19 @@ func Printable(text string) string {
 		}
 		return unicode.ReplacementChar
 	}, text)
+}
+
+// PrintableJSON escapes the control characters that JSON allows in a string, and so keeps its meaning.
+func PrintableJSON(document string) string {
+	var escaped strings.Builder
+	for _, r := range document {
+		if r <= '~' || unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }

@@ -16,10 +16,15 @@ func (c Condition) String() string {
 	return fmt.Sprintf("%.60s %.300q %.300q", c.Operator, c.Key, c.Values)
 }
 
+// IssuerName is a provider's issuer without https://, which begins its condition keys.
+func IssuerName(providerARN string) string {
+	_, name, _ := strings.Cut(providerARN, "/")
+	return name
+}
+
 // Claim returns the claim of this provider's tokens that the condition tests, in lower case, or "".
 func (c Condition) Claim(providerARN string) string {
-	_, issuerName, _ := strings.Cut(providerARN, "/")
-	if claim, ok := strings.CutPrefix(strings.ToLower(c.Key), strings.ToLower(issuerName)+":"); ok {
+	if claim, ok := strings.CutPrefix(strings.ToLower(c.Key), strings.ToLower(IssuerName(providerARN))+":"); ok {
 		return claim
 	}
 	return ""

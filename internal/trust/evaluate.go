@@ -95,11 +95,10 @@ func (s Statement) Applies(r Request) (Verdict, string) {
 
 func (c Condition) describeFailure(r Request) string {
 	value, isPresent, _ := r.valueOf(c)
-	_, issuerName, _ := strings.Cut(r.ProviderARN, "/")
 	text := fmt.Sprintf("%s, but the token's %s is %.300q", c, c.Claim(r.ProviderARN), value)
 	switch {
 	case !isPresent:
-		return fmt.Sprintf("%s tests a key that the token lacks; its only keys are %s:sub and :aud", c, issuerName)
+		return fmt.Sprintf("%s tests a key that the token lacks; its only keys are %s:sub and :aud", c, IssuerName(r.ProviderARN))
 	case c.HasIdleWildcard():
 		return text + "; a wildcard needs StringLike"
 	case strings.Contains(strings.Join(c.Values, ""), "${SERVICE_ACCOUNT_"):
