@@ -65,6 +65,7 @@ func NewSession(ctx context.Context, options Options) (*Session, error) {
 	}
 	s.credentials.Store(&loaded.Credentials)
 	s.config = loaded
+	s.config.HTTPClient = plainBodies{loaded.HTTPClient}
 	s.config.Credentials = aws.CredentialsProviderFunc(s.retrieve)
 	s.config.APIOptions = append(s.config.APIOptions, s.explainErrors)
 	return s, nil
