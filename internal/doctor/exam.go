@@ -13,6 +13,7 @@ import (
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/token"
+	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -150,7 +151,7 @@ func (e *exam) subject() string {
 	case len(e.tokens) > 0:
 		return e.tokens[0].Subject
 	case e.ServiceAccount.Name != "":
-		return "system:serviceaccount:" + e.ServiceAccount.Namespace + ":" + e.ServiceAccount.Name
+		return trust.ServiceAccountPrefix + e.ServiceAccount.Namespace + ":" + e.ServiceAccount.Name
 	}
 	return ""
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/irsad/irsad/internal/account"
@@ -65,12 +64,12 @@ func skipFor(err error) Check {
 
 func (e *exam) nearestProvider(ctx context.Context) string {
 	loosely := func(text string) string { return strings.ToLower(strings.TrimRight(text, "/")) }
-	listed, err := e.AWS.IAM().ListOpenIDConnectProviders(ctx, nil)
+	listed, err := iam.Directory{Client: e.AWS.IAM()}.ProviderARNs(ctx)
 	if err != nil {
 		return ""
 	}
-	for _, provider := range listed.OpenIDConnectProviderList {
-		if name := aws.ToString(provider.Arn); loosely(name) == loosely(e.providerARN) {
+	for _, name := range listed {
+		if loosely(name) == loosely(e.providerARN) {
 			return name + ", and the two must be equal byte for byte"
 		}
 	}

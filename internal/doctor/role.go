@@ -126,7 +126,7 @@ func (e *exam) explainNoSuchRole() Check {
 
 // mendedPolicy adds a statement for exactly this subject and audience. It is "" where a token's text would be a pattern or a variable in it.
 func (e *exam) mendedPolicy(existing trust.Policy) string {
-	name, isAccount := strings.CutPrefix(e.subject(), "system:serviceaccount:")
+	name, isAccount := strings.CutPrefix(e.subject(), trust.ServiceAccountPrefix)
 	namespace, name, _ := strings.Cut(name, ":")
 	if !isAccount || name == "" || e.providerARN == "" || !e.mayTrustAudience() || strings.ContainsAny(e.subject()+e.audience, "*?$") {
 		return ""
@@ -165,7 +165,7 @@ func (e *exam) checkTrust(context.Context) Check {
 		return fail("%s", decision.Why).
 			withFix("%s iam update-assume-role-policy --role-name=%s --policy-document %s", e.Tools.AWS, shell.Quote(path.Base(e.role)), shell.Quote(e.mendedPolicy(parsed)))
 	}
-	if request.Subject = "system:serviceaccount:any-namespace:any-name"; parsed.Evaluate(request).Verdict == trust.Yes {
+	if request.Subject = trust.ServiceAccountPrefix + "any-namespace:any-name"; parsed.Evaluate(request).Verdict == trust.Yes {
 		return warn("it allows %.300s, and every other ServiceAccount of the cluster", e.subject()).withFix("Add a condition on sub; `irsad audit` finds such roles.")
 	}
 	return pass("it allows %.300s", e.subject())

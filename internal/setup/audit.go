@@ -11,7 +11,7 @@ func (s *Setup) Auditor(ctx context.Context) (audit.Auditor, error) {
 	c := s.config
 	a := audit.Auditor{IAM: s.iamDirectory(), Injection: c.Injection(), NoCluster: "--no-cluster is set"}
 	if !c.NoCluster {
-		a.NeedsCluster = c.Kubeconfig != "" || c.Context != "" || c.Server != ""
+		a.NeedsCluster = s.namesCluster()
 		switch client, err := s.clusterForRoles(", or pass --no-cluster"); {
 		case err == nil:
 			a.Cluster = client

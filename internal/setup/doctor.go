@@ -8,7 +8,6 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/doctor"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/internal/textfile"
 )
@@ -33,10 +32,8 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 		}
 		o.IssuerURL = iss.URL()
 	}
-	if c.IssuerCA != "" {
-		if o.IssuerCAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
-			return o, fmt.Errorf("--issuer-ca %w", err)
-		}
+	if o.IssuerCAs, err = s.issuerCAs(); err != nil {
+		return o, err
 	}
 	// A token or an issuer may be any cluster's, so kubectl's current one is not assumed.
 	inCluster := o.ServiceAccount.Name != "" || o.Pod.Name != ""
@@ -45,7 +42,7 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 		return o, errors.New("name what to examine: --service-account NAMESPACE/NAME, --pod NAMESPACE/NAME, --token-file FILE or --issuer-url URL")
 	case inCluster && c.NoCluster:
 		return o, errors.New("a ServiceAccount or a pod is in a cluster, which --no-cluster rules out; remove it, or pass --token-file")
-	case inCluster || c.Kubeconfig != "" || c.Context != "" || c.Server != "":
+	case inCluster || s.namesCluster():
 		o.Cluster, err = s.Cluster()
 	}
 	return o, err

@@ -59,7 +59,7 @@ func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 // installedCluster takes a node's kubeconfig only on such a node, as these commands also run on laptops.
 func (s *Setup) installedCluster(installer distro.Name) (*cluster.Client, error) {
 	c := &s.config
-	if c.NoCluster && c.Kubeconfig+c.Context+c.Server != "" {
+	if c.NoCluster && s.namesCluster() {
 		return nil, errors.New("a cluster is named, but no-cluster is set, which here means one that has never run; remove one of them")
 	}
 	if c.NoCluster {
@@ -111,10 +111,8 @@ func (s *Setup) signingAccount(client *cluster.Client) cluster.ObjectName {
 func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *cluster.Client) (published issuer.Published, err error) {
 	c := s.config
 	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
-	if c.IssuerCA != "" {
-		if trust.CAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
-			return published, fmt.Errorf("--issuer-ca %w", err)
-		}
+	if trust.CAs, err = s.issuerCAs(); err != nil {
+		return published, err
 	}
 	if c.Listen != "" && c.TLSCert == "" {
 		if ca := s.storedCA(ctx, client); ca != nil {

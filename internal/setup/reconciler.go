@@ -11,7 +11,6 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -131,10 +130,8 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	if !c.NoCluster && !c.NoConfigMap {
 		options.ConfigMap = &c.ConfigMap
 	}
-	if c.IssuerCA != "" {
-		if options.IssuerCAs, err = pki.ReadCertificates(c.IssuerCA); err != nil {
-			return nil, fmt.Errorf("--issuer-ca %w", err)
-		}
+	if options.IssuerCAs, err = s.issuerCAs(); err != nil {
+		return nil, err
 	}
 	if c.Bucket != "" || c.Listen != "" {
 		if err := s.addHosting(&options); err != nil {

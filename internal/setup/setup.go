@@ -4,6 +4,7 @@ package setup
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"path"
@@ -14,6 +15,7 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
 )
@@ -113,4 +115,20 @@ func (s *Setup) Cluster() (*cluster.Client, error) {
 		return nil, err
 	}
 	return sources.Cluster, nil
+}
+
+func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
+	if s.config.IssuerCA == "" {
+		return nil, nil
+	}
+	cas, err := pki.ReadCertificates(s.config.IssuerCA)
+	if err != nil {
+		return nil, fmt.Errorf("--issuer-ca %w", err)
+	}
+	return cas, nil
+}
+
+// namesCluster reports whether the settings choose one, rather than leave it to kubectl's current context.
+func (s *Setup) namesCluster() bool {
+	return s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != ""
 }
