@@ -9,7 +9,6 @@ import (
 
 	"github.com/irsad/irsad/internal/bootstrap"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -49,15 +48,4 @@ func (c *cli) renderTrustPolicyCommand() *cobra.Command {
 	clusterAPI := cmd.Flags().Bool("cluster-api", false, "print Cluster API's template, which does not check the audience")
 	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.TrustPolicy(ctx, *clusterAPI) },
 		config.Subject, config.Hosting, config.AWS, config.Trust)
-}
-
-func (c *cli) renderPermissionsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "permissions", Short: "The least IAM policy that irsad needs with these settings"}
-	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap, which creates everything, or daemon, which keeps it current")
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
-		if role := policy.Role(*role); role == policy.Bootstrap || role == policy.Daemon {
-			return s.Permissions(role)
-		}
-		return nil, fmt.Errorf("--for: %q must be bootstrap or daemon", *role)
-	}, config.Hosting, config.AWS, config.Trust, config.Ledger)
 }

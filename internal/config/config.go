@@ -35,8 +35,7 @@ type Config struct {
 	AllowPublicPolicy bool
 	PublicBy          PublicBy
 
-	Listen          string
-	TLSCert, TLSKey string
+	Serving
 
 	Region, AWSProfile, AccountID string
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
@@ -42,7 +43,7 @@ type setting struct {
 }
 
 func (c *Config) settings() []setting {
-	return append([]setting{
+	return slices.Concat([]setting{
 		{KeySources, "key", paths(&c.KeyFiles), "also publish the keys in `FILE`: PEM or JWKS; repeats"},
 		{KeySources, "distro", one(&c.Distro, oneOf(distro.Names()...)), fmt.Sprintf("use this node's key file and kubeconfig, by the installer's `NAME`: %s", distro.Names())},
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
@@ -57,9 +58,6 @@ func (c *Config) settings() []setting {
 		{Hosting, "prefix", one(&c.Prefix, parsePrefix), "the issuer's `PATH` in the bucket"},
 		{Hosting, "allow-public-policy", boolean(&c.AllowPublicPolicy), "allow relaxing Block Public Access on a bucket that irsad did not create"},
 		{Hosting, "public-by", one(&c.PublicBy, oneOf(ByPolicy, ByNothing)).or("policy"), "the `WAY` to make the documents readable: policy, or none to leave that to you"},
-		{Hosting, "listen", one(&c.Listen, parseAddress), "serve the documents over HTTPS on `ADDRESS`, such as :443"},
-		{Hosting, "tls-cert", path(&c.TLSCert), "the certificate chain `FILE` to serve, reloaded on change (default: irsad's own CA)"},
-		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
 		{Hosting, "issuer-url", text(&c.IssuerURL), "the public `URL` (default: the bucket's); alone, it is checked and registered"},
 		{Hosting, "jwks-path", text(&c.JWKSPath).or("keys.json"), "the JWKS's `PATH` below the issuer URL"},
 
@@ -98,5 +96,5 @@ func (c *Config) settings() []setting {
 		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the `ARN` of the role that the token is exchanged for"},
 
 		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
-	}, c.webhookSettings()...)
+	}, c.servingSettings(), c.webhookSettings())
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
@@ -10,16 +11,17 @@ import (
 
 const maxAudiences = 100 // IAM's limit
 
+// A rule's text is the error if it is broken.
+type rule struct {
+	broken bool
+	text   string
+}
+
 // checkTogether refuses settings that are each valid, but cannot all be meant.
 func (c *Config) checkTogether() error {
-	for _, rule := range []struct {
-		broken bool
-		text   string
-	}{
+	for _, rule := range slices.Concat(c.servingRules(), []rule{
 		{c.Bucket != "" && c.Listen != "", "--bucket and --listen are two ways to host one issuer; choose one"},
 		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
-		{c.Listen != "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
-		{(c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together; pass both, or neither to use irsad's own CA"},
 		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},
 		{c.injection.Expiration > inject.MaxExpiration, "--token-expiration is past Kubernetes's limit of 2^32; give seconds, such as 86400"},
 		{c.Webhook.CALifetime < minCALifetime, "--ca-lifetime is too short for a renewal to reach every API server; give 30s at the least, and days in real use"},
@@ -30,7 +32,7 @@ func (c *Config) checkTogether() error {
 		{c.Thumbprints.None && len(c.Thumbprints.List) > 0, "--thumbprint is both none and a list; choose one"},
 		{len(c.Thumbprints.List) > iam.MaxThumbprints, "--thumbprint lists more than the 5 that IAM keeps; remove some"},
 		{len(c.Audiences) > maxAudiences, "--audience is given more than the 100 times that IAM allows; remove some"},
-	} {
+	}) {
 		if rule.broken {
 			return errors.New(rule.text)
 		}

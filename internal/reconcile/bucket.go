@@ -84,7 +84,7 @@ func (s *bucketSite) confirmUnclaimed(ctx context.Context) error {
 	return unchanged(ctx, s.JWKS, s.storedJWKS)
 }
 
-func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, after []Step) {
+func (s *bucketSite) steps(ctx context.Context, p *pass, d *decision) (before, after []Step) {
 	bucket := Step{Name: StepBucket, Detail: "s3://" + s.Name}
 	if s.missing {
 		bucket.Changes = []Change{{
@@ -97,9 +97,9 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d decision) (before, af
 	if stored := s.storedDiscovery; !d.isFirst && stored.Exists && !s.leadsToOwnJWKS(stored.Data) {
 		p.warn(ForeignKey, fmt.Sprintf("%s was altered, and no longer leads to this issuer's keys%s", s.Discovery, intrusion))
 	}
-	after = []Step{s.documentsStep(d, p.Consent.AdoptDocuments)}
+	after = []Step{s.documentsStep(*d, p.Consent.AdoptDocuments)}
 	if s.Open && p.amendment == nil {
-		after = append(after, s.accessStep(ctx, d))
+		after = append(after, s.accessStep(ctx, *d))
 	}
 	return []Step{bucket}, after
 }

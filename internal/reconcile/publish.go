@@ -24,7 +24,8 @@ type site interface {
 	// confirmUnclaimed fails if a second look finds a JWKS.
 	confirmUnclaimed(ctx context.Context) error
 	// steps returns what must come before the ledger is written, and what after.
-	steps(ctx context.Context, p *pass, d decision) (before, after []Step)
+	// It may add its own record to the next ledger.
+	steps(ctx context.Context, p *pass, d *decision) (before, after []Step)
 }
 
 type hostedKeys struct {
@@ -74,7 +75,7 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		}
 		return err
 	}
-	before, after := site.steps(ctx, p, d)
+	before, after := site.steps(ctx, p, &d)
 	steps := slices.Concat(before, []Step{p.ledgerStep(d, site)}, after)
 	// What is bound to fail is not begun. But a running issuer's keys stay current.
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.err != nil }); i >= 0 && d.isFirst {

@@ -2,10 +2,8 @@ package reconcile
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -142,32 +140,6 @@ func (p *pass) compareWithSources(found issuer.Published) error {
 		p.warn(ForeignKey, fmt.Sprintf("%s holds keys that no source here shows (%s); whoever has one can take every role, so have them removed unless they are retired keys of this cluster", found.JWKSURL, excess))
 	}
 	return nil
-}
-
-func (p *pass) readBackFix(err error) string {
-	refusal, answered := errors.AsType[*issuer.StatusError](err)
-	bucket, inBucket := p.Host.(*Bucket)
-	switch {
-	case errors.As(err, new(x509.HostnameError)), errors.As(err, new(x509.CertificateInvalidError)):
-		return "; the host needs a certificate that is current and has its name"
-	case errors.As(err, new(*issuer.UntrustedError)):
-		return "; if the issuer has a private CA, name it with --issuer-ca"
-	case errors.Is(err, issuer.ErrUnreachable) && p.servesItself():
-		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
-	case errors.Is(err, issuer.ErrUnreachable):
-		return "; check DNS, the firewall and HTTPS_PROXY"
-	case !answered || p.result.Has(Failed, StepAccess):
-		return ""
-	case refusal.Status/100 == 3:
-		return "; STS is not known to follow redirects, so use the final address as --issuer-url"
-	case inBucket && refusal.Code == "InvalidArgument":
-		return "; objects under SSE-KMS cannot be read anonymously, so use a bucket that allows SSE-S3"
-	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open && p.result.Done(StepAccess):
-		return "; the bucket's own settings allow it, so look for RestrictPublicBuckets in the account's or the organization's Block Public Access, or for a Deny in the bucket policy. While that setting is on, irsad's public statement also voids the policy's grants to other accounts"
-	case inBucket && refusal.Status == http.StatusForbidden && bucket.Open:
-		return "; run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
-	}
-	return "; both documents must answer 200 to anyone, at exactly that address"
 }
 
 // fromOutside is the command that finishes what a server could not check.

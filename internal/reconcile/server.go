@@ -122,7 +122,7 @@ func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger, r
 
 func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
 
-func (s *serverSite) steps(_ context.Context, p *pass, d decision) (before, after []Step) {
+func (s *serverSite) steps(_ context.Context, p *pass, d *decision) (before, after []Step) {
 	if s.CA != nil && p.amendment == nil {
 		before = []Step{s.caStep(p)}
 	}

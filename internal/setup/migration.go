@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/distro"
 	"github.com/irsad/irsad/internal/migrate"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -105,37 +103,4 @@ func (s *Setup) signingAccount(client *cluster.Client) cluster.ObjectName {
 		own = client.Place().ServiceAccount
 	}
 	return cmp.Or(s.config.CanaryServiceAccount, own, cluster.ObjectName{Namespace: "default", Name: "default"})
-}
-
-// fetchPublished trusts what a pass would, irsad's own CA included.
-func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *cluster.Client) (published issuer.Published, err error) {
-	c := s.config
-	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
-	if trust.CAs, err = s.issuerCAs(); err != nil {
-		return published, err
-	}
-	if c.Listen != "" && c.TLSCert == "" {
-		if ca := s.storedCA(ctx, client); ca != nil {
-			trust.CAs = append(trust.CAs, ca.Certificate)
-		}
-	}
-	published, err = iss.Fetch(ctx, trust)
-	if errors.As(err, new(*issuer.UntrustedError)) {
-		err = fmt.Errorf("%w; pass its CA as --issuer-ca", err)
-	}
-	return published, err
-}
-
-// storedCA returns nil if there is none to be read. The fetch then says what is missing.
-func (s *Setup) storedCA(ctx context.Context, client *cluster.Client) *pki.CA {
-	place, _, err := s.ca(s.state(client), client)
-	if err != nil {
-		return nil
-	}
-	stored, err := place.Read(ctx)
-	if err != nil {
-		return nil
-	}
-	ca, _ := pki.ParseCA(stored.Data)
-	return ca
 }

@@ -130,7 +130,7 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	if !c.NoCluster && !c.NoConfigMap {
 		options.ConfigMap = &c.ConfigMap
 	}
-	if options.IssuerCAs, err = s.issuerCAs(); err != nil {
+	if options.IssuerCAs, err = s.issuerCAsFor(iss, sources.Cluster); err != nil {
 		return nil, err
 	}
 	if c.Bucket != "" || c.Listen != "" {
@@ -168,11 +168,7 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 		}
 		return nil
 	}
-	server := &reconcile.Server{Issuer: options.Issuer, Address: c.Listen, Spare: s.spare(state)}
-	if c.TLSCert == "" {
-		server.CA, server.CACopy, err = s.ca(state, options.Sources.Cluster)
-	}
-	options.Host = server
+	options.Host, err = s.server(options.Issuer, state, options.Sources.Cluster)
 	return err
 }
 

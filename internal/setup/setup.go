@@ -4,7 +4,6 @@ package setup
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"path"
@@ -15,7 +14,6 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
 )
@@ -115,17 +113,6 @@ func (s *Setup) Cluster() (*cluster.Client, error) {
 		return nil, err
 	}
 	return sources.Cluster, nil
-}
-
-func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
-	if s.config.IssuerCA == "" {
-		return nil, nil
-	}
-	cas, err := pki.ReadCertificates(s.config.IssuerCA)
-	if err != nil {
-		return nil, fmt.Errorf("--issuer-ca %w", err)
-	}
-	return cas, nil
 }
 
 // namesCluster reports whether the settings choose one, rather than leave it to kubectl's current context.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 )
 
@@ -55,30 +54,6 @@ func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, 
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, ledgerFile), Mode: 0o600}, err
-}
-
-// ca never goes to S3: its key lives only in a 0600 file or a Secret. The Secret
-// is not the ledger's, so that either can be restored or deleted alone.
-func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public store.Blob, err error) {
-	if name := state.Secret; name.Name != "" {
-		name.Name += caSuffix
-		return store.Secret{Client: client, Name: name, Key: caFile, Setting: "state"}, nil, nil
-	}
-	dir, err := s.stateDir()
-	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
-}
-
-// spare is kept only in a folder that was named: a pod has none to write to.
-func (s *Setup) spare(state config.State) (spare reconcile.Spare) {
-	dir := s.namedStateDir()
-	if dir == "" || state.InDir {
-		return spare
-	}
-	spare.Ledger = store.File{Path: filepath.Join(dir, spareDir, ledgerFile), Mode: 0o600}
-	if state.Secret.Name != "" {
-		spare.CA = store.File{Path: filepath.Join(dir, spareDir, caFile), Mode: 0o600}
-	}
-	return spare
 }
 
 // checkNotShared keeps a change of settings from giving a node state of its own by default.

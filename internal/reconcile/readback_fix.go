@@ -1,0 +1,31 @@
+package reconcile
+
+import (
+	"crypto/x509"
+	"errors"
+
+	"github.com/irsad/irsad/issuer"
+)
+
+// readBackFix ends the error of a failed read-back.
+func (p *pass) readBackFix(err error) string {
+	refusal, answered := errors.AsType[*issuer.StatusError](err)
+	if fix := p.bucketFix(err); fix != "" {
+		return fix
+	}
+	switch {
+	case errors.As(err, new(x509.HostnameError)), errors.As(err, new(x509.CertificateInvalidError)):
+		return "; the host needs a certificate that is current and has its name"
+	case errors.As(err, new(*issuer.UntrustedError)):
+		return "; if the issuer has a private CA, name it with --issuer-ca"
+	case errors.Is(err, issuer.ErrUnreachable) && p.servesItself():
+		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
+	case errors.Is(err, issuer.ErrUnreachable):
+		return "; check DNS, the firewall and HTTPS_PROXY"
+	case !answered || p.result.Has(Failed, StepAccess):
+		return ""
+	case refusal.Status/100 == 3:
+		return "; STS is not known to follow redirects, so use the final address as --issuer-url"
+	}
+	return "; both documents must answer 200 to anyone, at exactly that address"
+}

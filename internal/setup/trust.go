@@ -1,0 +1,61 @@
+package setup
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/issuer"
+)
+
+func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
+	if s.config.IssuerCA == "" {
+		return nil, nil
+	}
+	cas, err := pki.ReadCertificates(s.config.IssuerCA)
+	if err != nil {
+		return nil, fmt.Errorf("--issuer-ca %w", err)
+	}
+	return cas, nil
+}
+
+// issuerCAsFor returns the private CAs that may vouch for an issuer's host.
+func (s *Setup) issuerCAsFor(issuer.Issuer, *cluster.Client) ([]*x509.Certificate, error) {
+	return s.issuerCAs()
+}
+
+// fetchPublished trusts what a pass would, irsad's own CA included.
+func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *cluster.Client) (published issuer.Published, err error) {
+	c := s.config
+	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
+	if trust.CAs, err = s.issuerCAsFor(iss, client); err != nil {
+		return published, err
+	}
+	if c.HasOwnCA() {
+		if ca := s.storedCA(ctx, client); ca != nil {
+			trust.CAs = append(trust.CAs, ca.Certificate)
+		}
+	}
+	published, err = iss.Fetch(ctx, trust)
+	if errors.As(err, new(*issuer.UntrustedError)) {
+		err = fmt.Errorf("%w; pass its CA as --issuer-ca", err)
+	}
+	return published, err
+}
+
+// storedCA returns nil if there is none to be read. The fetch then says what is missing.
+func (s *Setup) storedCA(ctx context.Context, client *cluster.Client) *pki.CA {
+	place, _, err := s.ca(s.state(client), client)
+	if err != nil {
+		return nil
+	}
+	stored, err := place.Read(ctx)
+	if err != nil {
+		return nil
+	}
+	ca, _ := pki.ParseCA(stored.Data)
+	return ca
+}
