@@ -19,7 +19,7 @@ type rule struct {
 
 // checkTogether refuses settings that are each valid, but cannot all be meant.
 func (c *Config) checkTogether() error {
-	for _, rule := range slices.Concat(c.servingRules(), []rule{
+	for _, rule := range slices.Concat([]rule{
 		{c.Bucket != "" && c.Listen != "", "--bucket and --listen are two ways to host one issuer; choose one"},
 		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
 		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},
@@ -32,7 +32,7 @@ func (c *Config) checkTogether() error {
 		{c.Thumbprints.None && len(c.Thumbprints.List) > 0, "--thumbprint is both none and a list; choose one"},
 		{len(c.Thumbprints.List) > iam.MaxThumbprints, "--thumbprint lists more than the 5 that IAM keeps; remove some"},
 		{len(c.Audiences) > maxAudiences, "--audience is given more than the 100 times that IAM allows; remove some"},
-	}) {
+	}, c.servingRules()) {
 		if rule.broken {
 			return errors.New(rule.text)
 		}
