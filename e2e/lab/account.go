@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
@@ -44,6 +45,8 @@ type Account struct {
 	S3  *s3.Client
 	IAM *iam.Client
 	STS *sts.Client
+	// CloudFront leads to a stand-in, which also serves.
+	CloudFront *cloudfront.Client
 	// Web fetches anonymously, and trusts the lab's public CA.
 	Web *http.Client
 
@@ -57,8 +60,11 @@ type Account struct {
 	// Saboteur sees all but the test's own signed calls.
 	Saboteur atomic.Pointer[Saboteur]
 
-	lab       *Lab
-	clock     clock
+	lab        *Lab
+	clock      clock
+	cloudFront cloudFront
+	// siblings maps an ID to its *Account.
+	siblings  sync.Map
 	mu        sync.Mutex
 	calls     []Call
 	policy    string
@@ -82,6 +88,7 @@ func (l *Lab) NewAccount() *Account {
 		Credentials: credentials.NewStaticCredentialsProvider(adminKey, SecretKey, ""),
 	}
 	a.S3, a.IAM, a.STS = s3.NewFromConfig(config), iam.NewFromConfig(config), sts.NewFromConfig(config)
+	a.CloudFront = cloudfront.NewFromConfig(config)
 	return a
 }
 

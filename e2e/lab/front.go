@@ -28,7 +28,7 @@ func (c Call) String() string { return c.Action + " " + c.Resource }
 // IsRead reports whether the call changes nothing.
 func (c Call) IsRead() bool {
 	_, operation, _ := strings.Cut(c.Action, ":")
-	return strings.HasPrefix(operation, "Get") || strings.HasPrefix(operation, "List")
+	return strings.HasPrefix(operation, "Get") || strings.HasPrefix(operation, "List") || operation == "AssumeRole"
 }
 
 // Refuse answers with an error in the form of the call's service.
@@ -66,17 +66,24 @@ func (e *exchange) reply(answer Answer) {
 
 // front is AWS's door. It adds to moto what AWS enforces and moto does not.
 func (a *Account) front(w http.ResponseWriter, r *http.Request) {
+	a = a.named(r.Header.Get("Authorization"))
 	e := &exchange{w: w, r: r}
 	var err error
 	if e.body, err = io.ReadAll(r.Body); err != nil {
 		return
 	}
 	var answer func()
-	if service, _, _ := strings.Cut(r.Host, "."); service == "iam" || service == "sts" {
+	switch service, _, _ := strings.Cut(r.Host, "."); {
+	case !awsHost.MatchString(r.Host):
+		e.Call, answer = Call{Action: "s3:GetObject", Resource: r.Host + r.URL.Path}, func() { a.answerEdge(e) }
+	case service == "iam" || service == "sts":
 		form, _ := url.ParseQuery(string(e.body))
 		e.Call, answer = a.queryCall(service, form), func() { a.answerQuery(e, form) }
-	} else {
-		target := parseS3(r)
+	case service == "cloudfront":
+		call, id := a.cloudFrontCall(r)
+		e.Call, answer = call, func() { a.answerCloudFront(e, id) }
+	default:
+		target := parseS3(r.Host, r.URL.Path)
 		e.Call, answer = target.call(r, e.body), func() { a.answerS3(e, target) }
 	}
 	if a.IgnoresConditions.Load() {

@@ -21,6 +21,9 @@ func (a *Account) ProviderARN(issuerURL string) string {
 
 func (a *Account) queryCall(service string, form url.Values) Call {
 	call := Call{Action: service + ":" + form.Get("Action"), Resource: form.Get("OpenIDConnectProviderArn")}
+	if call.Action == "sts:AssumeRole" {
+		call.Resource = form.Get("RoleArn")
+	}
 	if call.Action == "iam:CreateOpenIDConnectProvider" {
 		call.Resource = a.ProviderARN(form.Get("Url"))
 		if form.Has("Tags.member.1.Key") {
@@ -33,11 +36,14 @@ func (a *Account) queryCall(service string, form url.Values) Call {
 func (a *Account) answerQuery(e *exchange, form url.Values) {
 	switch e.Action {
 	case "sts:AssumeRoleWithWebIdentity":
-		verifier := sts.Verifier{IAM: a.IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(), Cache: a.STSCache.Load()}
+		verifier := sts.Verifier{IAM: a.named(form.Get("RoleArn")).IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(), Cache: a.STSCache.Load()}
 		if refusal := verifier.Check(e.r.Context(), form.Get("RoleArn"), form.Get("WebIdentityToken")); refusal != nil {
 			e.Refuse(e.w, refusal.Status, refusal.Code, refusal.Message)
 			return
 		}
+	case "sts:AssumeRole":
+		a.assumeRole(e, form)
+		return
 	case "iam:AddClientIDToOpenIDConnectProvider":
 		a.addClientID(e, form.Get("ClientID"))
 		return

@@ -20,12 +20,19 @@ type bucketHome struct {
 	accountID, region string
 }
 
-var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3\.([a-z0-9-]+)\.amazonaws\.com$`)
+func (l *Lab) homeOf(bucket string) (bucketHome, bool) {
+	stored, _ := l.buckets.Load(bucket)
+	home, exists := stored.(bucketHome)
+	return home, exists
+}
 
-func parseS3(r *http.Request) s3Target {
+// s3Host also takes the old form, with a dash before the region.
+var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3[.-]([a-z0-9-]+)\.amazonaws\.com$`)
+
+func parseS3(host, path string) s3Target {
 	var t s3Target
-	if match := s3Host.FindStringSubmatch(r.Host); match != nil {
-		t = s3Target{bucket: match[1], region: match[2], key: strings.TrimPrefix(r.URL.Path, "/")}
+	if match := s3Host.FindStringSubmatch(host); match != nil {
+		t = s3Target{bucket: match[1], region: match[2], key: strings.TrimPrefix(path, "/")}
 	}
 	if t.bucket == "" {
 		t.bucket, t.key, _ = strings.Cut(t.key, "/")
@@ -34,6 +41,7 @@ func parseS3(r *http.Request) s3Target {
 }
 
 func (t s3Target) bucketARN() string { return "arn:aws:s3:::" + t.bucket }
+func (t s3Target) objectARN() string { return t.bucketARN() + "/" + t.key }
 
 // call names what it does not know "s3:Unknown", which no policy of irsad's allows.
 func (t s3Target) call(r *http.Request, body []byte) Call {
@@ -43,11 +51,24 @@ func (t s3Target) call(r *http.Request, body []byte) Call {
 	call := Call{Action: "s3:Unknown", Resource: t.bucketARN()}
 	switch {
 	case t.key != "" && len(query) == 0:
-		call.Action, call.Resource = "s3:"+verb+"Object", call.Resource+"/"+t.key
+		call.Action, call.Resource = "s3:"+verb+"Object", t.objectARN()
 		if verb == "Put" && r.Header.Get("If-Match") != "" {
 			call.Implied = []string{"s3:GetObject"}
 		}
+		if r.Header.Get("X-Amz-Acl") != "" {
+			call.Implied = append(call.Implied, "s3:PutObjectAcl")
+		}
+	case t.key != "" && query.Has("acl"):
+		call.Action, call.Resource = "s3:"+verb+"ObjectAcl", t.objectARN()
 	case t.key != "":
+	case query.Has("acl"):
+		call.Action = "s3:" + verb + "BucketAcl"
+	case query.Has("ownershipControls"):
+		call.Action = "s3:" + verb + "BucketOwnershipControls"
+	case query.Has("encryption"):
+		call.Action = "s3:" + verb + "EncryptionConfiguration"
+	case len(query) == 0 && verb == "Delete":
+		call.Action = "s3:DeleteBucket"
 	case query.Has("policy"):
 		call.Action = "s3:" + verb + "BucketPolicy"
 	case query.Has("tagging"):
@@ -72,8 +93,7 @@ var s3Order sync.Mutex
 func (a *Account) answerS3(e *exchange, t s3Target) {
 	s3Order.Lock()
 	defer s3Order.Unlock()
-	stored, exists := a.lab.buckets.Load(t.bucket)
-	home, _ := stored.(bucketHome)
+	home, exists := a.lab.homeOf(t.bucket)
 	expected := e.r.Header.Get("X-Amz-Expected-Bucket-Owner")
 
 	switch {
@@ -81,6 +101,8 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 		e.reply(a.forward(e, a.ID))
 	case e.Action == "s3:CreateBucket" && exists && home.accountID != a.ID:
 		e.Refuse(e.w, http.StatusConflict, "BucketAlreadyExists", "The requested bucket name is not available.")
+	case e.Action == "s3:CreateBucket" && strings.HasSuffix(t.bucket, "-an") != (e.r.Header.Get("X-Amz-Bucket-Namespace") == "account-regional"):
+		e.Refuse(e.w, http.StatusBadRequest, "InvalidBucketName", "The name does not fit the namespace.")
 	case e.Action == "s3:CreateBucket":
 		a.createBucket(e, t, exists)
 	case !exists:
@@ -92,8 +114,10 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 		e.deny("Access Denied")
 	case e.Action == "s3:PutBucketPolicy" && anyonePrincipal.Match(e.body) && a.blocks(e.r.Context(), t, home, "BlockPublicPolicy", a.BlocksPublicPolicy.Load()):
 		e.deny("User is not authorized to perform: s3:PutBucketPolicy because public policies are blocked by the BlockPublicPolicy block public access setting.")
-	case e.r.Header.Get("X-Amz-Acl") != "":
+	case e.r.Header.Get("X-Amz-Acl") != "" && !a.takesACLs(e.r.Context(), t, home):
 		e.Refuse(e.w, http.StatusBadRequest, "AccessControlListNotSupported", "The bucket does not allow ACLs")
+	case e.r.Header.Get("X-Amz-Acl") == "public-read" && a.blocks(e.r.Context(), t, home, "BlockPublicAcls", false):
+		e.deny("User is not authorized to perform: s3:PutObject because public ACLs are prevented by the BlockPublicAcls block public access setting.")
 	case e.r.Header.Get("Authorization") == "":
 		a.answerAnonymous(e, t, home)
 	default:
@@ -102,6 +126,9 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 		if e.Action == "s3:GetObject" && answer.Status == http.StatusNotFound && !e.may("s3:ListBucket", t.bucketARN()) {
 			e.deny("Access Denied")
 			return
+		}
+		if e.Action == "s3:DeleteBucket" && answer.Status == http.StatusNoContent {
+			a.lab.buckets.Delete(t.bucket)
 		}
 		a.clock.stamp(e.Action, answer.Header, time.Duration(a.Skew.Load()))
 		e.reply(answer)
@@ -115,13 +142,14 @@ const allBlocked = `<PublicAccessBlockConfiguration><BlockPublicAcls>true</Block
 
 var creationTags = regexp.MustCompile(`<Tags>(.*)</Tags>`)
 
-// createBucket adds the blocks that AWS has put on new buckets since April 2023,
+// createBucket adds the settings that AWS has put on new buckets since April 2023,
 // and the tags that moto ignores.
 func (a *Account) createBucket(e *exchange, t s3Target, existed bool) {
 	answer := a.forward(e, a.ID)
 	if home := (bucketHome{a.ID, t.region}); answer.Status == http.StatusOK && !existed {
 		a.lab.buckets.Store(t.bucket, home)
 		a.setting(e.r.Context(), t, home, http.MethodPut, "publicAccessBlock", allBlocked)
+		a.setting(e.r.Context(), t, home, http.MethodPut, "ownershipControls", ownerEnforced)
 		if tags := creationTags.FindSubmatch(e.body); tags != nil {
 			a.setting(e.r.Context(), t, home, http.MethodPut, "tagging", "<Tagging><TagSet>"+string(tags[1])+"</TagSet></Tagging>")
 		}
@@ -132,15 +160,19 @@ func (a *Account) createBucket(e *exchange, t s3Target, existed bool) {
 // answerAnonymous looks at the policy's principals, which moto does not.
 func (a *Account) answerAnonymous(e *exchange, t s3Target, home bucketHome) {
 	policy := a.setting(e.r.Context(), t, home, http.MethodGet, "policy", "")
-	if !sts.AllowsAnyone(policy, e.Action, e.Resource) || a.blocks(e.r.Context(), t, home, "RestrictPublicBuckets", a.RestrictsPublicBuckets.Load()) {
+	byPolicy := sts.AllowsAnyone(policy, e.Action, e.Resource) && !a.blocks(e.r.Context(), t, home, "RestrictPublicBuckets", a.RestrictsPublicBuckets.Load())
+	if !byPolicy && (e.Action != "s3:GetObject" || !a.isPublicByACL(e.r.Context(), t, home)) {
 		e.deny("Access Denied")
 		return
 	}
-	if answer := a.forward(e, home.accountID); answer.Status != http.StatusNotFound {
+	switch answer := a.asOwner(e.r.Context(), home, e.r.Method, "/"+t.bucket+"/"+t.key, string(e.body)); {
+	case answer.Status == http.StatusNotFound:
+		e.deny("Access Denied")
+	case isUnderKMS(answer):
+		e.Refuse(e.w, http.StatusBadRequest, "InvalidArgument", "Requests specifying Server Side Encryption with AWS KMS managed keys require AWS Signature Version 4.")
+	default:
 		e.reply(answer)
-		return
 	}
-	e.deny("Access Denied")
 }
 
 func (a *Account) blocks(ctx context.Context, t s3Target, home bucketHome, setting string, onAccount bool) bool {
@@ -150,9 +182,13 @@ func (a *Account) blocks(ctx context.Context, t s3Target, home bucketHome, setti
 
 // setting reads or writes a part of a bucket's configuration in moto.
 func (a *Account) setting(ctx context.Context, t s3Target, home bucketHome, method, name, body string) string {
+	return a.asOwner(ctx, home, method, "/"+t.bucket+"?"+name, body).Body
+}
+
+func (a *Account) asOwner(ctx context.Context, home bucketHome, method, uri, body string) Answer {
 	header := http.Header{
 		"Authorization": {"AWS4-HMAC-SHA256 Credential=" + adminKey + "/20260101/" + home.region + "/s3/aws4_request, SignedHeaders=host, Signature=0"},
 		"Content-Type":  {"application/xml"},
 	}
-	return a.lab.toMoto(ctx, home.accountID, method, "s3."+home.region+".amazonaws.com", "/"+t.bucket+"?"+name, header, []byte(body)).Body
+	return a.lab.toMoto(ctx, home.accountID, method, "s3."+home.region+".amazonaws.com", uri, header, []byte(body))
 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -40,7 +41,11 @@ type internet struct {
 	proxyURL   string
 	awsAddress string
 	routes     sync.Map
+	// outer, if set, leads to every name but AWS's own.
+	outer *internet
 }
+
+var awsHost = regexp.MustCompile(`\.amazonaws\.com(:443)?$`)
 
 // Route leads port 443 of host to a loopback address.
 func (n *internet) Route(host, address string) { n.routes.Store(host+":443", address) }
@@ -49,7 +54,9 @@ func (n *internet) dial(ctx context.Context, network, address string) (net.Conn,
 	target := ""
 	if routed, ok := n.routes.Load(address); ok {
 		target, _ = routed.(string)
-	} else if strings.HasSuffix(address, ".amazonaws.com:443") {
+	} else if n.outer != nil && !awsHost.MatchString(address) {
+		return n.outer.dial(ctx, network, address)
+	} else if awsHost.MatchString(address) || strings.HasSuffix(address, ".cloudfront.net:443") {
 		target = n.awsAddress
 	}
 	if target == "" {

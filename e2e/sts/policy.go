@@ -56,6 +56,29 @@ func AllowsAnyone(document, action, resource string) bool {
 	})
 }
 
+// AllowsService evaluates a bucket policy for a read that CloudFront signs.
+func AllowsService(document, principal, sourceARN, resource string) bool {
+	return decide(document, func(s statement) bool {
+		return s.names(principal) && s.Action.like("s3:GetObject") && s.Resource.like(resource) && s.conditionsHold(only("aws:SourceArn", sourceARN))
+	})
+}
+
+// TrustsAccount evaluates a trust policy for AssumeRole.
+func TrustsAccount(document, accountID, externalID string) bool {
+	return decide(document, func(s statement) bool {
+		return s.names("arn:aws:iam::"+accountID+":root") && s.Action.like("sts:AssumeRole") && s.conditionsHold(only("sts:ExternalId", externalID))
+	})
+}
+
+func (s statement) names(principal string) bool {
+	var named struct{ AWS, Service oneOrAll }
+	return json.Unmarshal(s.Principal, &named) == nil && slices.Contains(slices.Concat(named.AWS, named.Service), principal)
+}
+
+func only(key, value string) func(string) (string, bool) {
+	return func(asked string) (string, bool) { return value, value != "" && strings.EqualFold(asked, key) }
+}
+
 func trusts(document, providerARN string, claim func(key string) (string, bool)) bool {
 	return decide(document, func(s statement) bool {
 		var principal struct{ Federated oneOrAll }

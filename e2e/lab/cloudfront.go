@@ -1,0 +1,251 @@
+package lab
+
+import (
+	"crypto/rand"
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// cloudFront stands in for CloudFront's API. moto's forgets an origin's access
+// control, and checks neither ETags, nor names, nor the order of a deletion.
+type cloudFront struct {
+	mu            sync.Mutex
+	distributions []*distribution
+	controls      []*accessControl
+	references    []string
+}
+
+// An element keeps its XML as it was sent.
+type element struct {
+	XML string `xml:",innerxml"`
+}
+
+type distribution struct {
+	id, arn, domain, etag, tags string
+	config                      distributionConfig
+	// deployed is what the edge serves by, or nil.
+	deployed *distributionConfig
+	// readsLeft is how often it is still reported as InProgress.
+	readsLeft int
+	cache     map[string]Answer
+}
+
+type distributionConfig struct {
+	element
+	CallerReference string
+	Enabled         bool
+	Aliases         []string `xml:"Aliases>Items>CNAME"`
+	Certificate     string   `xml:"ViewerCertificate>ACMCertificateArn"`
+	Target          string   `xml:"DefaultCacheBehavior>TargetOriginId"`
+	CachePolicy     string   `xml:"DefaultCacheBehavior>CachePolicyId"`
+	Origins         []origin `xml:"Origins>Items>Origin"`
+}
+
+type origin struct {
+	ID                     string `xml:"Id"`
+	DomainName, OriginPath string
+	Control                string `xml:"OriginAccessControlId"`
+	Identity               string `xml:"S3OriginConfig>OriginAccessIdentity"`
+}
+
+type accessControl struct {
+	element
+	id                    string
+	Name, SigningBehavior string
+}
+
+func newID() string { return "E" + rand.Text()[:13] }
+
+func (a *Account) cloudFrontCall(r *http.Request) (call Call, id string) {
+	parts := append(strings.Split(strings.TrimPrefix(r.URL.Path, "/2020-05-31/"), "/"), "", "")
+	noun := map[string]string{"distribution": "Distribution", "origin-access-control": "OriginAccessControl"}[parts[0]]
+	verb := map[string]string{http.MethodGet: "Get", http.MethodPost: "Create", http.MethodPut: "Update", http.MethodDelete: "Delete"}[r.Method]
+	call = Call{Action: verb + noun, Resource: "*"}
+	if id = parts[1]; id != "" {
+		call.Resource = "arn:aws:cloudfront::" + a.ID + ":" + parts[0] + "/" + id
+	}
+	switch {
+	case parts[0] == "tagging" && verb == "Get":
+		call.Action, call.Resource = "ListTagsForResource", r.URL.Query().Get("Resource")
+		_, id, _ = strings.Cut(call.Resource, "/")
+	case parts[2] == "invalidation":
+		call.Action = verb + "Invalidation"
+	case verb == "Get" && parts[2] == "config":
+		call.Action += "Config"
+	case verb == "Get" && id == "":
+		call.Action = "List" + noun + "s"
+	case r.URL.Query().Has("WithTags"):
+		call.Implied = []string{"cloudfront:TagResource"}
+	}
+	call.Action = "cloudfront:" + call.Action
+	return call, id
+}
+
+func (a *Account) answerCloudFront(e *exchange, id string) {
+	c := &a.cloudFront
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.distributions, func(d *distribution) bool { return d.id == id })
+	switch action := strings.TrimPrefix(e.Action, "cloudfront:"); {
+	case strings.Contains(action, "OriginAccessControl"):
+		c.answerControl(e, action, id)
+	case action == "CreateDistribution":
+		c.create(e, a.ID)
+	case action == "ListDistributions":
+		var items string
+		for _, d := range c.distributions {
+			items += "<DistributionSummary>" + d.head() + d.config.XML + "</DistributionSummary>"
+		}
+		fmt.Fprintf(e.w, "<DistributionList><IsTruncated>false</IsTruncated><Items>%s</Items></DistributionList>", items)
+	case i < 0:
+		e.Refuse(e.w, http.StatusNotFound, "NoSuchDistribution", "The specified distribution does not exist.")
+	default:
+		c.answerDistribution(e, action, c.distributions[i])
+	}
+}
+
+func (c *cloudFront) create(e *exchange, accountID string) {
+	var tagged struct {
+		DistributionConfig distributionConfig
+		Tags               element
+	}
+	if check(xml.Unmarshal(e.body, &tagged)); !e.r.URL.Query().Has("WithTags") {
+		check(xml.Unmarshal(e.body, &tagged.DistributionConfig))
+	}
+	d := &distribution{id: newID(), domain: "d" + strings.ToLower(rand.Text()[:13]) + ".cloudfront.net", tags: tagged.Tags.XML, cache: map[string]Answer{}}
+	d.arn = "arn:aws:cloudfront::" + accountID + ":distribution/" + d.id
+	if reference := tagged.DistributionConfig.CallerReference; slices.Contains(c.references, reference) {
+		e.Refuse(e.w, http.StatusConflict, "DistributionAlreadyExists", "The caller reference is associated with another distribution.")
+	} else if c.configure(e, d, tagged.DistributionConfig) {
+		c.distributions, c.references = append(c.distributions, d), append(c.references, reference)
+	}
+}
+
+func (c *cloudFront) configure(e *exchange, d *distribution, config distributionConfig) bool {
+	hasAlias := func(other *distribution) bool {
+		return other != d && slices.ContainsFunc(config.Aliases, func(alias string) bool { return slices.Contains(other.config.Aliases, alias) })
+	}
+	lacksControl := func(o origin) bool { return o.Control != "" && c.control(o.Control) == nil }
+	switch {
+	case len(config.Aliases) > 0 && !strings.HasPrefix(config.Certificate, "arn:aws:acm:us-east-1:"):
+		e.Refuse(e.w, http.StatusBadRequest, "InvalidViewerCertificate", "The specified SSL certificate doesn't exist, isn't in us-east-1 region, or isn't valid.")
+	case slices.ContainsFunc(c.distributions, hasAlias):
+		e.Refuse(e.w, http.StatusConflict, "CNAMEAlreadyExists", "One or more of the CNAMEs you provided are already associated with a different resource.")
+	case slices.ContainsFunc(config.Origins, lacksControl):
+		e.Refuse(e.w, http.StatusBadRequest, "InvalidOriginAccessControl", "The origin access control is not valid.")
+	default:
+		d.config, d.etag, d.readsLeft = config, newID(), 1
+		d.describe(e)
+		return true
+	}
+	return false
+}
+
+func (c *cloudFront) answerDistribution(e *exchange, action string, d *distribution) {
+	switch {
+	case action == "GetDistribution":
+		if d.readsLeft == 0 {
+			d.deployed = new(d.config)
+		}
+		d.describe(e)
+		d.readsLeft = max(0, d.readsLeft-1)
+	case action == "GetDistributionConfig":
+		e.w.Header().Set("ETag", d.etag)
+		fmt.Fprintf(e.w, "<DistributionConfig>%s</DistributionConfig>", d.config.XML)
+	case action == "ListTagsForResource":
+		fmt.Fprintf(e.w, "<Tags>%s</Tags>", d.tags)
+	case action == "CreateInvalidation":
+		c.invalidate(e, d)
+	case e.r.Header.Get("If-Match") != d.etag:
+		e.Refuse(e.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
+	case action == "UpdateDistribution":
+		var config distributionConfig
+		check(xml.Unmarshal(e.body, &config))
+		c.configure(e, d, config)
+	case d.config.Enabled || d.deployed == nil || d.deployed.Enabled:
+		e.Refuse(e.w, http.StatusConflict, "DistributionNotDisabled", "The distribution you are trying to delete has not been disabled.")
+	default:
+		c.distributions = slices.DeleteFunc(c.distributions, func(other *distribution) bool { return other == d })
+		e.w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+// invalidate does nothing for a reference that it has seen.
+func (c *cloudFront) invalidate(e *exchange, d *distribution) {
+	var batch struct {
+		CallerReference string
+		Paths           []string `xml:"Paths>Items>Path"`
+	}
+	check(xml.Unmarshal(e.body, &batch))
+	if reference := d.id + batch.CallerReference; !slices.Contains(c.references, reference) {
+		c.references = append(c.references, reference)
+		for _, path := range batch.Paths {
+			delete(d.cache, path)
+		}
+	}
+	fmt.Fprintf(e.w, "<Invalidation><Id>%s</Id><Status>InProgress</Status></Invalidation>", newID())
+}
+
+func (d *distribution) head() string {
+	status := "Deployed"
+	if d.readsLeft > 0 {
+		status = "InProgress"
+	}
+	return fmt.Sprintf("<Id>%s</Id><ARN>%s</ARN><Status>%s</Status><DomainName>%s</DomainName><LastModifiedTime>2026-01-01T00:00:00Z</LastModifiedTime>", d.id, d.arn, status, d.domain)
+}
+
+func (d *distribution) describe(e *exchange) {
+	e.w.Header().Set("ETag", d.etag)
+	fmt.Fprintf(e.w, "<Distribution>%s<DistributionConfig>%s</DistributionConfig></Distribution>", d.head(), d.config.XML)
+}
+
+func (c *cloudFront) control(id string) *accessControl {
+	if i := slices.IndexFunc(c.controls, func(control *accessControl) bool { return control.id == id }); i >= 0 {
+		return c.controls[i]
+	}
+	return nil
+}
+
+func (c *cloudFront) answerControl(e *exchange, action, id string) {
+	control := c.control(id)
+	usesIt := func(d *distribution) bool {
+		return slices.ContainsFunc(d.config.Origins, func(o origin) bool { return o.Control == id })
+	}
+	switch {
+	case action == "ListOriginAccessControls":
+		var items string
+		for _, control := range c.controls {
+			items += "<OriginAccessControlSummary><Id>" + control.id + "</Id>" + control.XML + "</OriginAccessControlSummary>"
+		}
+		fmt.Fprintf(e.w, "<OriginAccessControlList><IsTruncated>false</IsTruncated><Items>%s</Items></OriginAccessControlList>", items)
+	case action == "CreateOriginAccessControl":
+		control = &accessControl{id: newID()}
+		check(xml.Unmarshal(e.body, control))
+		if slices.ContainsFunc(c.controls, func(other *accessControl) bool { return other.Name == control.Name }) {
+			e.Refuse(e.w, http.StatusConflict, "OriginAccessControlAlreadyExists", "An origin access control with the same name already exists.")
+			return
+		}
+		c.controls = append(c.controls, control)
+		control.describe(e)
+	case control == nil:
+		e.Refuse(e.w, http.StatusNotFound, "NoSuchOriginAccessControl", "The origin access control does not exist.")
+	case action == "GetOriginAccessControl":
+		control.describe(e)
+	case action != "DeleteOriginAccessControl" || e.r.Header.Get("If-Match") != "V"+id:
+		e.Refuse(e.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
+	case slices.ContainsFunc(c.distributions, usesIt):
+		e.Refuse(e.w, http.StatusConflict, "OriginAccessControlInUse", "The origin access control is in use.")
+	default:
+		c.controls = slices.DeleteFunc(c.controls, func(other *accessControl) bool { return other == control })
+		e.w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+func (c *accessControl) describe(e *exchange) {
+	e.w.Header().Set("ETag", "V"+c.id)
+	fmt.Fprintf(e.w, "<OriginAccessControl><Id>%s</Id><OriginAccessControlConfig>%s</OriginAccessControlConfig></OriginAccessControl>", c.id, c.XML)
+}
