@@ -12,20 +12,21 @@ import (
 // printApplied ends with what to do next.
 func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
 	if result.Err() != nil {
-		fmt.Fprintf(w, "\nNot finished: %s made. Mend what failed above, then apply again.\n", countChanges(result))
+		fmt.Fprintf(w, "\nNot finished: %s made. Mend what failed above, then apply again.\n", countChanges(result.Changes()))
 		return
 	}
-	fmt.Fprintf(w, "\nDone: %s made.\n\n", countChanges(result))
+	fmt.Fprintf(w, "\nDone: %s made.\n\n", countChanges(result.Changes()))
 	printIssuer(w, result)
+	printAdoptedSettings(w, result)
 
 	if result.Cluster == nil || result.Warns(reconcile.OtherIssuer) {
 		printIssuerFlags(w, result)
 	}
-	if c.NoIAM {
+	if c.NoIAM && len(c.AccountRoles) == 0 {
 		fmt.Fprintln(w, "\nNext, have an IAM OIDC provider registered for this issuer, if there is none.")
 	}
 	fmt.Fprintln(w, "\nNext, give a ServiceAccount a role, with `irsad role create` or by hand:")
-	if result.ConfigMap == "" {
+	if result.ConfigMap == "" || c.NoIAM && len(c.AccountRoles) > 0 {
 		fmt.Fprintf(w, "\n  irsad render trust-policy --service-account default/my-app %s > trust.json\n", renderFlags(result, c))
 	} else {
 		fmt.Fprintf(w, `
@@ -38,8 +39,19 @@ func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
 	fmt.Fprintln(w, "\nTo follow key changes, keep `irsad run` going with the same settings.")
 }
 
-func countChanges(result reconcile.Result) string {
-	switch n := len(result.Changes()); n {
+func printAdoptedSettings(w io.Writer, result reconcile.Result) {
+	if len(result.Settings) == 0 {
+		return
+	}
+	fmt.Fprint(w, "\nAfter the adoption, stop whatever else writes these documents, and give every irsad command:\n\n ")
+	for _, flag := range result.Settings {
+		fmt.Fprint(w, " ", shell.Quote(flag))
+	}
+	fmt.Fprintln(w)
+}
+
+func countChanges(changes []reconcile.Change) string {
+	switch n := len(changes); n {
 	case 0:
 		return "no changes"
 	case 1:

@@ -39,14 +39,11 @@ func printPlan(w io.Writer, result reconcile.Result) {
 	printFacts(w, fact{"AWS caller", result.Caller}, fact{"Cluster", describeCluster(result.Cluster)}, fact{"Issuer", result.IssuerURL})
 
 	counts := map[reconcile.Action]int{}
-	signs := map[reconcile.Action]string{reconcile.Create: "+", reconcile.Update: "~"}
 	for _, change := range result.Changes() {
 		counts[change.Action]++
-		fmt.Fprintf(w, "\n  %s %s %s\n", signs[change.Action], change.Resource, change.Name)
-		for _, detail := range change.Details {
-			fmt.Fprintf(w, "      %s\n", detail)
-		}
 	}
+	printChanges(w, result.Changes())
+	printAdoptedSettings(w, result)
 	switch {
 	case result.Err() != nil:
 		fmt.Fprintln(w, "\nThe plan is incomplete.")
@@ -54,5 +51,15 @@ func printPlan(w io.Writer, result reconcile.Result) {
 		fmt.Fprintln(w, "\nNo changes. The issuer is up to date.")
 	default:
 		fmt.Fprintf(w, "\nPlan: %d to create, %d to update.\n", counts[reconcile.Create], counts[reconcile.Update])
+	}
+}
+
+func printChanges(w io.Writer, changes []reconcile.Change) {
+	signs := map[reconcile.Action]string{reconcile.Create: "+", reconcile.Update: "~", reconcile.Delete: "-"}
+	for _, change := range changes {
+		fmt.Fprintf(w, "\n  %s %s %s\n", signs[change.Action], change.Resource, change.Name)
+		for _, detail := range change.Details {
+			fmt.Fprintf(w, "      %s\n", detail)
+		}
 	}
 }

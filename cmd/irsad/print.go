@@ -54,6 +54,12 @@ func printFacts(w io.Writer, facts ...fact) {
 func printIssuer(w io.Writer, result reconcile.Result) {
 	printFacts(w, fact{"Issuer", result.IssuerURL}, fact{"Provider", result.ProviderARN}, fact{"Thumbprint", result.Thumbprint},
 		fact{"Cluster", describeCluster(result.Cluster)})
+	for _, other := range result.Accounts {
+		printFacts(w, fact{"Provider", other.ProviderARN})
+	}
+	if result.CloudFront != nil {
+		printFacts(w, fact{"CloudFront", result.CloudFront.ID}, fact{"DNS record", result.CloudFront.DNSRecord})
+	}
 }
 
 func describeCluster(cluster *reconcile.Cluster) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,11 +14,11 @@ import (
 
 func (c *cli) renderPermissionsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "permissions", Short: "The least IAM policy that irsad needs with these settings"}
-	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap, which creates everything, or daemon, which keeps it current")
+	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap creates everything, daemon keeps it current, destroy removes it, and account-role is for a further account")
 	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
-		if role := policy.Role(*role); role == policy.Bootstrap || role == policy.Daemon {
+		if role := policy.Role(*role); slices.Contains(policy.Roles(), role) {
 			return s.Permissions(role)
 		}
-		return nil, fmt.Errorf("--for: %q must be bootstrap or daemon", *role)
+		return nil, fmt.Errorf("--for: %q must be one of %s", *role, policy.Roles())
 	}, config.Hosting, config.AWS, config.Trust, config.Ledger)
 }

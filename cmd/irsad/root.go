@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ policy into the cluster.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.keysCommand(),
+		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.destroyCommand(), c.keysCommand(),
 		c.webhookCommand(), c.doctorCommand(), c.roleCommand(), c.auditCommand(), c.renderCommand(), c.versionCommand(),
 	)
 	root.SetOut(stdout) // the completion command takes this up as it is made
@@ -80,7 +81,11 @@ func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup
 	if err != nil {
 		return nil, err
 	}
-	return setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(safe(cmd.ErrOrStderr()), "irsad:", text) })
+	s, err := setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(safe(cmd.ErrOrStderr()), "irsad:", text) })
+	if err != nil || !slices.Contains(c.sections[cmd], config.Consent) {
+		return s, err
+	}
+	return s.ForAdoption(cmd.Context())
 }
 
 // group returns a command that only holds others.

@@ -2,7 +2,11 @@
 // caller is, clients that stay in the caller's account, and errors that say what to fix.
 package account
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
 
 // An Account is where ARNs are made.
 type Account struct {
@@ -12,6 +16,12 @@ type Account struct {
 // ProviderARN returns the ARN of the OIDC provider for an issuer, given without its scheme.
 func (a Account) ProviderARN(issuerName string) string {
 	return "arn:" + a.Partition + ":iam::" + a.ID + ":oidc-provider/" + issuerName
+}
+
+// Owns reports whether a resource's ARN is in this account.
+func (a Account) Owns(resourceARN string) bool {
+	parsed, err := arn.Parse(resourceARN)
+	return err == nil && parsed.Partition == a.Partition && parsed.AccountID == a.ID
 }
 
 type partition struct {

@@ -22,7 +22,7 @@ func (s *Session) Refresh(ctx context.Context) {
 		return
 	}
 	// A half-written file leaves the credentials as they are, until the next pass.
-	if loaded, err := load(ctx, s.profile, s.config.Region); err == nil {
+	if loaded, err := load(ctx, s.options.Profile, s.config.Region); err == nil {
 		s.credentials.Store(&loaded.Credentials)
 		s.files, s.caller = files, nil
 	}

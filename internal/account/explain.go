@@ -64,6 +64,14 @@ type explained struct {
 func (e *explained) Error() string { return e.text }
 func (e *explained) Unwrap() error { return e.cause }
 
+// innermost drops what the SDK wraps around an explained error.
+func innermost(err error) error {
+	if inner, ok := errors.AsType[*explained](err); ok {
+		return inner
+	}
+	return err
+}
+
 func (s *Session) explainErrors(stack *middleware.Stack) error {
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Explain",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
@@ -78,10 +86,17 @@ func (s *Session) explainErrors(stack *middleware.Stack) error {
 		}), middleware.After)
 }
 
+var actionNames = map[string]string{
+	"CreateDistributionWithTags": "CreateDistribution", "ListObjectsV2": "ListBucket", "GetBucketEncryption": "GetEncryptionConfiguration",
+}
+
 // actionOf returns the IAM action that a call needs.
 func actionOf(service, operation string) string {
 	if block, ok := strings.CutSuffix(operation, "PublicAccessBlock"); ok {
 		operation = block + "BucketPublicAccessBlock"
+	}
+	if action, differs := actionNames[operation]; differs {
+		operation = action
 	}
 	return strings.ToLower(service) + ":" + operation
 }
@@ -129,6 +144,12 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 		return "; pass the bucket's region as --region"
 	case "BucketAlreadyExists":
 		return "; another account has this bucket name, so choose another --bucket"
+	case "InvalidViewerCertificate":
+		return "; --cloudfront-certificate must be issued, unexpired, and for the domain in --issuer-url"
+	case "CNAMEAlreadyExists":
+		return "; another distribution has this domain: if that one leads to this bucket, use --public-by none --cloudfront-id ID in place of --cloudfront"
+	case "AccessControlListNotSupported":
+		return "; the bucket has ACLs disabled: run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
 	case "LimitExceeded":
 		return "; delete providers that are no longer used, or ask AWS for a higher quota"
 	}
@@ -153,7 +174,11 @@ func alsoDenies(action string) string {
 	case "s3:GetObject":
 		return " and s3:ListBucket, or, if the bucket is another account's, choose another --bucket"
 	case "s3:PutObject":
-		return ", and check that the bucket's policy does not insist on KMS"
+		return ", and check that the bucket's policy does not insist on KMS (if it does: --cloudfront --encryption bucket)"
+	case "sts:AssumeRole":
+		return ", and have the role trust the caller, with the --external-id that it asks for"
+	case "cloudfront:CreateDistribution":
+		return " and cloudfront:TagResource"
 	case "s3:CreateBucket":
 		return " and s3:TagResource"
 	case "iam:CreateOpenIDConnectProvider":

@@ -2,7 +2,9 @@ package account
 
 import (
 	"context"
+	"os"
 	"regexp"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -19,12 +21,17 @@ var awsEndpoint = regexp.MustCompile(`^https?://([^/]+\.)?s3([.-][^/]+)?\.(amazo
 func (s *Session) S3() *s3.Client {
 	return s3.NewFromConfig(s.config, func(o *s3.Options) {
 		// Several stores refuse the chunked uploads that optional checksums bring.
-		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		if !strings.EqualFold(os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION"), "when_supported") {
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		}
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		if s.options.S3Endpoint != "" {
+			o.BaseEndpoint = &s.options.S3Endpoint
+		}
 		if isAWS(o.BaseEndpoint) {
 			o.APIOptions = append(o.APIOptions, s.expectOwner)
 		} else {
-			o.UsePathStyle = true
+			o.UsePathStyle = !s.options.S3VirtualHosts
 		}
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
@@ -30,12 +31,16 @@ type Options struct {
 	Profile, Region string
 	// AccountID, if set, is the only account that the session may act in.
 	AccountID string
+	// S3Endpoint, if set, is that of a store that imitates S3.
+	S3Endpoint     string
+	S3VirtualHosts bool
 }
 
 // A Session makes AWS clients. It is safe for concurrent use.
 type Session struct {
-	config                     aws.Config
-	profile, region, accountID string
+	config  aws.Config
+	options Options
+	region  string
 
 	credentials atomic.Pointer[aws.CredentialsProvider]
 	// refused is whether AWS has turned the credentials down since they were loaded.
@@ -54,7 +59,7 @@ type Caller struct {
 
 // NewSession reads the SDK's settings. It makes no call.
 func NewSession(ctx context.Context, options Options) (*Session, error) {
-	s := &Session{profile: options.Profile, accountID: options.AccountID, files: sharedFilesDigest()}
+	s := &Session{options: options, files: sharedFilesDigest()}
 	loaded, err := load(ctx, options.Profile, options.Region)
 	if s.region = loaded.Region; err == nil && s.region == "" {
 		// IAM is global, but credentials from a role are set up with some region's STS.
@@ -105,8 +110,8 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 		return Caller{}, fmt.Errorf("STS gave the caller as %q: %w", aws.ToString(out.Arn), err)
 	}
 	caller := Caller{ARN: parsed.String(), Account: Account{Partition: parsed.Partition, ID: cmp.Or(aws.ToString(out.Account), parsed.AccountID)}}
-	if s.accountID != "" && s.accountID != caller.ID {
-		return Caller{}, fmt.Errorf("%w: --account-id is %s, but they are those of %s; choose others with --aws-profile", ErrOtherAccount, s.accountID, caller.ARN)
+	if s.options.AccountID != "" && s.options.AccountID != caller.ID {
+		return Caller{}, fmt.Errorf("%w: --account-id is %s, but they are those of %s; choose others with --aws-profile", ErrOtherAccount, s.options.AccountID, caller.ARN)
 	}
 	s.caller = &caller
 	return caller, nil
@@ -114,8 +119,8 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 
 // Account returns the account that was named, without a call, or else the caller's.
 func (s *Session) Account(ctx context.Context) (Account, error) {
-	if s.accountID != "" {
-		return Account{Partition: Partition(s.region), ID: s.accountID}, nil
+	if s.options.AccountID != "" {
+		return Account{Partition: Partition(s.region), ID: s.options.AccountID}, nil
 	}
 	caller, err := s.Caller(ctx)
 	return caller.Account, err
@@ -124,5 +129,8 @@ func (s *Session) Account(ctx context.Context) (Account, error) {
 // IAM returns a client.
 func (s *Session) IAM() *iam.Client { return iam.NewFromConfig(s.config) }
 
+// CloudFront returns a client.
+func (s *Session) CloudFront() *cloudfront.Client { return cloudfront.NewFromConfig(s.config) }
+
 // NamesAccount reports whether Account needs no call.
-func (s *Session) NamesAccount() bool { return s.accountID != "" }
+func (s *Session) NamesAccount() bool { return s.options.AccountID != "" }

@@ -113,6 +113,19 @@ func (c *Client) Save(ctx context.Context, resource string, object Object) error
 	return c.explain(err, verb, resource)
 }
 
+// Delete removes an object that was read, unless it has changed since.
+func (c *Client) Delete(ctx context.Context, resource string, object Object) error {
+	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: new(object.GetResourceVersion())}}
+	_, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (rest.Result, error) {
+		result := client.Delete().Namespace(object.GetNamespace()).Resource(resource).Name(object.GetName()).Body(options).Do(ctx)
+		return result, result.Error()
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return c.explain(err, "delete", resource)
+}
+
 func (c *Client) explain(err error, verb, resource string) error {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {

@@ -13,20 +13,36 @@ import (
 
 // A TrustConfigMap tells the cluster's users how to write a role for this issuer.
 type TrustConfigMap struct {
-	Name                   ObjectName
-	IssuerURL, ProviderARN string
-	Audiences              []string
+	Name      ObjectName
+	IssuerURL string
+	// ProviderARN is "" while the caller's own account has none to tell of.
+	ProviderARN string
+	// Others are the providers of further accounts.
+	Others    []OtherProvider
+	Audiences []string
+}
+
+// An OtherProvider gets keys of its own, which end in its account's ID.
+type OtherProvider struct {
+	AccountID, ARN string
 }
 
 type configMapEntry struct{ key, value string }
 
-func (t TrustConfigMap) entries() []configMapEntry {
-	return []configMapEntry{
-		{"trust-policy.json", string(policy.ClusterAPITrust(t.ProviderARN))},
-		{"trust-policy-strict.json", string(policy.StrictTrust(t.ProviderARN, policy.Placeholder, t.Audiences))},
-		{"issuer-url", t.IssuerURL},
-		{"provider-arn", t.ProviderARN},
+func (t TrustConfigMap) entries() (entries []configMapEntry) {
+	add := func(suffix, arn string) {
+		entries = append(entries,
+			configMapEntry{"trust-policy" + suffix + ".json", string(policy.ClusterAPITrust(arn))},
+			configMapEntry{"trust-policy-strict" + suffix + ".json", string(policy.StrictTrust(arn, policy.Placeholder, t.Audiences))},
+			configMapEntry{"provider-arn" + suffix, arn})
 	}
+	if t.ProviderARN != "" {
+		add("", t.ProviderARN)
+	}
+	for _, other := range t.Others {
+		add("-"+other.AccountID, other.ARN)
+	}
+	return append(entries, configMapEntry{"issuer-url", t.IssuerURL})
 }
 
 // A ConfigMapDiff is a pending write of the ConfigMap.
@@ -56,6 +72,10 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 		}
 	}
 
+	if object.Annotations[owner.Destroyed] != "" && len(diff.Keys) == 0 {
+		diff.Keys = []string{owner.Destroyed}
+	}
+
 	ours, issuerURL := owner.IsOurs(object.Labels[owner.Managed]), object.Annotations[owner.Issuer]
 	switch {
 	case len(diff.Keys) == 0:
@@ -67,9 +87,10 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 	case !ours:
 		diff.Adopt = true
 		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
-	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt:
+	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt && object.Annotations[owner.Destroyed] == "":
 		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, issuerURL)
 	}
+	delete(object.Annotations, owner.Destroyed)
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, want.IssuerURL)
 	return diff, nil
 }

@@ -31,18 +31,17 @@ type Config struct {
 
 	IssuerURL, JWKSPath string
 
-	Bucket, Prefix    string
-	AllowPublicPolicy bool
-	PublicBy          PublicBy
-
+	Storing
 	Serving
 
 	Region, AWSProfile, AccountID string
 
-	Audiences   []string
-	Thumbprints Thumbprints
-	IssuerCA    string
-	NoIAM       bool
+	Audiences    []string
+	Thumbprints  Thumbprints
+	IssuerCA     string
+	NoIAM        bool
+	AccountRoles []string
+	ExternalID   string
 
 	ConfigMap   cluster.ObjectName
 	NoConfigMap bool
@@ -52,6 +51,7 @@ type Config struct {
 	KeyRetention time.Duration
 
 	Wait      time.Duration
+	NoRevive  bool
 	CacheWait time.Duration
 
 	CanaryServiceAccount cluster.ObjectName
@@ -71,6 +71,7 @@ type Config struct {
 	injection injection
 
 	Adopt, TakeOver bool
+	UnlistedKeys    UnlistedKeys
 
 	given []given
 }
@@ -83,13 +84,13 @@ func (c *Config) ClusterOptions(timeout time.Duration) cluster.Options {
 	}
 }
 
-// PublicBy says how the documents in a bucket become readable.
-type PublicBy string
+// UnlistedKeys is the decision on adopted keys that no source shows.
+type UnlistedKeys string
 
-// The ways.
+// The decisions.
 const (
-	ByPolicy  PublicBy = "policy"
-	ByNothing PublicBy = "none"
+	KeepUnlisted UnlistedKeys = "keep"
+	DropUnlisted UnlistedKeys = "drop"
 )
 
 // A LogFormat is one of log/slog's.

@@ -163,6 +163,9 @@ type given struct {
 // IsGiven reports whether the user set a setting, by its flag's name.
 func (c *Config) IsGiven(name string) bool { return len(c.Given(name)) > 0 }
 
+// IsChosen is IsGiven, but takes a template's blank for no choice.
+func (c *Config) IsChosen(name string) bool { return strings.Join(c.Given(name), "") != "" }
+
 // Given returns every text that the user gave a setting, empty ones too.
 func (c *Config) Given(name string) (texts []string) {
 	for _, g := range c.given {
@@ -175,4 +178,14 @@ func (c *Config) Given(name string) (texts []string) {
 
 func (s setting) flagOnly() string {
 	return fmt.Sprintf("consent that stayed set would apply at every start; remove it, and pass --%s once", s.name)
+}
+
+// Infer sets what irsad has found out, as if the user had given it. It leaves what the user did give.
+func (c *Config) Infer(name, text string) error {
+	for _, s := range c.settings() {
+		if s.name == name && text != "" && !c.IsChosen(name) {
+			return c.set(s, []input{{"--" + name + ", as found", text}})
+		}
+	}
+	return nil
 }

@@ -54,11 +54,11 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Config{
-		File: got.File, Token: "t", Bucket: "from-flag", Prefix: "from/env", Region: "eu-west-1", AccountID: "012345678901",
+		File: got.File, Token: "t", Storing: Storing{Bucket: "from-flag", Prefix: "from/env"}, Region: "eu-west-1", AccountID: "012345678901",
 		Audiences: []string{"a", "b"}, NoConfigMap: true, Thumbprints: Thumbprints{List: []string{strings.Repeat("ab", 20)}},
 		KeyFiles: []string{filepath.Join(filepath.Dir(got.File), "sa.pub"), "/etc/sa.pub", "/home/me/sa.pub"},
 
-		JWKSPath: "keys.json", PublicBy: ByPolicy, KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
+		JWKSPath: "keys.json", KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
 		ConfigMap: cluster.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
 		Webhook: Webhook{
 			Port: 443, MetricsPort: 9999, Namespace: "eks", Service: "pod-identity-webhook", TLSSecret: "pod-identity-webhook", InCluster: true,

@@ -13,7 +13,7 @@ import (
 // kubeconfig and its working directory.
 func (c *Config) NodeFile(region string) ([]byte, error) {
 	all := slices.DeleteFunc(slices.Clone(c.given), func(g given) bool {
-		return g.name == "aws-profile" || g.name == "context" && c.Kubeconfig == ""
+		return g.name == "aws-profile" || g.name == "s3-profile" || g.name == "context" && c.Kubeconfig == ""
 	})
 	if region != "" && !c.IsGiven("region") {
 		all = append(all, given{"region", region})

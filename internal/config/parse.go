@@ -37,6 +37,7 @@ var (
 	parseBucketName  = matching(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`, "must be a bucket's bare name: 3 to 63 lower-case letters, digits and hyphens; a path goes in --prefix")
 	parseHexSHA1     = matching(`^[0-9a-f]{40}$`, "must be auto, none, or SHA-1 hashes of 40 hex digits")
 	parseSubjectText = matching(`^[a-z0-9*?-]{1,63}/[a-z0-9*?.-]{1,253}$`, "must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
+	parseExternalID  = matching(`^[\w+=,.@:/-]{2,1000}$`, "must be 2 to 1,000 letters, digits and _+=,.@:/-")
 	parseObjectName  = cluster.ParseObjectName
 )
 

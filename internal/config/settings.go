@@ -19,7 +19,7 @@ const (
 	Trust      Section = "Provider and ConfigMap"
 	Ledger     Section = "Ledger"
 	Consent    Section = "Consent (flags only; each applies once)"
-	Once       Section = "Waiting"
+	Once       Section = "Unattended"
 	Rotation   Section = "Rotation"
 	Canary     Section = "Canary"
 	Daemon     Section = "Daemon"
@@ -54,12 +54,8 @@ func (c *Config) settings() []setting {
 		{KeySources, "no-cluster", boolean(&c.NoCluster), "use no cluster: keys come from --key alone, and no ConfigMap is written"},
 		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the owner's `NAME` in the ledger and in tags"},
 
-		{Hosting, "bucket", one(&c.Bucket, parseBucket), "publish to the S3 bucket `NAME`, created if missing"},
-		{Hosting, "prefix", one(&c.Prefix, parsePrefix), "the issuer's `PATH` in the bucket"},
-		{Hosting, "allow-public-policy", boolean(&c.AllowPublicPolicy), "allow relaxing Block Public Access on a bucket that irsad did not create"},
-		{Hosting, "public-by", one(&c.PublicBy, oneOf(ByPolicy, ByNothing)).or("policy"), "the `WAY` to make the documents readable: policy, or none to leave that to you"},
 		{Hosting, "issuer-url", text(&c.IssuerURL), "the public `URL` (default: the bucket's); alone, it is checked and registered"},
-		{Hosting, "jwks-path", text(&c.JWKSPath).or("keys.json"), "the JWKS's `PATH` below the issuer URL"},
+		{Hosting, "jwks-path", text(&c.JWKSPath).or("keys.json"), "the JWKS's `PATH` below the issuer URL; an issuer in a bucket keeps the one that it has"},
 
 		{AWS, "region", one(&c.Region, parseRegion), "the bucket's `REGION` (default: the AWS SDK's)"},
 		{AWS, "aws-profile", text(&c.AWSProfile), "the AWS profile `NAME`, for irsad only and not for a kubeconfig's plugin"},
@@ -68,7 +64,9 @@ func (c *Config) settings() []setting {
 		{Trust, "audience", list(&c.Audiences, parseAudience).or(defaultAudience), "the `AUDIENCE` of tokens for AWS; repeats"},
 		{Trust, "thumbprint", thumbprints(&c.Thumbprints).or("auto"), "the provider's thumbprints: auto, none, or a `LIST` of SHA-1 hashes"},
 		{Trust, "issuer-ca", path(&c.IssuerCA), "`FILE` with the CA of an issuer that is not publicly trusted"},
-		{Trust, "no-iam", boolean(&c.NoIAM), "leave the IAM provider to someone else"},
+		{Trust, "no-iam", boolean(&c.NoIAM), "leave the IAM provider in the caller's account to someone else"},
+		{Trust, "account-role", list(&c.AccountRoles, parseRoleARN), "also keep a provider in the account of the role `ARN`, by assuming it; repeats"},
+		{Trust, "external-id", one(&c.ExternalID, parseExternalID), "the external `ID` that those roles ask for"},
 		{Trust, "configmap", one(&c.ConfigMap, parseObjectName).or("default/boilerplate-oidc-trust-policy"), "the trust-policy ConfigMap's `NAMESPACE/NAME`"},
 		{Trust, "no-configmap", boolean(&c.NoConfigMap), "write no ConfigMap"},
 
@@ -77,9 +75,11 @@ func (c *Config) settings() []setting {
 		{Ledger, "key-retention", one(&c.KeyRetention, parseDuration).or("25h"), "the `DURATION` for which a key that vanished stays published"},
 
 		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of"},
+		{Consent, "unlisted-keys", one(&c.UnlistedKeys, oneOf(KeepUnlisted, DropUnlisted)), "the `FATE` of adopted keys that no source shows: keep, for one --key-retention, or drop"},
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
 
 		{Once, "wait", one(&c.Wait, parseDuration), "try again, for this `DURATION`, until keys, the read-back and the API server are all there"},
+		{Once, "no-revive", boolean(&c.NoRevive), "leave a destroyed issuer so, as an apply that no person starts should"},
 
 		{Rotation, "cache-wait", one(&c.CacheWait, parseDuration).or("1h"), "the `DURATION` for which the next key is public before anything signs with it"},
 
@@ -96,5 +96,5 @@ func (c *Config) settings() []setting {
 		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the `ARN` of the role that the token is exchanged for"},
 
 		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
-	}, c.servingSettings(), c.webhookSettings())
+	}, c.storingSettings(), c.servingSettings(), c.webhookSettings())
 }

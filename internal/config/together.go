@@ -9,7 +9,10 @@ import (
 	"github.com/irsad/irsad/internal/inject"
 )
 
-const maxAudiences = 100 // IAM's limit
+const (
+	maxAudiences = 100 // IAM's limit
+	maxAccounts  = 100
+)
 
 // A rule's text is the error if it is broken.
 type rule struct {
@@ -19,9 +22,10 @@ type rule struct {
 
 // checkTogether refuses settings that are each valid, but cannot all be meant.
 func (c *Config) checkTogether() error {
-	for _, rule := range slices.Concat([]rule{
-		{c.Bucket != "" && c.Listen != "", "--bucket and --listen are two ways to host one issuer; choose one"},
-		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
+	for _, rule := range slices.Concat(c.storingRules(), []rule{
+		{c.ExternalID != "" && len(c.AccountRoles) == 0, "--external-id is for assuming an --account-role; add one, or remove it"},
+		{len(c.AccountRoles) > maxAccounts, "--account-role is given more than the limit of 100 times; register the rest with another irsad and --issuer-url alone"},
+		{c.UnlistedKeys != "" && !c.Adopt, "--unlisted-keys is a decision at adoption; add --adopt, or remove it"},
 		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},
 		{c.injection.Expiration > inject.MaxExpiration, "--token-expiration is past Kubernetes's limit of 2^32; give seconds, such as 86400"},
 		{c.Webhook.CALifetime < minCALifetime, "--ca-lifetime is too short for a renewal to reach every API server; give 30s at the least, and days in real use"},

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/irsad/irsad/internal/shell"
 )
 
 // MaxThumbprints is how many IAM keeps for a provider.
@@ -108,8 +110,10 @@ func (s State) Lacks(thumbprints []string) []string { return without(thumbprints
 // foreignError is nil if someone else's provider works as it is.
 func foreignError(diff Diff, want Want) error {
 	var lacks []string
+	var flags string
 	for _, audience := range diff.AddClientIDs {
 		lacks = append(lacks, "the audience "+audience)
+		flags += " --audience=" + shell.Quote(audience)
 	}
 	if !want.ThumbprintsOptional {
 		for _, thumbprint := range diff.AddThumbprints {
@@ -119,7 +123,7 @@ func foreignError(diff Diff, want Want) error {
 	if len(lacks) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the provider lacks %s, and irsad did not create it; pass --adopt to add that and keep all else, or --no-iam to leave the provider to its owner", strings.Join(lacks, " and "))
+	return fmt.Errorf("the provider lacks %s, and irsad did not create it; pass --adopt%s to add that and keep all else, or --no-iam to leave the provider to its owner", strings.Join(lacks, " and "), flags)
 }
 
 func without(list, unwanted []string) []string {

@@ -34,12 +34,7 @@ type RoleState struct {
 }
 
 // Tag returns the value of one, or "".
-func (r RoleState) Tag(key string) string {
-	if i := slices.IndexFunc(r.Tags, func(tag Tag) bool { return tag.Key == key }); i >= 0 {
-		return r.Tags[i].Value
-	}
-	return ""
-}
+func (r RoleState) Tag(key string) string { return tagValue(r.Tags, key) }
 
 // Permissions are what a role may do.
 type Permissions struct {

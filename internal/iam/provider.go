@@ -4,6 +4,7 @@ package iam
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,8 @@ var ErrExists = errors.New("the provider exists already")
 type Provider struct {
 	Client                      *awsiam.Client
 	ARN, IssuerURL, ClusterName string
+	// Documents says where irsad keeps those, for the tag on a provider that it adopts.
+	Documents string
 }
 
 // State is a provider as IAM has it.
@@ -32,6 +35,25 @@ type State struct {
 	ClientIDs []string
 	// Thumbprints are in lower case.
 	Thumbprints []string
+}
+
+// Tag returns the value of one, or "".
+func (s State) Tag(key string) string { return tagValue(s.Tags, key) }
+
+func tagValue(tags []Tag, key string) string {
+	if i := slices.IndexFunc(tags, func(tag Tag) bool { return tag.Key == key }); i >= 0 {
+		return tags[i].Value
+	}
+	return ""
+}
+
+// Delete succeeds if the provider is gone already, as IAM's own call does not.
+func (p Provider) Delete(ctx context.Context) error {
+	_, err := p.Client.DeleteOpenIDConnectProvider(ctx, &awsiam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &p.ARN})
+	if account.ErrorCode(err) == "NoSuchEntity" {
+		return nil
+	}
+	return err
 }
 
 // Read looks the provider up by ARN, which needs no right to list.
@@ -104,6 +126,7 @@ func (p Provider) tags(diff Diff) (tags []types.Tag) {
 		managed := owner.Created
 		if diff.Adopt {
 			managed = owner.Adopted
+			add(owner.Documents, p.Documents)
 		}
 		add(owner.Managed, managed)
 		add(owner.Issuer, p.IssuerURL)

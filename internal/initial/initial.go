@@ -63,7 +63,7 @@ func (s Start) Write(ctx context.Context) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	result.IssuerURL, result.RegisterOnly = iss.URL(), c.Bucket == "" && c.Listen == ""
+	result.IssuerURL, result.RegisterOnly = iss.URL(), !c.Hosts()
 	result.Next = nextSteps(result, c, s.Installer)
 	settings, err := c.CommentedFile()
 	if err != nil {

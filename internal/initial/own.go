@@ -16,7 +16,7 @@ import (
 // a managed cluster nothing else could work, so there anything else is an error.
 func (s Start) registersOnly(ctx context.Context, found Result) (bool, error) {
 	c, own := s.Config, found.SigningIssuer
-	wantsAnother := c.Bucket != "" || c.Listen != "" || c.IssuerURL != "" && c.IssuerURL != own
+	wantsAnother := c.Hosts() || c.IssuerURL != "" && c.IssuerURL != own
 	if found.Installer != distro.Managed {
 		return own != "" && !wantsAnother && s.checkPublic(ctx, own) == nil, nil
 	}

@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/irsad/irsad/internal/textfile"
 )
 
-// formatVersion 2 only adds fields, whose zero values say what version 1 meant.
-const formatVersion = 2
+// Each version only adds fields, whose zero values say what the one before meant.
+const formatVersion = 3
 
 // maxSerial is the largest number that every JSON tool keeps whole.
 const maxSerial = 1 << 53
@@ -48,8 +49,11 @@ func Decode(data []byte, written time.Time) (Ledger, error) {
 
 func (l Ledger) validate() error {
 	if l.Version < 1 || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
-		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil {
+		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil || l.Version > 2 && (l.AccountRoles == nil || l.Hosting.Unblocked == nil) {
 		return errors.New("a required field is missing")
+	}
+	if !slices.Contains([]Way{ByPolicy, ByACL, ByCloudFront, ByOthers}, l.Hosting.Way) {
+		return errors.New("its way of hosting is unknown")
 	}
 	if l.Serial > maxSerial {
 		return errors.New("its serial is out of range")
@@ -88,6 +92,7 @@ func (l *Ledger) resolveStamps(written time.Time) {
 		l.Rotation.PublicSince.resolve(written)
 		l.Rotation.SigningSince.resolve(written)
 	}
+	l.Withdrawn.resolve(written)
 	l.Destroyed.resolve(written)
 }
 
@@ -95,9 +100,12 @@ func (l *Ledger) resolveStamps(written time.Time) {
 func (l Ledger) Encode() ([]byte, error) {
 	l.Version, l.Nonce = formatVersion, rand.Text()
 	l.Keys, l.Staged, l.Revoked, l.Thumbprints = listed(l.Keys), listed(l.Staged), listed(l.Revoked), listed(l.Thumbprints)
+	l.AccountRoles, l.Hosting.Unblocked = listed(l.AccountRoles), listed(l.Hosting.Unblocked)
 	data, err := json.MarshalIndent(l, "", "  ")
 	return append(data, '\n'), err
 }
 
 // listed makes an empty list [] rather than null.
-func listed[T Entry | Staged | Revoked | Thumbprint](list []T) []T { return append([]T{}, list...) }
+func listed[T Entry | Staged | Revoked | Thumbprint | string](list []T) []T {
+	return append([]T{}, list...)
+}

@@ -17,10 +17,11 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// v1 and v2 use every field of their version. They must open, whole, in every release.
+// These use every field of their version. They must open, whole, in every release.
 var (
 	v1 = string(testkeys.Must(os.ReadFile("testdata/v1.json")))
 	v2 = string(testkeys.Must(os.ReadFile("testdata/v2.json")))
+	v3 = string(testkeys.Must(os.ReadFile("testdata/v3.json")))
 
 	written = time.Date(2026, 2, 2, 1, 0, 0, 0, time.UTC)
 )
@@ -32,7 +33,16 @@ func TestEachVersionSurvivesARewrite(t *testing.T) {
 		`"at": "2026-01-01T00:00:05Z"`, `"at": "2026-01-01T00:00:05Z",`+"\n"+`      "missing_since": null,`+"\n"+`      "last_call": null`,
 		`"destroyed"`, `"rotation": null,`+"\n"+`  "destroyed"`,
 	).Replace(v1)
-	for stored, want := range map[string]string{v1: upgraded, v2: v2} {
+	to3 := strings.NewReplacer(`"version": 2`, `"version": 3`, `"destroyed"`, `"hosting": {
+    "way": "",
+    "adopted": false,
+    "distribution": "",
+    "unblocked": []
+  },
+  "account_roles": [],
+  "withdrawn": null,
+  "destroyed"`).Replace
+	for stored, want := range map[string]string{v1: to3(upgraded), v2: to3(v2), v3: v3} {
 		l := testkeys.Must(Decode([]byte(stored), written))
 		first, second := testkeys.Must(l.Encode()), testkeys.Must(l.Encode())
 		if bytes.Equal(first, second) {
@@ -86,14 +96,16 @@ func TestDamageIsToldFromANewerVersion(t *testing.T) {
 		"a bad key":        strings.Replace(v1, `"e": "AQAB"`, `"e": ""`, 1),
 		"a huge serial":    strings.Replace(v2, `"serial": 7`, `"serial": 18446744073709551615`, 1),
 		"half a rotation":  regexp.MustCompile(`(?s)"retiring": \[.*?\],`).ReplaceAllString(v2, ""),
+		"an unknown way":   strings.Replace(v3, "cloudfront", "pigeon", 1),
+		"no accounts":      regexp.MustCompile(`(?s)"account_roles": \[.*?\],`).ReplaceAllString(v3, ""),
 		"no key":           regexp.MustCompile(`(?s)"jwk": \{.*?\},`).ReplaceAllString(v1, ""),
 	} {
 		if _, err := Decode([]byte(text), time.Now()); !errors.Is(err, ErrDamaged) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if _, err := Decode([]byte(`{"version": 3, "keys": {}}`), time.Now()); err == nil || errors.Is(err, ErrDamaged) {
-		t.Errorf("version 3: got %v", err)
+	if _, err := Decode([]byte(`{"version": 4, "keys": {}}`), time.Now()); err == nil || errors.Is(err, ErrDamaged) {
+		t.Errorf("version 4: got %v", err)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Ledger is version 2 of the stored format. Its methods return changed copies.
+// A Ledger is version 3 of the stored format. Its methods return changed copies.
 type Ledger struct {
 	Version int `json:"version"`
 	// ID tells this ledger from any other that was made for the same issuer.
@@ -28,6 +28,11 @@ type Ledger struct {
 	Thumbprints []Thumbprint `json:"thumbprints"`
 	// Rotation is nil unless one is under way.
 	Rotation *Rotation `json:"rotation"`
+	Hosting  Hosting   `json:"hosting"`
+	// AccountRoles lead to the other accounts that may have a provider.
+	AccountRoles []string `json:"account_roles"`
+	// Withdrawn keeps every process from making a provider, until an explicit apply.
+	Withdrawn Stamp `json:"withdrawn"`
 	// Destroyed stops every writer until an explicit apply.
 	Destroyed Stamp `json:"destroyed"`
 }
@@ -91,6 +96,7 @@ func (l Ledger) IsIDTaken(key keys.Key) bool {
 func (l Ledger) Equal(other Ledger) bool {
 	return l.ID == other.ID && l.Issuer == other.Issuer && l.JWKSPath == other.JWKSPath && l.Epoch == other.Epoch && l.Serial == other.Serial &&
 		l.Owner == other.Owner && l.Destroyed == other.Destroyed && l.Rotation.equal(other.Rotation) &&
+		l.Withdrawn == other.Withdrawn && l.Hosting.equal(other.Hosting) && slices.Equal(l.AccountRoles, other.AccountRoles) &&
 		slices.Equal(l.Keys, other.Keys) && slices.Equal(l.Staged, other.Staged) &&
 		slices.Equal(l.Revoked, other.Revoked) && slices.Equal(l.Thumbprints, other.Thumbprints)
 }

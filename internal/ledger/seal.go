@@ -51,6 +51,11 @@ func (l Ledger) SerialOf(stored []byte) uint64 {
 	return serial
 }
 
+// IsStoredJWKS reports whether a document looks as if it was made from any ledger.
+func IsStoredJWKS(document []byte) bool {
+	return len(document)-len(bytes.TrimRight(document, " \t\n")) > wordLength
+}
+
 // IsBehind reports whether a stored JWKS was made from a later version of this ledger,
 // or from another of the same serial: a backup that has been written to once.
 func (l Ledger) IsBehind(stored []byte) bool {

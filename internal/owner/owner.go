@@ -14,6 +14,10 @@ const (
 const (
 	Issuer      = "irsad.dev/issuer-url"
 	ClusterName = "irsad.dev/cluster-name"
+	// Documents, on an adopted provider, is the bucket that was adopted with it.
+	Documents = "irsad.dev/documents"
+	// Destroyed, on the ConfigMap, stands in for the ledger of an issuer that has none.
+	Destroyed = "irsad.dev/destroyed"
 )
 
 // IsOurs reports whether a value of Managed lets irsad change its bearer.

@@ -13,22 +13,31 @@ import (
 type amendment func(ctx context.Context, p *pass, d decision) (ledger.Ledger, error)
 
 // amend makes a pass as far as the read-back. It provisions nothing.
-func (r *Reconciler) amend(ctx context.Context, change amendment) (p *pass, err error) {
-	p = r.newPass(carryOutChange, func(Step) {})
+func (r *Reconciler) amend(ctx context.Context, change amendment) (*pass, error) {
+	p := r.newPass(carryOutChange, func(Step) {})
+	return p, p.amend(ctx, change)
+}
+
+func (p *pass) amend(ctx context.Context, change amendment) error {
 	p.amendment = change
 	if !p.publish(ctx) {
-		return p, p.result.Err()
+		return p.result.Err()
 	}
+	p.refreshCache(ctx)
 	p.readBack(ctx)
-	return p, nil
+	return nil
 }
 
 // requireLedger refuses settings under which an amendment would begin an issuer.
 func (r *Reconciler) requireLedger(ctx context.Context) (storedLedger, error) {
 	if r.Host == nil {
-		return storedLedger{}, errors.New("these settings host no documents, so there is no ledger to change; pass the daemon's settings, with --bucket or --listen, or change the JWKS where it is hosted")
+		return storedLedger{}, errors.New("these settings host no documents, so there is no ledger to change; pass the daemon's settings, with --bucket, --listen or --web-root, or change the JWKS where it is hosted")
 	}
 	stored, err := r.readLedger(ctx)
+	if bucket, inBucket := r.Host.(*Bucket); inBucket && stored.usable() {
+		// The amendment's own pass reports what this cannot settle.
+		_ = (&bucketSite{Bucket: *bucket}).follow(ctx, r.newPass(planChange, func(Step) {}), stored, err)
+	}
 	switch {
 	case err != nil || stored.usable() || r.Consent.AdoptDocuments:
 		return stored, err

@@ -68,7 +68,7 @@ func (t freshToken) signsLike(other token.Token) bool {
 // proveFromOutside does as a workload would. It runs though all else has
 // failed, since that is when it matters whether tokens still work.
 func (p *pass) proveFromOutside(ctx context.Context) {
-	if p.result.Checks.Issuer == "" && !p.result.Has(Pending, StepBucket, StepCA) {
+	if p.result.Checks.Issuer == "" && !p.result.Has(Pending, StepBucket, StepCA, StepCloudFront) {
 		_ = p.fetchPublic(ctx) // its verdict is in the result
 	}
 	if !p.Canary.Sings || p.Sources.Cluster == nil || errors.Is(p.result.Err(), ledger.ErrOtherCluster) {
@@ -90,7 +90,7 @@ func (p *pass) canaryStep(ctx context.Context) Step {
 	}
 	audience, exchanges := inertAudience, p.Canary.RoleARN != ""
 	if exchanges {
-		audience = p.Audiences[0]
+		audience = p.audiences[0]
 	}
 	tokens, err := p.mint(ctx, p.view, audience)
 	if err := p.noticeRollback(ctx, tokens); err != nil {
@@ -126,7 +126,7 @@ func (p *pass) verify(tokens []freshToken) error {
 	var unpublished, foreign []string
 	for _, t := range tokens {
 		switch {
-		case t.Issuer != p.Issuer.URL():
+		case t.Issuer != p.issuer().URL():
 			foreign = append(foreign, fmt.Sprintf("%s signs as %.300q", t.server, t.Issuer))
 		case !t.VerifiesWith(p.public.Keys):
 			unpublished = append(unpublished, fmt.Sprintf("%s signs with the key %.100s", t.server, t.KeyID))
@@ -140,7 +140,7 @@ func (p *pass) verify(tokens []freshToken) error {
 	if len(foreign) == 0 {
 		return nil
 	}
-	err := fmt.Errorf("%s, so %w; its first --service-account-issuer must be %s", strings.Join(foreign, " and "), errOtherIssuer, p.Issuer.URL())
+	err := fmt.Errorf("%s, so %w; its first --service-account-issuer must be %s", strings.Join(foreign, " and "), errOtherIssuer, p.issuer().URL())
 	if !p.result.Warns(OtherIssuer) {
 		p.warn(OtherIssuer, err.Error())
 	}

@@ -10,22 +10,30 @@ import (
 // writeConfigMap is the last step, since automation takes the ConfigMap as the
 // sign that roles can be made.
 func (p *pass) writeConfigMap(ctx context.Context) {
-	if p.NoIAM && (p.ConfigMap != nil || p.AWS.NamesAccount()) {
+	if p.NoIAM && len(p.Accounts) == 0 && (p.ConfigMap != nil || p.AWS.NamesAccount()) {
 		p.deriveProviderARN(ctx)
 	}
 	skip := func(reason string) { p.record(Step{Name: StepConfigMap, Status: Skipped, Detail: reason}) }
+	want := cluster.TrustConfigMap{IssuerURL: p.issuer().URL(), Others: p.otherProviders(), Audiences: p.audiences}
+	// With further accounts, --no-iam says that the caller's own is only the host.
+	if p.NoIAM && len(p.Accounts) == 0 || p.result.Done(StepProvider) || p.result.Has(Pending, StepProvider) {
+		want.ProviderARN = p.result.ProviderARN
+	}
 	switch {
 	case p.ConfigMap == nil:
+	case p.ledger.IsLeaving():
+		skip("not written for an issuer that is being destroyed")
 	case !p.view.clusterAnswered:
 		skip("not written until the API server answers")
-	case p.result.ProviderARN == "":
+	case len(want.Others) == 0 && p.result.ProviderARN == "":
 		skip("not written until the AWS account is known")
-	case !p.NoIAM && !p.result.Done(StepProvider) && !p.result.Has(Pending, StepProvider):
+	case len(want.Others) == 0 && want.ProviderARN == "":
 		skip("not written until the provider is registered")
 	case p.result.Has(Failed, StepReadBack):
 		skip("not written until the documents can be read back")
 	default:
-		err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.configMapStep(ctx)) })
+		want.Name = *p.ConfigMap
+		err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.configMapStep(ctx, want)) })
 		if err == nil && p.result.Done(StepConfigMap) {
 			p.Consent.AdoptConfigMap, p.result.ConfigMap = false, p.ConfigMap.String()
 		}
@@ -42,12 +50,11 @@ func (p *pass) deriveProviderARN(ctx context.Context) {
 		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+account.Plain(err))
 		return
 	}
-	p.result.ProviderARN = known.ProviderARN(p.Issuer.Name())
+	p.result.ProviderARN = known.ProviderARN(p.issuer().Name())
 }
 
-func (p *pass) configMapStep(ctx context.Context) Step {
+func (p *pass) configMapStep(ctx context.Context, want cluster.TrustConfigMap) Step {
 	client := p.Sources.Cluster
-	want := cluster.TrustConfigMap{Name: *p.ConfigMap, IssuerURL: p.Issuer.URL(), ProviderARN: p.result.ProviderARN, Audiences: p.Audiences}
 	diff, err := client.CompareConfigMap(ctx, want, p.Consent.AdoptConfigMap)
 	step := Step{Name: StepConfigMap, Detail: want.Name.String(), err: err}
 	if len(diff.Keys) == 0 {
@@ -67,7 +74,7 @@ func (p *pass) configMapStep(ctx context.Context) Step {
 	}
 	step.Changes = []Change{{
 		Action: actionFor(!diff.Create), Resource: "configmap", Name: want.Name.String(), Details: details,
-		do: func(ctx context.Context) error { return client.ApplyConfigMap(ctx, diff) },
+		do: p.unlessLeaving(func(ctx context.Context) error { return client.ApplyConfigMap(ctx, diff) }),
 	}}
 	return step
 }

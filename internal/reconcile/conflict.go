@@ -22,9 +22,9 @@ const maxAttempts = 20
 // isConflict includes a new bucket that S3 does not show everywhere yet. None of
 // these may be left to the SDK's retries, which would send a stale write again.
 func isConflict(err error) bool {
-	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) ||
+	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) || errors.Is(err, errRelocated) ||
 		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
-		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket"}, account.ErrorCode(err))
+		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket", "DistributionAlreadyExists", "OriginAccessControlAlreadyExists", "PreconditionFailed"}, account.ErrorCode(err))
 }
 
 // retryConflicts runs attempt again, from its first read, for as long as other

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
+	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
@@ -52,9 +54,9 @@ func (p *pass) decide(ctx context.Context, stored storedLedger, hosted hostedKey
 	if base, err = base.Observe(p.view.Sighting, p.Retention, stored.snapshot.Now); err != nil {
 		return d, err
 	}
-	base.Issuer, base.JWKSPath = p.Issuer.URL(), p.Issuer.JWKSPath()
-	if d.next = base; !stored.usable() {
-		d.next = base.Recall(remembered)
+	base.Issuer, base.JWKSPath = p.issuer().URL(), p.issuer().JWKSPath()
+	if d.next = base.WithAccountRoles(p.accountRoles()); !stored.usable() {
+		d.next = d.next.Recall(remembered)
 	}
 	if p.amendment != nil {
 		if d.next, err = p.amendment(ctx, p, d); err != nil {
@@ -70,22 +72,29 @@ func (p *pass) decide(ctx context.Context, stored storedLedger, hosted hostedKey
 
 // establish returns the ledger to go on from: the stored one, or a new one.
 func (p *pass) establish(ctx context.Context, stored storedLedger, hosted hostedKeys) (ledger.Ledger, error) {
-	// With ledger and JWKS both gone, every workload is down, and a daemon's copy is the best there is.
-	if remembered, ok := p.memory.lastLedger(); ok && p.proof.Holds() && !stored.snapshot.Exists && !hosted.exists && !remembered.Destroyed.IsSet() {
-		return remembered.Unmarked(), nil
+	if remembered, ok := p.memory.lastLedger(); ok && !stored.snapshot.Exists && !hosted.exists {
+		if err := p.checkNotTornDown(ctx); err != nil {
+			return remembered, err
+		}
+		// With ledger and JWKS both gone, every workload is down, and a daemon's copy is the best there is.
+		if p.proof.Holds() {
+			return remembered.Unmarked(), nil
+		}
 	}
 	if !stored.usable() {
 		return p.found(stored, hosted)
 	}
 	l := stored.known
-	if !p.isBoundTo(l) && !p.Consent.AdoptDocuments {
+	if !p.isBoundTo(l) && !p.Consent.AdoptDocuments && !l.Destroyed.IsSet() {
 		return l, fmt.Errorf("the ledger %s is that of the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, or pass --adopt to move it: roles that trust the old issuer then stop working",
 			p.Ledger, l.Issuer, l.JWKSPath)
 	}
 	if l.Destroyed.IsSet() && !p.Consent.Revive {
-		return l, errors.New("this issuer was destroyed; stop irsad, or bring the issuer back with `irsad apply`")
+		return l, errDestroyed
 	}
-	l.Destroyed = ledger.Stamp{}
+	if p.Consent.Revive {
+		l = l.Revive()
+	}
 	if l.IsBehind(hosted.data) {
 		return p.catchUp(ctx, stored, hosted)
 	}
@@ -130,9 +139,25 @@ func (p *pass) found(stored storedLedger, hosted hostedKeys) (ledger.Ledger, err
 	case !p.Consent.AdoptDocuments:
 		return l, fmt.Errorf("%w. Restore the ledger, or confirm the keys with --adopt, which forgets any revocation. %s", problem, describeDoubt(hosted.keys, seen))
 	case !hosted.exists || hosted.keys.Overlaps(seen) && !p.Consent.TakeOver:
-		return l.Retain(hosted.keys.Without(seen)), nil
+		return p.adoptKeys(l, hosted)
 	}
 	return l, p.mayTakeOver(fmt.Errorf("%w: %s has none of this cluster's keys", ledger.ErrOtherCluster, hosted.where))
+}
+
+// adoptKeys asks for a decision on another tool's keys that no source shows: they may be a retired key, or a stranger's.
+func (p *pass) adoptKeys(l ledger.Ledger, hosted hostedKeys) (ledger.Ledger, error) {
+	unlisted := hosted.keys.Without(p.view.seen)
+	switch decision := p.Consent.UnlistedKeys; {
+	case unlisted.Len() == 0:
+	case decision == config.DropUnlisted && !p.view.Complete:
+		return l, errors.New("--unlisted-keys drop waits until every source answers")
+	case decision == config.DropUnlisted:
+		return l, nil
+	case decision == "" && hosted.inStore && !ledger.IsStoredJWKS(hosted.data):
+		return l, fmt.Errorf("%s has keys that no source shows: %s. Whoever holds one can take every role, and tokens that one has signed may be in use. Pass --unlisted-keys keep to retire them after %s, --unlisted-keys drop to remove them now, or --key FILE for one that must stay",
+			hosted.where, unlisted, time.Duration(p.Retention))
+	}
+	return l.Retain(unlisted), nil
 }
 
 // mayTakeOver returns refusal, with its fix, unless the former owner's keys may be dropped.
@@ -168,6 +193,7 @@ func (p *pass) admit(l ledger.Ledger) (ledger.Ledger, ledger.Proof, error) {
 func (p *pass) ledgerStep(d decision, site site) Step {
 	settle := func() {
 		p.proof = d.proof
+		p.hasRevived = p.hasRevived || p.Consent.Revive
 		p.Consent.AdoptDocuments, p.Consent.Revive = false, false
 		p.Consent.TakeOver = p.Consent.TakeOver && !p.view.Complete
 	}

@@ -14,7 +14,7 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 	if before.Issuer != "" && (before.Issuer != after.Issuer || before.JWKSPath != after.JWKSPath) {
 		details = append(details, fmt.Sprintf("~ issuer %s, JWKS at %s", after.Issuer, after.JWKSPath))
 	}
-	if before.Destroyed != after.Destroyed {
+	if before.IsLeaving() && !after.IsLeaving() {
 		details = append(details, "- the mark of a destroyed issuer")
 	}
 	if before.Owner != after.Owner {
@@ -38,7 +38,29 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 			details = append(details, "- key "+entry.Key.ID())
 		}
 	}
-	return append(details, describeIntents(before, after)...)
+	return slices.Concat(details, describeIntents(before, after), describeHosting(before, after))
+}
+
+func describeHosting(before, after ledger.Ledger) (details []string) {
+	was, is := before.Hosting, after.Hosting
+	if is.Adopted && !was.Adopted {
+		details = append(details, fmt.Sprintf("+ adopted documents, with the JWKS at %s", after.JWKSPath))
+	}
+	if is.Way != was.Way {
+		details = append(details, "~ "+describeWay(is.Way))
+	}
+	if is.Distribution != was.Distribution && is.Distribution != "" {
+		details = append(details, "+ distribution "+is.Distribution)
+	}
+	if before.ID != "" && !slices.Equal(was.Unblocked, is.Unblocked) {
+		details = append(details, "+ a record of the blocks that irsad lifts")
+	}
+	for _, role := range after.AccountRoles {
+		if !slices.Contains(before.AccountRoles, role) {
+			details = append(details, "+ account of "+role)
+		}
+	}
+	return details
 }
 
 // describeIntents is about what only a person's command or a mended ledger changes.

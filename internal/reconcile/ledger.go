@@ -45,7 +45,7 @@ func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
 }
 
 func (r *Reconciler) isBoundTo(l ledger.Ledger) bool {
-	return l.Issuer == r.Issuer.URL() && l.JWKSPath == r.Issuer.JWKSPath()
+	return l.Issuer == r.issuer().URL() && l.JWKSPath == r.issuer().JWKSPath()
 }
 
 func (r *Reconciler) writeLedger(ctx context.Context, seen store.Snapshot, next ledger.Ledger) error {
@@ -61,6 +61,8 @@ func (r *Reconciler) writeLedger(ctx context.Context, seen store.Snapshot, next 
 
 // editLedger is for changes that leave the published set alone. It does nothing without a ledger.
 func (r *Reconciler) editLedger(ctx context.Context, edit func(l ledger.Ledger, now time.Time) ledger.Ledger) error {
+	r.memory.editing.Lock()
+	defer r.memory.editing.Unlock()
 	return retryConflicts(ctx, func() error {
 		stored, err := r.readLedger(ctx)
 		if err != nil || !stored.usable() {

@@ -3,8 +3,10 @@ package reconcile
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -23,6 +25,14 @@ type memory struct {
 	unexplained, suspected []keys.Key
 
 	store storeVerdict
+
+	// located is the issuer, where the settings leave part of it open.
+	located atomic.Pointer[issuer.Issuer]
+	// distribution is the ID of one that this process has made.
+	distribution atomic.Pointer[string]
+	hadProvider  atomic.Bool
+	// editing keeps this process's accounts from competing for the ledger.
+	editing sync.Mutex
 }
 
 type storeVerdict struct {

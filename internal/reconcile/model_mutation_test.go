@@ -37,7 +37,7 @@ func TestModelCatchesEachBrokenRule(t *testing.T) {
 		{"a stranger is refused", "../ledger/owner.go", "s.FromFiles.Len() > 0 && !proof.files", "false"},
 		{"the ledger is written before the JWKS", "publish.go", "before, []Step{p.ledgerStep(d, site)}, after", "before, after, []Step{p.ledgerStep(d, site)}"},
 		{"the sources are read after the ledger", "publish.go", readsInOrder, "p.lookAtSources(ctx)\n" + strings.TrimSuffix(readsInOrder, "p.lookAtSources(ctx)")},
-		{"the JWKS is written conditionally", "bucket.go", "{ return object.Swap(ctx, stored, data) }", "{ fresh, _ := object.Read(ctx); return object.Swap(ctx, fresh, data) }"},
+		{"the JWKS is written conditionally", "documents.go", "{ return object.Swap(ctx, stored, data) }", "{ fresh, _ := object.Read(ctx); return object.Swap(ctx, fresh, data) }"},
 		{"the ledger is written conditionally", "ledger.go", "err = r.Ledger.Swap(ctx, seen, data)", "seen, _ = r.Ledger.Read(ctx)\n\t\terr = r.Ledger.Swap(ctx, seen, data)"},
 		{"a lost ledger stops all writes", "decide.go", "!hosted.exists && stored.damage == nil {", "stored.damage == nil {"},
 		{"a ledger is created only after a second look", "decide.go", "if !d.stored.usable() && !site.jwks().exists {", "if false {"},

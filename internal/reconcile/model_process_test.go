@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
@@ -64,8 +65,15 @@ func (p *process) restart() {
 	}
 	p.reconciler = New(Options{
 		Issuer: modelIssuer, Sources: sources, Retention: ledger.Retention(modelRetention), Ledger: link{p.ledger, p},
-		Host: &Bucket{Bucket: s3.Bucket{Issuer: modelIssuer}, JWKS: link{p.jwks, p}, Discovery: link{p.discovery, p}},
+		Host: &Bucket{Bucket: s3.Bucket{Issuer: modelIssuer}, Way: new(ledger.ByOthers), Document: p.document},
 	})
+}
+
+func (p *process) document(key string, _ store.Exposure) store.Document {
+	if key == issuer.DiscoveryPath {
+		return link{p.discovery, p}
+	}
+	return link{p.jwks, p}
 }
 
 func (p *process) readFile(i int) (keys.Set, error) {

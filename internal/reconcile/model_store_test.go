@@ -41,6 +41,8 @@ type link struct {
 
 func (l link) String() string { return l.name }
 
+func (l link) Delete(context.Context) error { panic("a pass deletes nothing") }
+
 func (l link) Read(context.Context) (store.Snapshot, error) {
 	w := l.process.world
 	if err := l.process.call("reads " + l.name); err != nil {

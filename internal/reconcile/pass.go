@@ -19,7 +19,12 @@ type pass struct {
 	shown    []StepName
 
 	// amendment is nil unless a person is changing the ledger.
-	amendment amendment
+	amendment  amendment
+	isRevoking bool
+	// hasRevived is whether this pass has spent the consent to undo a teardown.
+	hasRevived bool
+	// audiences are the settings', or those of an adopted provider.
+	audiences []string
 
 	// What earlier steps leave for later ones.
 	view   view
@@ -33,25 +38,32 @@ type pass struct {
 }
 
 func (r *Reconciler) newPass(execute func(context.Context, Change) (Status, error), progress func(Step)) *pass {
-	return &pass{Reconciler: r, execute: execute, progress: progress, result: Result{
-		IssuerURL: r.Issuer.URL(), JWKSURL: r.Issuer.JWKSURL(), Audiences: r.Audiences,
+	return &pass{Reconciler: r, execute: execute, progress: progress, audiences: r.Audiences, result: Result{
+		IssuerURL: r.issuer().URL(), JWKSURL: r.issuer().JWKSURL(), Audiences: r.Audiences,
 		Keys: []KeyStatus{}, Warnings: []Warning{},
 	}}
 }
 
 func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Change) (Status, error), progress func(Step)) Result {
 	p := r.newPass(execute, progress)
+	adopts := r.Consent.AdoptDocuments
 	r.AWS.Refresh(ctx)
 	if p.publish(ctx) {
+		p.refreshCache(ctx)
 		p.readBack(ctx)
 		p.register(ctx)
 		p.writeConfigMap(ctx)
 		p.checkSigningIssuer(ctx)
 	}
-	if p.Probes {
+	if p.Probes && !p.isUnassigned() {
 		p.proveFromOutside(ctx)
 	}
-	p.conclude()
+	if adopts && p.ledger.Hosting.Adopted {
+		p.result.Settings = p.adoptedSettings()
+	}
+	if p.conclude(); p.isUnassigned() {
+		p.result.IssuerURL, p.result.JWKSURL, p.result.ProviderARN = "", "", ""
+	}
 	return p.result
 }
 
@@ -109,7 +121,7 @@ func (p *pass) identify(ctx context.Context) bool {
 		p.fail(StepAWS, err)
 		return false
 	}
-	p.result.Caller, p.result.ProviderARN = caller.ARN, caller.ProviderARN(p.Issuer.Name())
+	p.result.Caller, p.result.ProviderARN = caller.ARN, caller.ProviderARN(p.issuer().Name())
 	p.record(Step{Name: StepAWS, Status: OK, Detail: caller.ARN})
 	return true
 }
@@ -119,10 +131,10 @@ func (p *pass) checkSigningIssuer(ctx context.Context) {
 		return
 	}
 	switch signing := p.Sources.Cluster.SigningIssuer(ctx); signing {
-	case p.Issuer.URL():
+	case p.issuer().URL():
 		p.result.Cluster.SigningIssuer = signing
 	case "":
-		p.warn(OtherIssuer, "the API server does not say which issuer it signs with; AWS refuses its tokens unless that is "+p.Issuer.URL())
+		p.warn(OtherIssuer, "the API server does not say which issuer it signs with; AWS refuses its tokens unless that is "+p.issuer().URL())
 	default:
 		p.result.Cluster.SigningIssuer = signing
 		p.warn(OtherIssuer, fmt.Sprintf("the API server does not sign with this issuer yet, but with %.300q; AWS refuses its tokens until it does", signing))

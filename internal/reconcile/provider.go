@@ -4,24 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/issuer"
 )
 
-// register is the provider step. It reads in any case, but changes nothing
+// register is the provider step, in every account. It reads in any case, but changes nothing
 // unless the documents were read back.
 func (p *pass) register(ctx context.Context) {
-	if p.NoIAM || !p.identify(ctx) {
+	if p.ledger.IsLeaving() {
+		p.fail(StepProvider, errWithdrawn)
 		return
 	}
-	provider := iam.Provider{Client: p.AWS.IAM(), ARN: p.result.ProviderARN, IssuerURL: p.Issuer.URL(), ClusterName: p.Sources.ClusterName}
-	want, err := p.wantedProvider()
+	defer p.registerElsewhere(ctx)()
+	if !p.NoIAM && p.identify(ctx) && p.keepProvider(ctx, p.providerAt(p.AWS.IAM(), p.result.ProviderARN), p.Consent.AdoptProvider) {
+		p.Consent.AdoptProvider = false
+		p.memory.hadProvider.Store(true)
+	}
+}
+
+func (p *pass) providerAt(client *awsiam.Client, arn string) iam.Provider {
+	provider := iam.Provider{Client: client, ARN: arn, IssuerURL: p.issuer().URL(), ClusterName: p.Sources.ClusterName}
+	if bucket, inBucket := p.Host.(*Bucket); inBucket {
+		provider.Documents = path.Join(bucket.Name, bucket.Prefix)
+	}
+	return provider
+}
+
+// keepProvider reports whether it is now as it should be.
+func (p *pass) keepProvider(ctx context.Context, provider iam.Provider, adopt bool) bool {
+	want, err := p.wantedProvider(provider.ARN, adopt)
 	if err != nil {
 		p.record(providerFailure(provider, err))
-		return
+		return false
 	}
 	inUse := p.thumbprintsInUse(want)
 	_, want.Retire = p.ledger.ObserveThumbprints(provider.ARN, inUse, p.Retention, p.storeTime)
@@ -33,10 +54,23 @@ func (p *pass) register(ctx context.Context) {
 		}
 		return p.carryOut(ctx, p.providerStep(provider, state, want))
 	})
-	if err == nil && p.result.Done(StepProvider) {
-		p.Consent.AdoptProvider = false
-		p.ageThumbprints(ctx, inUse, state)
+	if err != nil || !p.result.Done(StepProvider) {
+		return false
 	}
+	p.ageThumbprints(ctx, provider.ARN, inUse, state)
+	return true
+}
+
+// keptAudiences are those of an adopted provider that has none of the default's: its roles and pods go by those.
+func (p *pass) keptAudiences(provider iam.Provider, state iam.State, want iam.Want) []string {
+	isAdopted := state.Tag(owner.Managed) == owner.Adopted || state.Exists && !state.Ours && want.Adopt
+	if !p.KeepsAudiences || !isAdopted || len(state.ClientIDs) == 0 || slices.Contains(state.ClientIDs, want.Audiences[0]) {
+		return want.Audiences
+	}
+	kept := slices.Sorted(slices.Values(state.ClientIDs))
+	p.audiences, p.result.Audiences = kept, kept
+	p.warn(AudiencesKept, fmt.Sprintf("%s keeps its audiences, and does not get %s; add%s to the settings, so that roles and the webhook use the same", provider.ARN, want.Audiences[0], config.AudienceFlags(kept)))
+	return kept
 }
 
 func providerFailure(provider iam.Provider, err error) Step {
@@ -48,6 +82,10 @@ func (p *pass) providerStep(provider iam.Provider, state iam.State, want iam.Wan
 	if stored := state.Thumbprints; p.result.Thumbprint == "" && len(stored) > 0 {
 		p.result.Thumbprint = stored[0]
 	}
+	if where := state.Tag(owner.Documents); where != "" && p.Host == nil {
+		p.warn(DocumentsNotKept, fmt.Sprintf("irsad has adopted this issuer's documents in s3://%s, but these settings only check them, and publish no new key; add that --bucket and --prefix", where))
+	}
+	want.Audiences = p.keptAudiences(provider, state, want)
 	diff, err := iam.Compare(state, want)
 	readBack := !p.result.Has(Failed, StepReadBack) && !p.result.Has(Skipped, StepReadBack)
 	switch {
@@ -66,20 +104,21 @@ func (p *pass) providerStep(provider iam.Provider, state iam.State, want iam.Wan
 	default:
 		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; run `%s` on a machine outside this network", p.fromOutside())}
 	}
-	step.Changes = []Change{{
-		Action: actionFor(state.Exists), Resource: "provider", Name: provider.ARN, Details: p.describeProviderChange(diff),
-		do: func(ctx context.Context) error {
-			if err := provider.Apply(ctx, diff); err != nil {
-				return fmt.Errorf("%s: %w", provider.ARN, err)
-			}
-			return p.recordThumbprints(ctx, diff)
-		},
-	}}
+	apply := func(ctx context.Context) error {
+		if err := provider.Apply(ctx, diff); err != nil {
+			return fmt.Errorf("%s: %w", provider.ARN, err)
+		}
+		return p.recordThumbprints(ctx, provider.ARN, diff)
+	}
+	if diff.Create {
+		apply = p.unlessLeaving(apply)
+	}
+	step.Changes = []Change{{Action: actionFor(state.Exists), Resource: "provider", Name: provider.ARN, Details: p.describeProviderChange(diff), do: apply}}
 	return step
 }
 
-func (p *pass) wantedProvider() (iam.Want, error) {
-	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(p.result.ProviderARN), Marks: p.marks(), Adopt: p.Consent.AdoptProvider}
+func (p *pass) wantedProvider(arn string, adopt bool) (iam.Want, error) {
+	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(arn), Marks: p.marks(), Adopt: adopt}
 	if p.Thumbprints.None {
 		return want, nil
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Host is where irsad puts the documents: a *Bucket or a *Server.
+// A Host is where irsad puts the documents: a *Bucket, a *Folder or a *Server.
 type Host interface {
 	// read looks at what is hosted now. It records its own failure.
 	read(ctx context.Context, p *pass) (site, bool)
@@ -90,6 +90,9 @@ func (p *pass) attemptPublish(ctx context.Context) error {
 		}
 		if isConflict(err) || err != nil && !step.isAside {
 			return err
+		}
+		if step.relocates && p.result.Has(Changed, step.Name) {
+			return errRelocated
 		}
 	}
 	p.ledger, p.storeTime = d.next, stored.snapshot.Now

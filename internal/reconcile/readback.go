@@ -19,32 +19,56 @@ const settleTime = 8 * time.Second
 
 // readBack fetches the documents as STS would. Only that proves them published.
 func (p *pass) readBack(ctx context.Context) {
-	if p.result.Has(Pending, StepCA, StepDocuments, StepAccess) {
-		if !p.result.Has(Pending, StepBucket, StepCA) {
+	if p.result.Has(Pending, StepCA, StepCloudFront, StepDocuments, StepAccess) {
+		if !p.result.Has(Pending, StepBucket, StepCA, StepCloudFront) {
 			_ = p.fetch(ctx) // for the thumbprint alone
 		}
 		p.record(Step{Name: StepReadBack, Status: Pending, Detail: "once the documents are published"})
 		return
 	}
 
-	err := p.fetch(ctx)
-	if p.result.Has(Changed, StepLedger, StepDocuments, StepAccess) && !p.result.Has(Failed, StepAccess) {
-		deadline := time.Now().Add(settleTime)
-		for err != nil && p.mayPass(err) && time.Now().Before(deadline) && pause(ctx, 500*time.Millisecond) {
-			err = p.fetch(ctx)
-		}
-	}
+	err := p.fetchSettled(ctx)
 	switch {
 	case err == nil:
-		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.Issuer.URL() + " answers anonymously, with the right keys"})
+		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.issuer().URL() + " answers anonymously, with the right keys"})
 	case p.result.Checks.Issuer == Unknown:
 		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
 		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})
 	case isAnotherIrsad(err) && p.servesItself():
-		p.fail(StepReadBack, servedElsewhere(p.Issuer.URL()+" answers under the CA of another irsad"))
+		p.fail(StepReadBack, servedElsewhere(p.issuer().URL()+" answers under the CA of another irsad"))
 	default:
 		p.fail(StepReadBack, fmt.Errorf("%w%s", err, p.readBackFix(err)))
 	}
+}
+
+// fetchSettled gives this pass's writes the time that they need to show.
+func (p *pass) fetchSettled(ctx context.Context) error {
+	// The wait comes first, as a name that is asked for too early is remembered as missing.
+	if d := p.result.CloudFront; d != nil && !d.isDeployed {
+		if _, err := p.execute(ctx, Change{do: func(ctx context.Context) error {
+			_, err := p.awaitDeployment(ctx, d.front, d.ID, "deployed")
+			return err
+		}}); err != nil {
+			return err
+		}
+	}
+	err := p.fetch(ctx)
+	if errors.Is(err, errBehind) && p.result.step(StepCache).Name == "" {
+		p.invalidate(ctx, p.ledger.Epoch) // its writer may have stopped short of that
+	}
+	if !p.result.Has(Changed, StepLedger, StepDocuments, StepAccess, StepCache) || p.result.Has(Failed, StepAccess) {
+		return err
+	}
+	for began := time.Now(); err != nil && p.mayPass(err); err = p.fetch(ctx) {
+		patience := settleTime
+		if errors.Is(err, errBehind) && p.result.Has(Changed, StepCache) {
+			patience = invalidationTime
+		}
+		if time.Since(began) > patience || !pause(ctx, 500*time.Millisecond) {
+			break
+		}
+	}
+	return err
 }
 
 func (p *pass) servesItself() bool {
@@ -59,7 +83,7 @@ func (p *pass) isServed(ctx context.Context) bool {
 
 // mayPass reports whether waiting could cure a failure.
 func (p *pass) mayPass(err error) bool {
-	return !errors.As(err, new(*issuer.UntrustedError)) && !errors.Is(err, errAllRevoked) && (!p.servesItself() || !errors.Is(err, issuer.ErrUnreachable))
+	return !errors.As(err, new(*issuer.UntrustedError)) && !errors.Is(err, errAllRevoked) && (!p.servesItself() && !p.needsDNSRecord() || !errors.Is(err, issuer.ErrUnreachable))
 }
 
 func (p *pass) trust() issuer.Trust {
@@ -74,13 +98,13 @@ var errAllRevoked = errors.New("every key is revoked, so no token gets a role; g
 
 // fetchPublic takes a JWKS with no keys as an answer, which it is after the last is revoked.
 func (p *pass) fetchPublic(ctx context.Context) error {
-	found, err := p.Issuer.Fetch(ctx, p.trust())
+	found, err := p.issuer().Fetch(ctx, p.trust())
 	p.public, p.fetchErr, p.result.Checks.Issuer = nil, err, verdictOn(err)
 	if errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx) {
 		p.result.Checks.Issuer = Unknown
 	}
 	if errors.Is(err, keys.ErrEmpty) {
-		p.public = &issuer.Published{JWKSURL: p.Issuer.JWKSURL()}
+		p.public = &issuer.Published{JWKSURL: p.issuer().JWKSURL()}
 	} else if err == nil {
 		p.public = &found
 	}
@@ -107,8 +131,8 @@ func (p *pass) fetch(ctx context.Context) error {
 }
 
 func (p *pass) compareWithLedger(ctx context.Context, found issuer.Published) error {
-	if found.JWKSURL != p.Issuer.JWKSURL() {
-		return fmt.Errorf("%s points to %s, so it is not the document that irsad wrote; check where --issuer-url leads, and any cache on the way", p.Issuer.DiscoveryURL(), found.JWKSURL)
+	if found.JWKSURL != p.issuer().JWKSURL() {
+		return fmt.Errorf("%s points to %s, so it is not the document that irsad wrote; check where --issuer-url leads, and any cache on the way", p.issuer().DiscoveryURL(), found.JWKSURL)
 	}
 	want, err := p.ledger.Published()
 	if err != nil || found.Keys.Equal(want) {
@@ -144,7 +168,7 @@ func (p *pass) compareWithSources(found issuer.Published) error {
 
 // fromOutside is the command that finishes what a server could not check.
 func (p *pass) fromOutside() string {
-	command := "irsad apply --issuer-url " + shell.Quote(p.Issuer.URL())
+	command := "irsad apply --issuer-url " + shell.Quote(p.issuer().URL())
 	if ca := p.ownCA(); ca != nil {
 		command += " --thumbprint " + issuer.Thumbprint(ca)
 	}

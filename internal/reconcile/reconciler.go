@@ -28,11 +28,14 @@ type Options struct {
 	Ledger    store.Blob
 	Retention ledger.Retention
 
-	AWS         *account.Session
-	NoIAM       bool
-	Audiences   []string
-	Thumbprints config.Thumbprints
-	IssuerCAs   []*x509.Certificate
+	AWS       *account.Session
+	NoIAM     bool
+	Accounts  []*Account
+	Audiences []string
+	// KeepsAudiences is whether Audiences is only a default, which a provider that irsad did not create is not given.
+	KeepsAudiences bool
+	Thumbprints    config.Thumbprints
+	IssuerCAs      []*x509.Certificate
 
 	// ConfigMap is nil if none is wanted.
 	ConfigMap *cluster.ObjectName
@@ -47,8 +50,9 @@ type Options struct {
 // Consent is what a person allowed. Each part is spent once its step succeeds,
 // so that a daemon does not go on using it for months.
 type Consent struct {
-	AdoptDocuments, AdoptProvider, AdoptConfigMap bool
-	TakeOver                                      bool
+	AdoptDocuments, AdoptProvider, AdoptAccounts, AdoptConfigMap bool
+	UnlistedKeys                                                 config.UnlistedKeys
+	TakeOver                                                     bool
 	// Revive lifts the mark of a destroyed issuer.
 	Revive bool
 }
@@ -66,13 +70,15 @@ func New(options Options) *Reconciler { return &Reconciler{Options: options, mem
 // Plan works out what Apply would change, and writes nothing.
 func (r *Reconciler) Plan(ctx context.Context) Result {
 	scratch := *r // a plan spends no consent and earns no proof
-	return scratch.run(ctx, func(context.Context, Change) (Status, error) { return Pending, nil }, func(Step) {})
+	return scratch.run(ctx, planChange, func(Step) {})
 }
 
 // Apply makes one pass, and tells progress of each step as it ends.
 func (r *Reconciler) Apply(ctx context.Context, progress func(Step)) Result {
 	return r.run(ctx, carryOutChange, progress)
 }
+
+func planChange(context.Context, Change) (Status, error) { return Pending, nil }
 
 func carryOutChange(ctx context.Context, change Change) (Status, error) {
 	return Changed, change.do(ctx)

@@ -19,8 +19,12 @@ type Result struct {
 	State  State  `json:"state"`
 	Checks Checks `json:"checks"`
 
-	Caller  string   `json:"aws_caller,omitempty"`
-	Cluster *Cluster `json:"cluster,omitempty"`
+	Caller     string          `json:"aws_caller,omitempty"`
+	Cluster    *Cluster        `json:"cluster,omitempty"`
+	CloudFront *Distribution   `json:"cloudfront,omitempty"`
+	Accounts   []AccountStatus `json:"accounts,omitempty"`
+	// Settings are the flags that keep an issuer as this pass adopts it.
+	Settings []string `json:"settings,omitempty"`
 	// ConfigMap is set once it is as it should be.
 	ConfigMap string `json:"configmap,omitempty"`
 	// CACertificate is that of irsad's own CA, in PEM.
@@ -82,17 +86,21 @@ type StepName string
 
 // The steps. A pass has those that its settings call for.
 const (
-	StepAWS       StepName = "aws"
-	StepKeys      StepName = "keys"
-	StepBucket    StepName = "bucket"
-	StepCA        StepName = "ca"
-	StepLedger    StepName = "ledger"
-	StepDocuments StepName = "documents"
-	StepAccess    StepName = "access"
-	StepReadBack  StepName = "read-back"
-	StepProvider  StepName = "provider"
-	StepConfigMap StepName = "configmap"
-	StepCanary    StepName = "canary"
+	StepAWS        StepName = "aws"
+	StepKeys       StepName = "keys"
+	StepBucket     StepName = "bucket"
+	StepCloudFront StepName = "cloudfront"
+	StepCA         StepName = "ca"
+	StepLedger     StepName = "ledger"
+	StepDocuments  StepName = "documents"
+	StepAccess     StepName = "access"
+	StepCache      StepName = "cache"
+	StepReadBack   StepName = "read-back"
+	StepProvider   StepName = "provider"
+	StepConfigMap  StepName = "configmap"
+	StepCanary     StepName = "canary"
+	// StepVerify ends a teardown.
+	StepVerify StepName = "verify"
 )
 
 // A Status is how a step ended.
@@ -123,6 +131,8 @@ type Step struct {
 	err error
 	// isAside marks a step whose failure need not hold up the keys.
 	isAside bool
+	// relocates marks one whose changes the later steps could not foresee.
+	relocates bool
 }
 
 // An Action is what a Change does to its resource.
@@ -132,6 +142,7 @@ type Action string
 const (
 	Create Action = "create"
 	Update Action = "update"
+	Delete Action = "delete"
 )
 
 func actionFor(exists bool) Action {
@@ -177,9 +188,11 @@ const (
 	ServersDisagree       WarningID = "servers-disagree"
 	ServerSilent          WarningID = "server-silent"
 	SigningKeyUnpublished WarningID = "signing-key-unpublished"
+	AudiencesKept         WarningID = "audiences-kept"
+	DocumentsNotKept      WarningID = "documents-not-kept"
 )
 
-// The kinds that only a rotation or a revocation has.
+// The kinds that only a rotation, a revocation or a teardown has.
 const (
 	SignedTooEarly      WarningID = "signed-too-early"
 	ServersUnchecked    WarningID = "servers-unchecked"
@@ -190,6 +203,8 @@ const (
 	NoKeyLeft           WarningID = "no-key-left"
 	Unconfirmed         WarningID = "unconfirmed"
 	RolesUnknown        WarningID = "roles-unknown"
+	Unmarked            WarningID = "unmarked"
+	DanglingDNS         WarningID = "dangling-dns"
 )
 
 // A Warning needs a person's eye, but did not stop the pass.
@@ -219,6 +234,14 @@ func (r Result) Changes() []Change {
 // Has reports whether any of the named steps ended with status.
 func (r Result) Has(status Status, names ...StepName) bool {
 	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Status == status && slices.Contains(names, s.Name) })
+}
+
+// step returns a zero Step if there is none of this name.
+func (r Result) step(name StepName) Step {
+	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name }); i >= 0 {
+		return r.Steps[i]
+	}
+	return Step{}
 }
 
 // Done reports whether a step's resource is now as it should be.

@@ -26,7 +26,7 @@ type Revocation struct {
 	// SignedBy are the API servers that are known to sign with it.
 	SignedBy    []string `json:"signed_by"`
 	ProviderARN string   `json:"provider_arn"`
-	// Roles trust the issuer in the caller's account. It is null if IAM would not say.
+	// Roles trust the issuer in the caller's account and the further ones. It is null if IAM would not say.
 	Roles    []iam.Role `json:"roles"`
 	Warnings []Warning  `json:"warnings"`
 
@@ -43,12 +43,12 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 	v := r.Sources.look(ctx, nil)
 	published, _ := stored.Published() // checked when it was read
 	if r.Consent.AdoptDocuments {      // the ledger may not know what is public
-		if public, err := r.Issuer.Fetch(ctx, r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
+		if public, err := r.issuer().Fetch(ctx, r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
 			published = public.Keys
 		}
 	}
 	candidates := slices.Concat(published.Keys(), v.FromCluster.Keys(), v.FromFiles.Keys())
-	plan := Revocation{ID: id, IssuerURL: r.Issuer.URL(), Sources: []string{}, SignedBy: []string{}, Warnings: []Warning{}}
+	plan := Revocation{ID: id, IssuerURL: r.issuer().URL(), Sources: []string{}, SignedBy: []string{}, Warnings: []Warning{}}
 
 	i := slices.IndexFunc(candidates, func(key keys.Key) bool { return key.ID() == id })
 	if i < 0 {
@@ -96,7 +96,9 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 	if !r.Consent.AdoptDocuments {
 		alone.Sources = &Sources{}
 	}
-	p, err := alone.amend(ctx, func(_ context.Context, _ *pass, d decision) (ledger.Ledger, error) {
+	p := alone.newPass(carryOutChange, func(Step) {})
+	p.isRevoking = true
+	err := p.amend(ctx, func(_ context.Context, _ *pass, d decision) (ledger.Ledger, error) {
 		if plan.key == (keys.Key{}) {
 			return d.next, nil
 		}
@@ -106,9 +108,11 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 		return plan, fmt.Errorf("the key may still be published, so run this again: %w", err)
 	}
 	plan.RevokedAt = time.Now().UTC().Truncate(time.Second)
-	r.findRoles(ctx, &plan)
+	p.findRoles(ctx, &plan)
 
 	switch {
+	case p.result.Has(Failed, StepCache):
+		return plan, fmt.Errorf("the key is revoked, but CloudFront may serve it for five more minutes; run this again: %w", p.result.step(StepCache).err)
 	case p.public == nil:
 		plan.warn(Unconfirmed, fmt.Sprintf("the key is revoked, but that could not be seen from outside: %v", errors.Join(p.fetchErr, ctx.Err())))
 	case slices.ContainsFunc(p.public.Keys.Keys(), p.ledger.IsRevoked):
@@ -119,18 +123,28 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 	return plan, nil
 }
 
-func (r *Reconciler) findRoles(ctx context.Context, plan *Revocation) {
-	if r.NoIAM && !r.AWS.NamesAccount() {
-		return
+func (p *pass) findRoles(ctx context.Context, plan *Revocation) {
+	list := func(provider iam.Provider, err error) {
+		var roles []iam.Role
+		if err == nil {
+			roles, err = provider.Roles(ctx)
+		}
+		if err != nil {
+			plan.warn(RolesUnknown, "the roles that trust the issuer could not be listed: "+account.Plain(err))
+			return
+		}
+		plan.Roles = append(roles, plan.Roles...)
 	}
-	known, err := r.AWS.Account(ctx)
-	if err == nil {
-		plan.ProviderARN = known.ProviderARN(r.Issuer.Name())
+	if !p.NoIAM || p.AWS.NamesAccount() {
+		known, err := p.AWS.Account(ctx)
+		if err == nil {
+			plan.ProviderARN = known.ProviderARN(p.issuer().Name())
+		}
+		if !p.NoIAM {
+			list(p.providerAt(p.AWS.IAM(), plan.ProviderARN), err)
+		}
 	}
-	if err == nil && !r.NoIAM {
-		plan.Roles, err = iam.Provider{Client: r.AWS.IAM(), ARN: plan.ProviderARN}.Roles(ctx)
-	}
-	if err != nil {
-		plan.warn(RolesUnknown, "the roles that trust the issuer could not be listed: "+account.Plain(err))
+	for _, a := range p.Accounts {
+		list(p.providerIn(ctx, a.Other))
 	}
 }

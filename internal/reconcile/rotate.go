@@ -31,7 +31,7 @@ type Rotation struct {
 }
 
 func (r *Reconciler) newRotation() Rotation {
-	return Rotation{JWKSURL: r.Issuer.JWKSURL(), OldIDs: []string{}, Pending: []string{}, Dependents: []rotation.Dependent{}, Warnings: []Warning{}}
+	return Rotation{JWKSURL: r.issuer().JWKSURL(), OldIDs: []string{}, Pending: []string{}, Dependents: []rotation.Dependent{}, Warnings: []Warning{}}
 }
 
 func (r *Rotation) warn(id WarningID, text string) {

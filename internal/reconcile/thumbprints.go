@@ -18,10 +18,10 @@ func (p *pass) thumbprintsInUse(want iam.Want) []string {
 }
 
 // ageThumbprints marks those of irsad's own that the host no longer needs.
-func (p *pass) ageThumbprints(ctx context.Context, inUse []string, state iam.State) {
+func (p *pass) ageThumbprints(ctx context.Context, providerARN string, inUse []string, state iam.State) {
 	age := func(l ledger.Ledger, now time.Time) ledger.Ledger {
-		l, due := l.ObserveThumbprints(p.result.ProviderARN, inUse, p.Retention, now)
-		return l.WithThumbprints(p.result.ProviderARN, nil, state.Lacks(due))
+		l, due := l.ObserveThumbprints(providerARN, inUse, p.Retention, now)
+		return l.WithThumbprints(providerARN, nil, state.Lacks(due))
 	}
 	if p.Ledger == nil || age(p.ledger, p.storeTime).Equal(p.ledger) {
 		return
@@ -34,14 +34,14 @@ func (p *pass) ageThumbprints(ctx context.Context, inUse []string, state iam.Sta
 
 // recordThumbprints comes after IAM's answer: a record that is lost only means
 // that irsad leaves a thumbprint of its own alone.
-func (p *pass) recordThumbprints(ctx context.Context, diff iam.Diff) error {
+func (p *pass) recordThumbprints(ctx context.Context, providerARN string, diff iam.Diff) error {
 	if p.Ledger == nil || !diff.ChangesThumbprints() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	record := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
-		return l.WithThumbprints(p.result.ProviderARN, diff.AddThumbprints, diff.RemoveThumbprints)
+		return l.WithThumbprints(providerARN, diff.AddThumbprints, diff.RemoveThumbprints)
 	}
 	if err := p.editLedger(ctx, record); err != nil {
 		return fmt.Errorf("the provider is changed, but the ledger has no record of its thumbprint: %w", err)

@@ -31,7 +31,7 @@ func (r *Reconciler) ApplyUntilReady(ctx context.Context, progress func(Step)) (
 		switch {
 		case result.Ready:
 			return history.complete(result), nil
-		case result.Done(StepKeys) && errors.Is(result.Err(), ledger.ErrOtherCluster):
+		case result.Done(StepKeys) && errors.Is(result.Err(), ledger.ErrOtherCluster), errors.Is(result.Err(), ErrDestroyed):
 			return history.complete(result), result.Err()
 		case !pause(ctx, delay):
 			return history.complete(result), stillWaiting(result)

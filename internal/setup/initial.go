@@ -27,7 +27,7 @@ func (s *Setup) ForInit(path, distro string, terminal initial.Terminal) (initial
 			if err != nil {
 				return issuer.Issuer{}, err
 			}
-			return answered.Issuer()
+			return answered.configuredIssuer()
 		},
 	}, err
 }

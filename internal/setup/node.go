@@ -44,7 +44,7 @@ func (s *Setup) findNode() error {
 
 // AwaitNode waits, on a machine's first boot, until an installer has written its key.
 func (s *Setup) AwaitNode(ctx context.Context) error {
-	if _, err := s.Issuer(); err != nil {
+	if _, err := s.configuredIssuer(); err != nil {
 		return err
 	}
 	for first := true; ; first = false {

@@ -5,17 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"slices"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
-	"github.com/irsad/irsad/internal/store"
-	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
-	"github.com/irsad/irsad/publisher/s3"
 )
 
 // ForChange returns the Reconciler of plan and apply. It refuses a bad key file
@@ -27,7 +23,7 @@ func (s *Setup) forChange(mode mode) (*reconcile.Reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Consent.Revive = true
+	r.Consent.Revive = !s.config.NoRevive
 	if _, err = r.Sources.FileKeys(); err == nil && r.Host != nil {
 		err = r.Sources.Check()
 	}
@@ -95,7 +91,7 @@ func (s *Setup) ForRevocation() (*reconcile.Reconciler, error) {
 
 // ForKeys returns a Reconciler that is good for ListKeys only, and needs no issuer.
 func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
-	if s.config.Bucket != "" || s.config.Listen != "" {
+	if s.config.Hosts() {
 		return s.ForStatus()
 	}
 	if err := s.findNode(); err != nil {
@@ -109,7 +105,7 @@ func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
 }
 
 func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
-	iss, err := s.Issuer()
+	iss, err := s.configuredIssuer()
 	if err == nil {
 		err = s.findNode()
 	}
@@ -123,9 +119,11 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	}
 	options := reconcile.Options{
 		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention),
-		AWS: s.aws, NoIAM: c.NoIAM, Audiences: c.Audiences, Thumbprints: c.Thumbprints,
-		Canary:  reconcile.Canary{ServiceAccount: c.CanaryServiceAccount, RoleARN: c.CanaryRoleARN},
-		Consent: reconcile.Consent{AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptConfigMap: c.Adopt, TakeOver: c.TakeOver},
+		AWS: s.aws, NoIAM: c.NoIAM, Audiences: c.Audiences, KeepsAudiences: !c.IsChosen("audience"), Thumbprints: c.Thumbprints,
+		Canary: reconcile.Canary{ServiceAccount: c.CanaryServiceAccount, RoleARN: c.CanaryRoleARN},
+		Consent: reconcile.Consent{
+			AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptAccounts: c.Adopt, AdoptConfigMap: c.Adopt, UnlistedKeys: c.UnlistedKeys, TakeOver: c.TakeOver,
+		},
 	}
 	if !c.NoCluster && !c.NoConfigMap {
 		options.ConfigMap = &c.ConfigMap
@@ -133,7 +131,10 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	if options.IssuerCAs, err = s.issuerCAsFor(iss, sources.Cluster); err != nil {
 		return nil, err
 	}
-	if c.Bucket != "" || c.Listen != "" {
+	if options.Accounts, err = s.otherAccounts(); err != nil {
+		return nil, err
+	}
+	if c.Hosts() {
 		if err := s.addHosting(&options); err != nil {
 			return nil, err
 		}
@@ -147,9 +148,6 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 	if (c.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")
 	}
-	if c.Bucket != "" && c.IssuerURL == "" && !s.aws.S3IsAWS() {
-		return errors.New("S3 calls go to an endpoint of your own, so the bucket's name at AWS may be a stranger's; pass its public address as --issuer-url")
-	}
 	if err := s.checkNotShared(state); err != nil {
 		return err
 	}
@@ -157,40 +155,29 @@ func (s *Setup) addHosting(options *reconcile.Options) error {
 	if options.Ledger, err = s.ledger(state, options.Sources.Cluster); err != nil {
 		return err
 	}
-	if c.Bucket != "" {
-		bucket := s.bucket(options.Issuer)
-		if state.Bucket == c.Bucket {
-			bucket.SourceKey = ledgerKey(state)
-		}
-		options.Host = &reconcile.Bucket{
-			Bucket: bucket, OnAWS: s.aws.S3IsAWS(), JWKS: s.document(bucket, bucket.JWKSKey()), Discovery: s.document(bucket, bucket.DiscoveryKey()),
-			Open: c.PublicBy == config.ByPolicy, AllowPublicPolicy: c.AllowPublicPolicy,
-		}
-		return nil
+	switch {
+	case c.Bucket != "":
+		options.Host, err = s.bucket(options.Issuer, state), s.checkBucket(options.Issuer)
+	case c.WebRoot != "":
+		options.Host, err = s.folder(state)
+	default:
+		options.Host, err = s.server(options.Issuer, state, options.Sources.Cluster)
 	}
-	options.Host, err = s.server(options.Issuer, state, options.Sources.Cluster)
 	return err
 }
 
-func (s *Setup) bucket(iss issuer.Issuer) s3.Bucket {
-	return s3.Bucket{
-		Client: s.aws.S3(), Name: s.config.Bucket, Prefix: s.config.Prefix,
-		Partition: account.Partition(s.aws.Region()), Issuer: iss,
+func (s *Setup) otherAccounts() (accounts []*reconcile.Account, err error) {
+	for _, roleARN := range s.config.AccountRoles {
+		other, err := s.aws.Assume(roleARN, s.config.ExternalID)
+		switch own := account.Partition(s.aws.Region()); {
+		case err != nil:
+			return nil, fmt.Errorf("--account-role: %w", err)
+		case other.Partition != own:
+			return nil, fmt.Errorf("--account-role %s is in another partition than %s, and no role is assumed across those; check --region, or run a second irsad there with --issuer-url alone", roleARN, own)
+		case slices.ContainsFunc(accounts, func(a *reconcile.Account) bool { return a.ID == other.ID }):
+			return nil, fmt.Errorf("--account-role names two roles in the account %s, which has room for one provider of this issuer; remove one", other.ID)
+		}
+		accounts = append(accounts, &reconcile.Account{Other: other})
 	}
-}
-
-func (s *Setup) document(bucket s3.Bucket, key string) store.Object {
-	return store.Object{
-		Client: bucket.Client, Bucket: bucket.Name, Key: key,
-		ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Encryption: s.encryption(bucket.Name),
-	}
-}
-
-// encryption overrides a default of KMS, under which no anonymous read succeeds.
-// The ledger beside the documents gets the same, and so needs no KMS permission.
-func (s *Setup) encryption(bucket string) types.ServerSideEncryption {
-	if bucket == s.config.Bucket && s.config.PublicBy == config.ByPolicy {
-		return types.ServerSideEncryptionAes256
-	}
-	return ""
+	return accounts, nil
 }

@@ -1,14 +1,11 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/bootstrap"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/issuer"
 )
@@ -52,36 +49,10 @@ func (s *Setup) TrustPolicy(ctx context.Context, clusterAPI bool) ([]byte, error
 	return policy.StrictTrust(known.ProviderARN(iss.Name()), subject, s.config.Audiences), nil
 }
 
-// Permissions returns the least IAM policy for these settings. It makes no call.
-func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
-	c := s.config
-	iss, err := s.Issuer()
-	if err != nil {
-		return nil, err
-	}
-	needs := policy.Needs{
-		Partition: account.Partition(s.aws.Region()), Bucket: c.Bucket,
-		OpensBucket: c.PublicBy == config.ByPolicy, SetsThumbprints: !c.Thumbprints.None,
-	}
-	if c.Bucket != "" {
-		bucket := s.bucket(iss)
-		needs.Objects = []policy.Object{{Bucket: c.Bucket, Key: bucket.DiscoveryKey()}, {Bucket: c.Bucket, Key: bucket.JWKSKey()}}
-	}
-	if state := s.state(nil); state.Bucket != "" && (c.Bucket != "" || c.Listen != "") {
-		needs.Objects = append(needs.Objects, policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)})
-	}
-	if !c.NoIAM {
-		// IAM acts in the caller's own account only, so the wildcard grants no more.
-		anywhere := account.Account{Partition: needs.Partition, ID: cmp.Or(c.AccountID, "*")}
-		needs.ProviderARN = anywhere.ProviderARN(iss.Name())
-	}
-	return policy.Permissions(role, needs)
-}
-
 // Node returns what a new control-plane node needs to apply with these settings.
 func (s *Setup) Node(binary bootstrap.Binary) (bootstrap.Node, error) {
 	c := s.config
-	switch _, err := s.Issuer(); {
+	switch _, err := s.configuredIssuer(); {
 	case err != nil:
 		return bootstrap.Node{}, err
 	case c.Listen != "":

@@ -1,5 +1,5 @@
-// Package setup turns a Config into the parts that commands use. It reads local
-// files, and leaves every network call to those parts.
+// Package setup turns a Config into the parts that commands use. It reads local files, and leaves
+// network calls to those parts, but for the few that find out what the settings leave open.
 package setup
 
 import (
@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/irsad/irsad/internal/account"
@@ -23,15 +24,25 @@ type Setup struct {
 	// Say is told what was chosen for the user.
 	Say func(string)
 
-	config    config.Config
-	aws       *account.Session
-	foundNode bool
+	config config.Config
+	// store is for S3. It is aws, unless another store has credentials of its own.
+	aws, store *account.Session
+	foundNode  bool
+	// tracedID is that of the distribution behind which the bucket was found.
+	tracedID string
+	assigned func() (string, error)
 }
 
 // New reads the AWS SDK's settings.
 func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error) {
-	session, err := account.NewSession(ctx, account.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID})
-	return &Setup{Say: say, config: c, aws: session}, err
+	options := account.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID, S3Endpoint: c.S3Endpoint, S3VirtualHosts: c.S3VirtualHosts}
+	session, err := account.NewSession(ctx, options)
+	s := &Setup{Say: say, config: c, aws: session, store: session}
+	s.assigned = sync.OnceValues(func() (string, error) { return s.assignedURL(ctx) })
+	if options.Profile = c.S3Profile; err == nil && c.S3Profile != "" {
+		s.store, err = account.NewSession(ctx, options)
+	}
+	return s, err
 }
 
 // Config returns the settings, with whatever --distro has added so far.
@@ -40,7 +51,21 @@ func (s *Setup) Config() config.Config { return s.config }
 var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // Issuer returns the one value from which documents, provider and policies derive.
+// It makes a call only where CloudFront names the issuer.
 func (s *Setup) Issuer() (issuer.Issuer, error) {
+	iss, err := s.configuredIssuer()
+	if err != nil || !s.isNamedByCloudFront() {
+		return iss, err
+	}
+	url, err := s.assigned()
+	if err != nil {
+		return iss, err
+	}
+	return issuer.New(url, iss.JWKSPath())
+}
+
+// configuredIssuer has a stand-in for a host that CloudFront assigns.
+func (s *Setup) configuredIssuer() (issuer.Issuer, error) {
 	c := s.config
 	url, setting := c.IssuerURL, "--issuer-url"
 	switch {
@@ -53,6 +78,8 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 		return issuer.Issuer{}, errors.New("--bucket needs a region, which becomes part of the issuer URL; pass --region")
 	case !awsRegion.MatchString(s.aws.Region()):
 		return issuer.Issuer{}, fmt.Errorf("the region %q is not the code of one of AWS's, such as eu-west-1; pass --region", s.aws.Region())
+	case c.CloudFront:
+		url, setting = "https://"+path.Join(reconcile.UnassignedHost, c.Prefix), "--prefix"
 	default:
 		url, setting = "https://"+path.Join(account.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
 	}
@@ -67,7 +94,7 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 	if iss.JWKSPath() == ledgerObject {
 		return iss, errors.New("--jwks-path is the ledger's path, which must stay private; use another, such as keys.json")
 	}
-	if err := iss.CheckPublic(); err != nil && !c.NoIAM {
+	if err := iss.CheckPublic(); err != nil && (!c.NoIAM || len(c.AccountRoles) > 0) {
 		return iss, fmt.Errorf("%s: %w, or pass --no-iam if the issuer is not for AWS", setting, err)
 	}
 	return iss, nil

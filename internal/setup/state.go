@@ -46,8 +46,8 @@ func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, 
 	switch {
 	case state.Bucket != "":
 		return store.Object{
-			Client: s.aws.S3(), Bucket: state.Bucket, Key: ledgerKey(state),
-			ContentType: "application/json", CacheControl: "no-store", Encryption: s.encryption(state.Bucket),
+			Client: s.store.S3(), Bucket: state.Bucket, Key: ledgerKey(state),
+			ContentType: "application/json", CacheControl: "no-store", Exposure: store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
 		}, nil
 	case state.Secret.Name != "":
 		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile, Setting: "state"}, nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 type File struct {
 	Path string
 	Mode fs.FileMode
+	// InWebRoot has missing folders made readable for a web server.
+	InWebRoot bool
 }
 
 func (f File) String() string { return f.Path }
@@ -29,7 +32,7 @@ func (f File) Read(context.Context) (Snapshot, error) {
 		return Snapshot{}, nil
 	}
 	if err != nil {
-		return Snapshot{}, stateDirError(err)
+		return Snapshot{}, f.explain(err)
 	}
 	defer file.Close()
 
@@ -47,15 +50,15 @@ func (f File) Read(context.Context) (Snapshot, error) {
 // Swap implements Blob.
 func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	folder := filepath.Dir(f.Path)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return stateDirError(err)
+	if err := f.makeFolder(folder); err != nil {
+		return f.explain(err)
 	}
 	lock := flock.New(filepath.Join(folder, ".lock"))
 	defer lock.Close()
 	lockCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if _, err := lock.TryLockContext(lockCtx, 5*time.Millisecond); err != nil {
-		return stateDirError(fmt.Errorf("lock %s: %w", lock.Path(), err))
+		return f.explain(fmt.Errorf("lock %s: %w", lock.Path(), err))
 	}
 
 	current, err := f.Read(ctx)
@@ -66,11 +69,31 @@ func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 		return fmt.Errorf("%s was %w", f, ErrConflict)
 	}
 	if err := f.write(data, lock.Path()); err != nil {
-		return stateDirError(err)
+		return f.explain(err)
 	}
 	return nil
 }
 
-func stateDirError(err error) error {
-	return fmt.Errorf("%w; --state-dir must be a folder that this user may read and write", err)
+// Delete implements Document.
+func (f File) Delete(context.Context) error {
+	if err := os.Remove(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return f.explain(err)
+	}
+	return nil
+}
+
+// makeFolder sets the mode of each new folder in a web root itself, whatever the umask.
+func (f File) makeFolder(folder string) error {
+	if _, err := os.Stat(folder); !f.InWebRoot || !errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(folder, 0o700)
+	}
+	return cmp.Or(f.makeFolder(filepath.Dir(folder)), os.MkdirAll(folder, 0o700), os.Chmod(folder, 0o755)) //nolint:gosec // It is there to be read.
+}
+
+func (f File) explain(err error) error {
+	setting := "--state-dir"
+	if f.InWebRoot {
+		setting = "--web-root"
+	}
+	return fmt.Errorf("%w; %s must be a folder that this user may read and write", err, setting)
 }

@@ -18,7 +18,7 @@ func (f File) write(data []byte, lockFile string) error {
 	if err != nil {
 		return err
 	}
-	pending, err := renameio.NewPendingFile(f.Path, renameio.WithTempDir(filepath.Dir(f.Path)), renameio.WithPermissions(f.Mode), renameio.WithExistingPermissions())
+	pending, err := renameio.NewPendingFile(f.Path, renameio.WithTempDir(filepath.Dir(f.Path)), renameio.WithStaticPermissions(f.Mode), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}

@@ -28,8 +28,14 @@ type Object struct {
 	Client                    *s3.Client
 	Bucket, Key               string
 	ContentType, CacheControl string
+	Exposure
+}
+
+// An Exposure is what each write must repeat, as S3 keeps neither from the object before.
+type Exposure struct {
 	// Encryption, if set, overrides the bucket's default.
 	Encryption types.ServerSideEncryption
+	ACL        types.ObjectCannedACL
 }
 
 func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
@@ -59,7 +65,10 @@ func (o Object) Read(ctx context.Context) (Snapshot, error) {
 	if out.LastModified != nil {
 		written = *out.LastModified
 	}
-	return Snapshot{Exists: true, Data: data, Written: written, Now: now, version: aws.ToString(out.ETag)}, nil
+	return Snapshot{
+		Exists: true, Data: data, Written: written, Now: now, version: aws.ToString(out.ETag),
+		IsUnderSSES3: out.ServerSideEncryption == types.ServerSideEncryptionAes256,
+	}, nil
 }
 
 // Swap implements Blob.
@@ -74,6 +83,14 @@ func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", o, err)
+	}
+	return nil
+}
+
+// Delete implements Document.
+func (o Object) Delete(ctx context.Context) error {
+	if _, err := o.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.Bucket, Key: &o.Key}); err != nil {
+		return fmt.Errorf("delete %s: %w", o, err)
 	}
 	return nil
 }
@@ -105,7 +122,7 @@ func (o Object) CheckConditions(ctx context.Context, current Snapshot) error {
 func (o Object) put(ctx context.Context, seen Snapshot, data []byte, encryption types.ServerSideEncryption) error {
 	in := &s3.PutObjectInput{
 		Bucket: &o.Bucket, Key: &o.Key, Body: bytes.NewReader(data),
-		ContentType: &o.ContentType, CacheControl: &o.CacheControl, ServerSideEncryption: encryption,
+		ContentType: &o.ContentType, CacheControl: &o.CacheControl, ServerSideEncryption: encryption, ACL: o.ACL,
 	}
 	if seen.Exists {
 		in.IfMatch = &seen.version

@@ -24,6 +24,13 @@ type Blob interface {
 	String() string
 }
 
+// A Document is a Blob that is there to be served.
+type Document interface {
+	Blob
+	// Delete succeeds if the value is gone already.
+	Delete(ctx context.Context) error
+}
+
 // A Snapshot is a Blob at one moment.
 type Snapshot struct {
 	Exists bool
@@ -33,6 +40,8 @@ type Snapshot struct {
 	// Written and Now come from the store's clock, the one clock that all
 	// writers share. They are set if the value exists.
 	Written, Now time.Time
+	// IsUnderSSES3 is whether an Object is encrypted in the way that anonymous readers can take.
+	IsUnderSSES3 bool
 
 	version string
 }

@@ -12,37 +12,46 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
-)
-
-// The two Block Public Access settings that concern policies. The two that
-// concern ACLs are never turned off.
-const (
-	blockPublicPolicy     = "BlockPublicPolicy"
-	restrictPublicBuckets = "RestrictPublicBuckets"
 )
 
 // ErrBlocked means that Block Public Access is in the way, on a bucket that
 // irsad did not create, and that there was no consent to relax it.
 var ErrBlocked = errors.New("public access is blocked")
 
-// An Access is what must change before the documents can be read anonymously.
+// ErrRewritten means that another program replaces the bucket's whole policy, time and again.
+var ErrRewritten = errors.New("a statement of irsad's would be lost within minutes")
+
+// An Access is a change to who can read the documents.
 type Access struct {
-	// Unblock names the Block Public Access settings to turn off.
-	Unblock []string
-	// Statement is the Sid of the bucket-policy statement to add or mend, or "".
-	Statement string
+	// Unblock and Block name the Block Public Access settings to turn off, and on.
+	Unblock, Block []string
+	// Statement is the Sid of the bucket-policy statement to add or mend, and Withdraw that of the one to remove.
+	Statement, Withdraw string
+	EnableACLs          bool
+	// Grant are the keys of objects that get a public ACL.
+	Grant []string
+}
+
+// IsEmpty reports whether there is nothing to do.
+func (a Access) IsEmpty() bool {
+	return len(a.Unblock)+len(a.Block)+len(a.Grant) == 0 && a.Statement+a.Withdraw == "" && !a.EnableACLs
 }
 
 // NewBucketAccess returns the Access for a bucket that [Bucket.Create] is about to make.
 func (b Bucket) NewBucketAccess() Access {
+	switch {
+	case b.ByACL:
+		return Access{Unblock: []string{blockPublicACLs, ignorePublicACLs}, EnableACLs: true}
+	case b.DistributionARN != "":
+		return Access{Statement: b.sid()}
+	}
 	return Access{Unblock: []string{blockPublicPolicy, restrictPublicBuckets}, Statement: b.sid()}
 }
 
 // PlanAccess reads the bucket's settings and changes nothing. consent allows
 // relaxing Block Public Access on a bucket that irsad did not create.
-func (b Bucket) PlanAccess(ctx context.Context, consent bool) (Access, error) {
+func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, err error) {
 	policy, err := b.readPolicy(ctx)
 	if err != nil {
 		return Access{}, err
@@ -54,47 +63,109 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (Access, error) {
 	if sid, found := policy.letsAnyoneWrite(append(b.documentARNs(), b.objectARN(cmp.Or(b.SourceKey, b.JWKSKey())))); found {
 		return Access{}, fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's objects, and so take every role; remove it, or use another bucket", sid, b.Name)
 	}
-
-	var access Access
-	if !policy.holds(b.statement()) {
-		access.Statement = b.sid()
-		if block != nil && aws.ToBool(block.BlockPublicPolicy) {
-			access.Unblock = append(access.Unblock, blockPublicPolicy)
-		}
+	switch {
+	case b.ByACL:
+		access, err = b.planACL(ctx, block)
+	case b.DistributionARN != "":
+		access, err = b.planPrivate(ctx, policy, block)
+	default:
+		access, err = b.planPublic(policy, block)
 	}
-	if block != nil && aws.ToBool(block.RestrictPublicBuckets) {
-		if dormant := policy.foreignPublicStatements(); len(dormant) > 0 {
-			return Access{}, fmt.Errorf("%s on the bucket %s blocks anonymous reads, but it is also all that holds back these public statements of its policy: %s; remove them, or use another bucket",
-				restrictPublicBuckets, b.Name, strings.Join(dormant, ", "))
-		}
-		access.Unblock = append(access.Unblock, restrictPublicBuckets)
+	if err == nil {
+		err = b.checkMayChange(ctx, access, consent)
 	}
-	if len(access.Unblock) == 0 || consent {
-		return access, nil
+	if err != nil {
+		return Access{}, err
 	}
-	if ours, err := b.createdByIrsad(ctx); err != nil || ours {
-		return access, err
-	}
-	return Access{}, fmt.Errorf("%w: the bucket %s has %s on (Block Public Access), and irsad did not create it", ErrBlocked, b.Name, strings.Join(access.Unblock, " and "))
+	return access, nil
 }
 
-// ApplyAccess makes the changes. Write the documents first, so that no older
-// object of the same name is ever public.
-func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
-	if len(access.Unblock) > 0 {
-		if err := b.unblock(ctx, access.Unblock); err != nil {
-			return err
-		}
+func (b Bucket) planPublic(policy bucketPolicy, block blocks) (access Access, err error) {
+	if !policy.holds(b.statement()) {
+		access.Statement, access.Unblock = b.sid(), block.on(blockPublicPolicy)
 	}
-	if access.Statement == "" {
+	restricts := block.on(restrictPublicBuckets)
+	if dormant := policy.foreignPublicStatements(); len(restricts) > 0 && len(dormant) > 0 {
+		return access, fmt.Errorf("%s on the bucket %s blocks anonymous reads, but it is also all that holds back these public statements of its policy: %s; remove them, or use another bucket",
+			restrictPublicBuckets, b.Name, strings.Join(dormant, ", "))
+	}
+	access.Unblock = append(access.Unblock, restricts...)
+	return access, nil
+}
+
+// planPrivate turns the blocks on only in irsad's own bucket, and only where nothing else there is public.
+func (b Bucket) planPrivate(ctx context.Context, policy bucketPolicy, block blocks) (access Access, err error) {
+	if !policy.holds(b.statement()) {
+		access.Statement = b.sid()
+	}
+	off := block.off(blockPublicPolicy, restrictPublicBuckets, blockPublicACLs, ignorePublicACLs)
+	if len(off) == 0 || slices.ContainsFunc(policy.without(b.sid()).parsed, statement.isPublic) {
+		return access, nil
+	}
+	if tags, err := b.readTags(ctx); err != nil || !tags.createdByIrsad {
+		return access, err
+	}
+	noACLs, err := b.disablesACLs(ctx)
+	if noACLs {
+		access.Block = off
+	}
+	return access, err
+}
+
+func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool) error {
+	obstacles := access.Unblock
+	if access.EnableACLs {
+		obstacles = append(slices.Clone(obstacles), "BucketOwnerEnforced")
+	}
+	if access.Statement == "" && (len(obstacles) == 0 || consent) {
 		return nil
 	}
-	// S3 has no conditional write for policies, so read as late as possible.
+	switch tags, err := b.readTags(ctx); {
+	case hasCode(err, "AccessDenied") && (len(obstacles) == 0 || consent):
+	case err != nil:
+		return err
+	case tags.keptByClusterAPI && access.Statement != "":
+		return fmt.Errorf("the bucket %s is Cluster API's, which rewrites its whole policy at each reconcile, so %w", b.Name, ErrRewritten)
+	case len(obstacles) > 0 && !consent && !tags.createdByIrsad:
+		return fmt.Errorf("%w: the bucket %s has %s on (Block Public Access), and irsad did not create it", ErrBlocked, b.Name, strings.Join(obstacles, " and "))
+	}
+	return nil
+}
+
+// ApplyAccess makes the changes. With a statement, write the documents first,
+// so that no older object of the same name is ever public.
+func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
+	err := b.setBlocks(ctx, access.Unblock, false)
+	if err == nil {
+		err = b.applyACL(ctx, access)
+	}
+	if err == nil && access.Statement+access.Withdraw != "" {
+		err = b.writePolicy(ctx, access)
+	}
+	if err == nil {
+		err = b.setBlocks(ctx, access.Block, true)
+	}
+	return err
+}
+
+// writePolicy reads as late as possible, since S3 has no conditional write for policies.
+func (b Bucket) writePolicy(ctx context.Context, access Access) error {
 	policy, err := b.readPolicy(ctx)
 	if err != nil {
 		return err
 	}
-	merged, err := policy.with(b.statement())
+	var merged string
+	switch rest := policy.without(b.sid()); {
+	case access.Withdraw == "":
+		merged, err = policy.with(b.statement())
+	case len(rest.Statement) > 0:
+		merged, err = rest.encode()
+	default:
+		if _, err := b.Client.DeleteBucketPolicy(ctx, &awss3.DeleteBucketPolicyInput{Bucket: &b.Name}); err != nil {
+			return fmt.Errorf("delete the policy of the bucket %s: %w", b.Name, err)
+		}
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("the policy of the bucket %s %w", b.Name, err)
 	}
@@ -103,8 +174,8 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 			o.Retryer = untilUnblocked
 		}
 	})
-	if isBlocked(err) {
-		return fmt.Errorf("%s is off on the bucket %s, so it is the account's or the organization's Block Public Access that refuses the policy (%w); have it lifted, or keep the bucket private behind a CDN (--public-by none --issuer-url URL), or serve with --listen",
+	if isBlocked(err) && b.DistributionARN == "" && access.Withdraw == "" {
+		return fmt.Errorf("%s is off on the bucket %s, so it is the account's or the organization's Block Public Access that refuses the policy (%w); have it lifted, or keep the bucket private behind a CDN (--cloudfront, or --public-by none --issuer-url URL), or serve with --listen",
 			blockPublicPolicy, b.Name, err)
 	}
 	if err != nil {
@@ -134,39 +205,6 @@ func isBlocked(err error) bool {
 	return ok && strings.Contains(refusal.ErrorMessage(), blockPublicPolicy)
 }
 
-// readBlock returns nil for a store that has no such feature.
-func (b Bucket) readBlock(ctx context.Context) (*types.PublicAccessBlockConfiguration, error) {
-	out, err := b.Client.GetPublicAccessBlock(ctx, &awss3.GetPublicAccessBlockInput{Bucket: &b.Name})
-	switch {
-	case hasCode(err, "NotImplemented"):
-		return nil, nil
-	case hasCode(err, "NoSuchPublicAccessBlockConfiguration"):
-		// Only a bucket that irsad has just made is ever written from this state.
-		return &types.PublicAccessBlockConfiguration{BlockPublicAcls: new(true), IgnorePublicAcls: new(true)}, nil
-	case err != nil:
-		return nil, fmt.Errorf("read Block Public Access of the bucket %s: %w", b.Name, err)
-	}
-	return out.PublicAccessBlockConfiguration, nil
-}
-
-func (b Bucket) unblock(ctx context.Context, settings []string) error {
-	block, err := b.readBlock(ctx)
-	if block == nil {
-		return err
-	}
-	if slices.Contains(settings, blockPublicPolicy) {
-		block.BlockPublicPolicy = new(false)
-	}
-	if slices.Contains(settings, restrictPublicBuckets) {
-		block.RestrictPublicBuckets = new(false)
-	}
-	_, err = b.Client.PutPublicAccessBlock(ctx, &awss3.PutPublicAccessBlockInput{Bucket: &b.Name, PublicAccessBlockConfiguration: block})
-	if err != nil {
-		return fmt.Errorf("relax Block Public Access of the bucket %s: %w", b.Name, err)
-	}
-	return nil
-}
-
 func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {
 	out, err := b.Client.GetBucketPolicy(ctx, &awss3.GetBucketPolicyInput{Bucket: &b.Name})
 	if hasCode(err, "NoSuchBucketPolicy") {
@@ -180,4 +218,10 @@ func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {
 		return bucketPolicy{}, fmt.Errorf("the policy of the bucket %s has a form that irsad cannot merge into (%w); add the statement yourself, and pass --public-by none", b.Name, err)
 	}
 	return policy, nil
+}
+
+// HasStatement reports whether the bucket's policy opens the documents in irsad's own way.
+func (b Bucket) HasStatement(ctx context.Context) (bool, error) {
+	policy, err := b.readPolicy(ctx)
+	return policy.holds(b.statement()), err
 }

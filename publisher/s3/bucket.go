@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -30,6 +32,10 @@ type Bucket struct {
 	Issuer    issuer.Issuer
 	// SourceKey, if set, is that of a private object from which the documents are made.
 	SourceKey string
+	// ByACL makes the documents public by their own ACLs, and leaves the bucket's policy alone.
+	ByACL bool
+	// DistributionARN, if set, is the one CloudFront distribution that may read the documents.
+	DistributionARN string
 }
 
 // ErrExists means that the caller's account made the bucket in the meantime.
@@ -50,7 +56,11 @@ func (b Bucket) Create(ctx context.Context) error {
 	if region := b.Client.Options().Region; region != "us-east-1" {
 		settings.LocationConstraint = types.BucketLocationConstraint(region)
 	}
-	_, err := b.Client.CreateBucket(ctx, &awss3.CreateBucketInput{Bucket: &b.Name, CreateBucketConfiguration: settings})
+	in := &awss3.CreateBucketInput{Bucket: &b.Name, CreateBucketConfiguration: settings}
+	if accountID, _ := BoundTo(b.Name); accountID != "" {
+		in.BucketNamespace = types.BucketNamespaceAccountRegional
+	}
+	_, err := b.Client.CreateBucket(ctx, in)
 	if hasCode(err, "BucketAlreadyOwnedByYou") {
 		return ErrExists
 	}
@@ -59,7 +69,7 @@ func (b Bucket) Create(ctx context.Context) error {
 	}
 
 	// Stores other than AWS ignore tags at creation.
-	if tagged, err := b.createdByIrsad(ctx); err != nil || tagged {
+	if found, err := b.readTags(ctx); err != nil || found.createdByIrsad {
 		return err
 	}
 	_, err = b.Client.PutBucketTagging(ctx, &awss3.PutBucketTaggingInput{Bucket: &b.Name, Tagging: &types.Tagging{TagSet: tags}})
@@ -69,17 +79,34 @@ func (b Bucket) Create(ctx context.Context) error {
 	return nil
 }
 
-func (b Bucket) createdByIrsad(ctx context.Context) (bool, error) {
+var boundName = regexp.MustCompile(`-(\d{12})-([a-z]+(?:-[a-z]+)+-\d+)-an$`)
+
+// BoundTo returns the one account and region that can have a bucket of this name, or "" for an ordinary name.
+func BoundTo(name string) (accountID, region string) {
+	if match := boundName.FindStringSubmatch(name); match != nil {
+		return match[1], match[2]
+	}
+	return "", ""
+}
+
+type bucketTags struct {
+	createdByIrsad, keptByClusterAPI bool
+}
+
+func (b Bucket) readTags(ctx context.Context) (tags bucketTags, err error) {
 	out, err := b.Client.GetBucketTagging(ctx, &awss3.GetBucketTaggingInput{Bucket: &b.Name})
 	if hasCode(err, "NoSuchTagSet", "NotImplemented") {
-		return false, nil
+		return tags, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("read the tags of the bucket %s: %w", b.Name, err)
+		return tags, fmt.Errorf("read the tags of the bucket %s: %w", b.Name, err)
 	}
-	return slices.ContainsFunc(out.TagSet, func(tag types.Tag) bool {
-		return aws.ToString(tag.Key) == owner.Managed && aws.ToString(tag.Value) == owner.Created
-	}), nil
+	for _, tag := range out.TagSet {
+		key := aws.ToString(tag.Key)
+		tags.createdByIrsad = tags.createdByIrsad || key == owner.Managed && aws.ToString(tag.Value) == owner.Created
+		tags.keptByClusterAPI = tags.keptByClusterAPI || strings.HasPrefix(key, "sigs.k8s.io/cluster-api-provider-aws/cluster/")
+	}
+	return tags, nil
 }
 
 func hasCode(err error, codes ...string) bool {

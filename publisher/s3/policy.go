@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -29,7 +30,12 @@ func (b Bucket) documentARNs() []string {
 }
 
 func (b Bucket) statement() statement {
-	return statement{Sid: b.sid(), Effect: "Allow", Principal: principal{anyone: true}, Action: values{"s3:GetObject"}, Resource: b.documentARNs()}
+	s := statement{Sid: b.sid(), Effect: "Allow", Principal: principal{anyone: true}, Action: values{"s3:GetObject"}, Resource: b.documentARNs()}
+	if b.DistributionARN != "" {
+		s.Principal = principal{cloudFront: true}
+		s.Condition = map[string]map[string]json.RawMessage{"StringEquals": {"AWS:SourceArn": json.RawMessage(strconv.Quote(b.DistributionARN))}}
+	}
+	return s
 }
 
 // A bucketPolicy keeps each statement as it was written, beside what irsad makes of it.
@@ -68,7 +74,7 @@ func parsePolicy(text string) (bucketPolicy, error) {
 // holds compares by meaning, since stores re-serialise policies.
 func (p bucketPolicy) holds(want statement) bool {
 	return slices.ContainsFunc(p.parsed, func(s statement) bool {
-		return s.Sid == want.Sid && s.Effect == want.Effect && s.Principal.anyone && s.Condition == nil &&
+		return s.Sid == want.Sid && s.Effect == want.Effect && s.Principal == want.Principal && len(s.Condition) == len(want.Condition) && s.sourceARN() == want.sourceARN() &&
 			s.Action.sameAs(want.Action) && s.Resource.sameAs(want.Resource)
 	})
 }
@@ -85,7 +91,20 @@ func (p bucketPolicy) with(own statement) (string, error) {
 	} else {
 		p.Statement = append(p.Statement, raw)
 	}
+	return p.encode()
+}
 
+func (p bucketPolicy) without(sid string) bucketPolicy {
+	rest := bucketPolicy{Version: p.Version, ID: p.ID}
+	for i, s := range p.parsed {
+		if s.Sid != sid {
+			rest.Statement, rest.parsed = append(rest.Statement, p.Statement[i]), append(rest.parsed, s)
+		}
+	}
+	return rest
+}
+
+func (p bucketPolicy) encode() (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -60,6 +60,17 @@ func (s statement) isPublic() bool {
 	return true
 }
 
+// sourceARN returns the one that the statement is pinned to, or "".
+func (s statement) sourceARN() string {
+	for key, raw := range s.Condition["StringEquals"] {
+		var pinned values
+		if strings.EqualFold(key, "aws:SourceArn") && json.Unmarshal(raw, &pinned) == nil && len(pinned) == 1 {
+			return pinned[0]
+		}
+	}
+	return ""
+}
+
 func (s statement) covers(action, resource string) bool {
 	return (s.Action.match("(?i)", action) || s.NotAction != nil && !s.NotAction.match("(?i)", action)) &&
 		(s.Resource.match("", resource) || s.NotResource != nil && !s.NotResource.match("", resource))
@@ -90,21 +101,28 @@ func (v values) match(flags, text string) bool {
 	})
 }
 
-// A principal is reduced to whether it is everyone, which has several spellings.
+// A principal is reduced to whether it is everyone, which has several spellings, or CloudFront alone.
 type principal struct {
-	anyone bool
+	anyone, cloudFront bool
 }
 
+const cloudFrontService = "cloudfront.amazonaws.com"
+
 // MarshalJSON serves irsad's own statement only; the others are never re-encoded.
-func (principal) MarshalJSON() ([]byte, error) { return []byte(`"*"`), nil }
+func (p principal) MarshalJSON() ([]byte, error) {
+	if p.cloudFront {
+		return []byte(`{"Service":"` + cloudFrontService + `"}`), nil
+	}
+	return []byte(`"*"`), nil
+}
 
 func (p *principal) UnmarshalJSON(data []byte) error {
-	var byKind struct{ AWS values }
+	var byKind struct{ AWS, Service values }
 	if json.Unmarshal(data, &byKind.AWS) != nil {
 		if err := json.Unmarshal(data, &byKind); err != nil {
 			return err
 		}
 	}
-	p.anyone = slices.Contains(byKind.AWS, "*")
+	p.anyone, p.cloudFront = slices.Contains(byKind.AWS, "*"), len(byKind.AWS) == 0 && byKind.Service.sameAs(values{cloudFrontService})
 	return nil
 }

@@ -1,0 +1,157 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/issuer"
+)
+
+// errRelocated starts an attempt again, since what it has read is another issuer's.
+var errRelocated = errors.New("the issuer's address keeps changing")
+
+// issuer returns the one of the settings, with whatever they leave open filled in.
+func (r *Reconciler) issuer() issuer.Issuer {
+	if located := r.memory.located.Load(); located != nil {
+		return *located
+	}
+	return r.Issuer
+}
+
+// relocate reports whether iss is news.
+func (p *pass) relocate(iss issuer.Issuer) bool {
+	if iss == p.issuer() {
+		return false
+	}
+	p.memory.located.Store(&iss)
+	p.nameIssuer()
+	return true
+}
+
+func (p *pass) nameIssuer() {
+	iss := p.issuer()
+	p.result.IssuerURL, p.result.JWKSURL = iss.URL(), iss.JWKSURL()
+	if prefix, _, known := strings.Cut(p.result.ProviderARN, "/"); known {
+		p.result.ProviderARN = prefix + "/" + iss.Name()
+	}
+}
+
+// follow fills in what the settings leave open: the name that CloudFront assigns, and the JWKS's path.
+func (s *bucketSite) follow(ctx context.Context, p *pass, stored storedLedger, readErr error) error {
+	if readErr != nil {
+		return readErr
+	}
+	url, jwksPath := p.Issuer.URL(), p.Issuer.JWKSPath()
+	if s.CDN.NamesIssuer {
+		host, err := s.assignedHost(ctx, p, stored)
+		if err != nil {
+			return err
+		}
+		url = "https://" + host + p.Issuer.Path()
+	}
+	switch path, isBelow := strings.CutPrefix(s.links().JWKSURI, url+"/"); {
+	case !s.FollowsJWKSPath:
+	case stored.usable() && stored.Issuer == url:
+		jwksPath = stored.JWKSPath
+	case !stored.usable() && p.Consent.AdoptDocuments && isBelow:
+		jwksPath = path
+	}
+	iss, err := issuer.New(url, jwksPath)
+	if err != nil {
+		return fmt.Errorf("the issuer in s3://%s: %w; pass --jwks-path", s.Name, err)
+	}
+	if s.at(iss).JWKSKey() == s.SourceKey {
+		return fmt.Errorf("the issuer in s3://%s has the ledger's path for its JWKS, and that must stay private; pass --jwks-path", s.Name)
+	}
+	if p.relocate(iss) {
+		return errRelocated
+	}
+	return nil
+}
+
+// chooseWay takes the settings' way, else the one that adopted documents have, else the ledger's.
+func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err error) {
+	hosting := &d.next.Hosting
+	was := hosting.Way
+	switch {
+	case s.Way != nil:
+		hosting.Way = *s.Way
+	case s.areAdopted(p, d):
+		hosting.Way, err = s.findWay(ctx, p)
+	case was == ledger.ByCloudFront && s.isAtS3(): // it has moved to the bucket's own address
+		hosting.Way = ledger.ByPolicy
+	}
+	if hosting.Way != was || d.isFirst {
+		hosting.Distribution = ""
+	}
+	hosting.Distribution = cmp.Or(hosting.Distribution, s.CDN.TracedID)
+	if s.CDN.ForeignID != "" {
+		if hosting.Way == ledger.ByCloudFront {
+			return errors.New("irsad keeps this issuer's distribution; leave out --cloudfront-id, or add --public-by none to take it into your own hands")
+		}
+		hosting.Distribution = s.CDN.ForeignID
+	}
+	return err
+}
+
+func (b *Bucket) isAtS3() bool {
+	_, isS3 := account.ParseS3(b.Issuer.Hostname(), b.Issuer.Path())
+	return isS3
+}
+
+// findWay never opens a bucket on a guess.
+func (s *bucketSite) findWay(ctx context.Context, p *pass) (ledger.Way, error) {
+	const otherwise = "; or say how they become readable, with --public-by"
+	switch byACL, err := s.IsPublicByACL(ctx); {
+	case err != nil:
+		return "", fmt.Errorf("%w%s", err, otherwise)
+	case byACL:
+		return ledger.ByACL, nil
+	}
+	if own, err := s.HasStatement(ctx); err == nil && own {
+		return ledger.ByPolicy, nil
+	}
+	_, err := s.Issuer.Fetch(ctx, p.trust())
+	refusal, isRefused := errors.AsType[*issuer.StatusError](err)
+	switch {
+	case isRefused && refusal.Status == http.StatusForbidden && s.isAtS3():
+		return ledger.ByPolicy, nil
+	case isRefused || errors.Is(err, issuer.ErrUnreachable) || errors.As(err, new(*issuer.UntrustedError)):
+		return "", fmt.Errorf("irsad cannot tell how the documents are served (%w); mend that%s", err, otherwise)
+	}
+	return ledger.ByOthers, nil // they answer, though perhaps with faults that irsad's will not have
+}
+
+// adoptedSettings spell out what was found, for the commands that read no ledger.
+func (p *pass) adoptedSettings() (flags []string) {
+	bucket, inBucket := p.Host.(*Bucket)
+	if !inBucket {
+		return nil
+	}
+	add := func(name, value string) {
+		if value != "" {
+			flags = append(flags, "--"+name+"="+value)
+		}
+	}
+	add("issuer-url", p.issuer().URL())
+	add("bucket", bucket.Name)
+	add("prefix", bucket.Prefix)
+	add("region", bucket.Client.Options().Region)
+	add("jwks-path", p.issuer().JWKSPath())
+	if hosting := p.ledger.Hosting; hosting.Way == ledger.ByCloudFront {
+		flags = append(flags, "--cloudfront")
+	} else {
+		add("public-by", string(hosting.Way))
+		add("cloudfront-id", hosting.Distribution)
+	}
+	for _, audience := range p.audiences {
+		add("audience", audience)
+	}
+	return flags
+}

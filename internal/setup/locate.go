@@ -1,0 +1,97 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+)
+
+// assignedURL asks the ledger for the name that CloudFront has given the issuer.
+func (s *Setup) assignedURL(ctx context.Context) (string, error) {
+	iss, err := s.configuredIssuer()
+	if err != nil {
+		return "", err
+	}
+	state := s.state(nil)
+	options := reconcile.Options{Issuer: iss, Host: s.bucket(iss, state)}
+	if state.Secret.Name != "" {
+		return "", errors.New("CloudFront names this issuer; pass its URL, as `irsad status` shows it, as --issuer-url")
+	}
+	if options.Ledger, err = s.ledger(state, nil); err != nil {
+		return "", err
+	}
+	return reconcile.New(options).AssignedURL(ctx)
+}
+
+// withBucketBehind returns the settings for the bucket that --issuer-url leads to, directly or
+// through a distribution of the account. It returns nil if there is none, or if hosting is chosen.
+func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
+	c := s.config
+	if c.IssuerURL == "" || c.Hosts() || c.IsGiven("bucket") || !s.store.S3IsAWS() {
+		return nil, nil
+	}
+	iss, err := s.configuredIssuer()
+	if err != nil {
+		return nil, err
+	}
+	var distribution string
+	place, isS3 := account.ParseS3(iss.Hostname(), iss.Path())
+	if !isS3 && account.Partition(s.aws.Region()) == "aws" && iss.CheckPublic() == nil {
+		if distribution, place, err = cdn.Trace(ctx, s.aws.CloudFront(), iss.Hostname(), iss.Path()); err != nil {
+			s.Say("CloudFront was not searched for the issuer's bucket (" + account.Plain(err) + "); if there is one, pass it as --bucket")
+		}
+	}
+	if !isS3 && distribution == "" {
+		return nil, nil
+	}
+	if err := cmp.Or(c.Infer("bucket", place.Bucket), c.Infer("prefix", place.Prefix), c.Infer("region", place.Region)); err != nil {
+		return nil, err
+	}
+	found, err := New(ctx, c, s.Say)
+	if err == nil {
+		found.tracedID = distribution
+	}
+	return found, err
+}
+
+// ForAdoption returns s, or with --adopt and --issuer-url alone, the settings for the bucket behind it.
+func (s *Setup) ForAdoption(ctx context.Context) (*Setup, error) {
+	if !s.config.Adopt {
+		return s, nil
+	}
+	found, err := s.withBucketBehind(ctx)
+	if found == nil || err != nil {
+		return s, err
+	}
+	s.Say("the issuer's documents are in s3://" + path.Join(found.config.Bucket, found.config.Prefix) + "; to adopt the provider alone, pass --bucket ''")
+	return found, nil
+}
+
+// ForTeardown returns a Reconciler that needs no key and no cluster. From --issuer-url
+// alone, it takes in the bucket behind it if irsad's ledger is there.
+func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) {
+	if found, _ := s.withBucketBehind(ctx); found != nil && s.config.State == (config.State{}) { // its errors come again below
+		if blob, err := found.ledger(found.state(nil), nil); err == nil {
+			if stored, err := blob.Read(ctx); err == nil && stored.Exists {
+				s = found
+			}
+		}
+	}
+	r, err := s.reconciler(unattended)
+	if err != nil && !s.config.NoCluster && s.config.State.Secret.Name == "" {
+		alone := *s
+		alone.config.NoCluster, alone.config.Distro = true, ""
+		if r, aloneErr := alone.reconciler(unattended); aloneErr == nil {
+			s.Say(fmt.Sprintf("going on without a cluster, so any ConfigMap stays (%v)", err))
+			return r, nil
+		}
+	}
+	return r, err
+}

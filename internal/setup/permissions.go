@@ -1,0 +1,41 @@
+package setup
+
+import (
+	"cmp"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/policy"
+)
+
+// Permissions returns the least IAM policy for these settings. It makes no call.
+func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
+	c := s.config
+	iss, err := s.configuredIssuer()
+	if err != nil {
+		return nil, err
+	}
+	// IAM acts in the caller's own account only, so the wildcard grants no more.
+	anywhere := account.Account{Partition: account.Partition(s.aws.Region()), ID: cmp.Or(c.AccountID, "*")}
+	issuerName := iss.Name()
+	if s.isNamedByCloudFront() {
+		issuerName = "*" + cdn.DomainSuffix + iss.Path()
+	}
+	needs := policy.Needs{
+		Partition: anywhere.Partition, AccountID: anywhere.ID, SetsThumbprints: !c.Thumbprints.None, AccountRoles: c.AccountRoles,
+		ProviderARN: anywhere.ProviderARN(issuerName), LeavesProvider: c.NoIAM,
+	}
+	state := s.state(nil)
+	if c.Bucket != "" && s.store.S3IsAWS() {
+		bucket := s.bucket(iss, state)
+		needs.Bucket, needs.Documents = c.Bucket, []string{bucket.DiscoveryKey(), bucket.JWKSKey()}
+		needs.Way, needs.Distribution = *cmp.Or(bucket.Way, new(ledger.ByPolicy)), c.CloudFrontID
+		needs.ReadsEncryption, needs.Adopts = c.Encryption == config.BucketDefault, c.Adopt
+	}
+	if state.Bucket != "" && c.Hosts() && s.store.S3IsAWS() {
+		needs.Ledger = policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)}
+	}
+	return policy.Permissions(role, needs)
+}
