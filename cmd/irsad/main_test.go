@@ -77,7 +77,7 @@ func TestMistakesGoToStderr(t *testing.T) {
 		"apply --jwks-path *" + bucket:                                          "--jwks-path: JWKS path",
 		"apply --issuer-url https://example.com:8443":                           "--no-iam",
 		"apply --no-cluster --issuer-ca sa.pub" + bucket:                        "--issuer-ca sa.pub: holds no PEM block",
-		"render permissions --for admin" + bucket:                               "bootstrap or daemon",
+		"render permissions --for admin" + bucket:                               "bootstrap daemon destroy",
 		"render permissions --no-iam --issuer-url https://a.com":                "needs no AWS permission",
 		"keys generate":                                                         "sa.pub exists",
 		"completion dash":                                                       `unknown command "dash"`,

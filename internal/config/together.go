@@ -23,7 +23,6 @@ type rule struct {
 // checkTogether refuses settings that are each valid, but cannot all be meant.
 func (c *Config) checkTogether() error {
 	for _, rule := range slices.Concat(c.storingRules(), []rule{
-		{c.ExternalID != "" && len(c.AccountRoles) == 0, "--external-id is for assuming an --account-role; add one, or remove it"},
 		{len(c.AccountRoles) > maxAccounts, "--account-role is given more than the limit of 100 times; register the rest with another irsad and --issuer-url alone"},
 		{c.UnlistedKeys != "" && !c.Adopt, "--unlisted-keys is a decision at adoption; add --adopt, or remove it"},
 		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},

@@ -11,6 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/s3"
 )
 
 // errRelocated starts an attempt again, since what it has read is another issuer's.
@@ -79,11 +80,17 @@ func (s *bucketSite) follow(ctx context.Context, p *pass, stored storedLedger, r
 func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err error) {
 	hosting := &d.next.Hosting
 	was := hosting.Way
+	var opening s3.Opening
+	if s.areAdopted(p, d) {
+		if opening, err = s.inspectAdopted(ctx, p); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.Way != nil:
 		hosting.Way = *s.Way
 	case s.areAdopted(p, d):
-		hosting.Way, err = s.findWay(ctx, p)
+		hosting.Way, err = s.findWay(ctx, p, opening.ByOwnStatement)
 	case was == ledger.ByCloudFront && s.isAtS3(): // it has moved to the bucket's own address
 		hosting.Way = ledger.ByPolicy
 	}
@@ -100,13 +107,25 @@ func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err e
 	return err
 }
 
+// inspectAdopted does without a policy that it may not read.
+func (s *bucketSite) inspectAdopted(ctx context.Context, p *pass) (s3.Opening, error) {
+	opening, err := s.ReadOpening(ctx)
+	if account.ErrorCode(err) == "AccessDenied" {
+		return opening, nil
+	}
+	if opening.ShowsSource {
+		p.warn(LedgerPublic, fmt.Sprintf("the bucket's policy opens more than the two documents, so anyone can read the ledger %s. It holds no private key, but the cluster's name and UID, and the ARNs of providers and roles; narrow the policy, or adopt with --state s3://ANOTHER-BUCKET", p.Ledger))
+	}
+	return opening, err
+}
+
 func (b *Bucket) isAtS3() bool {
 	_, isS3 := account.ParseS3(b.Issuer.Hostname(), b.Issuer.Path())
 	return isS3
 }
 
 // findWay never opens a bucket on a guess.
-func (s *bucketSite) findWay(ctx context.Context, p *pass) (ledger.Way, error) {
+func (s *bucketSite) findWay(ctx context.Context, p *pass, hasOwnStatement bool) (ledger.Way, error) {
 	const otherwise = "; or say how they become readable, with --public-by"
 	switch byACL, err := s.IsPublicByACL(ctx); {
 	case err != nil:
@@ -114,7 +133,7 @@ func (s *bucketSite) findWay(ctx context.Context, p *pass) (ledger.Way, error) {
 	case byACL:
 		return ledger.ByACL, nil
 	}
-	if own, err := s.HasStatement(ctx); err == nil && own {
+	if hasOwnStatement {
 		return ledger.ByPolicy, nil
 	}
 	_, err := s.Issuer.Fetch(ctx, p.trust())

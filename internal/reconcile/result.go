@@ -188,6 +188,7 @@ const (
 	ServersDisagree       WarningID = "servers-disagree"
 	ServerSilent          WarningID = "server-silent"
 	SigningKeyUnpublished WarningID = "signing-key-unpublished"
+	LedgerPublic          WarningID = "ledger-public"
 	AudiencesKept         WarningID = "audiences-kept"
 	DocumentsNotKept      WarningID = "documents-not-kept"
 )

@@ -60,8 +60,8 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	if err != nil {
 		return Access{}, err
 	}
-	if sid, found := policy.letsAnyoneWrite(append(b.documentARNs(), b.objectARN(cmp.Or(b.SourceKey, b.JWKSKey())))); found {
-		return Access{}, fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's objects, and so take every role; remove it, or use another bucket", sid, b.Name)
+	if err := b.checkNoPublicWrite(policy); err != nil {
+		return Access{}, err
 	}
 	switch {
 	case b.ByACL:
@@ -220,8 +220,31 @@ func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {
 	return policy, nil
 }
 
-// HasStatement reports whether the bucket's policy opens the documents in irsad's own way.
-func (b Bucket) HasStatement(ctx context.Context) (bool, error) {
+// An Opening is what a bucket's policy does for an issuer.
+type Opening struct {
+	// ByOwnStatement is whether it opens the documents in irsad's own way.
+	ByOwnStatement bool
+	// ShowsSource is whether it lets anyone, or a distribution, read SourceKey as well.
+	ShowsSource bool
+}
+
+// ReadOpening fails for a policy that lets anyone write the issuer's objects.
+func (b Bucket) ReadOpening(ctx context.Context) (Opening, error) {
 	policy, err := b.readPolicy(ctx)
-	return policy.holds(b.statement()), err
+	if err == nil {
+		err = b.checkNoPublicWrite(policy)
+	}
+	return Opening{
+		ByOwnStatement: policy.holds(b.statement()),
+		ShowsSource: b.SourceKey != "" && slices.ContainsFunc(policy.parsed, func(s statement) bool {
+			return (s.isPublic() || s.Effect == "Allow" && s.Principal.cloudFront) && s.covers("s3:GetObject", b.objectARN(b.SourceKey))
+		}),
+	}, err
+}
+
+func (b Bucket) checkNoPublicWrite(policy bucketPolicy) error {
+	if sid, found := policy.letsAnyoneWrite(append(b.documentARNs(), b.objectARN(cmp.Or(b.SourceKey, b.JWKSKey())))); found {
+		return fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's objects, and so take every role; remove it, or use another bucket", sid, b.Name)
+	}
+	return nil
 }

@@ -123,6 +123,8 @@ func (p *principal) UnmarshalJSON(data []byte) error {
 			return err
 		}
 	}
-	p.anyone, p.cloudFront = slices.Contains(byKind.AWS, "*"), len(byKind.AWS) == 0 && byKind.Service.sameAs(values{cloudFrontService})
+	p.anyone = slices.Contains(byKind.AWS, "*")
+	p.cloudFront = len(byKind.AWS) == 0 && byKind.Service.sameAs(values{cloudFrontService}) ||
+		len(byKind.AWS) == 1 && strings.Contains(byKind.AWS[0], ":iam::cloudfront:user/") // an origin access identity
 	return nil
 }
