@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/irsad/irsad/keys"
@@ -31,6 +32,8 @@ type StatusError struct {
 	Status int
 	// Code is the error code in an answer from S3, if there is one.
 	Code string
+	// ByAPIServer is as in [Published].
+	ByAPIServer bool
 }
 
 func (e *StatusError) Error() string {
@@ -41,6 +44,20 @@ func (e *StatusError) Error() string {
 	return text
 }
 
+// A DiscoveryError is a discovery document that STS cannot use.
+type DiscoveryError struct {
+	URL string
+	// Issuer and JWKSURI are what the document has, if anything.
+	Issuer, JWKSURI string
+	// ByAPIServer is as in [Published].
+	ByAPIServer bool
+	Err         error
+}
+
+func (e *DiscoveryError) Error() string { return e.URL + " " + e.Err.Error() }
+
+func (e *DiscoveryError) Unwrap() error { return e.Err }
+
 // Published is what an anonymous client finds at an issuer.
 type Published struct {
 	// JWKSURL is the address that the discovery document gives.
@@ -48,33 +65,51 @@ type Published struct {
 	Keys    keys.Set
 	// Chains has one entry for each different chain behind the two documents.
 	Chains []Chain
+	// ByAPIServer is whether the host answers as kube-apiserver does. It tells
+	// kinds of hosting apart, and proves nothing: any server can answer so.
+	ByAPIServer bool
 }
 
 // Fetch reads both documents as STS would: anonymously, without redirects and
 // within five seconds each. It honours HTTPS_PROXY.
 func (i Issuer) Fetch(ctx context.Context, trust Trust) (Published, error) {
-	body, discoveryChain, err := trust.get(ctx, i.DiscoveryURL())
+	got, err := i.get(ctx, trust, i.DiscoveryURL())
 	if err != nil {
 		return Published{}, err
 	}
-	jwksURL, err := i.checkDiscovery(body)
+	var document discovery
+	jwksURL, err := i.checkDiscovery(got.body, &document)
 	if err != nil {
-		return Published{}, fmt.Errorf("%s %w", i.DiscoveryURL(), err)
+		return Published{}, &DiscoveryError{URL: i.DiscoveryURL(), Issuer: document.Issuer, JWKSURI: document.JWKSURI, ByAPIServer: got.byAPIServer, Err: err}
 	}
-	body, jwksChain, err := trust.get(ctx, jwksURL)
+	published, err := i.fetchJWKS(ctx, trust, jwksURL)
 	if err != nil {
 		return Published{}, err
 	}
-	set, err := keys.ParseJWKS(body)
+	published.Chains = slices.Compact([]Chain{got.chain, published.Chains[0]})
+	published.ByAPIServer = published.ByAPIServer && got.byAPIServer
+	return published, nil
+}
+
+// FetchJWKS is Fetch for [Issuer.JWKSURL] alone.
+func (i Issuer) FetchJWKS(ctx context.Context, trust Trust) (Published, error) {
+	return i.fetchJWKS(ctx, trust, i.JWKSURL())
+}
+
+func (i Issuer) fetchJWKS(ctx context.Context, trust Trust, jwksURL string) (Published, error) {
+	got, err := i.get(ctx, trust, jwksURL)
+	if err != nil {
+		return Published{}, err
+	}
+	set, err := keys.ParseJWKS(got.body)
 	if err != nil {
 		return Published{}, fmt.Errorf("%s: %w", jwksURL, err)
 	}
-	return Published{JWKSURL: jwksURL, Keys: set, Chains: slices.Compact([]Chain{discoveryChain, jwksChain})}, nil
+	return Published{JWKSURL: jwksURL, Keys: set, Chains: []Chain{got.chain}, ByAPIServer: got.byAPIServer}, nil
 }
 
-func (i Issuer) checkDiscovery(body []byte) (jwksURL string, err error) {
-	var document discovery
-	if json.Unmarshal(body, &document) != nil {
+func (i Issuer) checkDiscovery(body []byte, document *discovery) (jwksURL string, err error) {
+	if json.Unmarshal(body, document) != nil {
 		return "", errors.New("is not a discovery document in JSON; check what the host serves at that path")
 	}
 	jwksURI, err := url.Parse(document.JWKSURI)
@@ -85,20 +120,32 @@ func (i Issuer) checkDiscovery(body []byte) (jwksURL string, err error) {
 		return "", fmt.Errorf("has the jwks_uri %.300q; STS needs a public https URL", document.JWKSURI)
 	case i.url.Port() == "" && jwksURI.Port() != "" && jwksURI.Port() != "443":
 		return "", fmt.Errorf("has the jwks_uri %.300q; STS fetches from port 443 only", document.JWKSURI)
+	case i.CheckPublic() == nil && (Issuer{url: url.URL{Host: hostOf(jwksURI)}}).CheckPublic() != nil:
+		return "", fmt.Errorf("has the jwks_uri %.300q; its host is private, and STS fetches from the internet", document.JWKSURI)
 	case len(document.ResponseTypes) == 0 || len(document.SubjectTypes) == 0 || len(document.Algorithms) == 0:
 		return "", errors.New("lacks response_types_supported, subject_types_supported or id_token_signing_alg_values_supported; STS needs all three")
 	}
 	return jwksURI.String(), nil
 }
 
+func hostOf(address *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSuffix(address.Host, ":443")), ".")
+}
+
 var s3ErrorCode = regexp.MustCompile(`<Code>(\w{1,64})</Code>`)
 
-func (t Trust) get(ctx context.Context, address string) ([]byte, Chain, error) {
+type answer struct {
+	body        []byte
+	chain       Chain
+	byAPIServer bool
+}
+
+func (i Issuer) get(ctx context.Context, t Trust, address string) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, Chain{}, err
+		return answer{}, err
 	}
 	// A bare transport follows no redirect. The request carries no secret, so it
 	// can go out before the chain is judged; nothing of the answer is used until then.
@@ -109,28 +156,31 @@ func (t Trust) get(ctx context.Context, address string) ([]byte, Chain, error) {
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, Chain{}, unreachable(address, err)
+		return answer{}, unreachable(address, err)
 	}
 	defer response.Body.Close()
 
 	chain, err := t.judge(request.URL.Hostname(), response.TLS.PeerCertificates)
 	if err != nil {
-		return nil, Chain{}, err
+		return answer{}, err
 	}
+	byAPIServer := response.Header.Get("Audit-Id") != ""
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
 	switch {
 	case err != nil:
-		return nil, Chain{}, unreachable(address, err)
+		return answer{}, unreachable(address, err)
 	case response.StatusCode != http.StatusOK:
-		refusal := &StatusError{URL: address, Status: response.StatusCode}
+		refusal := &StatusError{URL: address, Status: response.StatusCode, ByAPIServer: byAPIServer}
 		if match := s3ErrorCode.FindSubmatch(body); match != nil {
 			refusal.Code = string(match[1])
 		}
-		return nil, Chain{}, refusal
+		return answer{}, refusal
 	case len(body) > maxDocumentSize:
-		return nil, Chain{}, fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
+		return answer{}, fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
+	case byAPIServer && i.CheckPublic() == nil && t.restsOnLeaf(chain, response.TLS.PeerCertificates):
+		return answer{}, fmt.Errorf("the API server at %s %w", chain.Host, ErrLeafOnly)
 	}
-	return body, chain, nil
+	return answer{body: body, chain: chain, byAPIServer: byAPIServer}, nil
 }
 
 func unreachable(address string, err error) error {

@@ -56,6 +56,15 @@ func (e *UntrustedError) Error() string {
 
 func (e *UntrustedError) Unwrap() error { return e.Err }
 
+// ErrLeafOnly means that an API server under a private CA does not send that CA.
+// Each replica has a certificate of its own, which installers renew unasked.
+var ErrLeafOnly = errors.New("sends its own certificate without the CA's, so IAM would hold a thumbprint that breaks at the next renewal")
+
+// restsOnLeaf reports whether the chain's thumbprint is that of a leaf which nobody chose to pin.
+func (t Trust) restsOnLeaf(chain Chain, sent []*x509.Certificate) bool {
+	return chain.Anchor == PrivateCA && len(sent) == 1 && !slices.ContainsFunc(t.CAs, sent[0].Equal) && !slices.Contains(t.Thumbprints, chain.Thumbprint)
+}
+
 // Thumbprint returns the lower-case hex SHA-1 of the whole certificate.
 func Thumbprint(certificate *x509.Certificate) string {
 	sum := sha1.Sum(certificate.Raw) //nolint:gosec // See the import.
