@@ -15,7 +15,7 @@ import (
 func (c *cli) renderCommand() *cobra.Command {
 	return group("render", "Print a document, a policy or a node's configuration",
 		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
-		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(),
+		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(), c.renderAPIServerIssuerCommand(),
 		c.renderNodeCommand("ignition", "First-boot configuration that applies on a Flatcar or Fedora CoreOS node", bootstrap.Ignition),
 		c.renderNodeCommand("cloud-init", "First-boot configuration that applies on an Ubuntu node", bootstrap.CloudInit))
 }

@@ -68,6 +68,8 @@ func (o Options) awaitsKubeconfig() bool {
 type connection struct {
 	Place
 	rest *rest.RESTClient
+	// anonymous is the same way to the server, with no credentials.
+	anonymous *rest.Config
 	// stale has the next call read the settings again. They may have been renewed.
 	stale atomic.Bool
 }
@@ -114,6 +116,7 @@ func (c *Client) connected() (*connection, error) {
 		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the way could answer for the cluster and take every role; use an https server with its certificate-authority and no insecure-skip-tls-verify%s", config.Host, c.options.Otherwise)
 	}
 
+	anonymous := rest.AnonymousClientConfig(config)
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = codecs()
 	config.UserAgent, config.WarningHandler, config.QPS = "irsad", rest.NoWarnings{}, -1
@@ -133,7 +136,7 @@ func (c *Client) connected() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	current := &connection{Place: place, rest: client}
+	current := &connection{Place: place, rest: client, anonymous: anonymous}
 	c.connection.Store(current)
 	return current, nil
 }

@@ -24,6 +24,7 @@ func (e *exam) fetchDiscovery(ctx context.Context) (check Check) {
 		return skip("the issuer is not known")
 	}
 	e.discovery, check = e.checkFetch(ctx, discoveryURL(e.issuer))
+	e.learnClusterCAs(ctx)
 	return check
 }
 
@@ -55,6 +56,9 @@ func (e *exam) checkFetch(ctx context.Context, address string) (*answer, Check) 
 
 func (e *exam) explainStatus(a *answer) Check {
 	check := fail("expected 200 from %.300s, but an anonymous GET gets %d %s", a.url, a.status, http.StatusText(a.status))
+	if fix := e.apiServerFixes().ForStatus(a.status); a.isAPIServer() && fix != "" {
+		return check.withFix("%s", fix)
+	}
 	switch {
 	case a.status/100 == 3:
 		check.Detail += ", to " + quoted(a.header.Get("Location"))
@@ -95,6 +99,9 @@ func (e *exam) checkDiscovery(context.Context) Check {
 	if json.Unmarshal(e.discovery.body, &d) != nil {
 		return fail("it is not a discovery document in JSON, but begins %.40q", e.discovery.body).withFix("%s", fix)
 	}
+	if own := e.apiServerFixes().ForDiscovery(d.Issuer, d.JWKSURI); e.discovery.isAPIServer() && own != "" {
+		fix = own
+	}
 	jwksURL, err := url.Parse(d.JWKSURI)
 	unlisted := slices.IndexFunc(e.tokens, func(t sample) bool { return !slices.Contains(d.Algorithms, t.Algorithm) })
 	switch {
@@ -108,7 +115,12 @@ func (e *exam) checkDiscovery(context.Context) Check {
 	case unlisted >= 0:
 		return fail("the token is signed with %s, but the document lists only %.100q", e.tokens[unlisted].Algorithm, d.Algorithms).withFix("%s", fix)
 	}
-	if e.jwksURL = d.JWKSURI; len(d.Claims) == 0 {
+	switch e.jwksURL = d.JWKSURI; {
+	case len(d.Claims) > 0:
+	case e.discovery.isAPIServer():
+		return warn("the API server never lists claims_supported, which AWS asks for; STS is reported to do without").
+			withFix("Nothing, if sts.exchange passes. No flag adds it, so otherwise host the documents with --bucket or --listen.")
+	default:
 		return warn("it lacks claims_supported, which AWS asks for; such copies of the API server's own are reported to work").withFix("%s", fix)
 	}
 	return pass("it names this issuer, and the JWKS at %.300s", d.JWKSURI)

@@ -53,6 +53,9 @@ func (e *exam) checkProvider(ctx context.Context) Check {
 		audience = e.Injection.Audience
 	}
 	check := fail("expected %s, but the account has %s", e.providerARN, cmp.Or(e.nearestProvider(ctx), "no such provider"))
+	if e.discovery.isAPIServersLeaf() {
+		return check.withFix("%s Then register the provider.", e.apiServerFixes().ForChain())
+	}
 	return check.withFix("%s iam create-open-id-connect-provider --url %s --client-id-list=%s%s", e.Tools.AWS, shell.Quote(e.issuer), shell.Quote(audience), e.thumbprintFlag(nil, e.discovery, e.jwks))
 }
 
@@ -147,6 +150,9 @@ func (e *exam) checkThumbprints(ctx context.Context) Check {
 		check := fail("%s sends a private chain that ends in %s (%.100q), but the provider has %s", a.host, issuer.Thumbprint(a.last()), a.last().Subject, e.provider.Thumbprints)
 		if leaf := a.chain[0]; len(a.chain) == 1 && !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) {
 			check.Detail += "; that is its own certificate, with none of the CAs above it"
+			if a.isAPIServer() {
+				return check.withFix("%s", e.apiServerFixes().ForChain())
+			}
 			return check.withFix("Serve the whole chain, such as fullchain.pem.")
 		}
 		if flag := e.thumbprintFlag(e.provider.Thumbprints, private...); flag != "" {

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 
+	"github.com/irsad/irsad/internal/apiissuer"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -13,6 +14,9 @@ func (p *pass) readBackFix(err error) string {
 	if fix := p.bucketFix(err); fix != "" {
 		return fix
 	}
+	if fix := apiissuer.Explain(p.Issuer, err); fix != "" && p.Host == nil {
+		return ". " + fix
+	}
 	switch {
 	case errors.As(err, new(x509.HostnameError)), errors.As(err, new(x509.CertificateInvalidError)):
 		return "; the host needs a certificate that is current and has its name"
@@ -20,6 +24,8 @@ func (p *pass) readBackFix(err error) string {
 		return "; if the issuer has a private CA, name it with --issuer-ca"
 	case errors.Is(err, issuer.ErrUnreachable) && p.servesItself():
 		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
+	case errors.Is(err, issuer.ErrUnreachable) && p.Host == nil && p.Issuer.Path() == "":
+		return "; check DNS, the firewall and HTTPS_PROXY. If the API server is the issuer, port 443 must lead to it; see `irsad render apiserver-issuer`"
 	case errors.Is(err, issuer.ErrUnreachable):
 		return "; check DNS, the firewall and HTTPS_PROXY"
 	case !answered || p.result.Has(Failed, StepAccess):

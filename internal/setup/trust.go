@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/irsad/irsad/internal/apiissuer"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/issuer"
@@ -23,8 +24,11 @@ func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
 }
 
 // issuerCAsFor returns the private CAs that may vouch for an issuer's host.
-func (s *Setup) issuerCAsFor(issuer.Issuer, *cluster.Client) ([]*x509.Certificate, error) {
-	return s.issuerCAs()
+func (s *Setup) issuerCAsFor(iss issuer.Issuer, client *cluster.Client) ([]*x509.Certificate, error) {
+	if c := s.config; c.IssuerCA != "" || c.Bucket != "" || c.Listen != "" {
+		return s.issuerCAs()
+	}
+	return apiissuer.ClusterCAs(context.Background(), iss, client), nil // its calls have time limits of their own
 }
 
 // fetchPublished trusts what a pass would, irsad's own CA included.
@@ -40,6 +44,12 @@ func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *c
 		}
 	}
 	published, err = iss.Fetch(ctx, trust)
+	if c.Bucket == "" && c.Listen == "" && apiissuer.AwaitsSigning(iss, err) {
+		published, err = apiissuer.FetchKeys(ctx, iss, trust)
+	}
+	if fix := apiissuer.Explain(iss, err); fix != "" {
+		return published, fmt.Errorf("%w. %s", err, fix)
+	}
 	if errors.As(err, new(*issuer.UntrustedError)) {
 		err = fmt.Errorf("%w; pass its CA as --issuer-ca", err)
 	}

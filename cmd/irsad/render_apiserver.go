@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/irsad/irsad/internal/apiissuer"
+	"github.com/irsad/irsad/internal/setup"
+)
+
+func (c *cli) renderAPIServerIssuerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apiserver-issuer",
+		Short: "What makes the API server its own issuer, with no bucket and no irsad server",
+		Example: `  irsad render apiserver-issuer --issuer-url https://api.example.com
+  irsad render apiserver-issuer --issuer-url https://api.example.com --part rbac | kubectl apply -f -`,
+	}
+	name := cmd.Flags().String("part", "", "print one piece alone, by `NAME`: "+apiissuer.PartNames)
+	dir := cmd.Flags().String("pki-dir", apiissuer.DefaultDir, "the control-plane nodes' `DIR` that holds the cluster's CA, and takes the new files")
+	c.borrowed[cmd] = []string{"issuer-url"}
+
+	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+		settings, part := s.Config(), apiissuer.Part(*name)
+		switch {
+		case settings.Bucket != "" || settings.Listen != "":
+			return nil, errors.New("--bucket and --listen are other ways to host the issuer; remove them")
+		case settings.IssuerURL == "":
+			return nil, errors.New("pass the API server's public name as --issuer-url https://HOST")
+		}
+		recipe, err := apiissuer.NewRecipe(settings.IssuerURL, *dir)
+		if err != nil {
+			return nil, err
+		}
+		text := recipe.Guide()
+		if cmd.Flags().Changed("part") {
+			text, err = recipe.Render(part)
+		}
+		if err == nil && c.json && !part.IsYAML() {
+			return nil, errors.New("only a --part that is YAML has a JSON form; leave out -o json")
+		}
+		return c.manifests([]byte(text), err)
+	})
+}
