@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -44,6 +45,8 @@ type Cluster struct {
 	Audiences []string
 	// Announces is whether it enters its address, which must not be a loopback one, in the EndpointSlice.
 	Announces bool
+	// Flags come after the lab's own.
+	Flags []string
 
 	lab       *Lab
 	prefix    string
@@ -63,6 +66,15 @@ func (l *Lab) PlanCluster(address string, key *SigningKey, issuers ...string) *C
 		URL: "https://" + address, Kubeconfig: l.Kubeconfig("https://"+address, "token: "+AdminToken), Key: key, Issuers: issuers,
 		lab: l, prefix: rand.Text(), transport: &http.Transport{MaxIdleConnsPerHost: 16, TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
 	}
+}
+
+// UseCertificate has it serve these files from the next Restart on, as an installer made them.
+// The certificate must have the server's address.
+func (c *Cluster) UseCertificate(caFile, certFile, keyFile string) {
+	c.Flags = append(c.Flags, "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile)
+	c.transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+	c.transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(must(os.ReadFile(caFile)))
+	c.MustKubectl("config", "set-cluster", "lab", "--certificate-authority", caFile, "--embed-certs")
 }
 
 // NewReplica starts another server of the same cluster.
@@ -100,7 +112,7 @@ func (c *Cluster) Restart() {
 	for _, issuer := range c.Issuers {
 		args = append(args, "--service-account-issuer="+issuer)
 	}
-	c.Process = l.Start(l.Env(), "kube-apiserver", args...)
+	c.Process = l.Start(l.Env(), "kube-apiserver", append(args, c.Flags...)...)
 	c.awaitOK(&http.Client{Transport: c.transport}, c.URL+"/readyz")
 	check(c.Await("the system namespaces", func() bool { return c.Kubectl("get", "namespace", "default", "kube-system").Code == 0 }))
 }
