@@ -19,10 +19,6 @@ import (
 
 const ownIssuerHost = "api.example.com"
 
-// standInsVerdict is a refusal, as the stand-in insists on claims_supported, which no API server lists.
-// It gets that far only if the provider, the audience, TLS on port 443 and the thumbprint are right.
-const standInsVerdict = "the discovery document lacks a required member"
-
 // An ownIssuer is an API server with kubeadm's certificates and what `render apiserver-issuer` adds.
 type ownIssuer struct {
 	*scene
@@ -148,7 +144,11 @@ func TestAPIServerAsIssuer(t *testing.T) {
 	role := *must(o.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("api"), AssumeRolePolicyDocument: &policy})).Role.Arn
 	token := o.cluster.Token("default", "api", "sts.amazonaws.com")
 	verdict := func() string { return fmt.Sprint(o.exchange(o.STS, role, token)) }
-	contains(t, verdict(), standInsVerdict)
+	// No API server lists claims_supported, and only AWS can settle which reading is right.
+	contains(t, verdict(), "the discovery document lacks a required member")
+	o.STSWaivesClaims.Store(true)
+	equal(t, "the stand-in's refusal", verdict(), "<nil>")
+	contains(t, fmt.Sprint(o.exchange(o.STS, role, o.cluster.Token("default", "default", "sts.amazonaws.com"))), "AccessDenied")
 	minio := o.NewMinIO(o.issuer, o.file("ca.crt"))
 	t.Cleanup(minio.Kill)
 	equal(t, "MinIO's refusal", fmt.Sprint(o.exchange(minio.STS, minio.RoleARN, token)), "<nil>")
@@ -160,16 +160,16 @@ func TestAPIServerAsIssuer(t *testing.T) {
 		equal(t, id, diagnosis.of(id).Status, "pass")
 	}
 	contains(t, diagnosis.of("discovery.document").Detail, "never lists claims_supported")
-	equal(t, "whether doctor's exchange passes", diagnosis.of("sts.exchange").Status == "pass", verdict() == "<nil>")
+	equal(t, "doctor's exchange", diagnosis.of("sts.exchange").Status, "pass")
 
 	// kubeadm's renewal drops a CA that is appended to its own certificate, and leaves the rendered one.
 	replaceFile(t, o.file("apiserver.crt"), append(read(o.file("apiserver.crt")), read(o.file("ca.crt"))...))
 	o.kubeadm("certs", "renew", "apiserver", "--kubeconfig", o.cluster.Kubeconfig)
 	equal(t, "certificates in kubeadm's renewed file", strings.Count(string(read(o.file("apiserver.crt"))), "BEGIN"), 1)
-	contains(t, verdict(), standInsVerdict)
+	equal(t, "the stand-in's refusal", verdict(), "<nil>")
 	o.shell(o.part("certificate"))
 	o.awaitChain()
-	contains(t, verdict(), standInsVerdict)
+	equal(t, "the stand-in's refusal", verdict(), "<nil>")
 	o.irsad("apply").succeeds("no changes made")
 
 	o.checkAnonymousReach()

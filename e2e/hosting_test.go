@@ -19,16 +19,16 @@ import (
 
 // Each scene has an internet of its own, so one cluster can sign for many ways to host one name.
 const (
-	ownDomain = "oidc.example.com"
-	ownIssuer = "https://" + ownDomain + "/prod"
+	ownDomain       = "oidc.example.com"
+	ownDomainIssuer = "https://" + ownDomain + "/prod"
 )
 
-var ownIssuerCluster = sync.OnceValue(func() *lab.Cluster { return theLab.NewCluster(theLab.NewRSAKey(), ownIssuer) })
+var ownDomainCluster = sync.OnceValue(func() *lab.Cluster { return theLab.NewCluster(theLab.NewRSAKey(), ownDomainIssuer) })
 
 func (s *scene) atOwnDomain() *lab.Cluster {
-	s.issuer = ownIssuer
-	s.with("--issuer-url", s.issuer).withCluster(ownIssuerCluster())
-	return ownIssuerCluster()
+	s.issuer = ownDomainIssuer
+	s.with("--issuer-url", s.issuer).withCluster(ownDomainCluster())
+	return ownDomainCluster()
 }
 
 func (s *scene) tokenOf(cluster *lab.Cluster, name string) string {
@@ -101,7 +101,7 @@ func TestStoreIsAddressedAsAsked(t *testing.T) {
 					lab.Call{Action: "s3:"}.Refuse(w, http.StatusBadRequest, "Asked", r.Host+r.URL.Path)
 				})))
 			}
-			s.with("--bucket", "oidc", "--issuer-url", ownIssuer, "--s3-endpoint", "https://store.example.com").with(strings.Fields(flags)...)
+			s.with("--bucket", "oidc", "--issuer-url", ownDomainIssuer, "--s3-endpoint", "https://store.example.com").with(strings.Fields(flags)...)
 			s.irsad("plan").fails("Asked: " + want)
 		})
 	}

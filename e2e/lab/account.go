@@ -57,6 +57,7 @@ type Account struct {
 	// IgnoresConditions makes S3 one of the stores that drop If-Match and If-None-Match.
 	IgnoresConditions atomic.Bool
 	STSCache          atomic.Pointer[standin.Cache]
+	STSWaivesClaims   atomic.Bool
 	// Saboteur sees all but the test's own signed calls.
 	Saboteur atomic.Pointer[Saboteur]
 

@@ -36,7 +36,7 @@ func (a *Account) queryCall(service string, form url.Values) Call {
 func (a *Account) answerQuery(e *exchange, form url.Values) {
 	switch e.Action {
 	case "sts:AssumeRoleWithWebIdentity":
-		verifier := sts.Verifier{IAM: a.named(form.Get("RoleArn")).IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(), Cache: a.STSCache.Load()}
+		verifier := sts.Verifier{IAM: a.named(form.Get("RoleArn")).IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(), Cache: a.STSCache.Load(), WaivesClaims: a.STSWaivesClaims.Load()}
 		if refusal := verifier.Check(e.r.Context(), form.Get("RoleArn"), form.Get("WebIdentityToken")); refusal != nil {
 			e.Refuse(e.w, refusal.Status, refusal.Code, refusal.Message)
 			return

@@ -33,6 +33,8 @@ type Verifier struct {
 	PublicRoots *x509.CertPool
 	// With no Cache, the documents are fetched anew each time.
 	Cache *Cache
+	// WaivesClaims follows the reports that STS does without claims_supported, which AWS lists as required.
+	WaivesClaims bool
 }
 
 // A Refusal is STS's error.
@@ -135,7 +137,7 @@ func (v Verifier) checkSignature(ctx context.Context, issuer, token string, thum
 		Claims        []string `json:"claims_supported"`
 	}
 	if provider.Claims(&discovery) != nil || !slices.Contains(discovery.ResponseTypes, "id_token") ||
-		!slices.Contains(discovery.SubjectTypes, "public") || len(discovery.Algorithms) == 0 || len(discovery.Claims) == 0 {
+		!slices.Contains(discovery.SubjectTypes, "public") || len(discovery.Algorithms) == 0 || len(discovery.Claims) == 0 && !v.WaivesClaims {
 		return invalid(noKey + "the discovery document lacks a required member")
 	}
 	// The verifier takes only the algorithms that the discovery document lists.
