@@ -60,7 +60,7 @@ var migrationSteps = map[migrate.Step]string{
 var migrationInstructions = map[migrate.Step]string{
 	migrate.Accept:   "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
 	migrate.Sign:     "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
-	migrate.Publish:  "Leave the API servers as they are: STS could not verify the new issuer's tokens.\nRun `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.",
+	migrate.Publish:  "Leave the API servers as they are: STS could not verify the new issuer's tokens.\nRun `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.\nIf the API server is the issuer, see `irsad render apiserver-issuer`.",
 	migrate.MendKeys: "Change no issuer yet. First give every API server the public keys of all, in the one file\nthat --service-account-key-file names, and restart the servers one at a time.",
 	migrate.Done:     "Done: every API server that was asked signs with the issuer. Keep any old issuer accepted:\na pod's own token lasts a year, and some programs never read it again.",
 	migrate.Create:   "These settings are only for a cluster that has never run. On a running one they would void\nevery token: there, run `irsad migrate` with its kubeconfig.",

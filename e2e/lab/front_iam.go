@@ -42,8 +42,10 @@ func (a *Account) answerQuery(e *exchange, form url.Values) {
 			return
 		}
 	case "sts:AssumeRole":
-		a.assumeRole(e, form)
-		return
+		if strings.Contains(e.r.Header.Get("Authorization"), UserKey) { // moto knows the other sessions
+			a.assumeRole(e, form)
+			return
+		}
 	case "iam:AddClientIDToOpenIDConnectProvider":
 		a.addClientID(e, form.Get("ClientID"))
 		return

@@ -25,7 +25,7 @@ func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
 
 // issuerCAsFor returns the private CAs that may vouch for an issuer's host.
 func (s *Setup) issuerCAsFor(iss issuer.Issuer, client *cluster.Client) ([]*x509.Certificate, error) {
-	if c := s.config; c.IssuerCA != "" || c.Bucket != "" || c.Listen != "" {
+	if c := s.config; c.IssuerCA != "" || c.Hosts() {
 		return s.issuerCAs()
 	}
 	return apiissuer.ClusterCAs(context.Background(), iss, client), nil // its calls have time limits of their own
@@ -44,7 +44,7 @@ func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *c
 		}
 	}
 	published, err = iss.Fetch(ctx, trust)
-	if c.Bucket == "" && c.Listen == "" && apiissuer.AwaitsSigning(iss, err) {
+	if !c.Hosts() && apiissuer.AwaitsSigning(iss, err) {
 		published, err = apiissuer.FetchKeys(ctx, iss, trust)
 	}
 	if fix := apiissuer.Explain(iss, err); fix != "" {
