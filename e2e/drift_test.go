@@ -172,8 +172,9 @@ func TestLedgerOfVersion1IsTakenUpWithNoWrite(t *testing.T) {
 	s.irsad("apply").succeeds()
 	ledger := decode[map[string]json.RawMessage](t, s.object(ledgerKey))
 	ledger["version"] = json.RawMessage("1")
-	delete(ledger, "serial")
-	delete(ledger, "rotation")
+	for _, later := range []string{"serial", "rotation", "hosting", "account_roles", "member", "withdrawn"} {
+		delete(ledger, later)
+	}
 	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
 	sealed := s.object("keys.json")
 	s.putObject("keys.json", sealed[:len(sealed)-129]+"\n")
@@ -183,7 +184,7 @@ func TestLedgerOfVersion1IsTakenUpWithNoWrite(t *testing.T) {
 	s.wroteNothing()
 	s.irsad("apply", "--key", second.PublicFile).succeeds()
 	s.publishes(first.ID, second.ID)
-	contains(t, s.object(ledgerKey), `"version": 2`, `"serial": 1`)
+	contains(t, s.object(ledgerKey), `"version": 3`, `"serial": 1`)
 }
 
 func TestStoreThatIgnoresConditionsIsNamed(t *testing.T) {

@@ -193,9 +193,9 @@ func TestNewerLedgerIsLeftAlone(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
-	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 2`, `"version": 3`, 1))
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 3`, `"version": 4`, 1))
 	s.Calls()
-	s.irsad("apply", "--adopt").fails("version 3", "upgrade irsad")
+	s.irsad("apply", "--adopt").fails("version 4", "upgrade irsad")
 	s.wroteNothing()
 }
 
@@ -209,8 +209,10 @@ func TestOthersObjectsAreNotReplaced(t *testing.T) {
 	s.deleteObject("keys.json")
 	s.putObject(discoveryKey, `{"issuer": "https://old.example.com"}`)
 	s.irsad("apply").fails("irsad did not write it", "--adopt")
+	s.irsad("apply", "--adopt").fails("would stop every token of that one")
 	s.wroteNothing()
 
+	s.putObject(discoveryKey, `{"issuer": "`+s.issuer+`"}`)
 	s.irsad("apply", "--adopt").succeeds()
 	s.publishes(key.ID)
 

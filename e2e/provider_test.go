@@ -92,16 +92,17 @@ func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
 	theirs := provider{Exists: true, ClientIDs: []string{"vault"}, Thumbprints: []string{strings.Repeat("A", 40)}}
 	must(s.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: &s.issuer, ClientIDList: theirs.ClientIDs, ThumbprintList: theirs.Thumbprints}))
 
-	s.irsad("apply").fails("lacks the audience sts.amazonaws.com", "--adopt")
+	s.irsad("apply").fails("lacks the audience sts.amazonaws.com", "--adopt --audience=sts.amazonaws.com")
 	s.publishes(key.ID)
 	equal(t, "provider", s.provider(), theirs)
 
-	s.irsad("apply", "--adopt").succeeds()
-	s.irsad("apply", "--audience", "openshift").succeeds()
+	s.irsad("apply", "--adopt").succeeds("keeps its audiences", "--audience=vault")
+	equal(t, "audiences", s.provider().ClientIDs, theirs.ClientIDs)
+	s.irsad("apply", "--audience", "sts.amazonaws.com", "--audience", "openshift").succeeds()
 	equal(t, "provider", s.provider(), provider{
 		Exists: true, ClientIDs: []string{"vault", "sts.amazonaws.com", "openshift"},
 		Thumbprints: []string{strings.Repeat("a", 40), sts.Thumbprint(theLab.CA.Certificate)},
-		Tags:        []string{"irsad.dev/issuer-url=" + s.issuer, "irsad.dev/managed=adopted"},
+		Tags:        []string{"irsad.dev/documents=" + s.name, "irsad.dev/issuer-url=" + s.issuer, "irsad.dev/managed=adopted"},
 	})
 	ledger := s.object(ledgerKey)
 	contains(t, ledger, sts.Thumbprint(theLab.CA.Certificate))
