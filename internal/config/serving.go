@@ -1,9 +1,23 @@
 package config
 
+import (
+	"errors"
+	"net/mail"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+const letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
+
 // Serving is how irsad serves the documents itself.
 type Serving struct {
 	Listen          string
 	TLSCert, TLSKey string
+
+	ACME                     bool
+	ACMEEmail, ACMEDirectory string
+	PlainHTTP                bool
 }
 
 func (c *Config) servingSettings() []setting {
@@ -11,15 +25,48 @@ func (c *Config) servingSettings() []setting {
 		{Hosting, "listen", one(&c.Listen, parseAddress), "serve the documents over HTTPS on `ADDRESS`, such as :443"},
 		{Hosting, "tls-cert", path(&c.TLSCert), "the certificate chain `FILE` to serve, reloaded on change (default: irsad's own CA)"},
 		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
+		{Hosting, "acme", boolean(&c.ACME), "get and renew the certificate by ACME; passing this agrees to the CA's terms of service"},
+		{Hosting, "acme-email", one(&c.ACMEEmail, parseEmail), "the contact `ADDRESS` of the ACME account"},
+		{Hosting, "acme-directory", one(&c.ACMEDirectory, parseDirectory).or(letsEncrypt), "the ACME CA's directory `URL`"},
+		{Hosting, "plain-http", boolean(&c.PlainHTTP), "serve without TLS, behind a proxy that ends it"},
 	}
 }
 
 func (c *Config) servingRules() []rule {
+	var host, port string
+	if issuer, err := url.Parse(c.IssuerURL); err == nil { // one that is no URL gets its own error
+		host, port = issuer.Hostname(), issuer.Port()
+	}
+	_, notIP := netip.ParseAddr(host)
+	hasOtherDirectory := c.ACMEDirectory != "" && c.ACMEDirectory != letsEncrypt
 	return []rule{
 		{c.Listen != "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
 		{(c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together; pass both, or neither to use irsad's own CA"},
+		{c.ACME && c.PlainHTTP, "--acme has irsad end TLS, and --plain-http leaves that to a proxy; choose one"},
+		{c.ACME && c.TLSCert != "", "--acme and --tls-cert are two sources of a certificate; choose one"},
+		{c.PlainHTTP && c.TLSCert != "", "--plain-http serves no certificate; give --tls-cert's to the proxy, or remove --plain-http"},
+		{c.ACME && c.Listen == "", "--acme is for serving; add --listen, such as :443"},
+		{c.PlainHTTP && c.Listen == "", "--plain-http is for serving; add --listen, such as 127.0.0.1:8080"},
+		{!c.ACME && (c.ACMEEmail != "" || hasOtherDirectory), "--acme-email and --acme-directory do nothing alone; add --acme, which agrees to the CA's terms of service"},
+		{c.ACME && notIP == nil, "--acme orders for a host name, but --issuer-url has an IP address; use a name"},
+		{c.ACME && port != "", "--acme is validated on port 443 only, but --issuer-url has a port; remove it"},
 	}
 }
 
 // HasOwnCA reports whether the served certificate comes from a CA that irsad makes.
-func (s Serving) HasOwnCA() bool { return s.Listen != "" && s.TLSCert == "" }
+func (s Serving) HasOwnCA() bool { return s.Listen != "" && s.TLSCert == "" && !s.ACME && !s.PlainHTTP }
+
+// parseEmail takes only what goes into a mailto URL as it is.
+func parseEmail(text string) (string, error) {
+	if address, err := mail.ParseAddress(text); err != nil || address.Address != text || strings.ContainsAny(text, "?#%") {
+		return "", errors.New("must be one plain address, such as ops@example.com")
+	}
+	return text, nil
+}
+
+func parseDirectory(text string) (string, error) {
+	if parsed, err := url.Parse(text); err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil {
+		return "", errors.New("must be an https URL with no user name, such as " + letsEncrypt)
+	}
+	return text, nil
+}

@@ -91,7 +91,7 @@ func (d *daemon) start() (s *setup.Setup, err error) {
 	d.started = s.Config()
 	d.level.Set(d.started.LogLevel)
 	d.log = d.started.LogFormat.NewLogger(d.Log, &d.level)
-	d.metrics = newMetrics(d.Version, d.started.Listen != "", &d.front)
+	d.metrics = newMetrics(d.Version, d.started.Listen != "" && !d.started.PlainHTTP, &d.front)
 	d.log.Info("starting", "version", d.Version)
 	return s, nil
 }
@@ -107,8 +107,12 @@ func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
 		return err
 	}
 	if public != nil {
+		handler := d.metrics.countRequests(&d.front)
 		group.Go(func() error {
-			return https.Serve(ctx, public, d.metrics.countRequests(&d.front), d.front.getCertificate, d.log)
+			if d.started.PlainHTTP {
+				return https.ServePlain(ctx, public, handler, d.log)
+			}
+			return https.Serve(ctx, public, handler, d.front.getCertificate, d.log)
 		})
 	}
 	if private != nil {
@@ -122,6 +126,9 @@ func (d *daemon) ready() error {
 	isReady := d.published.Load()
 	if server := d.front.active(); server != nil {
 		isReady = server.IsReady()
+	}
+	if !isReady && d.started.ACME {
+		return errors.New("no keys are published yet, or the ACME state cannot be read; the log says why")
 	}
 	if !isReady {
 		return errors.New("no keys are published yet; the log says why")

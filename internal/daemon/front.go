@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/serve"
 )
@@ -19,6 +20,10 @@ type front struct {
 }
 
 func (f *front) use(server *reconcile.Server) {
+	// A reload must not lose the certificate to a store that is down.
+	if certificate := f.certificate(); certificate != nil && server.ACME != nil {
+		server.Certificate.Use(certificate)
+	}
 	f.previous.Store(f.active())
 	f.current.Store(server)
 }
@@ -32,15 +37,33 @@ func (f *front) active() *reconcile.Server {
 	return current
 }
 
-func (f *front) getCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+// certificate is nil until there is one.
+func (f *front) certificate() *tls.Certificate {
 	if server := f.active(); server != nil {
-		return server.Certificate.GetCertificate(hello)
+		return server.Certificate.Current()
+	}
+	return nil
+}
+
+func (f *front) getCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if server := f.current.Load(); server != nil && server.ACME != nil && acme.IsValidation(hello) {
+		return server.ACME.Answer(hello.ServerName)
+	}
+	if certificate := f.certificate(); certificate != nil {
+		return certificate, nil
 	}
 	return nil, errors.New("no certificate yet")
 }
 
-// ServeHTTP comes after a handshake, so there is a server.
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.active().Handler.ServeHTTP(w, r) }
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if server := f.active(); server != nil {
+		server.Handler.ServeHTTP(w, r)
+		return
+	}
+	// With plain HTTP, no failed handshake keeps a request from coming this early.
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, "no keys yet", http.StatusServiceUnavailable)
+}
 
 // listen returns passed if there is one, and nil for an empty address.
 func (d *daemon) listen(ctx context.Context, flag, address string, passed net.Listener) (listener net.Listener, err error) {

@@ -23,7 +23,7 @@ type metrics struct {
 	passDuration                              prometheus.Histogram
 }
 
-func newMetrics(version string, serves bool, front *front) *metrics {
+func newMetrics(version string, servesTLS bool, front *front) *metrics {
 	registry := serve.NewRegistry(version)
 	with := promauto.With(registry)
 	counters := func(name, help, label string) *prometheus.CounterVec {
@@ -62,11 +62,11 @@ func newMetrics(version string, serves bool, front *front) *metrics {
 	}
 	m.passes.WithLabelValues("success")
 	m.passes.WithLabelValues("failure")
-	if serves {
+	if servesTLS {
 		with.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "irsad_certificate_expiry_timestamp_seconds", Help: "When the served certificate expires; 0 before there is one.",
 		}, func() float64 {
-			if certificate, err := front.getCertificate(nil); err == nil {
+			if certificate := front.certificate(); certificate != nil {
 				return float64(certificate.Leaf.NotAfter.Unix())
 			}
 			return 0

@@ -111,6 +111,9 @@ func (d *daemon) reloadedShift() (*shift, error) {
 	if c := s.Config(); c.Listen != d.started.Listen || c.MetricsListen != d.started.MetricsListen || c.LogFormat != d.started.LogFormat {
 		return nil, errors.New("listen, metrics-listen and log-format change only with a restart")
 	}
+	if c := s.Config(); c.ACME != d.started.ACME || c.PlainHTTP != d.started.PlainHTTP {
+		return nil, errors.New("acme and plain-http change only with a restart")
+	}
 	next, err := d.newShift(s)
 	running := d.running.Load()
 	if err != nil || running == nil || next.worker == nil {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/keys"
 )
@@ -109,6 +110,10 @@ func digest(set keys.Set) (text string) {
 }
 
 func (w *worker) keepCertificate(ctx context.Context) {
+	if manager := w.server.ACME; manager != nil {
+		manager.Keep(ctx, acme.Hooks{MayOrder: w.server.IsReady, Changed: w.requestPass, Log: w.log})
+		return
+	}
 	var lastProblem string
 	every(ctx, certificatePoll, func() {
 		changed, err := false, w.server.RenewCertificate(time.Now())

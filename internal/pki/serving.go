@@ -47,6 +47,11 @@ func (s *Serving) Reload(certFile, keyFile string) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	return s.Use(certificate), nil
+}
+
+// Use takes up a certificate, and reports whether it differs from before.
+func (s *Serving) Use(certificate *tls.Certificate) (changed bool) {
 	previous := s.current.Swap(certificate)
-	return previous == nil || !slices.EqualFunc(previous.Certificate, certificate.Certificate, slices.Equal), nil
+	return previous == nil || !slices.EqualFunc(previous.Certificate, certificate.Certificate, slices.Equal)
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/store"
@@ -23,11 +24,15 @@ type Server struct {
 	// Handler is nil in any process but the daemon.
 	Handler     *https.Handler
 	Certificate pki.Serving
-	// CA holds irsad's own CA, key and all. It is nil if the user brings a certificate.
+	// CA holds irsad's own CA, key and all. It is nil if the certificate has another source.
 	CA store.Blob
 	// CACopy, if not nil, gets the CA's certificate alone, for curl and --issuer-ca.
 	CACopy store.Blob
 	Spare  Spare
+	// ACME is nil unless the certificate comes from there.
+	ACME *acme.Manager
+	// PlainHTTP means that a proxy has the certificate.
+	PlainHTTP bool
 
 	ca atomic.Pointer[pki.CA]
 	// mu orders the passes and FollowLedger in changing served.
@@ -37,6 +42,9 @@ type Server struct {
 
 // isRunning reports whether this process serves, or one beside it seems to.
 func (s *Server) isRunning(ctx context.Context) bool {
+	if s.awaitsCertificate(ctx) {
+		return false
+	}
 	if s.Handler != nil {
 		return true
 	}
@@ -44,8 +52,13 @@ func (s *Server) isRunning(ctx context.Context) bool {
 	return err == nil && conn.Close() == nil
 }
 
-// IsReady reports whether a request would get the keys.
-func (s *Server) IsReady() bool { return s.served.Load() != nil && s.Certificate.Current() != nil }
+// IsReady reports whether a request would get the keys, or will once a CA has validated this server.
+func (s *Server) IsReady() bool {
+	if s.served.Load() == nil {
+		return false
+	}
+	return s.PlainHTTP || s.Certificate.Current() != nil || s.ACME != nil && s.ACME.IsReady()
+}
 
 // serve never goes back to an earlier set, as a slow pass would after a revocation.
 func (s *Server) serve(l ledger.Ledger) {
@@ -122,7 +135,7 @@ func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger, r
 
 func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
 
-func (s *serverSite) steps(_ context.Context, p *pass, d *decision) (before, after []Step) {
+func (s *serverSite) steps(ctx context.Context, p *pass, d *decision) (before, after []Step) {
 	if s.CA != nil && p.amendment == nil {
 		before = []Step{s.caStep(p)}
 	}
@@ -134,5 +147,10 @@ func (s *serverSite) steps(_ context.Context, p *pass, d *decision) (before, aft
 			do: func(context.Context) error { s.serve(d.next); return nil },
 		}}
 	}
-	return before, []Step{documents}
+	after = []Step{documents}
+	// A failed step would hold up a first ledger, without which nothing is ordered again.
+	if s.ACME != nil && p.amendment == nil && !d.isFirst {
+		after = append(after, s.certificateStep(ctx))
+	}
+	return before, after
 }

@@ -3,6 +3,7 @@ package setup
 import (
 	"path/filepath"
 
+	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
@@ -10,12 +11,44 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
+// Where ACME's state lives. These names are part of the stored format.
+const (
+	acmeFile      = "acme.json"
+	acmeSuffix    = "-acme"
+	acmeSpareFile = "acme.pem"
+)
+
 func (s *Setup) server(iss issuer.Issuer, state config.State, client *cluster.Client) (server *reconcile.Server, err error) {
-	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, Spare: s.spare(state)}
+	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, Spare: s.spare(state), PlainHTTP: s.config.PlainHTTP}
 	if s.config.HasOwnCA() {
 		server.CA, server.CACopy, err = s.ca(state, client)
 	}
+	if s.config.ACME {
+		server.ACME, err = s.acme(server, state, client)
+	}
 	return server, err
+}
+
+// acme keeps its keys as ca does.
+func (s *Setup) acme(server *reconcile.Server, state config.State, client *cluster.Client) (*acme.Manager, error) {
+	cas, err := s.issuerCAs()
+	if err != nil {
+		return nil, err
+	}
+	manager := &acme.Manager{
+		Host: server.Issuer.Hostname(), Directory: s.config.ACMEDirectory, Email: s.config.ACMEEmail, CAs: cas, Serving: &server.Certificate,
+	}
+	if name := state.Secret; name.Name != "" {
+		name.Name += acmeSuffix
+		manager.Store = store.Secret{Client: client, Name: name, Key: acmeFile, Setting: "state"}
+		if dir := s.namedStateDir(); dir != "" {
+			manager.Spare = store.File{Path: filepath.Join(dir, spareDir, acmeSpareFile), Mode: 0o600}
+		}
+		return manager, nil
+	}
+	dir, err := s.stateDir()
+	manager.Store = store.File{Path: filepath.Join(dir, acmeFile), Mode: 0o600}
+	return manager, err
 }
 
 // ca never goes to S3: its key lives only in a 0600 file or a Secret. The Secret

@@ -19,13 +19,25 @@ const (
 
 // Serve answers on listener until ctx ends, then lets requests in flight finish.
 // Failed handshakes, which any public port has all day, are logged at debug level.
+// getCertificate may answer an ACME challenge: acme-tls/1 is negotiated, and carries no request.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 	getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), log *slog.Logger,
 ) error {
-	server := &http.Server{
-		Handler: handler,
-		// AWS falls back to thumbprints for a host that insists on TLS 1.3.
-		TLSConfig:         &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: getCertificate},
+	server := newServer(handler, log)
+	// AWS falls back to thumbprints for a host that insists on TLS 1.3.
+	server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, NextProtos: []string{"h2", "http/1.1", "acme-tls/1"}}
+	return run(ctx, server, func() error { return server.ServeTLS(listener, "", "") })
+}
+
+// ServePlain is [Serve] without TLS, for use behind a proxy that ends it.
+func ServePlain(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := newServer(handler, log)
+	return run(ctx, server, func() error { return server.Serve(listener) })
+}
+
+func newServer(handler http.Handler, log *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           handler,
 		ReadHeaderTimeout: requestTimeout / 2,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      requestTimeout,
@@ -33,8 +45,11 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
+}
+
+func run(ctx context.Context, server *http.Server, serve func() error) error {
 	failed := make(chan error, 1)
-	go func() { failed <- server.ServeTLS(listener, "", "") }()
+	go func() { failed <- serve() }()
 
 	select {
 	case err := <-failed:

@@ -1,0 +1,196 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/irsad/irsad/e2e/lab"
+	"github.com/irsad/irsad/e2e/sts"
+)
+
+const (
+	acmeHost     = "oidc.example.com"
+	acmeLifetime = 90 * 24 * time.Hour
+)
+
+// withACME has the issuer's host lead to public, for the CA as for everyone.
+func (s *scene) withACME(public string, lifetime time.Duration) *lab.Pebble {
+	ca := theLab.NewPebble(public, lifetime)
+	s.Cleanup(ca.Kill)
+	s.Route(acmeHost, public)
+	s.with("--acme", "--acme-directory", ca.Directory, "--issuer-ca", ca.RootFile)
+	s.trust(read(ca.RootFile))
+	return ca
+}
+
+func balancerOf(addresses ...string) string {
+	return strings.TrimPrefix(theLab.Balance(addresses...), "https://")
+}
+
+// leafAt returns what a server shows over TLS 1.2, or nil if the handshake fails.
+func (s *scene) leafAt(address, name string, protocols ...string) *x509.Certificate {
+	config := &tls.Config{ServerName: name, NextProtos: protocols, MaxVersion: tls.VersionTLS12, InsecureSkipVerify: true} //nolint:gosec // Callers judge it.
+	conn, err := (&tls.Dialer{Config: config}).DialContext(s.Context(), "tcp", address)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	return conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
+}
+
+func (s *scene) awaitLeaf(d daemon, address string, otherThan *x509.Certificate) (leaf *x509.Certificate) {
+	s.Helper()
+	d.await("it has a new certificate", func() bool {
+		leaf = s.leafAt(address, acmeHost)
+		return leaf != nil && !leaf.Equal(otherThan)
+	})
+	return leaf
+}
+
+func (d daemon) awaitExpiry(leaf *x509.Certificate) {
+	d.t.Helper()
+	d.awaitMetric(fmt.Sprint("irsad_certificate_expiry_timestamp_seconds ", float64(leaf.NotAfter.Unix())))
+}
+
+// acceptsTokensOf exchanges a real token at the stand-in, and sees another cluster's refused.
+func (s *scene) acceptsTokensOf(cluster *lab.Cluster) {
+	s.Helper()
+	cluster.MustKubectl("create", "serviceaccount", "api")
+	role, token := s.roleFor("api", "default/api"), cluster.MustKubectl("create", "token", "api", "--audience", "sts.amazonaws.com")
+	equal(s.T, "refusal", s.exchange(s.STS, role, token), nil)
+	contains(s.T, fmt.Sprint(s.exchange(s.STS, role, theLab.NewECKey().Sign(lab.Claims(token)))), "Couldn't retrieve verification key")
+}
+
+func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
+	s := newScene(t, append(kubernetes, "openssl")...)
+	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
+	cluster, door := s.ownCluster(theLab.NewECKey())
+	// Pebble validates three times, so both replicas must answer.
+	ca := s.withACME(balancerOf(s.address, secondAddress), acmeLifetime)
+	s.with("--state", "secret://default/state", "--acme-email", "ops@example.com")
+	s.irsad("plan").succeeds("4 to create")
+	equal(t, "accounts after a plan", ca.Accounts(), 0)
+
+	first, second := s.run(), s.run("--listen", secondAddress, "--state-dir", theLab.Dir())
+	leaf := s.awaitLeaf(first, s.address, nil)
+	equal(t, "the replicas have one certificate", s.awaitLeaf(second, secondAddress, nil).Equal(leaf), true)
+	first.awaitUpToDate().awaitExpiry(leaf)
+	second.awaitUpToDate().awaitExpiry(leaf)
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{s.thumbprintByOpenSSL()})
+	s.acceptsTokensOf(cluster)
+	equal(t, "Secrets", cluster.MustKubectl("get", "secrets", "-o", "name"), "secret/state\nsecret/state-acme")
+
+	s.irsad("status").succeeds("secret://default/state-acme", "Ready.")
+	s.irsad("apply").succeeds("no changes made")
+	equal(t, "an answer with no challenge pending", s.leafAt(s.address, acmeHost, "acme-tls/1") != nil, false)
+	equal(t, "another name gets the same certificate", s.leafAt(s.address, "other.example.com").Equal(leaf), true)
+
+	second.Stop()
+	second = s.run("--listen", secondAddress, "--state-dir", theLab.Dir()).awaitReady()
+	equal(t, "a restart is ready with the same certificate", leaf.Equal(s.leafAt(secondAddress, acmeHost)), true)
+	second.awaitUpToDate().Stop()
+
+	first.Stop()
+	door.Shut.Store(true)
+	first = s.run().awaitReady()
+	s.publishes(cluster.Key.ID)
+	first.Signal(syscall.SIGHUP)
+	first.awaitLog("reloaded")
+	s.publishes(cluster.Key.ID)
+	equal(t, "mode of the spare", must(os.Stat(filepath.Join(stateDir, "spare", "acme.pem"))).Mode(), fs.FileMode(0o600))
+	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 1})
+}
+
+func TestACMERenewsAndKeepsTheCertificateWhenItCannot(t *testing.T) {
+	s := newScene(t, moto...).with("--no-iam")
+	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
+	s.withKey()
+	ca := s.withACME(balancerOf(s.address, secondAddress), 9*time.Second)
+	first, second := s.run(), s.run("--listen", secondAddress)
+
+	renewed := s.awaitLeaf(first, s.address, s.awaitLeaf(first, s.address, nil))
+	ca.Kill()
+	second.awaitExpiry(renewed)
+	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 2})
+	equal(t, "mode of the state", must(os.Stat(filepath.Join(stateDir, "acme.json"))).Mode(), fs.FileMode(0o600))
+
+	for address, d := range map[string]daemon{s.address: first, secondAddress: second} {
+		d.awaitLog("check --acme-directory").awaitReady()
+		equal(t, "the certificate stays", renewed.Equal(s.leafAt(address, acmeHost)), true)
+	}
+}
+
+func TestACMEValidationThatCannotReachIrsad(t *testing.T) {
+	s := newScene(t, moto...)
+	stateDir := s.serving(false)
+	first, next := s.withKey(), theLab.NewECKey()
+	// The host leads to a proxy that ends TLS.
+	ca := s.withACME(theLab.Serve(new(theLab.CA.Issue(acmeHost)), http.NotFoundHandler()), acmeLifetime)
+	const fix = "the CA must reach irsad at oidc.example.com:443"
+
+	d := s.run().awaitLog(fix).awaitLog(`"retry_in":"10s"`).awaitReady()
+	d.awaitMetric("irsad_certificate_expiry_timestamp_seconds 0")
+	d.awaitMetric(`irsad_step_failing{step="certificate"} 1`)
+	replaceFile(t, first.PublicFile, next.PublicPEM)
+	d.await("the ledger has the next key", func() bool {
+		return strings.Contains(string(read(filepath.Join(stateDir, "ledger.json"))), next.ID)
+	})
+	d.Stop()
+
+	orders := ca.Orders()
+	s.irsad("status").fails(fix, "--plain-http")
+	equal(t, "orders by status", ca.Orders(), orders)
+	s.hasNoProvider()
+}
+
+func TestServingFlagsThatCannotWorkTogether(t *testing.T) {
+	needs(t)
+	const serving = " --listen 127.0.0.1:0 --issuer-url https://oidc.example.com"
+	const acme = "--acme --acme-directory https://127.0.0.1:1/dir"
+	for flags, says := range map[string]string{
+		acme:                             "--acme is for serving",
+		"--plain-http":                   "--plain-http is for serving",
+		acme + " --plain-http" + serving: "choose one",
+		acme + " --tls-cert a --tls-key b" + serving:       "two sources",
+		"--plain-http --tls-cert a --tls-key b" + serving:  "serves no certificate",
+		acme + serving + ":8443":                           "port 443 only",
+		acme + serving + " --issuer-url https://192.0.2.1": "an IP address",
+		acme + " --acme-email nobody" + serving:            "one plain address",
+		"--acme-email ops@example.com" + serving:           "add --acme",
+		"--acme-directory http://127.0.0.1:1" + serving:    "must be an https URL",
+	} {
+		outcome{lab.Run(theLab.Env(), binary, strings.Fields("plan "+flags)...), t}.fails(says)
+	}
+}
+
+func TestPlainHTTPBehindAProxy(t *testing.T) {
+	s := newScene(t, kubernetes...)
+	stateDir := s.serving(true)
+	cluster, _ := s.ownCluster(theLab.NewECKey())
+	ca := theLab.NewCA("The proxy's CA")
+	s.with("--plain-http", "--issuer-ca", ca.File)
+
+	// With no proxy, the public URL has no TLS.
+	d := s.run().awaitReady().awaitLog("cannot reach its own public URL")
+	s.hasNoProvider()
+
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse("http://" + s.address)))
+	s.Route(acmeHost, theLab.Serve(new(ca.Issue(acmeHost)), proxy))
+	d.awaitUpToDate()
+	equal(t, "thumbprints", s.provider().Thumbprints, []string{sts.Thumbprint(ca.Certificate)})
+	s.acceptsTokensOf(cluster)
+	s.irsad("status").succeeds("Ready.")
+	equal(t, "CA files", must(filepath.Glob(filepath.Join(stateDir, "ca.*"))), nil)
+	equal(t, "it has a metric of expiry", strings.Contains(d.get("/metrics").Body, "certificate_expiry"), false)
+}
