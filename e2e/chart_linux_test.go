@@ -65,6 +65,10 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"serve", "issuerURL=https://oidc.example.com:8443", "issuerURL has a port"},
 		{"serve", "workload=job", "a Job cannot serve"},
 		{"serve", "serve.gateway.enabled=true", "serve.gateway.parentRefs"},
+		{"s3", "serve.acme.enabled=true", "mode is not serve"},
+		{"serve-acme", "serve.plainHTTP=true", "choose one"},
+		{"serve-acme", "serve.acme.enabled=false", "do nothing alone"},
+		{"serve-ingress", "serve.ingress.tlsSecret=tls", "set serve.plainHTTP"},
 		{"webhook", "webhook.enabled=false", "nothing to install"},
 		{"webhook", "image.repository=", "image.repository"},
 		{"webhook", "webhook.tlsSecret=tls", "go together"},
@@ -156,6 +160,21 @@ func TestChartServesTheUsersCertificate(t *testing.T) {
 
 	r := in.start()
 	s.Route("oidc.example.com", r.https)
+	r.awaitUpToDate()
+	s.publishes(sharedCluster().Key.ID)
+}
+
+func TestChartGetsACertificateByACME(t *testing.T) {
+	s := newScene(t, inPods...)
+	s.issuer = "https://" + acmeHost
+	public := lab.FreeAddress()
+	ca := s.withACME(public, acmeLifetime)
+	in := s.installChart(sharedCluster(), "serve-acme", "--set", "aws.existingSecret=irsad-aws,serve.acme.directory="+ca.Directory, "--set-file", "issuerCA="+ca.RootFile)
+
+	// As a Service does, this routes only to a pod that is ready.
+	r := in.start()
+	r.awaitReady()
+	theLab.BalanceAt(public, r.https)
 	r.awaitUpToDate()
 	s.publishes(sharedCluster().Key.ID)
 }

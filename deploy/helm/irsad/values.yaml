@@ -30,19 +30,32 @@ s3:
   publicBy: policy
 
 serve:
-  # A kubernetes.io/tls Secret. With none, the replicas share a CA of irsad's own.
+  # A kubernetes.io/tls Secret. With none of it, acme and plainHTTP, the replicas share a CA of irsad's own.
   tlsSecret: ""
+  acme:
+    # true agrees to the CA's terms of service.
+    enabled: false
+    email: ""
+    # Defaults to Let's Encrypt.
+    directory: ""
+  # Leave TLS to the Ingress, Gateway or load balancer in front.
+  plainHTTP: false
   service:
     type: LoadBalancer
+    # Defaults to 443, and with plainHTTP to 80.
+    port: 0
     annotations: {}
-  # TLS passes through both of these, and ends at irsad.
+  # TLS passes through both of these, and ends at irsad, unless plainHTTP is set.
   ingress:
     enabled: false
     className: ""
+    # With plainHTTP: the Ingress's certificate. The passthrough annotation is then left out.
+    tlsSecret: ""
     annotations:
       nginx.ingress.kubernetes.io/ssl-passthrough: "true"
   gateway:
     enabled: false
+    # The TLSRoute's. With plainHTTP, the route is an HTTPRoute of v1.
     apiVersion: gateway.networking.k8s.io/v1alpha2
     parentRefs: []
 

@@ -31,6 +31,7 @@
 {{- if $v.serve.tlsSecret }}
   {{- $_ := merge $env (dict "IRSAD_TLS_CERT" "/etc/irsad/tls/tls.crt" "IRSAD_TLS_KEY" "/etc/irsad/tls/tls.key") }}
 {{- end }}
+{{- $_ := merge $env (dict "IRSAD_ACME" $v.serve.acme.enabled "IRSAD_ACME_EMAIL" $v.serve.acme.email "IRSAD_ACME_DIRECTORY" $v.serve.acme.directory "IRSAD_PLAIN_HTTP" $v.serve.plainHTTP) }}
 {{- if $v.issuerCA }}
   {{- $_ := set $env "IRSAD_ISSUER_CA" "/etc/irsad/issuer-ca/ca.crt" }}
 {{- end }}

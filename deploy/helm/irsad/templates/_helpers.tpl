@@ -46,6 +46,14 @@ labels:
 {{- (urlParse .Values.issuerURL).hostname -}}
 {{- end }}
 
+{{- define "irsad.scheme" -}}
+{{- ternary "http" "https" .Values.serve.plainHTTP -}}
+{{- end }}
+
+{{- define "irsad.servicePort" -}}
+{{- .Values.serve.service.port | default (ternary 80 443 .Values.serve.plainHTTP) -}}
+{{- end }}
+
 {{/* The rules that span several values. values.schema.json has the others. */}}
 {{- define "irsad.validate" -}}
 {{- $v := .Values -}}
@@ -74,6 +82,11 @@ labels:
   (list (and (has "none" $v.iam.thumbprints) (gt (len $v.iam.thumbprints) 1)) "iam.thumbprints is both none and a list; choose one")
   (list (and $serve (eq $v.workload "job")) "workload is job, but a Job cannot serve; use mode s3, or workload deployment")
   (list (and (not $serve) (or $v.serve.tlsSecret $v.serve.ingress.enabled $v.serve.gateway.enabled)) "serve.tlsSecret, serve.ingress or serve.gateway is set, but mode is not serve")
+  (list (and (not $serve) (or $v.serve.acme.enabled $v.serve.plainHTTP)) "serve.acme or serve.plainHTTP is set, but mode is not serve")
+  (list (gt (len (compact (list $v.serve.tlsSecret $v.serve.acme.enabled $v.serve.plainHTTP))) 1) "serve.tlsSecret, serve.acme and serve.plainHTTP are three ways to get TLS; choose one")
+  (list (and (not $v.serve.acme.enabled) (or $v.serve.acme.email $v.serve.acme.directory)) "serve.acme.email and serve.acme.directory do nothing alone; set serve.acme.enabled, which agrees to the CA's terms of service")
+  (list (and $v.serve.acme.enabled (regexMatch "^https://([^/]*:|[0-9.]+(/|$))" $v.issuerURL)) "serve.acme needs an issuerURL with a host name and no port")
+  (list (and $v.serve.ingress.tlsSecret (not $v.serve.plainHTTP)) "serve.ingress.tlsSecret is set, but TLS passes through the Ingress; set serve.plainHTTP")
   (list (and $v.serve.gateway.enabled (not $v.serve.gateway.parentRefs)) "serve.gateway.parentRefs is required: the Gateway to attach to")
   (list (and $v.aws.roleARN $v.aws.existingSecret) "aws.roleARN and aws.existingSecret are two sources of credentials; choose one")
   (list (and $v.serviceMonitor.enabled (eq $v.workload "job") (not $w.enabled)) "serviceMonitor.enabled is set, but a Job has no metrics")

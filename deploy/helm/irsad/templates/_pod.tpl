@@ -52,7 +52,7 @@ spec:
       ports:
         - {name: metrics, containerPort: 9090}
         {{- if $serve }}
-        - {name: https, containerPort: 8443}
+        - {name: {{ include "irsad.scheme" . }}, containerPort: 8443}
         {{- end }}
       {{- include "irsad.probes" . | nindent 6 }}
       {{- end }}

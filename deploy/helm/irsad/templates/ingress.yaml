@@ -5,10 +5,17 @@ kind: Ingress
 metadata:
   {{- include "irsad.metadata" $ | nindent 2 }}
   annotations:
-    {{- toYaml .annotations | nindent 4 }}
+    {{- ternary (omit .annotations "nginx.ingress.kubernetes.io/ssl-passthrough") .annotations $.Values.serve.plainHTTP | toYaml | nindent 4 }}
 spec:
   {{- with .className }}
   ingressClassName: {{ . | quote }}
+  {{- end }}
+  {{- if $.Values.serve.plainHTTP }}
+  tls:
+    - hosts: [{{ include "irsad.host" $ | quote }}]
+      {{- with .tlsSecret }}
+      secretName: {{ . | quote }}
+      {{- end }}
   {{- end }}
   rules:
     - host: {{ include "irsad.host" $ | quote }}
@@ -17,6 +24,6 @@ spec:
           - path: /
             pathType: Prefix
             backend:
-              service: {name: {{ include "irsad.name" $ }}, port: {number: 443}}
+              service: {name: {{ include "irsad.name" $ }}, port: {number: {{ include "irsad.servicePort" $ }}}}
 {{- end }}
 {{- end }}

@@ -32,6 +32,10 @@ spec:
         # The read-back of irsad's own Service.
         - {port: 8443}
         {{- end }}
+        {{- if $.Values.serve.acme.enabled }}
+        # The ACME directory.
+        - {port: {{ (urlParse $.Values.serve.acme.directory).host | regexFind ":[0-9]+$" | trimPrefix ":" | default 443 }}}
+        {{- end }}
     {{- if not (or $.Values.aws.roleARN $.Values.aws.existingSecret) }}
     # The instance profile.
     - to: [{ipBlock: {cidr: 169.254.169.254/32}}]

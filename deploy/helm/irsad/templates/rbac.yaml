@@ -18,7 +18,8 @@
 {{- $own := list }}
 {{- if eq .Values.mode "serve" }}
 {{- $secrets := list (printf "%s-state" $name) }}
-{{- if not .Values.serve.tlsSecret }}{{ $secrets = append $secrets (printf "%s-state-ca" $name) }}{{ end }}
+{{- if .Values.serve.acme.enabled }}{{ $secrets = append $secrets (printf "%s-state-acme" $name) }}
+{{- else if not (or .Values.serve.tlsSecret .Values.serve.plainHTTP) }}{{ $secrets = append $secrets (printf "%s-state-ca" $name) }}{{ end }}
 {{- $own = list
   (dict "resources" (list "secrets") "resourceNames" $secrets "verbs" (list "get" "update"))
   (dict "resources" (list "secrets") "verbs" (list "create")) }}

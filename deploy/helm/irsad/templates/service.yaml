@@ -12,5 +12,5 @@ spec:
   selector:
     {{- include "irsad.selector" . | nindent 4 }}
   ports:
-    - {name: https, port: 443, targetPort: https}
+    - {name: {{ include "irsad.scheme" . }}, port: {{ include "irsad.servicePort" . }}, targetPort: {{ include "irsad.scheme" . }}}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- with .Values.serve.gateway }}
 {{- if .enabled -}}
-apiVersion: {{ .apiVersion }}
-kind: TLSRoute
+apiVersion: {{ ternary "gateway.networking.k8s.io/v1" .apiVersion $.Values.serve.plainHTTP }}
+kind: {{ ternary "HTTPRoute" "TLSRoute" $.Values.serve.plainHTTP }}
 metadata:
   {{- include "irsad.metadata" $ | nindent 2 }}
 spec:
@@ -10,6 +10,6 @@ spec:
   hostnames: [{{ include "irsad.host" $ | quote }}]
   rules:
     - backendRefs:
-        - {name: {{ include "irsad.name" $ }}, port: 443}
+        - {name: {{ include "irsad.name" $ }}, port: {{ include "irsad.servicePort" $ }}}
 {{- end }}
 {{- end }}
