@@ -78,7 +78,7 @@ func (m *Manager) read(ctx context.Context) (s stored, err error) {
 }
 
 func (m *Manager) write(ctx context.Context, s stored) error {
-	data, err := json.MarshalIndent(s.record, "", "  ") //nolint:gosec // The store is a 0600 file or a Secret.
+	data, err := json.MarshalIndent(s.record, "", "  ")
 	if err != nil {
 		return err
 	}

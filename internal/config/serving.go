@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/mail"
 	"net/netip"
@@ -27,7 +28,7 @@ func (c *Config) servingSettings() []setting {
 		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
 		{Hosting, "acme", boolean(&c.ACME), "get and renew the certificate by ACME; passing this agrees to the CA's terms of service"},
 		{Hosting, "acme-email", one(&c.ACMEEmail, parseEmail), "the contact `ADDRESS` of the ACME account"},
-		{Hosting, "acme-directory", one(&c.ACMEDirectory, parseDirectory).or(letsEncrypt), "the ACME CA's directory `URL`"},
+		{Hosting, "acme-directory", one(&c.ACMEDirectory, parseDirectory), "the ACME CA's directory `URL` (default: Let's Encrypt's)"},
 		{Hosting, "plain-http", boolean(&c.PlainHTTP), "serve without TLS, behind a proxy that ends it"},
 	}
 }
@@ -38,16 +39,15 @@ func (c *Config) servingRules() []rule {
 		host, port = issuer.Hostname(), issuer.Port()
 	}
 	_, notIP := netip.ParseAddr(host)
-	hasOtherDirectory := c.ACMEDirectory != "" && c.ACMEDirectory != letsEncrypt
 	return []rule{
-		{c.Listen != "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
+		{c.Listen != "" && c.Bucket == "" && c.IssuerURL == "", "--listen needs --issuer-url: the public https address at which STS reaches this server"},
 		{(c.TLSCert == "") != (c.TLSKey == ""), "--tls-cert and --tls-key go together; pass both, or neither to use irsad's own CA"},
 		{c.ACME && c.PlainHTTP, "--acme has irsad end TLS, and --plain-http leaves that to a proxy; choose one"},
 		{c.ACME && c.TLSCert != "", "--acme and --tls-cert are two sources of a certificate; choose one"},
 		{c.PlainHTTP && c.TLSCert != "", "--plain-http serves no certificate; give --tls-cert's to the proxy, or remove --plain-http"},
 		{c.ACME && c.Listen == "", "--acme is for serving; add --listen, such as :443"},
 		{c.PlainHTTP && c.Listen == "", "--plain-http is for serving; add --listen, such as 127.0.0.1:8080"},
-		{!c.ACME && (c.ACMEEmail != "" || hasOtherDirectory), "--acme-email and --acme-directory do nothing alone; add --acme, which agrees to the CA's terms of service"},
+		{!c.ACME && (c.ACMEEmail != "" || c.ACMEDirectory != ""), "--acme-email and --acme-directory do nothing alone; add --acme, which agrees to the CA's terms of service"},
 		{c.ACME && notIP == nil, "--acme orders for a host name, but --issuer-url has an IP address; use a name"},
 		{c.ACME && port != "", "--acme is validated on port 443 only, but --issuer-url has a port; remove it"},
 	}
@@ -55,6 +55,9 @@ func (c *Config) servingRules() []rule {
 
 // HasOwnCA reports whether the served certificate comes from a CA that irsad makes.
 func (s Serving) HasOwnCA() bool { return s.Listen != "" && s.TLSCert == "" && !s.ACME && !s.PlainHTTP }
+
+// Directory returns the URL of the ACME CA's.
+func (s Serving) Directory() string { return cmp.Or(s.ACMEDirectory, letsEncrypt) }
 
 // parseEmail takes only what goes into a mailto URL as it is.
 func parseEmail(text string) (string, error) {

@@ -36,7 +36,7 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, client *clust
 		return nil, err
 	}
 	manager := &acme.Manager{
-		Host: server.Issuer.Hostname(), Directory: s.config.ACMEDirectory, Email: s.config.ACMEEmail, CAs: cas, Serving: &server.Certificate,
+		Host: server.Issuer.Hostname(), Directory: s.config.Directory(), Email: s.config.ACMEEmail, CAs: cas, Serving: &server.Certificate,
 	}
 	if name := state.Secret; name.Name != "" {
 		name.Name += acmeSuffix
