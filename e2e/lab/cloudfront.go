@@ -198,9 +198,17 @@ func (d *distribution) head() string {
 	return fmt.Sprintf("<Id>%s</Id><ARN>%s</ARN><Status>%s</Status><DomainName>%s</DomainName><LastModifiedTime>2026-01-01T00:00:00Z</LastModifiedTime>", d.id, d.arn, status, d.domain)
 }
 
+const noneEnabled = "<Enabled>false</Enabled><Quantity>0</Quantity>"
+
 func (d *distribution) describe(e *exchange) {
 	e.w.Header().Set("ETag", d.etag)
-	fmt.Fprintf(e.w, "<Distribution>%s<DistributionConfig>%s</DistributionConfig></Distribution>", d.head(), d.config.XML)
+	// Terraform's provider crashes without these parts, which it expects in every answer.
+	const signers = "<ActiveTrustedSigners>" + noneEnabled + "</ActiveTrustedSigners><ActiveTrustedKeyGroups>" + noneEnabled + "</ActiveTrustedKeyGroups>"
+	config := d.config.XML
+	if !strings.Contains(config, "<OriginGroups>") {
+		config += "<OriginGroups><Quantity>0</Quantity></OriginGroups>"
+	}
+	fmt.Fprintf(e.w, "<Distribution>%s%s<DistributionConfig>%s</DistributionConfig></Distribution>", d.head(), signers, config)
 }
 
 func (c *cloudFront) control(id string) *accessControl {
