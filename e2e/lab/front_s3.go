@@ -3,8 +3,10 @@ package lab
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -112,7 +114,7 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 		e.Refuse(e.w, http.StatusMovedPermanently, "PermanentRedirect", "The bucket you are attempting to access must be addressed using the specified endpoint.")
 	case expected != "" && expected != home.accountID:
 		e.deny("Access Denied")
-	case e.Action == "s3:PutBucketPolicy" && anyonePrincipal.Match(e.body) && a.blocks(e.r.Context(), t, home, "BlockPublicPolicy", a.BlocksPublicPolicy.Load()):
+	case e.Action == "s3:PutBucketPolicy" && admitsAnyone(e.body) && a.blocks(e.r.Context(), t, home, "BlockPublicPolicy", a.BlocksPublicPolicy.Load()):
 		e.deny("User is not authorized to perform: s3:PutBucketPolicy because public policies are blocked by the BlockPublicPolicy block public access setting.")
 	case e.r.Header.Get("X-Amz-Acl") != "" && !a.takesACLs(e.r.Context(), t, home):
 		e.Refuse(e.w, http.StatusBadRequest, "AccessControlListNotSupported", "The bucket does not allow ACLs")
@@ -136,6 +138,19 @@ func (a *Account) answerS3(e *exchange, t s3Target) {
 }
 
 var anyonePrincipal = regexp.MustCompile(`"Principal":\s*(\{\s*"AWS":\s*\[?\s*)?"\*"`)
+
+// admitsAnyone passes over a Deny, which makes no policy public.
+func admitsAnyone(policy []byte) bool {
+	var parsed struct{ Statement []json.RawMessage }
+	if json.Unmarshal(policy, &parsed) != nil {
+		return anyonePrincipal.Match(policy)
+	}
+	return slices.ContainsFunc(parsed.Statement, func(statement json.RawMessage) bool {
+		return anyonePrincipal.Match(statement) && !denyEffect.Match(statement)
+	})
+}
+
+var denyEffect = regexp.MustCompile(`"Effect":\s*"Deny"`)
 
 const allBlocked = `<PublicAccessBlockConfiguration><BlockPublicAcls>true</BlockPublicAcls><IgnorePublicAcls>true</IgnorePublicAcls>` +
 	`<BlockPublicPolicy>true</BlockPublicPolicy><RestrictPublicBuckets>true</RestrictPublicBuckets></PublicAccessBlockConfiguration>`
