@@ -26,12 +26,12 @@ test:
 	go test $$(go list ./... | grep -v '/e2e$$')
 	$(WITH_LAB) && cd e2e && go test -timeout 15m
 
-# Adds the race detector, the fault sweeps, the control-plane rolls, the release files, and more cases for each property.
+# Adds the race detector, the fault sweeps, the control-plane rolls, the release files, OpenTofu, and more cases for each property.
 test-long:
 	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/e2e$$')
 	go test -count=1 ./internal/ledger -rapid.checks=20000
 	go test -count=1 -timeout 30m -tags long ./internal/reconcile -histories=5000
-	$(WITH_LAB) && cd e2e && go test -timeout 60m -tags long -parallel 4
+	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 60m -tags long -parallel 4
 
 soak:
 	go test -count=1 -timeout 0 ./internal/reconcile -run '^TestModel$$' -histories=100000
