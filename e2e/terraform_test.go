@@ -43,7 +43,7 @@ func (s *scene) workspace(folder, mainTF string) *workspace {
 	w.check(os.CopyFS(root, os.DirFS("../deploy/terraform")))
 	if mainTF != "" {
 		w.check(os.MkdirAll(w.dir, 0o700))
-		w.write("main.tf", mainTF)
+		w.writeMain(mainTF)
 	}
 	mirror := theLab.Dir()
 	for _, program := range tofuProviders {
@@ -66,8 +66,8 @@ func (w *workspace) check(err error) {
 	}
 }
 
-func (w *workspace) write(name, content string) {
-	w.check(os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600))
+func (w *workspace) writeMain(content string) {
+	w.check(os.WriteFile(filepath.Join(w.dir, "main.tf"), []byte(content), 0o600))
 }
 
 // tofu undoes the wrapping of error messages.
@@ -241,7 +241,7 @@ func TestTerraformPublicBucket(t *testing.T) {
 		OpenIDConnectProviderArn: &issuer.ProviderARN, ThumbprintList: []string{strings.Repeat("a", 40)},
 	}))
 	w.plansNoChange()
-	w.write("main.tf", issuerModule(s.name, fmt.Sprintf("%s\nthumbprints = [%q]", arguments, strings.Repeat("b", 40)))+roles)
+	w.writeMain(issuerModule(s.name, fmt.Sprintf("%s\nthumbprints = [%q]", arguments, strings.Repeat("b", 40))) + roles)
 	w.apply().succeeds("0 added, 1 changed, 0 destroyed")
 	equal(t, "thumbprints", s.provider().Thumbprints, []string{strings.Repeat("b", 40)})
 
@@ -322,7 +322,7 @@ func TestTerraformPartitions(t *testing.T) {
 	for region, want := range map[string]struct{ partition, suffix string }{
 		"cn-northwest-1": {"aws-cn", "amazonaws.com.cn"}, "us-gov-west-1": {"aws-us-gov", "amazonaws.com"}, "eusc-de-east-1": {"aws-eusc", "amazonaws.eu"},
 	} {
-		w.write("main.tf", inRegion(region)+issuerModule(s.name, ""))
+		w.writeMain(inRegion(region) + issuerModule(s.name, ""))
 		w.tofu("plan", "-out=plan").succeeds("arn:" + want.partition + ":s3:::" + s.name + "/keys.json")
 		issuer := decode[struct {
 			Planned struct {
@@ -337,7 +337,7 @@ func TestTerraformPartitions(t *testing.T) {
 		equal(t, "irsad's policy", policyGrants(t, issuer.Policy), policyGrants(t, irsad.permissions("daemon")))
 		irsad.irsad("render", "trust-policy").succeeds(`"`+issuer.ProviderARN+`"`, `"sts.amazonaws.com"`)
 
-		w.write("main.tf", inRegion(region)+issuerModule(s.name, "cloudfront = true"))
+		w.writeMain(inRegion(region) + issuerModule(s.name, "cloudfront = true"))
 		w.tofu("plan").fails(region + " is in " + want.partition + "; set cloudfront = false")
 	}
 }
@@ -355,13 +355,11 @@ func TestTerraformRefusesInThePlan(t *testing.T) {
 		subject = "service_accounts = [\"shop/api\"]\n"
 	)
 	ownRole := role + fmt.Sprintf("provider_arn = %q\n", s.ProviderARN("oidc.example.com"))
-	// Variables are checked before any resource is planned, so preconditions need a plan of their own.
+	// A variable that is wrong by itself stops a plan early, so the checks of several together need another.
 	for _, cases := range []map[string]string{{
 		"does not cover a name with dots":           issuer + `bucket = "a.b.c"`,
 		"prefix must be a path":                     bucket + `prefix = "prod/*"`,
 		"give only the folder":                      bucket + `prefix = "prod/keys.json"`,
-		"set cloudfront = true, or remove domain":   bucket + domain + acm,
-		"set both, or neither":                      cdn + domain,
 		"request one there":                         cdn + domain + strings.Replace(acm, "us-east-1", "eu-west-1", 1),
 		"domain must be a bare host name":           cdn + acm + `domain = "https://oidc.example.com"`,
 		"audiences must list 1 to 100":              bucket + `audiences = []`,
@@ -373,9 +371,11 @@ func TestTerraformRefusesInThePlan(t *testing.T) {
 		"audiences must list at least one value":    ownRole + subject + `audiences = ["$${aws:userid}"]`,
 		"take this role for its own, and delete it": ownRole + subject + `tags = { "irsad.dev/managed" = "created" }`,
 	}, {
+		"set cloudfront = true, or remove domain":  bucket + domain + acm,
+		"set both, or neither":                     cdn + domain,
 		"end bucket in -" + s.ID + "-eu-west-1-an": issuer + `bucket = "oidc-an"`,
-		"shorten prefix": cdn + fmt.Sprintf("prefix = %q", strings.Repeat("p", 220)),
-		"register the issuer in " + s.ID + " too": role + subject + `provider_arn = "arn:aws:iam::999999999999:oidc-provider/oidc.example.com"`,
+		"shorten prefix":                           cdn + fmt.Sprintf("prefix = %q", strings.Repeat("p", 220)),
+		"register the issuer in " + s.ID + " too":  role + subject + `provider_arn = "arn:aws:iam::999999999999:oidc-provider/oidc.example.com"`,
 	}} {
 		var modules, fixes []string
 		for fix, arguments := range cases {
