@@ -56,6 +56,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The lab's stand-ins echo XML to an SDK, and to no browser.
+      - {path: e2e/, linters: [gosec], text: G705}
 
 formatters:
   enable: [gofmt, goimports]

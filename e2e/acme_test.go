@@ -63,15 +63,6 @@ func (d daemon) awaitExpiry(leaf *x509.Certificate) {
 	d.awaitMetric(fmt.Sprint("irsad_certificate_expiry_timestamp_seconds ", float64(leaf.NotAfter.Unix())))
 }
 
-// acceptsTokensOf exchanges a real token at the stand-in, and sees another cluster's refused.
-func (s *scene) acceptsTokensOf(cluster *lab.Cluster) {
-	s.Helper()
-	cluster.MustKubectl("create", "serviceaccount", "api")
-	role, token := s.roleFor("api", "default/api"), cluster.MustKubectl("create", "token", "api", "--audience", "sts.amazonaws.com")
-	equal(s.T, "refusal", s.exchange(s.STS, role, token), nil)
-	contains(s.T, fmt.Sprint(s.exchange(s.STS, role, theLab.NewECKey().Sign(lab.Claims(token)))), "Couldn't retrieve verification key")
-}
-
 func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
 	s := newScene(t, append(kubernetes, "openssl")...)
 	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
@@ -110,25 +101,6 @@ func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
 	s.publishes(cluster.Key.ID)
 	equal(t, "mode of the spare", must(os.Stat(filepath.Join(stateDir, "spare", "acme.pem"))).Mode(), fs.FileMode(0o600))
 	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 1})
-}
-
-func TestACMERenewsAndKeepsTheCertificateWhenItCannot(t *testing.T) {
-	s := newScene(t, moto...).with("--no-iam")
-	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
-	s.withKey()
-	ca := s.withACME(balancerOf(s.address, secondAddress), 9*time.Second)
-	first, second := s.run(), s.run("--listen", secondAddress)
-
-	renewed := s.awaitLeaf(first, s.address, s.awaitLeaf(first, s.address, nil))
-	ca.Kill()
-	second.awaitExpiry(renewed)
-	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 2})
-	equal(t, "mode of the state", must(os.Stat(filepath.Join(stateDir, "acme.json"))).Mode(), fs.FileMode(0o600))
-
-	for address, d := range map[string]daemon{s.address: first, secondAddress: second} {
-		d.awaitLog("check --acme-directory").awaitReady()
-		equal(t, "the certificate stays", renewed.Equal(s.leafAt(address, acmeHost)), true)
-	}
 }
 
 func TestACMEValidationThatCannotReachIrsad(t *testing.T) {

@@ -212,7 +212,7 @@ func TestJobBootstrapsAndADeploymentCarriesOn(t *testing.T) {
 
 	unedited := s.install(cluster, "irsad", deployed("bootstrap/job.yaml")).start()
 	equal(t, "exit status of the Job as it ships", unedited.Wait(), 1)
-	contains(t, unedited.Output(), "IRSAD_BUCKET")
+	contains(t, unedited.Output(), `"REPLACE_REGION" must be`)
 	cluster.MustKubectl("delete", "job", "-n", "irsad", "--all", "--cascade=background")
 
 	edit := strings.NewReplacer("REPLACE_BUCKET", s.name, "REPLACE_REGION", lab.Region, "my-oidc", s.name)

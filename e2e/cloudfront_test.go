@@ -51,7 +51,6 @@ func TestCloudFrontNamesTheIssuer(t *testing.T) {
 	}
 
 	cluster, _ := s.ownCluster(key)
-	cluster.MustKubectl("create", "namespace", s.name)
 	s.Restrict(s.permissions("daemon"))
 	s.irsad("apply").succeeds().neverSays("not checked: AWS")
 	s.acceptsTokensOf(cluster)

@@ -39,6 +39,7 @@ func (s *scene) tokenOf(cluster *lab.Cluster, name string) string {
 // acceptsTokensOf also shows that another key is refused, and that a second apply has nothing to do.
 func (s *scene) acceptsTokensOf(cluster *lab.Cluster) {
 	s.Helper()
+	cluster.Call(http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"`+s.name+`"}}`)
 	role, token := s.roleFor("app", s.name+"/app"), s.tokenOf(cluster, "app")
 	equal(s.T, "refusal of the cluster's token", fmt.Sprint(s.exchange(s.STS, role, token)), "<nil>")
 	contains(s.T, fmt.Sprint(s.exchange(s.STS, role, theLab.NewECKey().Sign(lab.Claims(token)))), "Couldn't retrieve verification key")
@@ -160,7 +161,6 @@ func (s *scene) reconcileAsClusterAPI() {
 func TestIgnitionBucketOfClusterAPI(t *testing.T) {
 	s := newScene(t, kubernetes...).inBucket().underPrefix("prod")
 	cluster, _ := s.ownCluster(theLab.NewECKey())
-	cluster.MustKubectl("create", "namespace", s.name)
 	s.createBucket()
 	s.reconcileAsClusterAPI()
 	s.putObject("control-plane/node-1", "the cluster's CA key")

@@ -120,12 +120,7 @@ func roleModule(name, arguments string) string {
 
 // configured returns an irsad that has the module's settings and no others.
 func (s *scene) configured(issuer issuerOutputs) *scene {
-	config := issuer.Config
-
-	// REMOVE AT THE MERGE: this irsad does not know the setting cloudfront-id yet.
-	config = regexp.MustCompile(`(?m)^"cloudfront-id": .*\n`).ReplaceAllString(config, "")
-
-	return s.another("--config", theLab.File("irsad.yaml", []byte(config)))
+	return s.another("--config", theLab.File("irsad.yaml", []byte(issuer.Config)))
 }
 
 func policyGrants(t *testing.T, policy string) (grants []string) {

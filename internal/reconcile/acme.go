@@ -6,17 +6,18 @@ import (
 	"time"
 )
 
-// stepCertificate only reports. The daemon orders beside its passes, so that no key waits for a CA.
-const stepCertificate StepName = "certificate"
+// renewalMargin is how long before a certificate ends that failed renewals need a person.
+const renewalMargin = 14 * 24 * time.Hour
 
+// certificateStep only reports. The daemon orders beside its passes, so that no key waits for a CA.
 func (s *Server) certificateStep(ctx context.Context) Step {
 	switch status := s.ACME.Status(ctx); {
 	case status.Problem != "":
-		return Step{Name: stepCertificate, err: errors.New(status.Problem), isAside: true}
+		return Step{Name: StepCertificate, err: errors.New(status.Problem), isAside: true, mayPass: time.Until(status.NotAfter) > renewalMargin}
 	case status.NotAfter.IsZero():
-		return Step{Name: stepCertificate, Status: Skipped, Detail: "none yet; `irsad run` orders it from " + s.ACME.Directory}
+		return Step{Name: StepCertificate, Status: Skipped, Detail: "none yet; `irsad run` orders it from " + s.ACME.Directory}
 	default:
-		return Step{Name: stepCertificate, Detail: "in " + s.ACME.Store.String() + ", until " + status.NotAfter.UTC().Format(time.RFC3339)}
+		return Step{Name: StepCertificate, Detail: "in " + s.ACME.Store.String() + ", until " + status.NotAfter.UTC().Format(time.RFC3339)}
 	}
 }
 

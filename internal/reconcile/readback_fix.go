@@ -22,6 +22,8 @@ func (p *pass) readBackFix(err error) string {
 		return "; the host needs a certificate that is current and has its name"
 	case errors.As(err, new(*issuer.UntrustedError)):
 		return "; if the issuer has a private CA, name it with --issuer-ca"
+	case errors.Is(err, issuer.ErrUnreachable) && p.result.Has(Failed, StepCertificate), errors.Is(err, issuer.ErrUnreachable) && p.result.Has(Skipped, StepCertificate):
+		return "; see the certificate step, as nothing is served without one"
 	case errors.Is(err, issuer.ErrUnreachable) && p.servesItself():
 		return "; only `irsad run` serves the documents, so start it, and check DNS and the firewall"
 	case errors.Is(err, issuer.ErrUnreachable) && p.Host == nil && p.Issuer.Path() == "":

@@ -86,19 +86,20 @@ type StepName string
 
 // The steps. A pass has those that its settings call for.
 const (
-	StepAWS        StepName = "aws"
-	StepKeys       StepName = "keys"
-	StepBucket     StepName = "bucket"
-	StepCloudFront StepName = "cloudfront"
-	StepCA         StepName = "ca"
-	StepLedger     StepName = "ledger"
-	StepDocuments  StepName = "documents"
-	StepAccess     StepName = "access"
-	StepCache      StepName = "cache"
-	StepReadBack   StepName = "read-back"
-	StepProvider   StepName = "provider"
-	StepConfigMap  StepName = "configmap"
-	StepCanary     StepName = "canary"
+	StepAWS         StepName = "aws"
+	StepKeys        StepName = "keys"
+	StepBucket      StepName = "bucket"
+	StepCloudFront  StepName = "cloudfront"
+	StepCA          StepName = "ca"
+	StepCertificate StepName = "certificate"
+	StepLedger      StepName = "ledger"
+	StepDocuments   StepName = "documents"
+	StepAccess      StepName = "access"
+	StepCache       StepName = "cache"
+	StepReadBack    StepName = "read-back"
+	StepProvider    StepName = "provider"
+	StepConfigMap   StepName = "configmap"
+	StepCanary      StepName = "canary"
 	// StepVerify ends a teardown.
 	StepVerify StepName = "verify"
 )
@@ -131,6 +132,8 @@ type Step struct {
 	err error
 	// isAside marks a step whose failure need not hold up the keys.
 	isAside bool
+	// mayPass marks a failure that does no harm yet, whatever its cause.
+	mayPass bool
 	// relocates marks one whose changes the later steps could not foresee.
 	relocates bool
 }

@@ -74,7 +74,7 @@ func (p *pass) mayMendItself(step Step) bool {
 		return !p.result.Warns(RevokedKey) && slices.ContainsFunc(p.result.Keys, func(k KeyStatus) bool { return k.State == Unpublished }) ||
 			p.result.Has(Pending, StepDocuments) || p.result.Has(Failed, StepReadBack)
 	}
-	return isTransient(step.err)
+	return step.mayPass || isTransient(step.err)
 }
 
 // errBehind is a public JWKS that may only be lagging, as behind a cache.
