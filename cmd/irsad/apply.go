@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -22,6 +23,7 @@ func (c *cli) applyCommand() *cobra.Command {
   irsad apply --bucket my-oidc --region eu-west-1 --distro auto --wait 30m
   irsad apply --issuer-url https://oidc.example.com/prod`,
 	}
+	c.inFleet[cmd] = fleetUse{purpose: fleet.Change, takesAll: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
 		apply := applyOnce
 		if s.Config().Wait > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -26,6 +27,7 @@ func (c *cli) destroyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Force, "force", false, "take the keys away though a provider may remain")
 	cmd.Flags().BoolVar(&options.DeleteBucket, "delete-bucket", false, "also delete a bucket that irsad created, which frees its name for anyone")
 
+	c.inFleet[cmd] = fleetUse{purpose: fleet.Remove}
 	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForTeardown(cmd.Context())
 		if err != nil {

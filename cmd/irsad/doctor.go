@@ -26,8 +26,9 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd.Flags().StringVar(&patient.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
 	cmd.Flags().StringVar(&patient.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
 	cmd.Flags().StringVar(&patient.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
-	c.borrowed[cmd] = []string{"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile", "annotation-prefix", "token-audience"}
+	c.borrowed[cmd] = []string{"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile", "annotation-prefix", "token-audience", "fleet", "member"}
 
+	c.inFleet[cmd] = fleetUse{takesAll: true}
 	return c.withSettings(cmd, []config.Section{config.Role}, func(cmd *cobra.Command, s *setup.Setup) error {
 		options, err := s.ForDoctor(patient)
 		if err != nil {

@@ -22,7 +22,7 @@ func (c *cli) keysCommand() *cobra.Command {
 
 // ledgerSections are those that say where keys come from and go.
 func ledgerSections() []config.Section {
-	return []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger}
+	return []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger, config.Fleets}
 }
 
 type keyList struct {
@@ -31,6 +31,7 @@ type keyList struct {
 
 func (c *cli) keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the keys of the sources and of the ledger"}
+	c.inFleet[cmd] = fleetUse{takesAll: true}
 	return c.withSettings(cmd, ledgerSections(), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForKeys()
 		if err != nil {

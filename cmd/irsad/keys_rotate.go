@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/rotation"
 	"github.com/irsad/irsad/internal/setup"
@@ -30,6 +31,7 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 	next := cmd.Flags().String("next", "", "`FILE` with the next public key; needed only the first time")
 	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has shown it")
 
+	c.inFleet[cmd] = fleetUse{purpose: fleet.Change}
 	return c.withSettings(cmd, append(ledgerSections(), config.Rotation, config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
 		if *abort && *next != "" {
 			return errors.New("--abort ends the rotation that is under way, whatever its key; leave out --next")

@@ -15,6 +15,7 @@ func (c *cli) planCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plan", Short: "Show what apply would change, and change nothing"}
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 
+	c.inFleet[cmd] = fleetUse{takesAll: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForChange()
 		if err != nil {

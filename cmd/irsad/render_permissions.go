@@ -20,5 +20,5 @@ func (c *cli) renderPermissionsCommand() *cobra.Command {
 			return s.Permissions(role)
 		}
 		return nil, fmt.Errorf("--for: %q must be one of %s", *role, policy.Roles())
-	}, config.Hosting, config.AWS, config.Trust, config.Ledger)
+	}, config.Hosting, config.AWS, config.Trust, config.Ledger, config.Fleets)
 }

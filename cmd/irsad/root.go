@@ -21,6 +21,8 @@ type cli struct {
 	sections map[*cobra.Command][]config.Section
 	// borrowed are single settings that a command's help shows, of sections that it does not.
 	borrowed map[*cobra.Command][]string
+	// inFleet is what a command does with a member, if it does more than look at one.
+	inFleet map[*cobra.Command]fleetUse
 }
 
 func newRootCommand(stdout io.Writer) *cobra.Command {
@@ -36,7 +38,7 @@ policy into the cluster.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}}
+	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}, inFleet: map[*cobra.Command]fleetUse{}}
 	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
 		if c.json = format == "json"; !c.json && format != "text" {
 			return errors.New("must be text or json")
@@ -68,6 +70,9 @@ func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run fu
 		if err != nil {
 			return err
 		}
+		if f := s.Config().Fleet; f.Enabled && !f.NamesMember() && c.inFleet[cmd].takesAll {
+			return c.runForEachMember(cmd, s, run)
+		}
 		return run(cmd, s)
 	}
 	return cmd
@@ -82,6 +87,9 @@ func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup
 		return nil, err
 	}
 	s, err := setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(safe(cmd.ErrOrStderr()), "irsad:", text) })
+	if err == nil && settings.Fleet.NamesMember() {
+		return c.loadMember(cmd, s)
+	}
 	if err != nil || !slices.Contains(c.sections[cmd], config.Consent) {
 		return s, err
 	}

@@ -14,9 +14,11 @@ func (c *cli) runCommand() *cobra.Command {
 		Short: "Apply on every key change and on a timer, and serve if asked to",
 		Long:  "Apply on every key change and on a timer, and serve if asked to. SIGHUP reads the\nconfig file again.",
 		Example: `  irsad run --bucket my-oidc --region eu-west-1 --metrics-listen 127.0.0.1:9090
-  irsad run --listen :443 --issuer-url https://oidc.example.com`,
+  irsad run --listen :443 --issuer-url https://oidc.example.com
+  irsad run --fleet --bucket fleet-oidc --region eu-west-1`,
 	}
 	c.sections[cmd] = append(config.PassSections(), config.Daemon, config.Log, config.Canary, config.Consent)
+	c.inFleet[cmd] = fleetUse{takesNoMember: true}
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		load := func(getenv func(string) string) (*setup.Setup, error) { return c.load(cmd, getenv) }

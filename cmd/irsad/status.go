@@ -14,6 +14,7 @@ import (
 
 func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Check every step, and exit with 1 unless the issuer is ready"}
+	c.inFleet[cmd] = fleetUse{takesAll: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForStatus()
 		if err != nil {

@@ -6,9 +6,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 // An Other is an account that is reached by assuming a role in it.
@@ -26,11 +24,7 @@ func (s *Session) Assume(roleARN, externalID string) (*Other, error) {
 		return nil, fmt.Errorf("the role %.200q: %w", roleARN, err)
 	}
 	other := &Other{Account: Account{Partition: role.Partition, ID: role.AccountID}, RoleARN: roleARN, config: s.config.Copy()}
-	other.config.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(s.config), roleARN, func(o *stscreds.AssumeRoleOptions) {
-		if o.RoleSessionName = "irsad"; externalID != "" {
-			o.ExternalID = &externalID
-		}
-	}))
+	other.config.Credentials = Hop{RoleARN: roleARN, ExternalID: externalID}.from(s.config)
 	return other, nil
 }
 

@@ -15,6 +15,10 @@ import (
 // that AWS has refused. The SDK renews only those whose expiry it knows. Call it
 // between passes, so that the caller is the same throughout each.
 func (s *Session) Refresh(ctx context.Context) {
+	if s.parent != nil {
+		s.parent.Refresh(ctx)
+		return
+	}
 	files := sharedFilesDigest()
 	s.mu.Lock()
 	defer s.mu.Unlock()

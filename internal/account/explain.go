@@ -151,7 +151,7 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 	case "AccessControlListNotSupported":
 		return "; the bucket has ACLs disabled: run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
 	case "LimitExceeded":
-		return "; delete providers that are no longer used, or ask AWS for a higher quota"
+		return "; delete providers that are no longer used, which `irsad audit` finds, or ask AWS for a higher quota: it is 100 by default, and 700 at most"
 	}
 	return ""
 }

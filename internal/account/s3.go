@@ -18,7 +18,9 @@ var awsEndpoint = regexp.MustCompile(`^https?://([^/]+\.)?s3([.-][^/]+)?\.(amazo
 
 // S3 returns a client that AWS keeps from using any other account's bucket.
 // Stores that only imitate S3 have no accounts, and are addressed by path.
-func (s *Session) S3() *s3.Client {
+func (s *Session) S3() *s3.Client { return s.s3.get(s.newS3) }
+
+func (s *Session) newS3() *s3.Client {
 	return s3.NewFromConfig(s.config, func(o *s3.Options) {
 		// Several stores refuse the chunked uploads that optional checksums bring.
 		if !strings.EqualFold(os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION"), "when_supported") {

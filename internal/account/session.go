@@ -12,11 +12,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 )
@@ -41,6 +43,14 @@ type Session struct {
 	config  aws.Config
 	options Options
 	region  string
+	// parent is the session from which this one's credentials come, or nil.
+	parent *Session
+	// refusal is why there are no credentials, if that is known beforehand.
+	refusal error
+
+	s3         shared[s3.Client]
+	iam        shared[iam.Client]
+	cloudFront shared[cloudfront.Client]
 
 	credentials atomic.Pointer[aws.CredentialsProvider]
 	// refused is whether AWS has turned the credentials down since they were loaded.
@@ -86,8 +96,9 @@ func load(ctx context.Context, profile, region string) (aws.Config, error) {
 	)
 }
 
+// newRetryer has no quota, which one failing member of a fleet would use up for all.
 func newRetryer() aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff = 2 * time.Second })
+	return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff, o.RateLimiter = 2*time.Second, ratelimit.None })
 }
 
 // Region returns the region that the user set, in any way, or "".
@@ -99,6 +110,9 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 	defer s.mu.Unlock()
 	if s.caller != nil {
 		return *s.caller, nil
+	}
+	if s.refusal != nil {
+		return Caller{}, s.refusal
 	}
 
 	out, err := sts.NewFromConfig(s.config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
@@ -126,11 +140,26 @@ func (s *Session) Account(ctx context.Context) (Account, error) {
 	return caller.Account, err
 }
 
+// shared is a client that is made once, when first needed.
+type shared[Client s3.Client | iam.Client | cloudfront.Client] struct {
+	once   sync.Once
+	client *Client
+}
+
+func (c *shared[Client]) get(build func() *Client) *Client {
+	c.once.Do(func() { c.client = build() })
+	return c.client
+}
+
 // IAM returns a client.
-func (s *Session) IAM() *iam.Client { return iam.NewFromConfig(s.config) }
+func (s *Session) IAM() *iam.Client {
+	return s.iam.get(func() *iam.Client { return iam.NewFromConfig(s.config) })
+}
 
 // CloudFront returns a client.
-func (s *Session) CloudFront() *cloudfront.Client { return cloudfront.NewFromConfig(s.config) }
+func (s *Session) CloudFront() *cloudfront.Client {
+	return s.cloudFront.get(func() *cloudfront.Client { return cloudfront.NewFromConfig(s.config) })
+}
 
 // NamesAccount reports whether Account needs no call.
 func (s *Session) NamesAccount() bool { return s.options.AccountID != "" }

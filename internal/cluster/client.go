@@ -29,7 +29,7 @@ func IsTransient(err error) bool {
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests
 	}
-	return errors.Is(err, ErrNoAnswer) || errors.Is(err, errUnwritten) || errors.As(err, new(*url.Error)) && !isUnverified(err) && !isPluginFailure(err)
+	return errors.Is(err, ErrNoAnswer) || errors.Is(err, errUnwritten) || errors.Is(err, ErrNotYet) || errors.As(err, new(*url.Error)) && !isUnverified(err) && !isPluginFailure(err)
 }
 
 func isPluginFailure(err error) bool { return strings.Contains(err.Error(), "getting credentials") }

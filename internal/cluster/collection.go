@@ -24,6 +24,8 @@ type Collection struct {
 	Namespace string
 	// Fields and Labels are selectors. A Mirror takes no Labels.
 	Fields, Labels string
+	// MetadataOnly has the API server leave out all else from lists and watches.
+	MetadataOnly bool
 }
 
 // In narrows the collection to a namespace.
@@ -43,6 +45,14 @@ func (col Collection) address(request *rest.Request) *rest.Request {
 		request = request.AbsPath(col.API)
 	}
 	return request.NamespaceIfScoped(col.Namespace, col.Namespace != "").Resource(col.Resource)
+}
+
+// accepting names the kind in which the API server sends metadata alone.
+func (col Collection) accepting(request *rest.Request, kind string) *rest.Request {
+	if col.MetadataOnly {
+		return request.SetHeader("Accept", "application/json;g=meta.k8s.io;v=v1;as="+kind)
+	}
+	return request
 }
 
 // fetch decodes as it reads. Holding each answer whole would double the peak memory of a long list.
@@ -79,7 +89,7 @@ type page[T any] struct {
 func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
 	for next, more := "", true; more; more = next != "" {
 		page, err := fetch[page[T]](ctx, c, func(client *rest.RESTClient) *rest.Request {
-			return col.address(client.Get()).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", pageSize).Param("continue", next)
+			return col.address(col.accepting(client.Get(), "PartialObjectMetadataList")).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", pageSize).Param("continue", next)
 		})
 		if err != nil {
 			return "", c.explain(err, "list", col.Resource)
@@ -94,10 +104,34 @@ func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) 
 
 // Patch applies a strategic merge patch.
 func (c *Client) Patch(ctx context.Context, col Collection, name string, patch []byte) error {
+	return c.patch(ctx, types.StrategicMergePatchType, col, name, patch)
+}
+
+// MergePatch is for custom resources, which take no strategic one.
+func (c *Client) MergePatch(ctx context.Context, col Collection, name string, patch []byte) error {
+	return c.patch(ctx, types.MergePatchType, col, name, patch)
+}
+
+func (c *Client) patch(ctx context.Context, kind types.PatchType, col Collection, name string, patch []byte) error {
 	_, err := fetch[struct{}](ctx, c, func(client *rest.RESTClient) *rest.Request {
-		return col.address(client.Patch(types.StrategicMergePatchType)).Name(name).Body(patch)
+		return col.address(client.Patch(kind)).Name(name).Body(patch)
 	})
 	return c.explain(err, "patch", col.Resource)
+}
+
+// Versions returns those in which an API group is served, and none for an unknown group.
+func (c *Client) Versions(ctx context.Context, group string) (versions []string, err error) {
+	served, err := fetch[metav1.APIGroup](ctx, c, func(client *rest.RESTClient) *rest.Request { return client.Get().AbsPath("/apis", group) })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, c.explain(err, "get", "/apis/"+group)
+	}
+	for _, version := range served.Versions {
+		versions = append(versions, version.Version)
+	}
+	return versions, nil
 }
 
 // WebhookConfigurations are the mutating ones.

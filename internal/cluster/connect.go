@@ -45,6 +45,9 @@ type Options struct {
 	Otherwise string
 	// Patient allows a Kubeconfig that an installer has yet to write.
 	Patient bool
+
+	// load, if set, stands in for all the settings that find the cluster.
+	load func() (*rest.Config, Place, error)
 }
 
 // Connect reads the settings and makes no call.
@@ -149,6 +152,9 @@ var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
 })
 
 func load(options Options) (*rest.Config, Place, error) {
+	if options.load != nil {
+		return options.load()
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = options.Kubeconfig, nil, false
 	if options.Server != "" && options.Token != "" && options.Kubeconfig == "" && options.Context == "" {

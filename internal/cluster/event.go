@@ -24,6 +24,11 @@ func (c *Client) Record(ctx context.Context, e Event, host string) error {
 	if own := c.Place().ServiceAccount; own.Name != "" {
 		subject.Kind, subject.Namespace, subject.Name = "ServiceAccount", own.Namespace, own.Name
 	}
+	return c.RecordOn(ctx, subject, e, host)
+}
+
+// RecordOn attaches an Event to subject.
+func (c *Client) RecordOn(ctx context.Context, subject corev1.ObjectReference, e Event, host string) error {
 	return c.record(ctx, metav1.ObjectMeta{GenerateName: "irsad."}, subject, e, host)
 }
 

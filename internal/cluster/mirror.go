@@ -25,13 +25,17 @@ const (
 // A Summary is as much of an object as a Mirror looks at.
 type Summary struct {
 	Metadata struct {
-		Namespace       string            `json:"namespace"`
-		Name            string            `json:"name"`
-		ResourceVersion string            `json:"resourceVersion"`
-		UID             types.UID         `json:"uid"`
-		Annotations     map[string]string `json:"annotations"`
+		Namespace         string            `json:"namespace"`
+		Name              string            `json:"name"`
+		ResourceVersion   string            `json:"resourceVersion"`
+		UID               types.UID         `json:"uid"`
+		Annotations       map[string]string `json:"annotations"`
+		Labels            map[string]string `json:"labels"`
+		Finalizers        []string          `json:"finalizers"`
+		DeletionTimestamp string            `json:"deletionTimestamp"`
 	} `json:"metadata"`
 	Data map[string]string `json:"data"`
+	Spec json.RawMessage   `json:"spec"`
 }
 
 func (s *Summary) name() ObjectName { return ObjectName{s.Metadata.Namespace, s.Metadata.Name} }
@@ -44,6 +48,8 @@ type Mirror[V any] struct {
 	Keep func(*Summary) (V, bool)
 	// Changed, if set, is called after each list and each change.
 	Changed func()
+	// Touched, if set, is then called for each object that is kept, or was until now.
+	Touched func(ObjectName)
 	// Watching is told nil whenever a watch begins, and else why none does.
 	Watching func(error)
 
@@ -110,10 +116,19 @@ func (m *Mirror[V]) list(ctx context.Context, c *Client) (string, error) {
 			values[object.name()] = value
 		}
 	})
-	if err == nil {
-		m.change(func() { m.values = values })
+	if err != nil {
+		return "", err
 	}
-	return version, err
+	previous := m.values // only this goroutine writes
+	if m.change(func() { m.values = values }); m.Touched != nil {
+		for name := range previous {
+			m.Touched(name)
+		}
+		for name := range values {
+			m.Touched(name)
+		}
+	}
+	return version, nil
 }
 
 func (m *Mirror[V]) change(apply func()) {
@@ -169,6 +184,9 @@ func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (strin
 
 func (m *Mirror[V]) update(object *Summary, isDeleted bool) {
 	value, ok := m.Keep(object)
+	if _, wasKept := m.values[object.name()]; m.Touched != nil && (ok || wasKept) {
+		defer m.Touched(object.name())
+	}
 	m.change(func() {
 		if ok && !isDeleted {
 			m.values[object.name()] = value
@@ -183,7 +201,7 @@ func (c *Client) openWatch(ctx context.Context, col Collection, version string) 
 	if err != nil {
 		return nil, err
 	}
-	stream, err := col.address(current.rest.Get()).Param("fieldSelector", col.Fields).Param("resourceVersion", version).
+	stream, err := col.address(col.accepting(current.rest.Get(), "PartialObjectMetadata")).Param("fieldSelector", col.Fields).Param("resourceVersion", version).
 		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("timeoutSeconds", strconv.Itoa(int(watchDuration.Seconds()))).Stream(ctx)
 	return stream, c.explain(err, "watch", col.Resource)
 }

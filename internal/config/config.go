@@ -33,6 +33,7 @@ type Config struct {
 
 	Storing
 	Serving
+	Fleet Fleet
 
 	Region, AWSProfile, AccountID string
 

@@ -67,7 +67,7 @@ func (c *Config) storingRules() []rule {
 		{c.Bucket != "" && c.Listen != "", "--bucket and --listen are two ways to host one issuer; choose one"},
 		{c.WebRoot != "" && c.Bucket+c.Listen != "", "--web-root is a way to host of its own, beside --bucket and --listen; choose one"},
 		{c.WebRoot != "" && c.IssuerURL == "", "--web-root needs --issuer-url: the public https address of that folder"},
-		{c.Prefix != "" && c.Bucket == "", "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
+		{c.Prefix != "" && c.Bucket == "" && !c.Fleet.ClusterBuckets, "--prefix is a path in a bucket; add --bucket, or put the path in --issuer-url"},
 		{c.CloudFront && c.Bucket == "", "--cloudfront goes in front of a bucket; add --bucket"},
 		{c.CloudFront && c.PublicBy != "", "--cloudfront keeps the bucket private, so it takes no --public-by; for a distribution of your own, use --public-by none --cloudfront-id ID"},
 		{c.CloudFront && c.CloudFrontID != "", "--cloudfront creates a distribution, and --cloudfront-id names one of yours; choose one"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -184,6 +185,7 @@ func (s setting) flagOnly() string {
 func (c *Config) Infer(name, text string) error {
 	for _, s := range c.settings() {
 		if s.name == name && text != "" && !c.IsChosen(name) {
+			c.given = slices.Clip(c.given) // copies of c share it
 			return c.set(s, []input{{"--" + name + ", as found", text}})
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	AWS        Section = "AWS"
 	Trust      Section = "Provider and ConfigMap"
 	Ledger     Section = "Ledger"
+	Fleets     Section = "Cluster API fleet"
 	Consent    Section = "Consent (flags only; each applies once)"
 	Once       Section = "Unattended"
 	Rotation   Section = "Rotation"
@@ -32,7 +33,7 @@ const (
 )
 
 // PassSections returns the sections that say what a pass does.
-func PassSections() []Section { return []Section{KeySources, Hosting, AWS, Trust, Ledger} }
+func PassSections() []Section { return []Section{KeySources, Hosting, AWS, Trust, Ledger, Fleets} }
 
 type setting struct {
 	section Section
@@ -96,5 +97,5 @@ func (c *Config) settings() []setting {
 		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the `ARN` of the role that the token is exchanged for"},
 
 		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
-	}, c.storingSettings(), c.servingSettings(), c.webhookSettings())
+	}, c.storingSettings(), c.servingSettings(), c.fleetSettings(), c.webhookSettings())
 }

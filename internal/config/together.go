@@ -35,7 +35,7 @@ func (c *Config) checkTogether() error {
 		{c.Thumbprints.None && len(c.Thumbprints.List) > 0, "--thumbprint is both none and a list; choose one"},
 		{len(c.Thumbprints.List) > iam.MaxThumbprints, "--thumbprint lists more than the 5 that IAM keeps; remove some"},
 		{len(c.Audiences) > maxAudiences, "--audience is given more than the 100 times that IAM allows; remove some"},
-	}, c.servingRules()) {
+	}, c.servingRules(), c.fleetRules()) {
 		if rule.broken {
 			return errors.New(rule.text)
 		}

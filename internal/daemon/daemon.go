@@ -61,7 +61,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	first, err := d.newShift(s)
+	work, err := d.prepare(s, hangups)
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,23 @@ func Run(ctx context.Context, options Options) error {
 	// Ready for systemd means well configured. Keys may take until the cluster is installed.
 	notifyReady("starting")
 	group.Go(func() error { d.feedWatchdog(ctx); return nil })
-	group.Go(func() error { return d.supervise(ctx, first, hangups) })
+	group.Go(func() error { return work(ctx) })
 
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	d.log.Info("stopped")
 	return nil
+}
+
+// prepare checks the settings, and returns what runs the passes.
+func (d *daemon) prepare(s *setup.Setup, hangups <-chan os.Signal) (work func(context.Context) error, err error) {
+	if d.started.Fleet.Enabled {
+		manager, err := d.newManager(s)
+		return func(ctx context.Context) error { return manager.run(ctx, hangups) }, err
+	}
+	first, err := d.newShift(s)
+	return func(ctx context.Context) error { return d.supervise(ctx, first, hangups) }, err
 }
 
 func (d *daemon) start() (s *setup.Setup, err error) {
@@ -124,7 +134,10 @@ func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
 // ready never waits for the read-back: behind a load balancer, that needs a ready server.
 func (d *daemon) ready() error {
 	isReady := d.published.Load()
-	if server := d.front.active(); server != nil {
+	switch server := d.front.active(); {
+	case server != nil && d.front.members != nil: // they are served from their ledgers, with no pass
+		isReady = server.CanAnswer()
+	case server != nil:
 		isReady = server.IsReady()
 	}
 	if !isReady && d.started.ACME {

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"os"
 	"strings"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
@@ -29,9 +27,6 @@ func newAnnouncer() *announcer {
 }
 
 func (a *announcer) announce(result reconcile.Result, newWarnings []reconcile.Warning, interrupted bool) {
-	if errors.Is(result.Err(), ledger.ErrOtherCluster) {
-		return // a refused process changes nothing, anywhere
-	}
 	for _, step := range result.Steps {
 		for _, change := range step.Changes {
 			if change.Resource != "ledger" {

@@ -17,6 +17,8 @@ import (
 // old settings' documents until the new ones' are ready, so no request is refused.
 type front struct {
 	current, previous atomic.Pointer[reconcile.Server]
+	// members is nil unless a fleet is served.
+	members *memberFront
 }
 
 func (f *front) use(server *reconcile.Server) {
@@ -56,6 +58,10 @@ func (f *front) getCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, er
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if f.members != nil {
+		f.members.ServeHTTP(w, r)
+		return
+	}
 	if server := f.active(); server != nil {
 		server.Handler.ServeHTTP(w, r)
 		return

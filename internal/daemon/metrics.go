@@ -40,7 +40,7 @@ func newMetrics(version string, servesTLS bool, front *front) *metrics {
 		requests: counters("irsad_http_requests_total", "Requests to the issuer's server.", "code"),
 		reloads:  counters("irsad_reloads_total", "Reloads of the settings.", "result"),
 		keys:     gauges("irsad_keys", "Keys in each state.", "state"),
-		failing:  gauges("irsad_step_failing", "1 if the step failed in the last pass.", "step"),
+		failing:  gauges("irsad_step_failing", "1 if the step failed in the last pass. In a fleet, for how many members it did.", "step"),
 		warnings: gauges("irsad_warnings", "Warnings of the last pass.", "id"),
 		checks:   gauges("irsad_check_success", "1 if a check from outside passed in the last pass, and 0 if it failed.", "check"),
 		replicas: gauges("irsad_api_servers", "API server replicas that the last pass asked one by one.", "state"),
@@ -96,7 +96,7 @@ func (m *metrics) countAlarms(result reconcile.Result, news []reconcile.Warning)
 }
 
 func (m *metrics) observe(result reconcile.Result, took time.Duration) {
-	m.passDuration.Observe(took.Seconds())
+	m.countPass(result, took)
 	m.needsPerson.Set(oneIf(result.State == reconcile.StateNeedsPerson))
 	m.observeChecks(result.Checks)
 	m.observeReplicas(result.Cluster)
@@ -115,6 +115,10 @@ func (m *metrics) observe(result reconcile.Result, took time.Duration) {
 	for _, warning := range result.Warnings {
 		m.warnings.WithLabelValues(string(warning.ID)).Inc()
 	}
+}
+
+func (m *metrics) countPass(result reconcile.Result, took time.Duration) {
+	m.passDuration.Observe(took.Seconds())
 	if result.Err() != nil {
 		m.passes.WithLabelValues("failure").Inc()
 		return

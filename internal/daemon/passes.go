@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
@@ -26,7 +27,9 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 		}
 		news := journal.warnings(result, interrupted)
 		w.metrics.countAlarms(result, news)
-		w.announcer.announce(result, news, interrupted)
+		if !errors.Is(result.Err(), ledger.ErrOtherCluster) { // a refused process changes nothing, anywhere
+			w.announcer.announce(result, news, interrupted)
+		}
 		if interrupted {
 			continue
 		}
@@ -46,10 +49,14 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 		case <-w.wake:
-		case <-time.After(delay - rand.N(delay/10+1)): //nolint:gosec // Jitter.
+		case <-time.After(jittered(delay)):
 		}
 	}
 	return nil
+}
+
+func jittered(delay time.Duration) time.Duration {
+	return delay - rand.N(delay/10+1) //nolint:gosec // Jitter.
 }
 
 func (w *worker) needsAPerson(err error, firstPass bool) bool {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/keys"
 )
@@ -16,10 +15,9 @@ import (
 // Sources are cheap to look at, unlike AWS. Comparing content needs no file
 // events, which renames, swapped symlinks and NFS all defeat.
 const (
-	filePoll        = 200 * time.Millisecond
-	clusterPoll     = 4 * time.Second
-	ledgerPoll      = time.Second
-	certificatePoll = 500 * time.Millisecond
+	filePoll    = 200 * time.Millisecond
+	clusterPoll = 4 * time.Second
+	ledgerPoll  = time.Second
 
 	// steadyLooks is for how many looks an API server's answer still counts. Behind
 	// a load balancer, the same cluster gives other answers from one look to the next.
@@ -107,31 +105,6 @@ func digest(set keys.Set) (text string) {
 		text += key.Fingerprint() + key.ID() + "\n"
 	}
 	return text
-}
-
-func (w *worker) keepCertificate(ctx context.Context) {
-	if manager := w.server.ACME; manager != nil {
-		manager.Keep(ctx, acme.Hooks{MayOrder: w.server.IsReady, Changed: w.requestPass, Log: w.log})
-		return
-	}
-	var lastProblem string
-	every(ctx, certificatePoll, func() {
-		changed, err := false, w.server.RenewCertificate(time.Now())
-		if w.config.TLSCert != "" {
-			changed, err = w.server.Certificate.Reload(w.config.TLSCert, w.config.TLSKey)
-		}
-		switch {
-		case err == nil:
-			lastProblem = ""
-		case err.Error() != lastProblem:
-			lastProblem = err.Error()
-			w.log.Warn("keeping the certificate in use", "error", lastProblem)
-		}
-		if changed {
-			w.log.Info("certificate reloaded", "not_after", w.server.Certificate.Current().Leaf.NotAfter)
-			w.requestPass() // its CA may need a new thumbprint
-		}
-	})
 }
 
 func every(ctx context.Context, period time.Duration, do func()) {

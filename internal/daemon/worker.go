@@ -46,7 +46,10 @@ func (w *worker) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	if w.server != nil {
 		w.front.use(w.server)
-		group.Go(func() error { w.keepCertificate(ctx); return nil })
+		group.Go(func() error {
+			w.keepCertificate(ctx, w.server, w.config.Serving, w.server.IsReady, w.requestPass)
+			return nil
+		})
 	}
 	if client := w.reconciler.Sources.Cluster; client != nil {
 		group.Go(func() error { w.recordEvents(ctx, client); return nil })

@@ -49,7 +49,7 @@ func Decode(data []byte, written time.Time) (Ledger, error) {
 
 func (l Ledger) validate() error {
 	if l.Version < 1 || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
-		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil || l.Version > 2 && (l.AccountRoles == nil || l.Hosting.Unblocked == nil) {
+		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil || l.Version > 2 && (l.AccountRoles == nil || l.Hosting.Unblocked == nil || l.Member.Identities == nil) {
 		return errors.New("a required field is missing")
 	}
 	if !slices.Contains([]Way{ByPolicy, ByACL, ByCloudFront, ByOthers}, l.Hosting.Way) {
@@ -100,7 +100,7 @@ func (l *Ledger) resolveStamps(written time.Time) {
 func (l Ledger) Encode() ([]byte, error) {
 	l.Version, l.Nonce = formatVersion, rand.Text()
 	l.Keys, l.Staged, l.Revoked, l.Thumbprints = listed(l.Keys), listed(l.Staged), listed(l.Revoked), listed(l.Thumbprints)
-	l.AccountRoles, l.Hosting.Unblocked = listed(l.AccountRoles), listed(l.Hosting.Unblocked)
+	l.AccountRoles, l.Hosting.Unblocked, l.Member.Identities = listed(l.AccountRoles), listed(l.Hosting.Unblocked), listed(l.Member.Identities)
 	data, err := json.MarshalIndent(l, "", "  ")
 	return append(data, '\n'), err
 }

@@ -40,6 +40,10 @@ func TestEachVersionSurvivesARewrite(t *testing.T) {
     "unblocked": []
   },
   "account_roles": [],
+  "member": {
+    "uid": "",
+    "identities": []
+  },
   "withdrawn": null,
   "destroyed"`).Replace
 	for stored, want := range map[string]string{v1: to3(upgraded), v2: to3(v2), v3: v3} {

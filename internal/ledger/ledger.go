@@ -31,6 +31,7 @@ type Ledger struct {
 	Hosting  Hosting   `json:"hosting"`
 	// AccountRoles lead to the other accounts that may have a provider.
 	AccountRoles []string `json:"account_roles"`
+	Member       Member   `json:"member"`
 	// Withdrawn keeps every process from making a provider, until an explicit apply.
 	Withdrawn Stamp `json:"withdrawn"`
 	// Destroyed stops every writer until an explicit apply.
@@ -97,6 +98,6 @@ func (l Ledger) Equal(other Ledger) bool {
 	return l.ID == other.ID && l.Issuer == other.Issuer && l.JWKSPath == other.JWKSPath && l.Epoch == other.Epoch && l.Serial == other.Serial &&
 		l.Owner == other.Owner && l.Destroyed == other.Destroyed && l.Rotation.equal(other.Rotation) &&
 		l.Withdrawn == other.Withdrawn && l.Hosting.equal(other.Hosting) && slices.Equal(l.AccountRoles, other.AccountRoles) &&
-		slices.Equal(l.Keys, other.Keys) && slices.Equal(l.Staged, other.Staged) &&
+		l.Member.equal(other.Member) && slices.Equal(l.Keys, other.Keys) && slices.Equal(l.Staged, other.Staged) &&
 		slices.Equal(l.Revoked, other.Revoked) && slices.Equal(l.Thumbprints, other.Thumbprints)
 }

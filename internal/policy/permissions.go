@@ -45,6 +45,8 @@ type Needs struct {
 	// SetsThumbprints is whether irsad ever sends a thumbprint.
 	SetsThumbprints bool
 	AccountRoles    []string
+	// Fleet is whether one daemon begins and ends many issuers.
+	Fleet bool
 }
 
 // An Object is a place in S3.
@@ -84,6 +86,7 @@ func Permissions(role Role, needs Needs) ([]byte, error) {
 	}
 	g.allow("IrsadProvider", providerActions(role, needs), needs.ProviderARN)
 	g.allow("IrsadRolesThatTrustIt", when(role == Destroy || role == AccountRole, "iam:ListRoles"), "*")
+	g.allow("IrsadQuota", when(needs.Fleet && role != Destroy && (role == AccountRole || !needs.LeavesProvider), "iam:ListOpenIDConnectProviders"), "*")
 	if len(g) == 0 {
 		return nil, errors.New("with these settings irsad needs no AWS permission, and IAM takes no empty policy; attach none")
 	}
@@ -102,7 +105,7 @@ func (g *grants) allowS3(role Role, needs Needs) {
 	}
 	byACL := needs.Way == ledger.ByACL
 	g.allow("IrsadObjects", []string{"s3:GetObject", "s3:PutObject"}, objects...)
-	g.allow("IrsadDocuments", slices.Concat(when(byACL || needs.Adopts, "s3:GetObjectAcl"), when(byACL, "s3:PutObjectAcl"), when(role == Destroy, "s3:DeleteObject")), documents...)
+	g.allow("IrsadDocuments", slices.Concat(when(byACL || needs.Adopts, "s3:GetObjectAcl"), when(byACL, "s3:PutObjectAcl"), when(role == Destroy || needs.Fleet, "s3:DeleteObject")), documents...)
 	// Without it, S3 answers 403 for an object that does not exist yet.
 	g.allow("IrsadTellMissingFromDenied", []string{"s3:ListBucket"}, buckets...)
 	if needs.Bucket != "" {
@@ -138,14 +141,14 @@ func (g *grants) allowCloudFront(role Role, needs Needs) {
 	g.allow("IrsadDistribution", slices.Concat([]string{"cloudfront:GetDistribution", "cloudfront:CreateInvalidation"},
 		when(role != Daemon, "cloudfront:UpdateDistribution"), when(role == Destroy, "cloudfront:DeleteDistribution")), arn+"distribution/*")
 	g.allow("IrsadAccessControl", when(role == Destroy, "cloudfront:GetOriginAccessControl", "cloudfront:DeleteOriginAccessControl"), arn+"origin-access-control/*")
-	g.allow("IrsadCloudFront", slices.Concat(when(role != Daemon, "cloudfront:ListDistributions", "cloudfront:ListOriginAccessControls"),
+	g.allow("IrsadCloudFront", slices.Concat(when(role != Daemon || needs.Fleet, "cloudfront:ListDistributions"), when(role != Daemon, "cloudfront:ListOriginAccessControls"),
 		when(role == Bootstrap, "cloudfront:CreateOriginAccessControl", "cloudfront:CreateDistribution", "cloudfront:TagResource")), "*")
 }
 
 // providerActions let a daemon make its one provider again, as it can change that one at will anyway.
 func providerActions(role Role, needs Needs) []string {
 	keeps := role == AccountRole || role != Destroy && !needs.LeavesProvider
-	deletes := role == AccountRole || role == Destroy && !needs.LeavesProvider
+	deletes := role == AccountRole || (role == Destroy || needs.Fleet) && !needs.LeavesProvider
 	return slices.Concat(when(keeps || role == Destroy, "iam:GetOpenIDConnectProvider"), when(keeps, "iam:AddClientIDToOpenIDConnectProvider"),
 		when(keeps && needs.SetsThumbprints, "iam:UpdateOpenIDConnectProviderThumbprint"),
 		when(keeps, "iam:CreateOpenIDConnectProvider", "iam:TagOpenIDConnectProvider"), when(deletes, "iam:DeleteOpenIDConnectProvider"))

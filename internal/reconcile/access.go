@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,8 @@ func (s *bucketSite) accessStep(ctx context.Context, p *pass, d *decision) Step 
 		step.err = fmt.Errorf("%w; --allow-public-policy allows changing that, after which every ACL in the bucket counts, old public ones too", step.err)
 	case errors.Is(step.err, s3.ErrBlocked):
 		step.err = fmt.Errorf("%w; --allow-public-policy allows turning that off, after which the two documents are public and nothing else", step.err)
+	case errors.Is(step.err, s3.ErrWildcard):
+		step.err = fmt.Errorf("%w; let irsad create a bucket, or choose a --prefix under which nothing else is kept and pass --allow-public-policy", step.err)
 	case errors.Is(step.err, s3.ErrRewritten):
 		step.err = fmt.Errorf("%w; use a bucket of its own, or pass --public-by acl. Cluster API also deletes this bucket once it is empty, which irsad's objects prevent", step.err)
 	case account.ErrorCode(step.err) == "AccessDenied" && d.isFirst:
@@ -76,7 +79,8 @@ func (s *bucketSite) accessChange(access s3.Access) Change {
 		if s.DistributionARN != "" {
 			reader = "the distribution"
 		}
-		details = append(details, fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.Statement, reader, s.DiscoveryKey(), s.JWKSKey()))
+		opened := s3.Bucket{Prefix: cmp.Or(s.Siblings, s.Prefix), Issuer: s.Issuer}
+		details = append(details, fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.Statement, reader, opened.DiscoveryKey(), opened.JWKSKey()))
 	}
 	if access.Withdraw != "" {
 		details = append(details, "- policy statement "+access.Withdraw)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,10 @@ type Bucket struct {
 	s3.Bucket
 	// OnAWS is false for a store that only imitates S3, and has no accounts.
 	OnAWS bool
+	// Owner, if set, is the session of Client, where that is not the pass's. Keys then do not wait for the latter.
+	Owner *account.Session
+	// OfCluster, if set, names the cluster for which Cluster API makes the bucket.
+	OfCluster string
 	// Way is nil if the settings leave it to the ledger.
 	Way               *ledger.Way
 	AllowPublicPolicy bool
@@ -44,7 +49,7 @@ type bucketSite struct {
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	// With --account-id, S3 can check the bucket's owner though STS is down.
-	if b.OnAWS && !p.identify(ctx) && (!p.AWS.NamesAccount() || errors.Is(p.result.Err(), account.ErrOtherAccount)) {
+	if b.OnAWS && b.Owner == nil && !p.identify(ctx) && (!p.AWS.NamesAccount() || errors.Is(p.result.Err(), account.ErrOtherAccount)) {
 		return nil, false
 	}
 	s := &bucketSite{Bucket: *b}
@@ -65,12 +70,13 @@ func (b *Bucket) checkAccount(ctx context.Context, p *pass) error {
 	if !b.OnAWS {
 		return nil
 	}
-	own, err := p.AWS.Account(ctx)
+	session := cmp.Or(b.Owner, p.AWS)
+	own, err := session.Account(ctx)
 	if err != nil {
 		return err
 	}
-	if id, region := s3.BoundTo(b.Name); id != "" && (id != own.ID || region != p.AWS.Region()) {
-		return fmt.Errorf("the name %s is bound to the account %s in %s, but irsad acts in %s in %s; end it in -%[4]s-%[5]s-an, or change --aws-profile and --region", b.Name, id, region, own.ID, p.AWS.Region())
+	if id, region := s3.BoundTo(b.Name); id != "" && (id != own.ID || region != session.Region()) {
+		return fmt.Errorf("the name %s is bound to the account %s in %s, but irsad acts in %s in %s; end it in -%[4]s-%[5]s-an, or change --aws-profile and --region", b.Name, id, region, own.ID, session.Region())
 	}
 	if certificate := b.CDN.Certificate; certificate != "" && !own.Owns(certificate) {
 		return fmt.Errorf("--cloudfront-certificate is another account's, and CloudFront takes only one of the account %s; request one there, in us-east-1", own.ID)
@@ -88,7 +94,7 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d *decision) (before, a
 			do: func(ctx context.Context) error { return s.Create(context.WithoutCancel(ctx)) },
 		}}
 	}
-	if bucket.err = s.chooseWay(ctx, p, d); bucket.err != nil {
+	if bucket.err = cmp.Or(s.checkOfCluster(ctx, d), s.chooseWay(ctx, p, d)); bucket.err != nil {
 		return []Step{bucket}, nil
 	}
 	way := d.next.Hosting.Way

@@ -88,3 +88,19 @@ func (s *serverSite) caStep(p *pass) Step {
 	}
 	return step
 }
+
+// KeepCA reads irsad's own CA, or makes it, for a Server that has no passes of its own.
+func (s *Server) KeepCA(ctx context.Context) error {
+	p := New(Options{Issuer: s.Issuer}).newPass(carryOutChange, func(Step) {})
+	return p.untilSettled(ctx, func() error {
+		site := &serverSite{Server: s}
+		site.caErr = site.readCA(ctx, p)
+		return p.carryOut(ctx, site.caStep(p))
+	})
+}
+
+// Join has s use the CA and the orders of the Server that answers for it.
+func (s *Server) Join(front *Server) {
+	s.ca.Store(front.ca.Load())
+	s.ACME = front.ACME
+}

@@ -15,6 +15,11 @@ const invalidationTime = 2 * time.Minute
 
 // refreshCache follows each write of a document. A failure leaves the old one cached for its max-age.
 func (p *pass) refreshCache(ctx context.Context) {
+	writes := p.result.step(StepDocuments).Changes
+	// Nothing of a new member is cached, and CloudFront charges for each path.
+	if p.Member != nil && len(writes) == 2 && writes[0].Action == Create && writes[1].Action == Create {
+		return
+	}
 	if p.isRevoking || p.result.Has(Changed, StepDocuments) || p.result.Has(Pending, StepDocuments) {
 		p.invalidate(ctx, rand.Text())
 	}

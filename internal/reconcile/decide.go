@@ -58,6 +58,10 @@ func (p *pass) decide(ctx context.Context, stored storedLedger, hosted hostedKey
 	if d.next = base.WithAccountRoles(p.accountRoles()); !stored.usable() {
 		d.next = d.next.Recall(remembered)
 	}
+	d.next = p.withMember(d)
+	if err := p.enrol(ctx, d, false); err != nil {
+		return d, err
+	}
 	if p.amendment != nil {
 		if d.next, err = p.amendment(ctx, p, d); err != nil {
 			return d, err
@@ -88,6 +92,9 @@ func (p *pass) establish(ctx context.Context, stored storedLedger, hosted hosted
 	if !p.isBoundTo(l) && !p.Consent.AdoptDocuments && !l.Destroyed.IsSet() {
 		return l, fmt.Errorf("the ledger %s is that of the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, or pass --adopt to move it: roles that trust the old issuer then stop working",
 			p.Ledger, l.Issuer, l.JWKSPath)
+	}
+	if p.succeeds(l) {
+		return p.inherit(l)
 	}
 	if l.Destroyed.IsSet() && !p.Consent.Revive {
 		return l, errDestroyed
@@ -214,6 +221,9 @@ func (p *pass) ledgerStep(d decision, site site) Step {
 				if err := site.confirmUnclaimed(ctx); err != nil {
 					return err
 				}
+			}
+			if err := p.enrol(ctx, d, true); err != nil {
+				return err
 			}
 			err := p.writeLedger(ctx, d.stored.snapshot, d.next)
 			if err == nil {

@@ -55,6 +55,9 @@ func describeHosting(before, after ledger.Ledger) (details []string) {
 	if before.ID != "" && !slices.Equal(was.Unblocked, is.Unblocked) {
 		details = append(details, "+ a record of the blocks that irsad lifts")
 	}
+	if before.Member.UID != after.Member.UID {
+		details = append(details, "+ Cluster object "+after.Member.UID)
+	}
 	for _, role := range after.AccountRoles {
 		if !slices.Contains(before.AccountRoles, role) {
 			details = append(details, "+ account of "+role)

@@ -23,7 +23,7 @@ func (p *pass) register(ctx context.Context) {
 		return
 	}
 	defer p.registerElsewhere(ctx)()
-	if !p.NoIAM && p.identify(ctx) && p.keepProvider(ctx, p.providerAt(p.AWS.IAM(), p.result.ProviderARN), p.Consent.AdoptProvider) {
+	if !p.NoIAM && p.identify(ctx) && p.recordIdentity(ctx) == nil && p.keepProvider(ctx, p.providerAt(p.AWS.IAM(), p.result.ProviderARN), p.Consent.AdoptProvider) {
 		p.Consent.AdoptProvider = false
 		p.memory.hadProvider.Store(true)
 	}
@@ -54,6 +54,9 @@ func (p *pass) keepProvider(ctx context.Context, provider iam.Provider, adopt bo
 		}
 		return p.carryOut(ctx, p.providerStep(provider, state, want))
 	})
+	if err == nil {
+		p.warnOfQuota(ctx, provider, !state.Exists)
+	}
 	if err != nil || !p.result.Done(StepProvider) {
 		return false
 	}

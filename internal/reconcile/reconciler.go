@@ -45,6 +45,8 @@ type Options struct {
 	Canary Canary
 
 	Consent Consent
+	// Member is nil outside a fleet.
+	Member *Member
 }
 
 // Consent is what a person allowed. Each part is spent once its step succeeds,

@@ -193,6 +193,7 @@ const (
 	SigningKeyUnpublished WarningID = "signing-key-unpublished"
 	LedgerPublic          WarningID = "ledger-public"
 	AudiencesKept         WarningID = "audiences-kept"
+	ProviderQuota         WarningID = "provider-quota"
 	DocumentsNotKept      WarningID = "documents-not-kept"
 )
 

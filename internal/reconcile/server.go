@@ -54,9 +54,11 @@ func (s *Server) isRunning(ctx context.Context) bool {
 
 // IsReady reports whether a request would get the keys, or will once a CA has validated this server.
 func (s *Server) IsReady() bool {
-	if s.served.Load() == nil {
-		return false
-	}
+	return s.served.Load() != nil && s.CanAnswer()
+}
+
+// CanAnswer is IsReady but for the keys.
+func (s *Server) CanAnswer() bool {
 	return s.PlainHTTP || s.Certificate.Current() != nil || s.ACME != nil && s.ACME.IsReady()
 }
 
@@ -83,6 +85,15 @@ func (r *Reconciler) FollowLedger(ctx context.Context) (epoch string, err error)
 		}
 	}
 	return stored.Epoch, err
+}
+
+// ServeLedger is for a Server whose passes are another Reconciler's. It reports whether there are keys to serve.
+func (r *Reconciler) ServeLedger(ctx context.Context) bool {
+	server, ok := r.Host.(*Server)
+	if stored, err := r.readLedger(ctx); ok && err == nil && stored.usable() && r.isBoundTo(stored.Ledger) {
+		server.serve(stored.known)
+	}
+	return ok && server.served.Load() != nil
 }
 
 func (s *Server) servedKeys() hostedKeys {

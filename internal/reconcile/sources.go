@@ -37,6 +37,11 @@ func NewSources(clusterName string, client *cluster.Client, keyFiles []string) *
 	return s
 }
 
+// Add makes one more source of something that is read as a key file is.
+func (s *Sources) Add(name string, read func() (keys.Set, error)) {
+	s.files = append(s.files, keyFile{name, read})
+}
+
 // Check fails if there is no source at all.
 func (s *Sources) Check() error {
 	if s.Cluster == nil && len(s.files) == 0 {

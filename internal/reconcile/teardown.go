@@ -68,6 +68,7 @@ func (t *teardown) run(ctx context.Context) (Teardown, error) {
 		remaining = t.removeProviders(ctx)
 	}
 	t.removeHosting(ctx, remaining)
+	t.strike(ctx)
 
 	result := Teardown{Done: t.result.Err() == nil, Roles: append([]iam.Role{}, t.roles...), Kept: append([]string{}, t.kept...), Steps: t.result.Steps, Warnings: t.result.Warnings}
 	if !t.isUnassigned() {
@@ -88,6 +89,9 @@ func (t *teardown) begin(ctx context.Context) error {
 	}
 	if t.DeleteBucket && !inBucket {
 		return errors.New("--delete-bucket needs the issuer's --bucket")
+	}
+	if t.DeleteBucket && t.Member != nil {
+		return errors.New("a fleet's bucket is not one member's to delete; leave out --delete-bucket")
 	}
 	if t.Host == nil {
 		return nil
@@ -122,6 +126,8 @@ func (t *teardown) locate(ctx context.Context, stored storedLedger) error {
 	}
 	switch name := t.Sources.ClusterName; {
 	case !stored.usable():
+	case t.Member != nil && t.Member.UID != "" && t.Member.UID != stored.Member.UID:
+		return ErrOtherMember
 	case stored.Issuer != url:
 		return fmt.Errorf("the ledger %s is that of the issuer %q; pass that as --issuer-url if it is the one to destroy", t.Ledger, stored.Issuer)
 	case name != "" && stored.Owner.ClusterName != "" && name != stored.Owner.ClusterName:
@@ -208,7 +214,9 @@ func (t *teardown) removeHosting(ctx context.Context, remaining []string) {
 	case t.untilSettled(ctx, func() error { return t.empty(ctx) }) != nil:
 		return
 	}
-	if inBucket && !t.dismantle(ctx, bucket) {
+	if inBucket && t.Member != nil { // access and CDN are the whole fleet's
+		t.refreshCache(ctx)
+	} else if inBucket && !t.dismantle(ctx, bucket) {
 		return
 	}
 	if t.hasLedger() && !t.DeleteBucket {

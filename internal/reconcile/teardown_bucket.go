@@ -20,6 +20,9 @@ func (b *Bucket) at(iss issuer.Issuer) *Bucket {
 
 // emptyingSteps writes the empty JWKS with no public ACL, unless it had one before irsad.
 func (s *bucketSite) emptyingSteps(destroyed ledger.Ledger) []Step {
+	if s.missing {
+		return nil
+	}
 	way := destroyed.Hosting.Way
 	if way == ledger.ByACL && !destroyed.Hosting.Adopted {
 		way = ledger.ByPolicy

@@ -35,8 +35,12 @@ func (t *teardown) removeProviders(ctx context.Context) (remaining []string) {
 		}
 	}
 
+	switch {
+	case t.Member != nil && t.NoIAM:
+	case t.Member != nil:
+		t.memberProviders(ctx, remove)
 	// With --no-iam and no account in sight, the issuer need not be for AWS at all.
-	if t.result.Caller != "" || t.AWS.NamesAccount() {
+	case t.result.Caller != "" || t.AWS.NamesAccount():
 		own, err := t.AWS.Account(ctx)
 		remove(StepProvider, t.providerAt(t.AWS.IAM(), own.ProviderARN(t.issuer().Name())), "", err)
 	}

@@ -62,7 +62,7 @@ func (p *pass) warnOfSources(d decision) {
 	for _, warning := range p.view.warnings() {
 		p.warn(warning.ID, warning.Text)
 	}
-	if !d.stored.usable() && p.view.clusterErr != nil {
+	if !d.stored.usable() && p.view.clusterErr != nil && p.Member == nil {
 		p.warn(UnlistedKey, fmt.Sprintf("the API server has not confirmed the first keys (%s); if they are not its own, it will be refused as another cluster", p.view.seen))
 	}
 	for _, key := range p.view.seen.Keys() {

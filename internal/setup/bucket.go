@@ -20,17 +20,21 @@ import (
 )
 
 func (s *Setup) bucket(iss issuer.Issuer, state config.State) *reconcile.Bucket {
-	c, client := s.config, s.store.S3()
+	c, session := s.config, s.hostingSession()
+	client := session.S3()
 	bucket := &reconcile.Bucket{
 		Bucket: s3.Bucket{Client: client, Name: c.Bucket, Prefix: c.Prefix, Partition: account.Partition(s.aws.Region()), Issuer: iss},
-		OnAWS:  s.store.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
-		CDN: reconcile.CDN{Client: s.aws.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
+		OnAWS:  session.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
+		CDN: reconcile.CDN{Client: session.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
 		Document: func(key string, exposure store.Exposure) store.Document {
 			return store.Object{Client: client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure}
 		},
 	}
 	if state.Bucket == c.Bucket {
 		bucket.SourceKey = ledgerKey(state)
+	}
+	if s.member != nil {
+		s.joinFleet(bucket)
 	}
 	return bucket
 }
@@ -65,10 +69,10 @@ func (s *Setup) ledgerEncryption(bucket string) types.ServerSideEncryption {
 func (s *Setup) checkBucket(iss issuer.Issuer) error {
 	c, region := s.config, s.aws.Region()
 	place, isS3 := account.ParseS3(iss.Hostname(), iss.Path())
-	switch onAWS := s.store.S3IsAWS(); {
+	switch onAWS := s.hostingSession().S3IsAWS(); {
 	case c.IssuerURL == "" && !onAWS && !c.CloudFront:
 		return errors.New("S3 calls go to an endpoint of your own, so the bucket's name at AWS may be a stranger's; pass its public address as --issuer-url")
-	case c.S3Profile != "" && onAWS:
+	case c.S3Profile != "" && s.store.S3IsAWS():
 		return errors.New("--s3-profile is for a store other than AWS; add --s3-endpoint, or use --aws-profile, with --account-role for a provider in another account")
 	case isS3 && onAWS && (place.Bucket != c.Bucket || place.Prefix != c.Prefix):
 		return fmt.Errorf("--issuer-url leads to s3://%s/%s, but the documents would go to s3://%s/%s; make --bucket and --prefix fit it", place.Bucket, place.Prefix, c.Bucket, c.Prefix)

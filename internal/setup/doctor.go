@@ -20,6 +20,9 @@ type Patient struct {
 // ForDoctor takes the issuer as it is written, since one that irsad would not set up may work all the same.
 func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 	c := s.config
+	if s.isWholeFleet() {
+		return o, errNoMember
+	}
 	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
 	o.IsAudienceGiven = c.IsGiven("audience") || c.IsGiven("token-audience")
 	if err := s.readPatient(p, &o); err != nil {

@@ -21,7 +21,7 @@ func (s *Setup) assignedURL(ctx context.Context) (string, error) {
 	}
 	state := s.state(nil)
 	options := reconcile.Options{Issuer: iss, Host: s.bucket(iss, state)}
-	if state.Secret.Name != "" {
+	if state.Secret.Name != "" && s.member == nil {
 		return "", errors.New("CloudFront names this issuer; pass its URL, as `irsad status` shows it, as --issuer-url")
 	}
 	if options.Ledger, err = s.ledger(state, nil); err != nil {
@@ -63,7 +63,7 @@ func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
 
 // ForAdoption returns s, or with --adopt and --issuer-url alone, the settings for the bucket behind it.
 func (s *Setup) ForAdoption(ctx context.Context) (*Setup, error) {
-	if !s.config.Adopt {
+	if !s.config.Adopt || s.config.Fleet.Enabled {
 		return s, nil
 	}
 	found, err := s.withBucketBehind(ctx)

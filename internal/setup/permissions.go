@@ -2,6 +2,8 @@ package setup
 
 import (
 	"cmp"
+	"errors"
+	"path"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cdn"
@@ -13,7 +15,10 @@ import (
 // Permissions returns the least IAM policy for these settings. It makes no call.
 func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 	c := s.config
-	iss, err := s.configuredIssuer()
+	if c.Fleet.ClusterBuckets && s.member == nil {
+		return nil, errors.New("with --cluster-buckets each cluster has a bucket and an identity of its own; name one with --member")
+	}
+	iss, err := s.issuerOfSettings()
 	if err != nil {
 		return nil, err
 	}
@@ -23,19 +28,29 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 	if s.isNamedByCloudFront() {
 		issuerName = "*" + cdn.DomainSuffix + iss.Path()
 	}
+	isFleet := s.isWholeFleet()
+	if isFleet {
+		issuerName += "/" + anyMember
+	}
 	needs := policy.Needs{
 		Partition: anywhere.Partition, AccountID: anywhere.ID, SetsThumbprints: !c.Thumbprints.None, AccountRoles: c.AccountRoles,
-		ProviderARN: anywhere.ProviderARN(issuerName), LeavesProvider: c.NoIAM,
+		ProviderARN: anywhere.ProviderARN(issuerName), LeavesProvider: c.NoIAM, Fleet: c.Fleet.Enabled,
 	}
 	state := s.state(nil)
 	if c.Bucket != "" && s.store.S3IsAWS() {
 		bucket := s.bucket(iss, state)
+		if isFleet {
+			bucket.Prefix = path.Join(c.Prefix, anyMember)
+		}
 		needs.Bucket, needs.Documents = c.Bucket, []string{bucket.DiscoveryKey(), bucket.JWKSKey()}
 		needs.Way, needs.Distribution = *cmp.Or(bucket.Way, new(ledger.ByPolicy)), c.CloudFrontID
 		needs.ReadsEncryption, needs.Adopts = c.Encryption == config.BucketDefault, c.Adopt
 	}
-	if state.Bucket != "" && c.Hosts() && s.store.S3IsAWS() {
+	if state.Bucket != "" && c.Hosts() && !c.Fleet.ClusterBuckets && s.store.S3IsAWS() {
 		needs.Ledger = policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)}
+		if c.Fleet.Enabled {
+			needs.Ledger.Key = stateKey(state, "*")
+		}
 	}
 	return policy.Permissions(role, needs)
 }

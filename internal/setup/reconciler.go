@@ -8,9 +8,11 @@ import (
 	"slices"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -128,10 +130,11 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	if !c.NoCluster && !c.NoConfigMap {
 		options.ConfigMap = &c.ConfigMap
 	}
-	if options.IssuerCAs, err = s.issuerCAsFor(iss, sources.Cluster); err != nil {
+	if s.member != nil {
+		options.Member, options.IssuerCAs, options.Accounts = &s.member.Member, s.fleet.cas, s.fleet.accounts
+	} else if options.IssuerCAs, err = s.issuerCAsFor(iss, sources.Cluster); err != nil {
 		return nil, err
-	}
-	if options.Accounts, err = s.otherAccounts(); err != nil {
+	} else if options.Accounts, err = s.otherAccounts(); err != nil {
 		return nil, err
 	}
 	if c.Hosts() {
@@ -142,28 +145,32 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	return reconcile.New(options), nil
 }
 
-func (s *Setup) addHosting(options *reconcile.Options) error {
-	c := s.config
-	state := s.state(options.Sources.Cluster)
-	if (c.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
+func (s *Setup) addHosting(options *reconcile.Options) (err error) {
+	client := options.Sources.Cluster
+	if s.fleet != nil {
+		client = s.fleet.management
+	}
+	state := s.state(client)
+	if (s.config.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")
 	}
 	if err := s.checkNotShared(state); err != nil {
 		return err
 	}
-	var err error
-	if options.Ledger, err = s.ledger(state, options.Sources.Cluster); err != nil {
-		return err
-	}
-	switch {
-	case c.Bucket != "":
-		options.Host, err = s.bucket(options.Issuer, state), s.checkBucket(options.Issuer)
-	case c.WebRoot != "":
-		options.Host, err = s.folder(state)
-	default:
-		options.Host, err = s.server(options.Issuer, state, options.Sources.Cluster)
+	if options.Ledger, err = s.ledger(state, client); err == nil {
+		options.Host, err = s.host(options.Issuer, state, client)
 	}
 	return err
+}
+
+func (s *Setup) host(iss issuer.Issuer, state config.State, client *cluster.Client) (reconcile.Host, error) {
+	switch c := s.config; {
+	case c.Bucket != "":
+		return s.bucket(iss, state), s.checkBucket(iss)
+	case c.WebRoot != "":
+		return s.folder(state)
+	}
+	return s.server(iss, state, client)
 }
 
 func (s *Setup) otherAccounts() (accounts []*reconcile.Account, err error) {

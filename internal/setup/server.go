@@ -65,7 +65,7 @@ func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public st
 // spare is kept only in a folder that was named: a pod has none to write to.
 func (s *Setup) spare(state config.State) (spare reconcile.Spare) {
 	dir := s.namedStateDir()
-	if dir == "" || state.InDir {
+	if dir == "" || state.InDir || s.fleet != nil {
 		return spare
 	}
 	spare.Ledger = store.File{Path: filepath.Join(dir, spareDir, ledgerFile), Mode: 0o600}

@@ -31,6 +31,10 @@ type Setup struct {
 	// tracedID is that of the distribution behind which the bucket was found.
 	tracedID string
 	assigned func() (string, error)
+
+	// fleet is nil outside one, and member unless these are the settings of one Cluster in it.
+	fleet  *shared
+	member *Member
 }
 
 // New reads the AWS SDK's settings.
@@ -66,6 +70,14 @@ func (s *Setup) Issuer() (issuer.Issuer, error) {
 
 // configuredIssuer has a stand-in for a host that CloudFront assigns.
 func (s *Setup) configuredIssuer() (issuer.Issuer, error) {
+	if s.isWholeFleet() {
+		return issuer.Issuer{}, errNoMember
+	}
+	return s.issuerOfSettings()
+}
+
+// issuerOfSettings is, for a whole fleet, the one above all members'.
+func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 	c := s.config
 	url, setting := c.IssuerURL, "--issuer-url"
 	switch {
@@ -116,6 +128,12 @@ var (
 
 func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) {
 	c := s.config
+	if s.isWholeFleet() {
+		return nil, errNoMember
+	}
+	if s.member != nil {
+		return s.member.sources(), nil
+	}
 	var client *cluster.Client
 	if useCluster {
 		var err error

@@ -15,7 +15,8 @@ import (
 
 // Where state lives. These names are part of the stored format.
 const (
-	ledgerObject  = ".irsad/ledger.json"
+	stateFolder   = ".irsad"
+	ledgerObject  = stateFolder + "/" + ledgerFile
 	ledgerFile    = "ledger.json"
 	caFile        = "ca.pem"
 	caPublicFile  = "ca.crt"
@@ -27,6 +28,8 @@ const (
 // state puts the ledger where every process that hosts this issuer will find it.
 func (s *Setup) state(client *cluster.Client) config.State {
 	switch c := s.config; {
+	case s.fleet != nil:
+		return s.fleet.state
 	case c.State != config.State{}:
 		return c.State
 	case c.Bucket != "":
@@ -40,26 +43,38 @@ func (s *Setup) state(client *cluster.Client) config.State {
 	return config.State{InDir: true}
 }
 
-func ledgerKey(state config.State) string { return path.Join(state.Prefix, ledgerObject) }
+func ledgerKey(state config.State) string { return stateKey(state, ledgerFile) }
+
+func stateKey(state config.State, name string) string {
+	return path.Join(state.Prefix, stateFolder, name)
+}
 
 func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, error) {
+	if s.member != nil {
+		return s.MemberLedger(s.member.Name)
+	}
+	return s.blob(state, ledgerFile, client)
+}
+
+// blob is one file of the state.
+func (s *Setup) blob(state config.State, name string, client *cluster.Client) (store.Blob, error) {
 	switch {
 	case state.Bucket != "":
 		return store.Object{
-			Client: s.store.S3(), Bucket: state.Bucket, Key: ledgerKey(state),
+			Client: s.store.S3(), Bucket: state.Bucket, Key: stateKey(state, name),
 			ContentType: "application/json", CacheControl: "no-store", Exposure: store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
 		}, nil
 	case state.Secret.Name != "":
-		return store.Secret{Client: client, Name: state.Secret, Key: ledgerFile, Setting: "state"}, nil
+		return store.Secret{Client: client, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
 	}
 	dir, err := s.stateDir()
-	return store.File{Path: filepath.Join(dir, ledgerFile), Mode: 0o600}, err
+	return store.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
 }
 
 // checkNotShared keeps a change of settings from giving a node state of its own by default.
 func (s *Setup) checkNotShared(state config.State) error {
 	dir := s.namedStateDir()
-	if _, err := os.Stat(filepath.Join(dir, spareDir, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") {
+	if _, err := os.Stat(filepath.Join(dir, spareDir, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") && s.fleet == nil {
 		return fmt.Errorf("%s shows that this node has shared its ledger, but these settings would give it one of its own; say which with --state", filepath.Join(dir, spareDir))
 	}
 	return nil

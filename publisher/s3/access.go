@@ -22,6 +22,9 @@ var ErrBlocked = errors.New("public access is blocked")
 // ErrRewritten means that another program replaces the bucket's whole policy, time and again.
 var ErrRewritten = errors.New("a statement of irsad's would be lost within minutes")
 
+// ErrWildcard means that there was no consent to a statement for Siblings, in a bucket that may hold other things.
+var ErrWildcard = errors.New("could open objects that are not irsad's")
+
 // An Access is a change to who can read the documents.
 type Access struct {
 	// Unblock and Block name the Block Public Access settings to turn off, and on.
@@ -121,11 +124,13 @@ func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool)
 		return nil
 	}
 	switch tags, err := b.readTags(ctx); {
-	case hasCode(err, "AccessDenied") && (len(obstacles) == 0 || consent):
+	case hasCode(err, "AccessDenied") && (len(obstacles) == 0 && b.Siblings == "" || consent):
 	case err != nil:
 		return err
-	case tags.keptByClusterAPI && access.Statement != "":
+	case len(tags.clusters) > 0 && access.Statement != "":
 		return fmt.Errorf("the bucket %s is Cluster API's, which rewrites its whole policy at each reconcile, so %w", b.Name, ErrRewritten)
+	case b.Siblings != "" && access.Statement != "" && !consent && !tags.createdByIrsad:
+		return fmt.Errorf("irsad did not create the bucket %s, and a fleet's statement %w: any that match %s", b.Name, ErrWildcard, strings.Join(b.readableARNs(), " or "))
 	case len(obstacles) > 0 && !consent && !tags.createdByIrsad:
 		return fmt.Errorf("%w: the bucket %s has %s on (Block Public Access), and irsad did not create it", ErrBlocked, b.Name, strings.Join(obstacles, " and "))
 	}

@@ -36,6 +36,8 @@ type Bucket struct {
 	ByACL bool
 	// DistributionARN, if set, is the one CloudFront distribution that may read the documents.
 	DistributionARN string
+	// Siblings, if set, is a pattern for the Prefix of every issuer that shares one policy statement with this one.
+	Siblings string
 }
 
 // ErrExists means that the caller's account made the bucket in the meantime.
@@ -90,7 +92,9 @@ func BoundTo(name string) (accountID, region string) {
 }
 
 type bucketTags struct {
-	createdByIrsad, keptByClusterAPI bool
+	createdByIrsad bool
+	// clusters are those for which Cluster API keeps the bucket.
+	clusters []string
 }
 
 func (b Bucket) readTags(ctx context.Context) (tags bucketTags, err error) {
@@ -104,9 +108,17 @@ func (b Bucket) readTags(ctx context.Context) (tags bucketTags, err error) {
 	for _, tag := range out.TagSet {
 		key := aws.ToString(tag.Key)
 		tags.createdByIrsad = tags.createdByIrsad || key == owner.Managed && aws.ToString(tag.Value) == owner.Created
-		tags.keptByClusterAPI = tags.keptByClusterAPI || strings.HasPrefix(key, "sigs.k8s.io/cluster-api-provider-aws/cluster/")
+		if name, ok := strings.CutPrefix(key, "sigs.k8s.io/cluster-api-provider-aws/cluster/"); ok {
+			tags.clusters = append(tags.clusters, name)
+		}
 	}
 	return tags, nil
+}
+
+// IsKeptFor reports whether Cluster API's AWS provider has tagged the bucket for a cluster of this name.
+func (b Bucket) IsKeptFor(ctx context.Context, cluster string) (bool, error) {
+	tags, err := b.readTags(ctx)
+	return slices.Contains(tags.clusters, cluster), err
 }
 
 func hasCode(err error, codes ...string) bool {

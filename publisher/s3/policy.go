@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -17,7 +18,7 @@ const (
 
 // sid comes from the issuer, so that issuers who share a bucket each find their own statement.
 func (b Bucket) sid() string {
-	sum := sha256.Sum256([]byte(b.Issuer.URL()))
+	sum := sha256.Sum256([]byte(cmp.Or(b.Siblings, b.Issuer.URL())))
 	return sidPrefix + hex.EncodeToString(sum[:8])
 }
 
@@ -29,8 +30,14 @@ func (b Bucket) documentARNs() []string {
 	return []string{b.objectARN(b.DiscoveryKey()), b.objectARN(b.JWKSKey())}
 }
 
+// readableARNs are those that the statement opens.
+func (b Bucket) readableARNs() []string {
+	b.Prefix = cmp.Or(b.Siblings, b.Prefix)
+	return b.documentARNs()
+}
+
 func (b Bucket) statement() statement {
-	s := statement{Sid: b.sid(), Effect: "Allow", Principal: principal{anyone: true}, Action: values{"s3:GetObject"}, Resource: b.documentARNs()}
+	s := statement{Sid: b.sid(), Effect: "Allow", Principal: principal{anyone: true}, Action: values{"s3:GetObject"}, Resource: b.readableARNs()}
 	if b.DistributionARN != "" {
 		s.Principal = principal{cloudFront: true}
 		s.Condition = map[string]map[string]json.RawMessage{"StringEquals": {"AWS:SourceArn": json.RawMessage(strconv.Quote(b.DistributionARN))}}

@@ -1,0 +1,179 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/publisher/https"
+)
+
+// A manager watches the management cluster, and keeps one member going for each Cluster.
+type manager struct {
+	*daemon
+	fleet *fleet.Fleet
+	// server has the certificate. It is nil unless the daemon serves the documents.
+	server *reconcile.Server
+	lanes  lanes
+	census *census
+
+	clusters cluster.Mirror[capi.Standing]
+	// secrets has versions alone.
+	secrets cluster.Mirror[string]
+
+	mu      sync.Mutex
+	members map[cluster.ObjectName]*member
+	group   sync.WaitGroup
+}
+
+func (d *daemon) newManager(s *setup.Setup) (*manager, error) {
+	f, err := fleet.Open(s)
+	if err != nil {
+		return nil, err
+	}
+	m := &manager{daemon: d, fleet: f, server: s.FleetServer(), lanes: newLanes(d.started.Fleet.Rate), census: newCensus(d.metrics), members: map[cluster.ObjectName]*member{}}
+	if m.server == nil {
+		return m, nil
+	}
+	m.server.Handler = https.NewHandler(m.server.Issuer)
+	d.front.members = newMemberFront(m)
+	d.front.use(m.server)
+	if d.started.TLSCert != "" {
+		_, err = m.server.Certificate.Reload(d.started.TLSCert, d.started.TLSKey)
+	}
+	return m, err
+}
+
+func (m *manager) run(ctx context.Context, hangups <-chan os.Signal) error {
+	defer m.group.Wait()
+	m.group.Go(func() { m.refuseReloads(ctx, hangups) })
+	if m.server != nil {
+		m.group.Go(func() { m.keepCertificate(ctx, m.server, m.started.Serving, m.server.CanAnswer, m.wakeAll) })
+		if m.server.CA != nil {
+			m.insist(ctx, "the CA", m.server.KeepCA)
+		}
+	}
+	m.insist(ctx, "the management cluster", func(ctx context.Context) (err error) {
+		m.clusters.Collection, err = m.fleet.Discover(ctx)
+		return err
+	})
+	m.watch(ctx)
+	<-ctx.Done()
+	return nil
+}
+
+// insist returns once try has succeeded, or ctx has ended.
+func (m *manager) insist(ctx context.Context, what string, try func(context.Context) error) {
+	report := m.problemLog("waiting for " + what)
+	for delay := 250 * time.Millisecond; ctx.Err() == nil; delay = min(2*delay, 15*time.Second) {
+		err := try(ctx)
+		if report(err); err == nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(delay):
+		}
+	}
+}
+
+// problemLog returns what logs an error when it is new.
+func (m *manager) problemLog(message string) func(error) {
+	var last string
+	return func(err error) {
+		switch {
+		case err == nil:
+			last = ""
+		case account.Plain(err) != last:
+			last = account.Plain(err)
+			m.log.Error(message, "error", last)
+			notifyStatus(message + ": " + last)
+		}
+	}
+}
+
+// watch lists the Secrets first, or each member would begin with two passes.
+func (m *manager) watch(ctx context.Context) {
+	m.clusters.Keep = func(object *cluster.Summary) (capi.Standing, bool) {
+		c := capi.Describe(object)
+		return c.Standing, c.Enabled || c.HasFinalizer
+	}
+	m.clusters.Touched = func(name cluster.ObjectName) { m.touch(ctx, name) }
+	m.clusters.Changed = func() { m.published.Store(true) }
+	m.clusters.Watching = m.census.watching("clusters", m.problemLog("cannot watch Clusters"))
+
+	m.secrets.Collection = capi.Secrets()
+	m.secrets.Keep = func(object *cluster.Summary) (string, bool) {
+		_, ok := capi.OwnerOf(cluster.ObjectName{Name: object.Metadata.Name})
+		return object.Metadata.ResourceVersion, ok
+	}
+	m.secrets.Touched = func(secret cluster.ObjectName) {
+		name, _ := capi.OwnerOf(secret)
+		m.touch(ctx, name)
+	}
+	m.secrets.Changed = sync.OnceFunc(func() { m.group.Go(func() { m.clusters.Run(ctx, m.fleet.Client) }) })
+	m.secrets.Watching = m.census.watching("secrets", m.problemLog("cannot watch Secrets"))
+	m.group.Go(func() { m.secrets.Run(ctx, m.fleet.Client) })
+}
+
+// inputs are all whose change calls for a pass at once.
+type inputs struct {
+	capi.Standing
+	keyVersion, kubeconfigVersion string
+}
+
+// touch starts, wakes or ends a member, as the mirrors now have it.
+func (m *manager) touch(ctx context.Context, name cluster.ObjectName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	standing, exists := m.clusters.Get(name)
+	now := inputs{Standing: standing}
+	key, kubeconfig := capi.SecretsOf(name)
+	now.keyVersion, _ = m.secrets.Get(key)
+	now.kubeconfigVersion, _ = m.secrets.Get(kubeconfig)
+
+	known := m.members[name]
+	if known != nil && (!exists || known.inputs.UID != now.UID) {
+		known.stop()
+		delete(m.members, name)
+		known = nil
+	}
+	switch {
+	case !exists:
+	case known == nil:
+		ctx, stop := context.WithCancel(ctx)
+		started := m.newMember(name, now, stop)
+		m.members[name] = started
+		m.group.Go(func() { started.run(ctx) })
+	case known.inputs != now:
+		known.inputs = now
+		known.requestTurn()
+	}
+}
+
+func (m *manager) wakeAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, known := range m.members {
+		known.requestTurn()
+	}
+}
+
+func (m *manager) refuseReloads(ctx context.Context, hangups <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			m.log.Error("reload refused; a fleet's settings change only with a restart")
+			m.metrics.reloads.WithLabelValues("failure").Inc()
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/publisher/https"
+)
+
+const (
+	// ledgerPatience is how long a request waits for a ledger. It then gets what was last read.
+	ledgerPatience = time.Second
+	// strangerRate bounds the reads that anyone can cause by asking for names that no Cluster has.
+	strangerRate = 10
+)
+
+// A memberFront serves each member from its ledger, which it reads when asked. So a restart
+// waits for no pass, and a Cluster that is paused, moving or unlabelled keeps its issuer.
+type memberFront struct {
+	*manager
+	strangers *rate.Limiter
+	// sites maps a Cluster's name to its *memberSite.
+	sites sync.Map
+}
+
+type memberSite struct {
+	reconciler *reconcile.Reconciler
+	handler    *https.Handler
+	// readAt is when the last read began, or nil if the ledger is known to have changed since.
+	readAt  atomic.Pointer[time.Time]
+	reading atomic.Pointer[chan struct{}]
+	hasKeys atomic.Bool
+}
+
+func newMemberFront(m *manager) *memberFront {
+	return &memberFront{manager: m, strangers: rate.NewLimiter(strangerRate, strangerRate)}
+}
+
+func (f *memberFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name, isMember := f.memberOf(r.URL.Path)
+	if !isMember {
+		http.NotFound(w, r)
+		return
+	}
+	site := f.known(name)
+	if site == nil {
+		_, isCluster := f.clusters.Get(name)
+		if !isCluster && !f.strangers.Allow() {
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, "too many requests for unknown issuers", http.StatusTooManyRequests)
+			return
+		}
+		if site = f.open(r.Context(), name, isCluster); site == nil {
+			http.NotFound(w, r)
+			return
+		}
+	}
+	site.refresh(r.Context())
+	site.handler.ServeHTTP(w, r)
+}
+
+func (f *memberFront) memberOf(path string) (cluster.ObjectName, bool) {
+	below, ok := strings.CutPrefix(path, f.server.Issuer.Path()+"/")
+	namespace, rest, _ := strings.Cut(below, "/")
+	name, _, hasDocument := strings.Cut(rest, "/")
+	if candidate := (cluster.ObjectName{Namespace: namespace, Name: name}); !ok || !hasDocument || f.known(candidate) != nil {
+		return candidate, ok && hasDocument
+	}
+	parsed, err := cluster.ParseObjectName(namespace + "/" + name)
+	return parsed, err == nil
+}
+
+func (f *memberFront) known(name cluster.ObjectName) *memberSite {
+	stored, _ := f.sites.Load(name)
+	site, _ := stored.(*memberSite)
+	return site
+}
+
+// open keeps nothing for a name that has neither a Cluster nor a ledger, and returns nil for it.
+func (f *memberFront) open(ctx context.Context, name cluster.ObjectName, isCluster bool) *memberSite {
+	r, err := f.fleet.Served(ctx, name)
+	if err != nil {
+		return nil
+	}
+	site := &memberSite{reconciler: r, handler: https.NewHandler(r.Issuer)}
+	if server, serves := r.Host.(*reconcile.Server); serves {
+		server.Handler = site.handler
+	}
+	if !isCluster {
+		if site.refresh(ctx); !site.hasKeys.Load() {
+			return nil
+		}
+	}
+	f.sites.LoadOrStore(name, site)
+	return f.known(name)
+}
+
+// outdate has the next request read the ledger.
+func (f *memberFront) outdate(name cluster.ObjectName) {
+	if site := f.known(name); site != nil {
+		site.readAt.Store(nil)
+	}
+}
+
+// refresh has all requests share one read, and at most one begin in each ledgerPoll.
+func (s *memberSite) refresh(ctx context.Context) {
+	if at := s.readAt.Load(); at == nil || time.Since(*at) > ledgerPoll {
+		if done := make(chan struct{}); s.reading.CompareAndSwap(nil, &done) {
+			s.readAt.Store(new(time.Now()))
+			go s.read(context.WithoutCancel(ctx), done)
+		}
+	}
+	if done := s.reading.Load(); done != nil {
+		select {
+		case <-*done:
+		case <-ctx.Done():
+		case <-time.After(ledgerPatience):
+		}
+	}
+}
+
+func (s *memberSite) read(ctx context.Context, done chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	s.hasKeys.Store(s.reconciler.ServeLedger(ctx))
+	s.reading.Store(nil)
+	close(done)
+}

@@ -1,0 +1,186 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/reconcile"
+)
+
+// A member is one Cluster object. Between turns it holds no client and no credentials.
+type member struct {
+	*manager
+	name cluster.ObjectName
+	uid  string
+	// inputs are guarded by the manager's mu.
+	inputs inputs
+	stop   context.CancelFunc
+	// wake holds at most one request for a turn.
+	wake chan struct{}
+
+	continuity reconcile.Continuity
+	// hasIssuer is a guess until the first pass.
+	hasIssuer bool
+	journal   *journal
+	announcer *announcer
+	// problem is what last kept a turn from its pass.
+	problem string
+	tally   []reading
+}
+
+func (m *manager) newMember(name cluster.ObjectName, now inputs, stop context.CancelFunc) *member {
+	return &member{
+		manager: m, name: name, uid: now.UID, inputs: now, hasIssuer: now.keyVersion != "", stop: stop, wake: make(chan struct{}, 1),
+		journal: newJournal(m.log.With("cluster", name.String())), announcer: newAnnouncer(),
+	}
+}
+
+func (m *member) requestTurn() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+type outcome int
+
+const (
+	settled outcome = iota
+	failed
+	interrupted
+)
+
+// turn reads the Cluster afresh, as a stale copy could take a move for a deletion.
+func (m *member) turn(ctx context.Context) outcome {
+	c, err := m.fleet.Cluster(ctx, m.name)
+	switch {
+	case err != nil:
+		return m.stumble(ctx, nil, err)
+	case c == nil || c.UID != m.uid:
+		return settled // the watch will say so
+	case c.Paused:
+		m.count(capi.Paused, reconcile.Result{})
+		return settled
+	case !c.Enabled:
+		return m.letGo(ctx, c, capi.Unmanaged, cluster.Event{Reason: "Unmanaged", Message: "the label is gone; the issuer and its provider stay, and no longer follow the cluster's keys"})
+	case c.Deleted && !c.HasFinalizer:
+		return settled
+	case c.Dismantled:
+		return m.tearDown(ctx, c)
+	case c.Deleted: // its controllers need their roles to clean up
+		return m.conclude(ctx, c, withState(c.Report, capi.Destroying), reconcile.Result{}, settled)
+	}
+	return m.pass(ctx, c)
+}
+
+func (m *member) pass(ctx context.Context, c *capi.Cluster) outcome {
+	err := m.fleet.CheckNamespace(ctx, m.name.Namespace)
+	if err == nil {
+		err = m.fleet.Hold(ctx, c)
+	}
+	var r *reconcile.Reconciler
+	if err == nil {
+		r, err = m.reconciler(ctx, c)
+	}
+	if err != nil {
+		return m.stumble(ctx, c, err)
+	}
+
+	began := time.Now()
+	r.Resume(m.continuity)
+	result := r.Apply(ctx, m.progress(ctx))
+	m.continuity, m.problem = r.Continuity(), ""
+
+	wasCut := errors.Is(ctx.Err(), context.Canceled)
+	news := m.journal.warnings(result, wasCut)
+	m.metrics.countAlarms(result, news)
+	if m.announcer.announce(result, news, wasCut); wasCut {
+		return interrupted
+	}
+	m.hasIssuer = m.continuity.IsProven()
+	m.journal.outcome(result)
+	m.metrics.countPass(result, time.Since(began))
+	if result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable) {
+		return m.conclude(ctx, c, m.reportOn(result), result, failed)
+	}
+	return m.conclude(ctx, c, m.reportOn(result), result, settled)
+}
+
+func (m *member) reconciler(ctx context.Context, c *capi.Cluster) (*reconcile.Reconciler, error) {
+	s, err := m.fleet.Member(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.ForDaemon()
+	if err != nil {
+		return nil, err
+	}
+	if server, serves := r.Host.(*reconcile.Server); serves {
+		server.Join(m.server)
+	}
+	return r, nil
+}
+
+func (m *member) progress(ctx context.Context) func(reconcile.Step) {
+	return func(step reconcile.Step) {
+		if step.Status == reconcile.Failed && errors.Is(ctx.Err(), context.Canceled) {
+			return
+		}
+		m.journal.step(step)
+		m.metrics.countChanges(step)
+		if m.front.members != nil && step.Name == reconcile.StepLedger && step.Status == reconcile.Changed {
+			m.front.members.outdate(m.name)
+		}
+	}
+}
+
+// tearDown takes the keys away even while a provider resists, and holds the Cluster until that has gone, too.
+func (m *member) tearDown(ctx context.Context, c *capi.Cluster) outcome {
+	done, err := m.destroy(ctx, c)
+	switch {
+	case errors.Is(err, fleet.ErrNoIssuer):
+		// The finalizer may be that of another irsad, which has this namespace.
+		if err := m.fleet.CheckNamespace(ctx, m.name.Namespace); err != nil {
+			return m.stumble(ctx, c, err)
+		}
+		return m.letGo(ctx, c, capi.Destroying, cluster.Event{Reason: "Destroyed", Message: "it had no issuer"})
+	case errors.Is(err, reconcile.ErrOtherMember):
+		return m.letGo(ctx, c, capi.Destroying, cluster.Event{IsWarning: true, Reason: "IssuerKept", Message: fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)})
+	case err != nil:
+		return m.stumble(ctx, c, err)
+	}
+	result := reconcile.Result{Steps: done.Steps, Warnings: done.Warnings}
+	wasCut := errors.Is(ctx.Err(), context.Canceled)
+	m.announcer.announce(result, m.journal.warnings(result, wasCut), wasCut)
+	if !done.Done {
+		report := withState(c.Report, capi.Destroying)
+		report.Failing = failingSteps(result)
+		return m.conclude(ctx, c, report, result, failed)
+	}
+	event := cluster.Event{Reason: "Destroyed", Message: done.IssuerURL + " gives no key"}
+	if i := slices.IndexFunc(done.Steps, func(s reconcile.Step) bool { return s.Status == reconcile.Skipped }); i >= 0 {
+		event.Message += "; " + done.Steps[i].Detail
+	}
+	return m.letGo(ctx, c, capi.Destroying, event)
+}
+
+func (m *member) destroy(ctx context.Context, c *capi.Cluster) (reconcile.Teardown, error) {
+	s, err := m.fleet.Departed(ctx, c)
+	if err != nil {
+		return reconcile.Teardown{}, err
+	}
+	r, err := s.ForTeardown(ctx)
+	if err != nil {
+		return reconcile.Teardown{}, err
+	}
+	if server, serves := r.Host.(*reconcile.Server); serves {
+		server.Join(m.server)
+	}
+	return r.Destroy(ctx, reconcile.Teardown{}, reconcile.TeardownOptions{Force: true, ExternalID: m.started.ExternalID}, m.progress(ctx))
+}

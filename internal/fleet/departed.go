@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/internal/store"
+)
+
+// ErrNoIssuer means that a Cluster never got as far as a ledger.
+var ErrNoIssuer = errors.New("has no issuer")
+
+// Departed returns a member's settings from its ledger alone, as its Secrets and its AWSCluster may be gone.
+func (f *Fleet) Departed(ctx context.Context, c *capi.Cluster) (*setup.Setup, error) {
+	l, err := f.readLedger(ctx, c.Name)
+	if err != nil {
+		return nil, err
+	}
+	m := f.member(c)
+	if f.config.ClusterBuckets {
+		address, err := url.Parse(l.Issuer)
+		if err != nil || len(l.Member.Identities) == 0 {
+			return nil, fmt.Errorf("the ledger of %s names no bucket of its own; check --cluster-buckets", c.Name)
+		}
+		place, _ := account.ParseS3(address.Host, address.Path)
+		m.Identity, m.Bucket, m.Region = l.Member.Identities[len(l.Member.Identities)-1], place.Bucket, place.Region
+		if m.AWS, err = f.session(ctx, capi.Placement{Identity: m.Identity, Region: m.Region}, ""); err != nil {
+			return nil, err
+		}
+	}
+	return f.setup.ForMember(ctx, m)
+}
+
+func (f *Fleet) readLedger(ctx context.Context, name cluster.ObjectName) (ledger.Ledger, error) {
+	blob, err := f.setup.MemberLedger(name)
+	if err != nil {
+		return ledger.Ledger{}, err
+	}
+	stored, err := blob.Read(ctx)
+	switch {
+	case errors.Is(err, store.ErrNoBucket) || err == nil && !stored.Exists:
+		return ledger.Ledger{}, fmt.Errorf("the Cluster %s %w: there is no ledger at %s", name, ErrNoIssuer, blob)
+	case err != nil:
+		return ledger.Ledger{}, err
+	}
+	l, err := ledger.Decode(stored.Data, stored.Written)
+	if err != nil {
+		return l, fmt.Errorf("the ledger %s %w", blob, err)
+	}
+	return l, nil
+}

@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"context"
+	"reflect"
+	"sync"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/capi"
+)
+
+// maxSessions bounds what tenants can add by naming regions.
+const maxSessions = 2000
+
+// sessions lets all members of one identity share its credentials and clients.
+type sessions struct {
+	mu    sync.Mutex
+	byKey map[sessionKey]routedSession
+}
+
+type sessionKey struct{ identity, region string }
+
+type routedSession struct {
+	route   account.Route
+	session *account.Session
+}
+
+// session reads the identity each time, so that a namespace that loses it is refused at its next pass.
+func (f *Fleet) session(ctx context.Context, placement capi.Placement, namespace string) (*account.Session, error) {
+	route, err := f.Route(ctx, placement.Identity, namespace)
+	own := f.setup.AWS()
+	key := sessionKey{placement.Identity, own.Region()}
+	if f.config.ClusterBuckets && placement.Region != "" {
+		key.region = placement.Region
+	}
+	if err != nil || route.IsEmpty() && key.region == own.Region() {
+		return own, err
+	}
+
+	s := &f.sessions
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known, ok := s.byKey[key]; ok && reflect.DeepEqual(known.route, route) {
+		return known.session, nil
+	}
+	if s.byKey == nil || len(s.byKey) >= maxSessions {
+		s.byKey = map[sessionKey]routedSession{}
+	}
+	s.byKey[key] = routedSession{route, own.Along(route, key.region)}
+	return s.byKey[key].session, nil
+}
+
+func (f *Fleet) reach(ctx context.Context, identity string) (*account.Other, error) {
+	session, err := f.session(ctx, capi.Placement{Identity: identity}, "")
+	if err != nil {
+		return nil, err
+	}
+	return session.AsOther(ctx)
+}

@@ -1,0 +1,23 @@
+package ledger
+
+import "slices"
+
+// A Member is what a teardown must know of a Cluster in a fleet. It is empty for any other issuer.
+type Member struct {
+	// UID is that of the Cluster object that last showed itself to be the owner.
+	UID string `json:"uid"`
+	// Identities lead to the accounts that may have a provider. The latest comes last.
+	Identities []string `json:"identities"`
+}
+
+func (m Member) equal(other Member) bool {
+	return m.UID == other.UID && slices.Equal(m.Identities, other.Identities)
+}
+
+// WithIdentity records the way into an account before that gets a provider.
+func (l Ledger) WithIdentity(identity string) Ledger {
+	if !slices.Contains(l.Member.Identities, identity) {
+		l.Member.Identities = append(slices.Clip(l.Member.Identities), identity)
+	}
+	return l
+}

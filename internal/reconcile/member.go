@@ -1,0 +1,155 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/ledger"
+)
+
+// ErrOtherMember means that a ledger was last kept for another Cluster object of the same name.
+var ErrOtherMember = errors.New("the issuer was last kept for another Cluster of this name")
+
+// A Member is what sets an issuer in a fleet apart.
+type Member struct {
+	// UID is that of the Cluster object, or "" if that is gone. A move gives the same cluster another.
+	UID string
+	// Identity names the credentials in AWS, for a teardown to find them when the Cluster no longer can.
+	Identity string
+	// Reach returns the account of a recorded identity.
+	Reach func(ctx context.Context, identity string) (*account.Other, error)
+	// Enrol is asked before an issuer begins, and may refuse. Without take, it writes nothing.
+	Enrol func(ctx context.Context, take bool) error
+	// Strike frees that place.
+	Strike func(context.Context) error
+
+	Census        *iam.Census
+	ProviderQuota int
+}
+
+// A Continuity is what one pass hands the next, where each has a Reconciler of its own.
+type Continuity struct {
+	proof  ledger.Proof
+	memory *memory
+}
+
+// Continuity holds no client, and no credentials.
+func (r *Reconciler) Continuity() Continuity { return Continuity{r.proof, r.memory} }
+
+// IsProven reports whether a pass has shown that these sources are the issuer's owner.
+func (c Continuity) IsProven() bool { return c.proof.Holds() }
+
+// Resume takes a zero Continuity for a fresh start.
+func (r *Reconciler) Resume(c Continuity) {
+	if c.memory != nil {
+		r.proof, r.memory = c.proof, c.memory
+	}
+}
+
+// checkOfCluster keeps a tenant from having a bucket made, or another's opened, by naming it.
+func (s *bucketSite) checkOfCluster(ctx context.Context, d *decision) error {
+	switch {
+	case s.OfCluster == "" || !s.missing && !d.isFirst:
+		return nil
+	case s.missing:
+		return fmt.Errorf("the bucket %s %w; Cluster API's AWS provider makes it", s.Name, cluster.ErrNotYet)
+	}
+	isKept, err := s.IsKeptFor(ctx, s.OfCluster)
+	if err == nil && !isKept {
+		err = fmt.Errorf("the bucket %s lacks the tag that Cluster API's AWS provider gives that of the cluster %s; check the AWSCluster's s3Bucket", s.Name, s.OfCluster)
+	}
+	return err
+}
+
+// succeeds reports whether this is a new Cluster under the name of one that was torn down.
+func (p *pass) succeeds(l ledger.Ledger) bool {
+	return p.Member != nil && l.Destroyed.IsSet() && p.Member.UID != "" && p.Member.UID != l.Member.UID
+}
+
+// inherit gives such a Cluster the name, and none of the old keys.
+func (p *pass) inherit(l ledger.Ledger) (ledger.Ledger, error) {
+	if p.view.seen.Len() == 0 {
+		return l, errStopped // the keys step has said why
+	}
+	l.Member, p.hasRevived = ledger.Member{}, true
+	return l.Revive().Claim(p.view.Sighting)
+}
+
+// withMember records a Cluster that has shown itself to be the owner.
+func (p *pass) withMember(d decision) ledger.Ledger {
+	l := d.next
+	if p.Member == nil || p.Member.UID == "" || !d.proof.Holds() {
+		return l
+	}
+	if l.Member.UID = p.Member.UID; p.result.Done(StepAWS) {
+		l = l.WithIdentity(p.Member.Identity)
+	}
+	return l
+}
+
+// enrol asks for a place for an issuer that begins, and with take set, takes it.
+func (p *pass) enrol(ctx context.Context, d decision, take bool) error {
+	if p.Member == nil || d.stored.usable() && !d.stored.Destroyed.IsSet() {
+		return nil
+	}
+	return p.Member.Enrol(ctx, take)
+}
+
+// recordIdentity comes once the credentials are known to work, and before they make a provider.
+func (p *pass) recordIdentity(ctx context.Context) error {
+	if p.Member == nil || slices.Contains(p.ledger.Member.Identities, p.Member.Identity) || p.result.Has(Pending, StepLedger) {
+		return nil
+	}
+	return p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), Changes: []Change{{
+		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: []string{"+ identity " + p.Member.Identity},
+		do: func(ctx context.Context) error {
+			return p.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithIdentity(p.Member.Identity) })
+		},
+	}}})
+}
+
+// warnOfQuota speaks only to the pass that takes a place, or every member would.
+func (p *pass) warnOfQuota(ctx context.Context, provider iam.Provider, wasMissing bool) {
+	parsed, err := arn.Parse(provider.ARN)
+	if p.Member == nil || !wasMissing || err != nil {
+		return
+	}
+	added := 0
+	if p.result.Has(Changed, StepProvider) {
+		added = 1
+	}
+	if count, quota := p.Member.Census.Count(ctx, provider.Client, parsed.AccountID, added), p.Member.ProviderQuota; 5*count >= 4*quota {
+		p.warn(ProviderQuota, fmt.Sprintf("the account %s has %d OIDC providers, of the %d in --provider-quota; ask AWS for more, up to 700, and raise that setting. `irsad audit` finds unused ones", parsed.AccountID, count, quota))
+	}
+}
+
+// memberProviders are those that a teardown finds through the recorded identities.
+func (t *teardown) memberProviders(ctx context.Context, remove func(StepName, iam.Provider, string, error)) {
+	for _, identity := range t.ledger.Member.Identities {
+		other, err := t.Member.Reach(ctx, identity)
+		if err != nil {
+			t.fail(StepAWS, fmt.Errorf("the identity %s, which may have a provider: %w", identity, err))
+			continue
+		}
+		provider, err := t.providerIn(ctx, other)
+		remove(accountStep(other.ID), provider, "", err)
+	}
+}
+
+// strike frees a member's place once nothing of it is trusted.
+func (t *teardown) strike(ctx context.Context) {
+	if t.Member == nil || t.result.Err() != nil {
+		return
+	}
+	if _, err := t.execute(ctx, Change{do: t.Member.Strike}); err != nil {
+		t.fail(StepLedger, err)
+	}
+}

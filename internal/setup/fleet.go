@@ -1,0 +1,88 @@
+package setup
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/store"
+)
+
+// anyMember stands for NAMESPACE/NAME in a policy.
+const anyMember = "*/*"
+
+// shared is what all members of a fleet have in common.
+type shared struct {
+	management *cluster.Client
+	aws        *account.Session
+	state      config.State
+	// siblings matches the prefix of every member.
+	siblings string
+	cas      []*x509.Certificate
+	accounts []*reconcile.Account
+	server   *reconcile.Server
+}
+
+var errNoMember = errors.New("in a fleet, this command is about one cluster; name it with --member NAMESPACE/NAME")
+
+func (s *Setup) isWholeFleet() bool { return s.config.Fleet.Enabled && s.member == nil }
+
+// ForFleet checks what all members share, and returns the management cluster. It makes no call.
+func (s *Setup) ForFleet() (management *cluster.Client, err error) {
+	options := s.config.ClusterOptions(2 * unattended.timeout)
+	options.MaxCalls = 32
+	if management, err = cluster.Connect(options); err != nil {
+		return nil, err
+	}
+	f := &shared{management: management, aws: s.aws, state: s.state(management), siblings: path.Join(s.config.Prefix, anyMember)}
+	if s.fleet = f; f.state.Bucket != "" && s.store.Region() == "" {
+		return nil, errors.New("a bucket needs its region; pass --region")
+	}
+	if f.cas, err = s.issuerCAs(); err != nil {
+		return nil, err
+	}
+	if f.accounts, err = s.otherAccounts(); err != nil || s.config.Fleet.ClusterBuckets {
+		return management, err
+	}
+	iss, err := s.issuerOfSettings()
+	if err != nil {
+		return nil, err
+	}
+	host, err := s.host(iss, f.state, management)
+	f.server, _ = host.(*reconcile.Server)
+	return management, err
+}
+
+// FleetServer has the certificate of all members, and the issuer above theirs. It is nil unless the fleet is served.
+func (s *Setup) FleetServer() *reconcile.Server { return s.fleet.server }
+
+// StateNamespace returns the one that holds the fleet's ledgers, or "".
+func (s *Setup) StateNamespace() string { return s.fleet.state.Secret.Namespace }
+
+// fleetBlob is under a name that no Cluster can have, and that the bucket's wildcard does not match.
+func (s *Setup) fleetBlob(name string) (store.Blob, error) {
+	state := s.fleet.state
+	if state.Secret.Name != "" {
+		sum := sha256.Sum256([]byte(name))
+		state.Secret.Name += fmt.Sprintf("-%x", sum[:12])
+	}
+	return s.blob(state, name, s.fleet.management)
+}
+
+func memberLedgerFile(name cluster.ObjectName) string { return path.Join(name.String(), ledgerFile) }
+
+// MemberLedger returns where one member's is.
+func (s *Setup) MemberLedger(name cluster.ObjectName) (store.Blob, error) {
+	return s.fleetBlob(memberLedgerFile(name))
+}
+
+// Roster returns where a namespace's list of issuers is.
+func (s *Setup) Roster(namespace string) (store.Blob, error) {
+	return s.fleetBlob(namespace + ".roster")
+}
