@@ -129,3 +129,10 @@ func (k *SigningKey) Sign(claims string) string {
 func Claims(token string) string {
 	return string(must(base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])))
 }
+
+// JWK returns the public key as kube-apiserver lists it.
+func (k *SigningKey) JWK() jose.JSONWebKey {
+	key, _ := k.signer.Key.(jose.JSONWebKey)
+	key.Use, key.Algorithm = "sig", string(k.signer.Algorithm)
+	return key.Public()
+}

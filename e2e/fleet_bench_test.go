@@ -1,0 +1,212 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// A benchFleet is a real management API server before a quickWorld. Every tenth cluster never answers.
+type benchFleet struct {
+	*testing.B
+	*lab.Process
+	size       int
+	management *lab.Cluster
+	world      *quickWorld
+	account    *lab.Account
+	metrics    string
+}
+
+const benchHost = "bench.s3." + lab.Region + ".amazonaws.com"
+
+func benchMember(n int) (namespace, name string) {
+	return fmt.Sprintf("team-%d", n/10), fmt.Sprintf("c%d", n)
+}
+
+func newBenchFleet(b *testing.B, size int) *benchFleet {
+	b.Helper()
+	f := &benchFleet{B: b, size: size, management: benchCluster(b, "moto_server"), account: theLab.NewAccount(), world: &quickWorld{stored: map[string]string{}, jwks: map[string]string{}}}
+	f.management.InstallClusterAPI("clusters")
+	hosts := []string{benchHost, "iam.amazonaws.com", "sts." + lab.Region + ".amazonaws.com"}
+	aws := theLab.Serve(new(theLab.CA.Issue(hosts...)), http.HandlerFunc(f.world.serveAWS))
+	for _, host := range hosts {
+		f.account.Route(host, aws)
+	}
+	local := new(theLab.CA.Issue("127.0.0.1"))
+	alive := theLab.Serve(local, http.HandlerFunc(f.world.serveWorkloads))
+	dead := theLab.Serve(local, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+
+	var group sync.WaitGroup
+	const writers = 8
+	for writer := range writers {
+		group.Go(func() {
+			for n := 10 * writer; n < size; n += 10 * writers {
+				namespace, _ := benchMember(n)
+				f.call(http.MethodPost, "/api/v1/namespaces", fmt.Sprintf(`{"metadata":{"name":%q}}`, namespace))
+				f.add(n, dead)
+				for i := 1; i < 10; i++ {
+					f.add(n+i, alive)
+				}
+			}
+		})
+	}
+	group.Wait()
+	return f
+}
+
+func (f *benchFleet) call(method, path, body string) {
+	if answer := f.management.Call(method, path, body); answer.Status == 0 || answer.Status >= http.StatusBadRequest {
+		f.Error(path, answer.Body)
+	}
+}
+
+func (f *benchFleet) add(n int, server string) {
+	namespace, name := benchMember(n)
+	key, issuer := theLab.NewECKey(), "https://"+benchHost+"/"+namespace+"/"+name
+	f.world.mu.Lock()
+	f.world.jwks[issuer] = `{"keys":[` + string(must(json.Marshal(key.JWK()))) + `]}`
+	f.world.mu.Unlock()
+	secrets := "/api/v1/namespaces/" + namespace + "/secrets"
+	f.call(http.MethodPost, secrets, fmt.Sprintf(`{"metadata":{"name":"%s-sa"},"data":{"tls.crt":%q,"tls.key":%q}}`, name, encoded(key.PublicPEM), encoded(key.PrivatePEM)))
+	f.call(http.MethodPost, secrets, fmt.Sprintf(`{"metadata":{"name":"%s-kubeconfig"},"data":{"value":%q}}`, name, encoded(inlineKubeconfig("https://"+server, "token: "+strconv.Quote(issuer)))))
+	f.call(http.MethodPost, capiAPI+"/namespaces/"+namespace+"/clusters", clusterObject(name, `{"paused":false}`))
+}
+
+func (f *benchFleet) start(flags ...string) {
+	address := lab.FreeAddress()
+	f.metrics = "http://" + address + "/metrics"
+	f.Process = theLab.Start(f.account.Env(), binary, append([]string{
+		"run", "--fleet", "--kubeconfig", f.management.Kubeconfig, "--bucket", "bench", "--allow-public-policy", "--issuer-ca", theLab.CA.File, "--metrics-listen", address, "--log-level", "warn",
+	}, flags...)...)
+	f.Cleanup(f.Kill)
+}
+
+func (f *benchFleet) metric(series string) float64 {
+	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (.+)$`).FindStringSubmatch(lab.Get(lab.Direct, f.metrics).Body)
+	if match == nil {
+		return 0
+	}
+	return must(strconv.ParseFloat(match[1], 64))
+}
+
+// until waits for as long as progress is made.
+func (f *benchFleet) until(what string, goal int, progress func() int) {
+	for last := -1; last < goal; {
+		if err := f.Await(what, func() bool { return progress() > last }); err != nil {
+			f.Fatalf("%.3000s", err)
+		}
+		last = progress()
+		<-time.After(100 * time.Millisecond) // polling must not take the CPU that is measured
+	}
+}
+
+func (f *benchFleet) cpuSeconds() float64 {
+	stat := string(read(fmt.Sprintf("/proc/%d/stat", f.PID())))
+	fields := strings.Fields(stat[strings.LastIndex(stat, ")"):])
+	return float64(must(strconv.Atoi(fields[12]))+must(strconv.Atoi(fields[13]))) / 100
+}
+
+// converge measures from the start until every Cluster says that it is published or ready.
+func (f *benchFleet) converge(flags ...string) {
+	began := time.Now()
+	f.start(flags...)
+	f.until("every member is published", f.size, func() int {
+		return int(f.metric(`irsad_fleet_clusters{state="ready"}`) + f.metric(`irsad_fleet_clusters{state="published"}`))
+	})
+	f.ReportMetric(time.Since(began).Seconds(), "s-to-publish")
+	f.ReportMetric(f.cpuSeconds(), "cpu-s")
+	providers := f.size
+	if slices.Contains(flags, "--no-iam") {
+		providers = 0
+	}
+	if got, want := []int{f.world.count("s3:", "/keys.json"), f.world.count("arn:", ""), f.world.count("configmap:", "")}, []int{f.size, providers, f.size / 10 * 9}; !slices.Equal(got, want) {
+		f.Fatalf("JWKS, providers and ConfigMaps: got %v, want %v", got, want)
+	}
+}
+
+// changeKeys returns how long each new key took to become public. The first is a dead cluster's.
+func (f *benchFleet) changeKeys(times int) (delays []time.Duration) {
+	for i := range times {
+		namespace, name := benchMember(i * 7 % f.size)
+		path, next := "/api/v1/namespaces/"+namespace+"/secrets/"+name+"-sa", theLab.NewECKey()
+		var secret struct{ Data map[string][]byte }
+		if err := json.Unmarshal([]byte(f.management.Call(http.MethodGet, path, "").Body), &secret); err != nil {
+			f.Fatal(err)
+		}
+		began := time.Now()
+		f.call(http.MethodPatch, path, fmt.Sprintf(`{"data":{"tls.crt":%q}}`, encoded(append(secret.Data["tls.crt"], next.PublicPEM...))))
+		if !lab.Eventually(func() bool {
+			jwks, _ := f.world.get("s3:/" + namespace + "/" + name + "/keys.json")
+			return strings.Contains(jwks, next.ID)
+		}) {
+			f.Fatal("the key was never published")
+		}
+		delays = append(delays, time.Since(began))
+	}
+	return delays
+}
+
+// writes are those to AWS, to the workload clusters, and to the management cluster's Clusters and Events.
+func (f *benchFleet) writes() float64 {
+	sum := float64(f.world.writes.Load())
+	requests := regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(?:clusters|events)".*verb="(?:POST|PUT|PATCH)".* (\S+)$`)
+	for _, match := range requests.FindAllStringSubmatch(f.management.Call(http.MethodGet, "/metrics", "").Body, -1) {
+		sum += must(strconv.ParseFloat(match[1], 64))
+	}
+	return sum
+}
+
+// BenchmarkFleet has the default rate, and an interval that keeps the queue full while keys change.
+func BenchmarkFleet(b *testing.B) {
+	for _, size := range []int{50, 500} {
+		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
+			b.Helper()
+			f := newBenchFleet(b, size)
+			f.converge("--interval", "10s")
+			passes := func() int { return int(f.metric("irsad_pass_duration_seconds_count")) }
+			f.until("the last reports are written", passes()+20, passes)
+			before := f.writes()
+			f.until("every member has had another pass", passes()+size*3/2, passes)
+			b.ReportMetric(before, "writes-at-first")
+			b.ReportMetric(f.writes()-before, "writes-after")
+			delays := f.changeKeys(20)
+			b.ReportMetric(median(delays).Seconds(), "s-key-median")
+			b.ReportMetric(slices.Max(delays).Seconds(), "s-key-max")
+			b.ReportMetric(megabytes(f.Process, "VmHWM"), "MB-peak")
+		}))
+	}
+}
+
+// BenchmarkFleetAtScale has no providers, as IAM takes 700 at most.
+func BenchmarkFleetAtScale(b *testing.B) {
+	for _, size := range []int{500, 5000} {
+		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
+			b.Helper()
+			f := newBenchFleet(b, size)
+			f.converge("--no-iam", "--fleet-rate", "25")
+			b.ReportMetric(megabytes(f.Process, "VmHWM"), "MB-peak")
+		}))
+	}
+}
+
+// once has a benchmark run one time, whatever -benchtime says.
+func once(measure func(*testing.B)) func(*testing.B) {
+	return func(b *testing.B) {
+		b.Helper()
+		for done := false; b.Loop(); done = true {
+			if !done {
+				measure(b)
+			}
+		}
+		b.ReportMetric(0, "ns/op")
+	}
+}

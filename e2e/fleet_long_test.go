@@ -1,0 +1,130 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+func newManagement(t *testing.T) *lab.Cluster {
+	t.Helper()
+	management := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer)
+	t.Cleanup(management.Kill)
+	management.InstallClusterAPI("clusters")
+	return management
+}
+
+func TestMoveBetweenManagementClustersFailsNoExchange(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	to := s.another(slices.Clone(s.settings)...).managing(newManagement(t))
+	from := s.managing(newManagement(t))
+	source := from.member("a", "prod").withKey().create()
+	workload := source.boot()
+	old, heir := from.run(), to.run().awaitReady()
+	source.awaitState(old, "ready")
+	workload.MustKubectl("create", "namespace", s.name)
+	role, token := source.roleFor("app", s.name+"/app"), source.tokenOf(workload, "app")
+	stop := s.exchangeAtEveryWrite(role, token)
+	s.Calls()
+
+	// The order is that of clusterctl's objectMover.
+	source.patch(`{"spec":{"paused":true}}`)
+	target := to.member("a", "prod")
+	target.key = source.key
+	target.createWith(`{"paused":true}`).patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
+	target.withKey().withKubeconfig(workload.URL, "token: "+lab.AdminToken)
+	for _, suffix := range []string{"-sa", "-kubeconfig"} {
+		from.call(http.MethodDelete, "/api/v1/namespaces/"+source.namespace+"/secrets/prod"+suffix, "")
+	}
+	source.patch(`{"metadata":{"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)
+	from.call(http.MethodDelete, source.path(), "")
+	old.awaitMetric(`irsad_fleet_clusters{state="paused"} 1`)
+	source.patch(`{"metadata":{"finalizers":[]}}`)
+	old.awaitMetric(`irsad_fleet_clusters{state="paused"} 0`)
+	s.wroteNothing()
+	target.patch(`{"spec":{"paused":false}}`)
+	target.awaitState(heir, "ready")
+	equal(t, "writes of the new manager", fmt.Sprint(slices.CompactFunc(s.Writes(), func(a, b lab.Call) bool { return a.String() == b.String() })), "[s3:PutObject arn:aws:s3:::"+s.name+"/.irsad/"+target.id()+"/ledger.json]")
+
+	next := theLab.NewECKey()
+	target.withKey(next).awaitPublished(heir, target.key.ID, next.ID)
+	stop()
+
+	// The same deletion, but for no move, ends the trust.
+	target.dismantle()
+	target.awaitGone(heir)
+	contains(t, fmt.Sprint(s.exchange(s.STS, role, token)), "No OpenIDConnect provider")
+}
+
+func TestFleetOfTheOlderVersion(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	management := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer)
+	t.Cleanup(management.Kill)
+	f := s.managing(management)
+	f.irsad("status").fails("serves no Clusters", "--kubeconfig")
+	d := f.run().awaitLog("serves no Clusters")
+	equal(t, "readiness", d.get("/readyz").Status, http.StatusServiceUnavailable)
+	d.Kill()
+
+	management.InstallClusterAPI("clusters")
+	management.MustKubectl("patch", "crd", "clusters.cluster.x-k8s.io", "--type=json", "-p", `[{"op":"test","path":"/spec/versions/1/name","value":"v1beta2"},
+		{"op":"replace","path":"/spec/versions/1/served","value":false},{"op":"replace","path":"/spec/versions/0/served","value":true}]`)
+	lab.Eventually(func() bool { return management.Call(http.MethodGet, capiAPI, "").Status == http.StatusNotFound })
+	m := f.member("a", "prod").withKey()
+	clusters := "/apis/cluster.x-k8s.io/v1beta1/namespaces/" + m.namespace + "/clusters"
+	f.call(http.MethodPost, clusters, `{"apiVersion":"cluster.x-k8s.io/v1beta1","kind":"Cluster","metadata":{"name":"prod","labels":{"irsad.dev/issuer":"enabled"}},"spec":{"paused":false}}`)
+	d = f.run()
+	m.awaitPublished(d, m.key.ID)
+	f.call(http.MethodDelete, clusters+"/prod", "")
+	d.await("the Cluster is gone", func() bool { return management.Call(http.MethodGet, clusters+"/prod", "").Status == http.StatusNotFound })
+	m.hasNoProvider()
+	m.publishes()
+}
+
+func TestFleetBehindOneDistribution(t *testing.T) {
+	f := newFleet(t)
+	f.with("--cloudfront").Restrict(f.permissions("bootstrap"))
+	var members []member
+	for _, team := range []string{"a", "b", "c", "d"} {
+		members = append(members, f.member(team, "prod").withKey().create())
+	}
+	d := f.run()
+	for _, m := range members {
+		m.awaitState(d, "published")
+		m.issuer = "https://" + *f.distributions()[0].DomainName + "/fleet/" + m.id()
+		m.publishes(m.key.ID)
+		equal(t, "status past the distribution", f.anonymousStatus("fleet/"+m.id()+"/keys.json"), http.StatusForbidden)
+	}
+	equal(t, "distributions and access controls", f.cdnParts(), []int{1, 1})
+
+	f.Restrict(f.permissions("daemon"))
+	leaving, staying := members[0], members[1]
+	role, next := leaving.roleFor("app", "shop/api"), theLab.NewECKey()
+	leaving.withKey(next).awaitPublished(d, leaving.key.ID, next.ID)
+	equal(t, "refusal", leaving.refusal(role, next), "<nil>")
+	leaving.dismantle()
+	leaving.awaitGone(d)
+	leaving.publishes()
+	staying.publishes(staying.key.ID)
+	f.member("e", "prod").withKey().create().awaitState(d, "published")
+	equal(t, "distributions and access controls", f.cdnParts(), []int{1, 1})
+}
+
+func TestFleetInAWebRoot(t *testing.T) {
+	s := newScene(t, kubernetes...)
+	root := filepath.Join(theLab.Dir(), "www")
+	s.issuer = "https://" + ownDomain
+	s.Route(ownDomain, theLab.Serve(new(theLab.CA.Issue(ownDomain)), http.FileServer(http.Dir(root))))
+	f := s.with("--web-root", root, "--issuer-url", s.issuer+"/", "--state-dir", theLab.Dir()).managing(sharedManagement())
+	m, other := f.member("a", "prod").withKey().create(), f.member("b", "prod").withKey().create()
+	f.irsad("apply").fails("-kubeconfig does not exist yet")
+	role := m.roleFor("app", "shop/api")
+	equal(t, "refusal", m.refusal(role, m.key), "<nil>")
+	contains(t, m.refusal(role, other.key), "Couldn't retrieve verification key")
+}

@@ -1,0 +1,184 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// No controller of Cluster API's runs in the lab, so a test does to the objects what they would.
+
+const (
+	capiAPI        = "/apis/cluster.x-k8s.io/v1beta2"
+	capaAPI        = "/apis/infrastructure.cluster.x-k8s.io/v1beta2"
+	capiFinalizer  = "cluster.cluster.x-k8s.io"
+	irsadFinalizer = "irsad.dev/issuer"
+)
+
+// sharedManagement has fleets that keep apart by --namespace-selector.
+var sharedManagement = sync.OnceValue(func() *lab.Cluster {
+	otherCluster().InstallClusterAPI("clusters", "awsclusters", "awsclusterroleidentities", "awsclustercontrolleridentities", "awsclusterstaticidentities")
+	return otherCluster()
+})
+
+// A fleetScene's issuer is the one above all members'.
+type fleetScene struct {
+	*scene
+	management *lab.Cluster
+}
+
+func (s *scene) managing(management *lab.Cluster) fleetScene {
+	s.with("--fleet", "--kubeconfig", management.Kubeconfig, "--namespace-selector", "fleet="+s.name)
+	return fleetScene{s, management}
+}
+
+func newFleet(t *testing.T) fleetScene {
+	t.Helper()
+	return newScene(t, kubernetes...).inBucket().underPrefix("fleet").managing(sharedManagement())
+}
+
+func (f fleetScene) call(method, path, body string) string {
+	f.Helper()
+	answer := f.management.Call(method, path, body)
+	if answer.Status >= http.StatusBadRequest {
+		f.Fatalf("%s %s: %s", method, path, answer.Body)
+	}
+	return answer.Body
+}
+
+// A member is a Cluster. Its scene has the fleet's settings, --member, and its own issuer.
+type member struct {
+	*scene
+	fleet              fleetScene
+	namespace, cluster string
+	key                *lab.SigningKey
+}
+
+// member makes only the namespace.
+func (f fleetScene) member(team, name string) member {
+	m := member{fleet: f, namespace: f.name + "-" + team, cluster: name, key: theLab.NewECKey()}
+	f.management.Call(http.MethodPost, "/api/v1/namespaces", fmt.Sprintf(`{"metadata":{"name":%q,"labels":{"fleet":%q}}}`, m.namespace, f.name))
+	m.scene = f.another(slices.Concat(f.settings, []string{"--member", m.id()})...)
+	m.issuer += "/" + m.id()
+	return m
+}
+
+func (m member) id() string { return m.namespace + "/" + m.cluster }
+func (m member) path() string {
+	return capiAPI + "/namespaces/" + m.namespace + "/clusters/" + m.cluster
+}
+
+func clusterObject(name, spec string) string {
+	return fmt.Sprintf(`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster","metadata":{"name":%q,"labels":{"irsad.dev/issuer":"enabled"},"finalizers":[%q]},"spec":%s}`, name, capiFinalizer, spec)
+}
+
+func (m member) createWith(spec string) member {
+	m.fleet.call(http.MethodPost, capiAPI+"/namespaces/"+m.namespace+"/clusters", clusterObject(m.cluster, spec))
+	return m
+}
+
+func (m member) create() member { return m.createWith(`{"paused":false}`) }
+
+// createOnAWS gives it an AWSCluster with more members in its spec.
+func (m member) createOnAWS(more string) member {
+	m.fleet.call(http.MethodPost, capaAPI+"/namespaces/"+m.namespace+"/awsclusters",
+		fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":"AWSCluster","metadata":{"name":%q},"spec":{"region":%q,%s}}`, m.cluster, lab.Region, more))
+	return m.createWith(fmt.Sprintf(`{"infrastructureRef":{"apiGroup":"infrastructure.cluster.x-k8s.io","kind":"AWSCluster","name":%q}}`, m.cluster))
+}
+
+func (m member) patch(patch string) { m.fleet.call(http.MethodPatch, m.path(), patch) }
+
+func encoded(data []byte) string { return base64.StdEncoding.EncodeToString(data) }
+
+func (m member) putSecret(suffix, data string) member {
+	secrets := "/api/v1/namespaces/" + m.namespace + "/secrets"
+	object := fmt.Sprintf(`{"metadata":{"name":%q},"type":"cluster.x-k8s.io/secret","data":{%s}}`, m.cluster+suffix, data)
+	if m.fleet.management.Call(http.MethodPost, secrets, object).Status == http.StatusConflict {
+		m.fleet.call(http.MethodPut, secrets+"/"+m.cluster+suffix, object)
+	}
+	return m
+}
+
+// withKey writes the Secret as kubeadm's provider does, with any further public keys after the first.
+func (m member) withKey(more ...*lab.SigningKey) member {
+	public := slices.Clone(m.key.PublicPEM)
+	for _, key := range more {
+		public = append(public, key.PublicPEM...)
+	}
+	return m.putSecret("-sa", fmt.Sprintf(`"tls.crt":%q,"tls.key":%q`, encoded(public), encoded(m.key.PrivatePEM)))
+}
+
+// inlineKubeconfig takes one line of YAML for the user.
+func inlineKubeconfig(server, user string) []byte {
+	return fmt.Appendf(nil, "apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\nclusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s}}]\nusers: [{name: u, user: {%s}}]\n",
+		server, encoded(read(theLab.CA.File)), user)
+}
+
+func (m member) withKubeconfig(server, user string) member {
+	return m.putSecret("-kubeconfig", fmt.Sprintf(`"value":%q`, encoded(inlineKubeconfig(server, user))))
+}
+
+// boot starts the member's real API server.
+func (m member) boot(accepted ...*lab.SigningKey) *lab.Cluster {
+	workload := theLab.PlanCluster(lab.FreeAddress(), m.key, m.issuer)
+	workload.Accepted = accepted
+	workload.Restart()
+	m.Cleanup(workload.Kill)
+	m.withKubeconfig(workload.URL, "token: "+lab.AdminToken)
+	return workload
+}
+
+type clusterMetadata struct {
+	UID         string
+	Finalizers  []string
+	Annotations struct {
+		Issuer   string `json:"irsad.dev/issuer"`
+		Provider string `json:"irsad.dev/provider-arn"`
+		State    string `json:"irsad.dev/state"`
+		Failing  string `json:"irsad.dev/failing"`
+	}
+}
+
+// metadata is empty for a Cluster that is gone.
+func (m member) metadata() clusterMetadata {
+	return decode[struct{ Metadata clusterMetadata }](m.T, m.fleet.management.Call(http.MethodGet, m.path(), "").Body).Metadata
+}
+
+func (m member) awaitState(d daemon, state string) member {
+	m.Helper()
+	d.await(m.id()+" is "+state, func() bool { return m.metadata().Annotations.State == state })
+	return m
+}
+
+func (m member) awaitEvent(d daemon, text string) {
+	m.Helper()
+	d.await("an Event of "+m.id()+" says "+text, func() bool {
+		return strings.Contains(m.fleet.call(http.MethodGet, "/api/v1/namespaces/"+m.namespace+"/events?fieldSelector=involvedObject.kind=Cluster,involvedObject.name="+m.cluster, ""), text)
+	})
+}
+
+// dismantle ends a deletion as Cluster API does: the Secrets go with the control plane, and then its finalizer.
+func (m member) dismantle() {
+	for _, suffix := range []string{"-sa", "-kubeconfig"} {
+		m.fleet.management.Call(http.MethodDelete, "/api/v1/namespaces/"+m.namespace+"/secrets/"+m.cluster+suffix, "")
+	}
+	m.fleet.management.Call(http.MethodDelete, capaAPI+"/namespaces/"+m.namespace+"/awsclusters/"+m.cluster, "")
+	m.fleet.call(http.MethodDelete, m.path(), "")
+	m.patch(`{"metadata":{"finalizers":["` + irsadFinalizer + `"]}}`)
+}
+
+func (m member) awaitGone(d daemon) {
+	m.Helper()
+	d.await(m.id()+" is gone", func() bool { return m.metadata().UID == "" })
+}
+
+// refusal is "<nil>" if STS gives a role to the ServiceAccount shop/api, as key signs for this member.
+func (m member) refusal(role string, key *lab.SigningKey) string {
+	return fmt.Sprint(m.exchange(m.STS, role, m.roleToken(key, "shop/api", "sts.amazonaws.com")))
+}
