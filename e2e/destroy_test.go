@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -209,4 +210,27 @@ func TestDestroyDeletesNothingThatWasAdopted(t *testing.T) {
 	s.publishes(key.ID)
 	s.irsad("destroy", "--yes", "--force").succeeds("gives no key")
 	equal(t, "the account", s.accountState(), before)
+}
+
+// refuseOnce fails the first call that has this in its action or its resource.
+func (s *scene) refuseOnce(part string) {
+	var refused atomic.Bool
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		if !strings.Contains(call.String(), part) || refused.Swap(true) {
+			return false
+		}
+		call.Refuse(w, http.StatusBadRequest, "Outage", "AWS had a bad moment")
+		return true
+	})
+}
+
+func TestDestroyThatCouldNotPlanRemovesNothingUnasked(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--no-iam")
+	key := s.withKey()
+	s.irsad("apply").succeeds()
+	s.refuseOnce(ledgerKey)
+	s.Calls()
+	s.irsad("destroy").fails("AWS had a bad moment")
+	s.wroteNothing()
+	s.publishes(key.ID)
 }

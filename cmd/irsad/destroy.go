@@ -42,6 +42,13 @@ func (c *cli) destroyCommand() *cobra.Command {
 		if *dryRun {
 			return cmp.Or(printResult(cmd, c.json, plan, printTeardownPlan), failureUnless(plan.Done))
 		}
+		if len(plan.Changes()) == 0 && !*yes {
+			// A second look may find what this one could not read, and nobody has agreed to that.
+			for _, step := range plan.Steps {
+				printStep(safe(cmd.ErrOrStderr()), step)
+			}
+			return cmp.Or(printResult(cmd, c.json, plan, printTeardown), failureUnless(plan.Done))
+		}
 		if len(plan.Changes()) > 0 {
 			printTeardownPlan(safe(cmd.ErrOrStderr()), plan)
 			if !*yes && !agrees(cmd, "\nDestroy this? Every workload that uses the issuer loses its role.") {
