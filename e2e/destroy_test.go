@@ -234,3 +234,18 @@ func TestDestroyThatCouldNotPlanRemovesNothingUnasked(t *testing.T) {
 	s.wroteNothing()
 	s.publishes(key.ID)
 }
+
+func TestBucketIsNotDeletedWithoutItsLedger(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--external-id", "platform")
+	key := s.withKey()
+	forgetful := s.another(slices.Clone(s.settings)...)
+	further := s.furtherAccount()
+	s.with("--state", "dir", "--state-dir", theLab.Dir()).irsad("apply").succeeds()
+	s.Calls()
+	forgetful.irsad("destroy", "--yes", "--delete-bucket").fails("no ledger", "--state")
+	s.wroteNothing()
+	s.publishes(key.ID)
+
+	s.irsad("destroy", "--yes", "--delete-bucket").succeeds()
+	further.hasNoProvider()
+}

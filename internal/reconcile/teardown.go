@@ -111,6 +111,7 @@ func (t *teardown) begin(ctx context.Context) error {
 		if err := bucket.at(t.issuer()).CheckDeletable(ctx); err != nil && account.ErrorCode(err) != "NoSuchBucket" {
 			return fmt.Errorf("%w; leave out --delete-bucket", err)
 		}
+		return t.checkAccountedFor(ctx, bucket)
 	}
 	return nil
 }

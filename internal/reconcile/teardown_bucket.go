@@ -3,11 +3,13 @@ package reconcile
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cdn"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -16,6 +18,21 @@ func (b *Bucket) at(iss issuer.Issuer) *Bucket {
 	located := *b
 	located.Issuer = iss
 	return &located
+}
+
+// checkAccountedFor keeps the bucket of a JWKS whose ledger, and so whose further accounts, these settings do not lead to.
+func (t *teardown) checkAccountedFor(ctx context.Context, bucket *Bucket) error {
+	if t.hasLedger() {
+		return nil
+	}
+	jwks := bucket.Document(bucket.at(t.issuer()).JWKSKey(), store.Exposure{})
+	switch stored, err := jwks.Read(ctx); {
+	case errors.Is(err, store.ErrNoBucket):
+		return nil
+	case err != nil || !stored.Exists:
+		return err
+	}
+	return fmt.Errorf("%s exists, but there is no ledger at %s to say which accounts trust it; pass the --state that it was written with, or leave out --delete-bucket", jwks, t.Ledger)
 }
 
 // emptyingSteps writes the empty JWKS with no public ACL, unless it had one before irsad.
