@@ -249,3 +249,17 @@ func TestBucketIsNotDeletedWithoutItsLedger(t *testing.T) {
 	s.irsad("destroy", "--yes", "--delete-bucket").succeeds()
 	further.hasNoProvider()
 }
+
+func TestBucketIsNotDeletedUnderAFormerIssuersProvider(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
+	s.withKey()
+	s.irsad("apply").succeeds()
+	former := s.another()
+	s.with("--cloudfront").applyBehindCloudFront("--adopt")
+
+	s.irsad("destroy", "--yes", "--delete-bucket").fails("hosting stays", s.ProviderARN(former.issuer))
+	s.irsad("destroy", "--yes").succeeds(s.ProviderARN(former.issuer))
+	former.deleteProvider()
+	s.irsad("destroy", "--yes", "--delete-bucket").succeeds().neverSays(s.ProviderARN(former.issuer))
+	equal(t, "the account", s.accountState(), accountState{Distributions: "[0 0][]"})
+}

@@ -20,11 +20,12 @@ func joinAnd(items []string) string { return strings.Join(items, " and ") }
 func (t *teardown) removeProviders(ctx context.Context) (remaining []string) {
 	listsRoles := t.roles == nil
 	var seen []string
+	var reached []iam.Provider
 	remove := func(name StepName, provider iam.Provider, roleARN string, err error) {
 		if slices.Contains(seen, provider.ARN) {
 			return
 		}
-		seen = append(seen, provider.ARN)
+		seen, reached = append(seen, provider.ARN), append(reached, provider)
 		if err != nil {
 			t.fail(name, err)
 		} else if listsRoles {
@@ -56,12 +57,32 @@ func (t *teardown) removeProviders(ctx context.Context) (remaining []string) {
 		}
 	}
 	for _, thumbprint := range t.ledger.Thumbprints {
-		if arn := thumbprint.ProviderARN; strings.HasSuffix(arn, ":oidc-provider/"+t.issuer().Name()) && !slices.Contains(seen, arn) {
-			seen, remaining = append(seen, arn), append(remaining, arn)
+		arn := thumbprint.ProviderARN
+		switch {
+		case slices.Contains(seen, arn):
+		case strings.HasSuffix(arn, ":oidc-provider/"+t.issuer().Name()):
+			remaining = append(remaining, arn)
 			t.keep("the provider %s, to which no --account-role leads", arn)
+		case !isGone(ctx, arn, reached):
+			t.keep("the provider %s, unless it is gone already: it is that of this issuer's former URL", arn)
+			if t.DeleteBucket { // that URL leads to the bucket, too
+				remaining = append(remaining, arn)
+			}
 		}
+		seen = append(seen, arn)
 	}
 	return remaining
+}
+
+// isGone asks with the client of another provider in the same account. With no answer, it may be there.
+func isGone(ctx context.Context, arn string, reached []iam.Provider) bool {
+	inAccount, _, _ := strings.Cut(arn, "/")
+	i := slices.IndexFunc(reached, func(p iam.Provider) bool { return p.Client != nil && strings.HasPrefix(p.ARN, inAccount+"/") })
+	if i < 0 {
+		return false
+	}
+	state, err := iam.Provider{Client: reached[i].Client, ARN: arn}.Read(ctx)
+	return err == nil && !state.Exists
 }
 
 func (t *teardown) listRoles(ctx context.Context, provider iam.Provider) {
