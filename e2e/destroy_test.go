@@ -263,3 +263,19 @@ func TestBucketIsNotDeletedUnderAFormerIssuersProvider(t *testing.T) {
 	s.irsad("destroy", "--yes", "--delete-bucket").succeeds().neverSays(s.ProviderARN(former.issuer))
 	equal(t, "the account", s.accountState(), accountState{Distributions: "[0 0][]"})
 }
+
+func TestDestroyFromTheURLAloneDoesNotOverlookTheLedger(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	s.withKey()
+	s.irsad("apply").succeeds()
+	alone := s.another("--issuer-url", s.issuer, "--no-cluster")
+	s.refuseOnce(ledgerKey)
+	s.Calls()
+	alone.irsad("destroy", "--yes").fails("AWS had a bad moment", "--bucket ''")
+	s.wroteNothing()
+
+	// The bucket may well be another account's.
+	s.Restrict(alone.permissions("destroy"))
+	alone.irsad("destroy", "--yes").succeeds("s3://" + s.name + " was not searched")
+	s.hasNoProvider()
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/cdn"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/store"
 )
 
 // assignedURL asks the ledger for the name that CloudFront has given the issuer.
@@ -79,8 +80,13 @@ func (s *Setup) ForAdoption(ctx context.Context) (*Setup, error) {
 func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) {
 	if found, _ := s.withBucketBehind(ctx); found != nil && s.config.State == (config.State{}) { // its errors come again below
 		if blob, err := found.ledger(found.state(nil), nil); err == nil {
-			if stored, err := blob.Read(ctx); err == nil && stored.Exists {
+			switch stored, err := blob.Read(ctx); {
+			case err == nil && stored.Exists:
 				s = found
+			case account.ErrorCode(err) == "AccessDenied": // it may be another account's
+				s.Say("s3://" + found.config.Bucket + " was not searched for a ledger, so its documents and any further accounts stay (" + account.Plain(err) + ")")
+			case err != nil && !errors.Is(err, store.ErrNoBucket):
+				return nil, fmt.Errorf("%w; run this again, or pass --bucket '' to remove the provider alone", err)
 			}
 		}
 	}
