@@ -279,3 +279,14 @@ func TestDestroyFromTheURLAloneDoesNotOverlookTheLedger(t *testing.T) {
 	alone.irsad("destroy", "--yes").succeeds("s3://" + s.name + " was not searched")
 	s.hasNoProvider()
 }
+
+func TestDestroyMakesUpForALostInvalidation(t *testing.T) {
+	s := newScene(t, moto...)
+	key := s.withKey()
+	s.byHand(layouts["Giant Swarm"], *s.jwksOf(key))
+	s.with("--issuer-url", s.issuer).irsad("apply", "--adopt").succeeds()
+	s.refuseOnce("CreateInvalidation")
+	s.irsad("destroy", "--yes", "--force").fails("AWS had a bad moment")
+	s.irsad("destroy", "--yes", "--force").succeeds("gives no key")
+	s.publishes()
+}

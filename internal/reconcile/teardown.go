@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -270,17 +271,26 @@ func (t *teardown) verifyUnpublished(ctx context.Context) {
 	if !t.hasLedger() || t.result.Has(Pending, StepLedger, StepDocuments) {
 		return
 	}
-	patience := settleTime
-	if t.result.Has(Changed, StepCache) {
-		patience = invalidationTime
-	}
-	for deadline := time.Now().Add(patience); ; {
+	for began := time.Now(); ; {
 		found, _ := t.issuer().Fetch(ctx, t.trust()) // any failure leaves STS without a key, too
 		if found.Keys.Len() == 0 {
 			t.record(Step{Name: StepVerify, Status: OK, Detail: t.issuer().URL() + " gives no key"})
 			return
 		}
-		if time.Now().After(deadline) || !pause(ctx, 500*time.Millisecond) {
+		if t.result.step(StepCache).Name == "" {
+			t.invalidate(ctx, rand.Text()) // an earlier teardown may have stopped short of that
+		}
+		patience := settleTime
+		switch t.result.step(StepCache).Status {
+		case Pending:
+			return
+		case Changed:
+			patience = invalidationTime
+		case Failed:
+			patience = 0
+		default:
+		}
+		if time.Since(began) > patience || !pause(ctx, 500*time.Millisecond) {
 			t.fail(StepVerify, fmt.Errorf("%s still has keys (%s); purge any cache before it, or wait five minutes, and run this again", found.JWKSURL, found.Keys))
 			return
 		}
