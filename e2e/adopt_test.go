@@ -197,3 +197,18 @@ func TestAdoptionNeverRenamesTheIssuer(t *testing.T) {
 	s.another("--no-cluster", "--key", theLab.NewECKey().PublicFile).irsad("apply", "--adopt", "--issuer-url", s.issuer).fails("none of this cluster's keys")
 	s.wroteNothing()
 }
+
+func TestAdoptionDoesNotStripAnACL(t *testing.T) {
+	s := newScene(t, moto...)
+	key := s.withKey()
+	s.byHand(layouts["AWS's guide"], *s.jwksOf(key))
+	s.with("--issuer-url", s.issuer, "--adopt")
+	for _, way := range []string{"none", "policy"} {
+		s.irsad("apply", "--public-by", way).fails("--public-by acl")
+	}
+	s.wroteNothing()
+	s.irsad("apply", "--public-by", "acl").succeeds()
+	s.irsad("apply", "--public-by", "none").fails("--public-by acl")
+	s.irsad("apply", "--public-by", "policy").succeeds("by bucket policy")
+	s.publishes(key.ID)
+}

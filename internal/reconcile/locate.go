@@ -94,6 +94,9 @@ func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err e
 	case was == ledger.ByCloudFront && s.isAtS3(): // it has moved to the bucket's own address
 		hosting.Way = ledger.ByPolicy
 	}
+	if err == nil && hosting.Way != ledger.ByACL && (s.Way != nil && s.areAdopted(p, d) || was == ledger.ByACL && hosting.Way == ledger.ByOthers) {
+		err = s.checkNotByACL(ctx)
+	}
 	if hosting.Way != was || d.isFirst {
 		hosting.Distribution = ""
 	}
@@ -103,6 +106,18 @@ func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err e
 			return errors.New("irsad keeps this issuer's distribution; leave out --cloudfront-id, or add --public-by none to take it into your own hands")
 		}
 		hosting.Distribution = s.CDN.ForeignID
+	}
+	return err
+}
+
+// checkNotByACL is for a way under which the next write would strip an ACL with nothing yet in its place.
+func (s *bucketSite) checkNotByACL(ctx context.Context) error {
+	byACL, err := s.IsPublicByACL(ctx)
+	switch {
+	case byACL:
+		return fmt.Errorf("%s is public by its ACL, which a write with these settings would remove, stopping every token; pass --public-by acl, or make the documents readable another way and remove their ACLs first", s.jwksAt)
+	case account.ErrorCode(err) == "AccessDenied":
+		return nil
 	}
 	return err
 }
