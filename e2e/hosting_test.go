@@ -214,3 +214,25 @@ func TestOutputsFollowThePartition(t *testing.T) {
 		in.irsad("apply", "--account-role", "arn:aws:iam::444455556666:role/irsad").fails("another partition than " + want.partition)
 	}
 }
+
+func TestFirstApplyLooksAtABucketThatIsOpenAlready(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"policy", "none"} {
+		t.Run(way, func(t *testing.T) {
+			s := newScene(t, moto...).inBucket().with("--public-by", way)
+			s.withKey()
+			s.createBucket()
+			s.setBlock(block{ACLs: true})
+			allow := func(action, keys string) {
+				s.putPolicy(`{"Effect":"Allow","Principal":"*","Action":"` + action + `","Resource":"arn:aws:s3:::` + s.name + `/` + keys + `"}`)
+			}
+			allow("s3:GetObject", "site/*")
+			s.irsad("plan").succeeds().neverSays("anyone can read the ledger")
+			allow("s3:GetObject", "*")
+			s.irsad("plan").succeeds("anyone can read the ledger")
+			allow("s3:*", "*")
+			s.irsad("apply").fails("lets anyone write")
+			s.wroteNothing()
+		})
+	}
+}

@@ -81,8 +81,9 @@ func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err e
 	hosting := &d.next.Hosting
 	was := hosting.Way
 	var opening s3.Opening
-	if s.areAdopted(p, d) {
-		if opening, err = s.inspectAdopted(ctx, p); err != nil {
+	leavesAnotherStore := !s.OnAWS && s.Way != nil && *s.Way == ledger.ByOthers
+	if s.areAdopted(p, d) || d.isFirst && !s.missing && !leavesAnotherStore {
+		if opening, err = s.inspectPolicy(ctx, p); err != nil {
 			return err
 		}
 	}
@@ -122,14 +123,14 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 	return err
 }
 
-// inspectAdopted does without a policy that it may not read.
-func (s *bucketSite) inspectAdopted(ctx context.Context, p *pass) (s3.Opening, error) {
+// inspectPolicy does without a policy that it may not read.
+func (s *bucketSite) inspectPolicy(ctx context.Context, p *pass) (s3.Opening, error) {
 	opening, err := s.ReadOpening(ctx)
 	if account.ErrorCode(err) == "AccessDenied" {
 		return opening, nil
 	}
 	if opening.ShowsSource {
-		p.warn(LedgerPublic, fmt.Sprintf("the bucket's policy opens more than the two documents, so anyone can read the ledger %s. It holds no private key, but the cluster's name and UID, and the ARNs of providers and roles; narrow the policy, or adopt with --state s3://ANOTHER-BUCKET", p.Ledger))
+		p.warn(LedgerPublic, fmt.Sprintf("the bucket's policy opens more than the two documents, so anyone can read the ledger %s. It holds no private key, but the cluster's name and UID, and the ARNs of providers and roles; narrow the policy, or pass --state s3://ANOTHER-BUCKET", p.Ledger))
 	}
 	return opening, err
 }
