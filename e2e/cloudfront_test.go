@@ -151,3 +151,15 @@ func TestCloudFrontNeedsNoSecondStartAfterARace(t *testing.T) {
 	}
 	equal(t, "distributions and controls", s.cdnParts(), []int{1, 1})
 }
+
+func TestMoveBehindCloudFrontClosesTheBucket(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	key := s.withKey()
+	s.irsad("apply").succeeds()
+	equal(t, "the bucket's own address", s.anonymousStatus("keys.json"), http.StatusOK)
+
+	s.with("--cloudfront").applyBehindCloudFront("--adopt")
+	s.publishes(key.ID)
+	equal(t, "the bucket's own address", s.anonymousStatus("keys.json"), http.StatusForbidden)
+	equal(t, "blocks", s.block(), block{true, true, true})
+}

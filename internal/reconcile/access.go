@@ -82,6 +82,9 @@ func (s *bucketSite) accessChange(access s3.Access) Change {
 		opened := s3.Bucket{Prefix: cmp.Or(s.Siblings, s.Prefix), Issuer: s.Issuer}
 		details = append(details, fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.Statement, reader, opened.DiscoveryKey(), opened.JWKSKey()))
 	}
+	for _, sid := range access.Supersedes {
+		details = append(details, "- policy statement "+sid+", of the former URL")
+	}
 	if access.Withdraw != "" {
 		details = append(details, "- policy statement "+access.Withdraw)
 	}

@@ -31,7 +31,9 @@ type Access struct {
 	Unblock, Block []string
 	// Statement is the Sid of the bucket-policy statement to add or mend, and Withdraw that of the one to remove.
 	Statement, Withdraw string
-	EnableACLs          bool
+	// Supersedes are the Sids of irsad's statements for these documents under a former URL. They go as Statement comes.
+	Supersedes []string
+	EnableACLs bool
 	// Grant are the keys of objects that get a public ACL.
 	Grant []string
 }
@@ -74,6 +76,9 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	default:
 		access, err = b.planPublic(policy, block)
 	}
+	if access.Statement != "" {
+		access.Supersedes = b.formerSids(policy)
+	}
 	if err == nil {
 		err = b.checkMayChange(ctx, access, consent)
 	}
@@ -102,7 +107,7 @@ func (b Bucket) planPrivate(ctx context.Context, policy bucketPolicy, block bloc
 		access.Statement = b.sid()
 	}
 	off := block.off(blockPublicPolicy, restrictPublicBuckets, blockPublicACLs, ignorePublicACLs)
-	if len(off) == 0 || slices.ContainsFunc(policy.without(b.sid()).parsed, statement.isPublic) {
+	if len(off) == 0 || slices.ContainsFunc(policy.without(append(b.formerSids(policy), b.sid())...).parsed, statement.isPublic) {
 		return access, nil
 	}
 	if tags, err := b.readTags(ctx); err != nil || !tags.createdByIrsad {
@@ -162,7 +167,7 @@ func (b Bucket) writePolicy(ctx context.Context, access Access) error {
 	var merged string
 	switch rest := policy.without(b.sid()); {
 	case access.Withdraw == "":
-		merged, err = policy.with(b.statement())
+		merged, err = policy.without(access.Supersedes...).with(b.statement())
 	case len(rest.Statement) > 0:
 		merged, err = rest.encode()
 	default:

@@ -45,6 +45,16 @@ func (b Bucket) statement() statement {
 	return s
 }
 
+// formerSids knows them by the discovery document, which can be one issuer's only.
+func (b Bucket) formerSids(policy bucketPolicy) (sids []string) {
+	for _, s := range policy.parsed {
+		if strings.HasPrefix(s.Sid, sidPrefix) && s.Sid != b.sid() && len(s.Resource) == 2 && slices.Contains(s.Resource, b.objectARN(b.DiscoveryKey())) {
+			sids = append(sids, s.Sid)
+		}
+	}
+	return sids
+}
+
 // A bucketPolicy keeps each statement as it was written, beside what irsad makes of it.
 type bucketPolicy struct {
 	Version   string            `json:",omitempty"`
@@ -101,10 +111,10 @@ func (p bucketPolicy) with(own statement) (string, error) {
 	return p.encode()
 }
 
-func (p bucketPolicy) without(sid string) bucketPolicy {
+func (p bucketPolicy) without(sids ...string) bucketPolicy {
 	rest := bucketPolicy{Version: p.Version, ID: p.ID}
 	for i, s := range p.parsed {
-		if s.Sid != sid {
+		if !slices.Contains(sids, s.Sid) {
 			rest.Statement, rest.parsed = append(rest.Statement, p.Statement[i]), append(rest.parsed, s)
 		}
 	}
