@@ -236,3 +236,22 @@ func TestFirstApplyLooksAtABucketThatIsOpenAlready(t *testing.T) {
 		})
 	}
 }
+
+func TestStoreWithNoBucketPolicies(t *testing.T) {
+	s := newScene(t, moto...).inBucket()
+	key := s.withKey()
+	s.createBucket()
+	s.allowACLs()
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		if strings.HasSuffix(call.Action, "BucketPolicy") {
+			call.Refuse(w, http.StatusNotImplemented, "NotImplemented", "This store has no policies")
+		}
+		return strings.HasSuffix(call.Action, "BucketPolicy")
+	})
+	refused := s.irsad("apply")
+	s.wroteNothing()
+	s.irsad("apply", "--public-by", "acl").succeeds()
+	refused.fails("has no bucket policies", "--public-by acl")
+	s.publishes(key.ID)
+	s.irsad("destroy", "--yes").succeeds("gives no key")
+}

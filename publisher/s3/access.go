@@ -71,6 +71,8 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	switch {
 	case b.ByACL:
 		access, err = b.planACL(ctx, block)
+	case policy.isUnsupported:
+		err = fmt.Errorf("the store of the bucket %s has no bucket policies; pass --public-by acl, or make the documents readable yourself and pass --public-by none", b.Name)
 	case b.DistributionARN != "":
 		access, err = b.planPrivate(ctx, policy, block)
 	default:
@@ -217,8 +219,8 @@ func isBlocked(err error) bool {
 
 func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {
 	out, err := b.Client.GetBucketPolicy(ctx, &awss3.GetBucketPolicyInput{Bucket: &b.Name})
-	if hasCode(err, "NoSuchBucketPolicy") {
-		return bucketPolicy{Version: "2012-10-17"}, nil
+	if hasCode(err, "NoSuchBucketPolicy", "NotImplemented") {
+		return bucketPolicy{Version: "2012-10-17", isUnsupported: hasCode(err, "NotImplemented")}, nil
 	}
 	if err != nil {
 		return bucketPolicy{}, fmt.Errorf("read the policy of the bucket %s: %w", b.Name, err)

@@ -62,6 +62,8 @@ type bucketPolicy struct {
 	Statement []json.RawMessage `json:"Statement"`
 
 	parsed []statement
+	// isUnsupported is whether the store has no such thing.
+	isUnsupported bool
 }
 
 func parsePolicy(text string) (bucketPolicy, error) {
