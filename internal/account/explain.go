@@ -146,6 +146,8 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 		return "; another account has this bucket name, so choose another --bucket"
 	case "InvalidViewerCertificate":
 		return "; --cloudfront-certificate must be issued, unexpired, and for the domain in --issuer-url"
+	case "DistributionAlreadyExists":
+		return "; apply again in a minute, and if the distribution was deleted by hand, delete its origin access control first"
 	case "CNAMEAlreadyExists":
 		return "; another distribution has this domain: if that one leads to this bucket, use --public-by none --cloudfront-id ID in place of --cloudfront"
 	case "AccessControlListNotSupported":

@@ -20,15 +20,16 @@ const (
 )
 
 // Create makes the access control, if it is missing, and the distribution, whose ID it returns.
-func (f Front) Create(ctx context.Context) (string, error) {
+// former is the ID of the one that it replaces, or "".
+func (f Front) Create(ctx context.Context, former string) (string, error) {
 	control, err := f.ensureControl(ctx)
 	if err != nil {
 		return "", err
 	}
 	readOnly := []types.Method{types.MethodGet, types.MethodHead}
 	config := &types.DistributionConfig{
-		// The control's ID makes a second creation fail, yet lets one succeed after a teardown.
-		CallerReference: new(f.name() + "-" + control), Comment: new(f.name() + " s3://" + f.Bucket),
+		// These IDs make a second creation fail, yet let one succeed after a teardown or a deletion by hand.
+		CallerReference: new(f.name() + "-" + control + former), Comment: new(f.name() + " s3://" + f.Bucket),
 		HttpVersion: types.HttpVersionHttp2, IsIPV6Enabled: new(true),
 		DefaultCacheBehavior: &types.DefaultCacheBehavior{
 			ViewerProtocolPolicy: types.ViewerProtocolPolicyHttpsOnly, CachePolicyId: new(cachingOptimized),

@@ -108,7 +108,7 @@ func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision)
 	case front.Domain == "" && !p.isUnassigned() && (found == nil || found.DomainName != host):
 		return Step{Name: StepCloudFront, isAside: true, err: fmt.Errorf("no distribution of irsad's has the name %s, and CloudFront never gives a name twice. If it is one of yours, pass --public-by none --cloudfront-id ID in place of --cloudfront; if it was deleted, run `irsad destroy` at once, and start again with `irsad apply`", host)}
 	case found == nil:
-		return s.newDistributionStep(p, front)
+		return s.newDistributionStep(p, front, d.stored.Hosting.Distribution)
 	}
 
 	s.DistributionARN, d.next.Hosting.Distribution = found.ARN, found.ID
@@ -128,7 +128,7 @@ func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision)
 	return step
 }
 
-func (s *bucketSite) newDistributionStep(p *pass, front cdn.Front) Step {
+func (s *bucketSite) newDistributionStep(p *pass, front cdn.Front, former string) Step {
 	if front.Domain != "" && front.Certificate == "" {
 		return Step{Name: StepCloudFront, err: fmt.Errorf("a distribution for %s needs its certificate; request one from ACM in us-east-1, and pass its ARN as --cloudfront-certificate", front.Domain)}
 	}
@@ -137,7 +137,7 @@ func (s *bucketSite) newDistributionStep(p *pass, front cdn.Front) Step {
 	return Step{Name: StepCloudFront, Detail: "a new distribution for s3://" + s.Name, relocates: true, Changes: []Change{{
 		Action: Create, Resource: "distribution", Name: name, Details: []string{"+ origin access control", "+ origin s3://" + s.Name},
 		do: p.unlessLeaving(func(ctx context.Context) error {
-			id, err := front.Create(ctx)
+			id, err := front.Create(ctx, former)
 			if err == nil {
 				p.memory.distribution.Store(&id)
 			}
