@@ -79,3 +79,12 @@ func TestSilentAccountHoldsUpNoKey(t *testing.T) {
 	d.awaitMetric(`irsad_passes_total{result="failure"} 0`)
 	s.hasNoProvider()
 }
+
+func TestAccountRolesPolicyIsNotForTheCallersAccount(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--external-id", "platform")
+	s.withKey()
+	further := s.furtherAccount()
+	further.Restrict(s.permissions("account-role"))
+	s.irsad("apply").succeeds()
+	equal(t, "the provider exists", further.provider().Exists, true)
+}

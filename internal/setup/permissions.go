@@ -24,6 +24,9 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 	}
 	// IAM acts in the caller's own account only, so the wildcard grants no more.
 	anywhere := account.Account{Partition: account.Partition(s.aws.Region()), ID: cmp.Or(c.AccountID, "*")}
+	if role == policy.AccountRole {
+		anywhere.ID = "*" // --account-id is the caller's, and this policy is for the others
+	}
 	issuerName := iss.Name()
 	if s.isNamedByCloudFront() {
 		issuerName = "*" + cdn.DomainSuffix + iss.Path()
