@@ -212,3 +212,16 @@ func TestAdoptionDoesNotStripAnACL(t *testing.T) {
 	s.irsad("apply", "--public-by", "policy").succeeds("by bucket policy")
 	s.publishes(key.ID)
 }
+
+func TestRenderedPermissionsAreEnoughToAdopt(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"Cluster API", "Giant Swarm"} {
+		t.Run(name, func(t *testing.T) {
+			s, l := newScene(t, moto...), layouts[name]
+			key := s.withKey()
+			s.byHand(l, *s.jwksOf(key))
+			s.with("--issuer-url", s.issuer, "--adopt").Restrict(s.permissions("bootstrap"))
+			s.irsad("apply").succeeds("changed  documents").neverSays("not checked")
+		})
+	}
+}

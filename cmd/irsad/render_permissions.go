@@ -15,9 +15,13 @@ import (
 func (c *cli) renderPermissionsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "permissions", Short: "The least IAM policy that irsad needs with these settings"}
 	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap creates everything, daemon keeps it current, destroy removes it, and account-role is for a further account")
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
 		if role := policy.Role(*role); slices.Contains(policy.Roles(), role) {
-			return s.Permissions(role)
+			located, err := s.ForAdoption(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return located.Permissions(role)
 		}
 		return nil, fmt.Errorf("--for: %q must be one of %s", *role, policy.Roles())
 	}, config.Hosting, config.AWS, config.Trust, config.Ledger, config.Fleets)

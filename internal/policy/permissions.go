@@ -38,6 +38,8 @@ type Needs struct {
 	// Distribution is the ID of someone else's, which irsad invalidates.
 	Distribution            string
 	ReadsEncryption, Adopts bool
+	// MayFindACLs is whether an adoption leaves the Way open, and Traces whether it finds the Bucket through the Distribution.
+	MayFindACLs, Traces bool
 
 	ProviderARN string
 	// LeavesProvider is whether the one in the caller's account is someone else's to keep.
@@ -103,7 +105,7 @@ func (g *grants) allowS3(role Role, needs Needs) {
 	if ledger := needs.Ledger; ledger.Bucket != "" {
 		objects, buckets = append(slices.Clone(objects), s3ARN+ledger.Bucket+"/"+ledger.Key), slices.Compact(append(buckets, s3ARN+ledger.Bucket))
 	}
-	byACL := needs.Way == ledger.ByACL
+	byACL := needs.Way == ledger.ByACL || needs.MayFindACLs
 	g.allow("IrsadObjects", []string{"s3:GetObject", "s3:PutObject"}, objects...)
 	g.allow("IrsadDocuments", slices.Concat(when(byACL || needs.Adopts, "s3:GetObjectAcl"), when(byACL, "s3:PutObjectAcl"), when(role == Destroy || needs.Fleet, "s3:DeleteObject")), documents...)
 	// Without it, S3 answers 403 for an object that does not exist yet.
@@ -120,7 +122,7 @@ func bucketActions(role Role, needs Needs) []string {
 	if role == Destroy {
 		return slices.Concat(reads, when(opens, "s3:GetBucketTagging"), when(byStatement, "s3:PutBucketPolicy", "s3:DeleteBucketPolicy", "s3:PutBucketPublicAccessBlock"))
 	}
-	reads = append(reads, when(byACL || needs.Way == ledger.ByCloudFront && role == Bootstrap, "s3:GetBucketOwnershipControls")...)
+	reads = append(reads, when(byACL || needs.MayFindACLs || needs.Way == ledger.ByCloudFront && role == Bootstrap, "s3:GetBucketOwnershipControls")...)
 	if role == Daemon {
 		return reads
 	}
@@ -136,6 +138,7 @@ func (g *grants) allowCloudFront(role Role, needs Needs) {
 		g.allow("IrsadDistribution", []string{"cloudfront:CreateInvalidation"}, arn+"distribution/"+needs.Distribution)
 	}
 	if needs.Way != ledger.ByCloudFront {
+		g.allow("IrsadCloudFront", when(needs.Traces, "cloudfront:ListDistributions"), "*")
 		return
 	}
 	g.allow("IrsadDistribution", slices.Concat([]string{"cloudfront:GetDistribution", "cloudfront:CreateInvalidation"},

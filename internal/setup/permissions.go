@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/apiissuer"
 	"github.com/irsad/irsad/internal/cdn"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
@@ -46,8 +47,12 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 			bucket.Prefix = path.Join(c.Prefix, anyMember)
 		}
 		needs.Bucket, needs.Documents = c.Bucket, []string{bucket.DiscoveryKey(), bucket.JWKSKey()}
-		needs.Way, needs.Distribution = *cmp.Or(bucket.Way, new(ledger.ByPolicy)), c.CloudFrontID
+		needs.Way, needs.Distribution = *cmp.Or(bucket.Way, new(ledger.ByPolicy)), cmp.Or(c.CloudFrontID, s.tracedID)
 		needs.ReadsEncryption, needs.Adopts = c.Encryption == config.BucketDefault, c.Adopt
+		needs.MayFindACLs, needs.Traces = c.Adopt && bucket.Way == nil, s.tracedID != ""
+		if c.Adopt && bucket.FollowsJWKSPath { // the one other path that the known layouts have
+			needs.Documents = append(needs.Documents, path.Join(c.Prefix, apiissuer.JWKSPath))
+		}
 	}
 	if state.Bucket != "" && c.Hosts() && !c.Fleet.ClusterBuckets && s.store.S3IsAWS() {
 		needs.Ledger = policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)}
