@@ -166,3 +166,19 @@ func TestPlainHTTPBehindAProxy(t *testing.T) {
 	equal(t, "CA files", must(filepath.Glob(filepath.Join(stateDir, "ca.*"))), nil)
 	equal(t, "it has a metric of expiry", strings.Contains(d.get("/metrics").Body, "certificate_expiry"), false)
 }
+
+func TestACMEOrdersAtOnceForANewHost(t *testing.T) {
+	s := newScene(t, moto...).with("--no-iam")
+	s.serving(false)
+	s.withKey()
+	ca := s.withACME(s.address, acmeLifetime)
+	d := s.run("--issuer-url", "https://trial.example.com")
+	d.await("its certificate is stored", func() bool {
+		return strings.Contains(s.irsad("status", "--issuer-url", "https://trial.example.com").Stdout, "acme.json, until")
+	})
+	d.Stop()
+
+	d = s.run("--adopt")
+	equal(t, "names", s.awaitLeaf(d, s.address, nil).DNSNames, []string{acmeHost})
+	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 2})
+}

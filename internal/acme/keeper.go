@@ -85,7 +85,9 @@ func (k *keeper) step(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	isNewDirectory := s.Directory != k.Directory && !k.hasOrdered && s.Claim == ""
-	if s.isPaused() && !isNewDirectory || !k.MayOrder() {
+	// A pause that follows another host's certificate is not this one's.
+	isNewHost := s.Certificate != "" && s.certificate == nil && s.Attempts == 0 && !k.hasOrdered && !k.hadOwnCertificate
+	if s.isPaused() && !isNewDirectory && !isNewHost || !k.MayOrder() {
 		return 0, nil
 	}
 	return 0, k.renew(ctx, s)
