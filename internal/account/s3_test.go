@@ -17,3 +17,23 @@ func TestWhichEndpointsAreS3Itself(t *testing.T) {
 		}
 	}
 }
+
+func TestRegionOfEachFormOfHost(t *testing.T) {
+	for host, region := range map[string]string{
+		"oidc.s3.amazonaws.com":                         "",
+		"oidc.s3-eu-west-1.amazonaws.com":               "eu-west-1",
+		"oidc.s3.dualstack.cn-north-1.amazonaws.com.cn": "cn-north-1",
+		"oidc.s3.eusc-de-east-1.amazonaws.eu":           "eusc-de-east-1",
+		"oidc.s3-fips.us-gov-west-1.amazonaws.com":      "us-gov-west-1",
+		"oidc.s3-fips-us-gov-west-1.amazonaws.com":      "us-gov-west-1",
+		"oidc.s3-website-eu-west-1.amazonaws.com":       "eu-west-1",
+		"oidc.s3-website.eu-central-1.amazonaws.com":    "eu-central-1",
+	} {
+		if place, ok := ParseS3(host, "/prod"); !ok || place != (S3Place{Bucket: "oidc", Prefix: "prod", Region: region}) {
+			t.Errorf("%s: got %+v, want the region %q", host, place, region)
+		}
+	}
+	if place, ok := ParseS3("oidc.s3-fips.us-gov-west-1.amazonaws.com.example.com", ""); ok {
+		t.Errorf("a stranger's host leads to %+v", place)
+	}
+}
