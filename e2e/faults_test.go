@@ -26,14 +26,7 @@ func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
 		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
 			s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
 			key := s.withKey()
-			var calls atomic.Int32
-			s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
-				if int(calls.Add(1)) <= i {
-					return false
-				}
-				call.Refuse(w, http.StatusBadRequest, "Crash", "the test cut AWS off")
-				return true
-			})
+			s.cutOffAt(i)
 			s.irsad("apply").fails("the test cut AWS off")
 			if s.provider().Exists {
 				s.publishes(key.ID)
@@ -133,4 +126,80 @@ func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {
 func (s *scene) hasObject(key string) bool {
 	_, err := s.S3.HeadObject(s.Context(), &s3.HeadObjectInput{Bucket: &s.name, Key: &key})
 	return err == nil
+}
+
+// cutOffAt refuses the call of this number, and all after it.
+func (s *scene) cutOffAt(number int) {
+	var calls atomic.Int32
+	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		if int(calls.Add(1)) <= number {
+			return false
+		}
+		call.Refuse(w, http.StatusBadRequest, "Crash", "the test cut AWS off")
+		return true
+	})
+}
+
+func newCloudFrontScene(t *testing.T) (*scene, *lab.SigningKey) {
+	t.Helper()
+	s := newScene(t, moto...).inBucket().with("--cloudfront", "--issuer-ca", theLab.CA.File)
+	return s, s.withKey()
+}
+
+func TestCloudFrontIsMadeOnceAfterACrashAtAnyCall(t *testing.T) {
+	probe, _ := newCloudFrontScene(t)
+	probe.irsad("apply").succeeds()
+
+	for i, at := range probe.Calls() {
+		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
+			s, key := newCloudFrontScene(t)
+			s.cutOffAt(i)
+			s.irsad("apply").fails("the test cut AWS off")
+
+			s.Intercept(nil)
+			s.applyBehindCloudFront()
+			s.publishes(key.ID)
+			state := s.accountState()
+			equal(t, "providers", state.Providers, []string{s.ProviderARN(s.issuer)})
+			equal(t, "distributions and controls", s.cdnParts(), []int{1, 1})
+			equal(t, "statements", strings.Count(state.Policy, `"Sid"`), 1)
+			s.irsad("plan", "--detailed-exitcode").succeeds()
+		})
+	}
+}
+
+// TestDestroyFinishesAfterACrashAtAnyCall also shows that keys never go while a provider remains.
+func TestDestroyFinishesAfterACrashAtAnyCall(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"bucket kept": nil, "bucket deleted": {"--delete-bucket"}} {
+		destroy := append([]string{"destroy", "--yes"}, flags...)
+		t.Run(name, func(t *testing.T) {
+			probe, _ := newCloudFrontScene(t)
+			probe.applyBehindCloudFront()
+			probe.Calls()
+			probe.irsad(destroy...).succeeds()
+
+			for i, at := range probe.Calls() {
+				t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
+					s, key := newCloudFrontScene(t)
+					s.applyBehindCloudFront()
+					s.cutOffAt(i)
+					s.irsad(destroy...).fails("the test cut AWS off")
+					if s.provider().Exists {
+						s.publishes(key.ID)
+					}
+
+					s.Intercept(nil)
+					s.irsad(destroy...).succeeds()
+					want := accountState{Distributions: "[0 0][]"}
+					if flags == nil {
+						want.Buckets, want.Objects, want.Block = []string{s.name}, []string{ledgerKey, "keys.json"}, "{true true true}"
+						equal(t, "stored keys", decode[jwks](t, s.object("keys.json")).ids(), nil)
+					}
+					equal(t, "the account", s.accountState(), want)
+					s.irsad(destroy...).succeeds("no changes made")
+				})
+			}
+		})
+	}
 }
