@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -289,4 +290,18 @@ func TestDestroyMakesUpForALostInvalidation(t *testing.T) {
 	s.irsad("destroy", "--yes", "--force").fails("AWS had a bad moment")
 	s.irsad("destroy", "--yes", "--force").succeeds("gives no key")
 	s.publishes()
+}
+
+func TestDaemonForFurtherAccountsAloneDoesNotUndoDestroy(t *testing.T) {
+	s := newScene(t, moto...).inBucket().with("--external-id", "platform", "--no-iam")
+	s.withKey()
+	further := s.furtherAccount()
+	d := s.run("--interval", "200ms").awaitUpToDate()
+	d.Signal(syscall.SIGSTOP)
+	done := s.irsad("destroy", "--yes", "--delete-bucket")
+	d.Signal(syscall.SIGCONT)
+	done.succeeds()
+	d.await("it stops, or starts anew", func() bool { return strings.Contains(d.Output(), "was destroyed") || further.provider().Exists })
+	further.hasNoProvider()
+	equal(t, "buckets", s.accountState().Buckets, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // ErrDestroyed means that a teardown has begun or ended, which only a person's apply undoes.
@@ -63,6 +64,15 @@ func (p *pass) checkNotTornDown(ctx context.Context) error {
 	if p.memory.hadProvider.Load() && p.identify(ctx) {
 		if state, err := p.providerAt(p.AWS.IAM(), p.result.ProviderARN).Read(ctx); err == nil && !state.Exists {
 			return errDestroyed
+		}
+	}
+	if i := slices.IndexFunc(p.Accounts, func(a *Account) bool { return a.isSettled.Load() }); i >= 0 && p.NoIAM {
+		ctx, cancel := context.WithTimeout(ctx, accountTime)
+		defer cancel()
+		if provider, err := p.providerIn(ctx, p.Accounts[i].Other); err == nil {
+			if state, err := provider.Read(ctx); err == nil && !state.Exists {
+				return errDestroyed
+			}
 		}
 	}
 	return nil
