@@ -57,6 +57,16 @@ func TestBadValuesAreNamed(t *testing.T) {
 		{"s3", "mode=s4", "mode"},
 		{"s3", "interval=0s", "interval"},
 		{"s3", "serve.ingress.enabled=true", "mode is not serve"},
+		{"serve", "s3.cloudFront.enabled=true", "mode is not s3"},
+		{"cloudfront", "s3.publicBy=acl", "takes no s3.publicBy"},
+		{"cloudfront", "s3.cloudFront.distributionID=E2QWRUHAPOMQZL", "choose one"},
+		{"s3", "s3.cloudFront.distributionID=E2QWRUHAPOMQZL", "address as issuerURL"},
+		{"cloudfront", "issuerURL=", "your domain as issuerURL"},
+		{"cloudfront", "s3.prefix=test", "must be s3.prefix"},
+		{"cloudfront", "s3.cloudFront.certificateARN=arn:aws:acm:eu-west-1:111122223333:certificate/ID", "us-east-1"},
+		{"cloudfront", "iam.accountRoles={irsad}", "accountRoles"},
+		{"cloudfront", "iam.enabled=false,issuerURL=https://oidc.internal/prod", "issuerURL needs a public"},
+		{"s3", "iam.externalID=platform", "set iam.accountRoles"},
 		{"s3", "apiServers={http://10.0.0.1}", "apiServers"},
 		{"job", "canary.roleARN=arn:aws:iam::111122223333:role/c", "canary.roleARN"},
 		{"s3-irsa", "aws.existingSecret=x", "aws.roleARN and aws.existingSecret"},
@@ -92,6 +102,16 @@ func TestChartPublishesToS3(t *testing.T) {
 	equal(t, "client IDs", s.provider().ClientIDs, []string{awkward})
 	contains(t, s.object("prod/"+ledgerKey), `"cluster_name": "prod"`, s.provider().Thumbprints[0])
 	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
+}
+
+func TestChartPassesNoDefaultThatTheLedgerMayOverrule(t *testing.T) {
+	needs(t, "helm")
+	unset := helmTemplate(t, "a", "s3-irsa").succeeds(`audience: "sts.amazonaws.com"`)
+	set := helmTemplate(t, "a", "s3-irsa", "--set", "s3.publicBy=acl,audiences={amazonaws.com},jwksPath=openid/v1/jwks").succeeds(`audience: "amazonaws.com"`)
+	for _, variable := range []string{"IRSAD_PUBLIC_BY", "IRSAD_AUDIENCE", "IRSAD_JWKS_PATH"} {
+		unset.neverSays(variable)
+		set.succeeds(variable)
+	}
 }
 
 // TestChartServesAndNeedsEachRule does the whole job with the chart's RBAC, and then without each rule.

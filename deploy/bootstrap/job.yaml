@@ -145,16 +145,12 @@ spec:
               value: "/etc/irsad/aws/config"
             - name: AWS_SHARED_CREDENTIALS_FILE
               value: "/etc/irsad/aws/credentials"
-            - name: IRSAD_AUDIENCE
-              value: "sts.amazonaws.com"
             - name: IRSAD_BUCKET
               value: "REPLACE_BUCKET"
             - name: IRSAD_CONFIGMAP
               value: "default/boilerplate-oidc-trust-policy"
             - name: IRSAD_KEY_RETENTION
               value: "25h"
-            - name: IRSAD_PUBLIC_BY
-              value: "policy"
             - name: IRSAD_REGION
               value: "REPLACE_REGION"
             - name: IRSAD_WAIT

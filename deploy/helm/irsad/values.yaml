@@ -20,14 +20,26 @@ apiServers: []
 issuerURL: ""
 # PEM of the issuer's CA, if that is private and not irsad's own.
 issuerCA: ""
-audiences: [sts.amazonaws.com]
+# With none: sts.amazonaws.com, but an adopted provider keeps its own. Pods get the first.
+audiences: []
+# Below the issuer URL. Defaults to keys.json, but an issuer in a bucket keeps the one that it has.
+jwksPath: ""
 
 s3:
   bucket: ""
   prefix: ""
   allowPublicPolicy: false
-  # policy, or none behind a CDN of your own.
-  publicBy: policy
+  # policy, acl, or none behind a CDN of your own. Defaults to the way that the issuer has, else policy.
+  publicBy: ""
+  # sse-s3, or bucket for the bucket's default. Defaults to what keeps the documents readable.
+  encryption: ""
+  cloudFront:
+    # Keep the bucket private, behind a distribution that irsad creates.
+    enabled: false
+    # For a domain of your own in issuerURL: its ACM certificate, in us-east-1.
+    certificateARN: ""
+    # Or a distribution of your own, at issuerURL, which irsad only invalidates.
+    distributionID: ""
 
 serve:
   # A kubernetes.io/tls Secret. With none of it, acme and plainHTTP, the replicas share a CA of irsad's own.
@@ -63,6 +75,9 @@ iam:
   # false leaves the provider to someone else.
   enabled: true
   thumbprints: []
+  # Also keep a provider in the account of each of these roles, by assuming it.
+  accountRoles: []
+  externalID: ""
 
 configMap:
   enabled: true

@@ -195,8 +195,6 @@ spec:
             capabilities: {drop: [ALL]}
           args: ["run"]
           env:
-            - name: IRSAD_AUDIENCE
-              value: "sts.amazonaws.com"
             - name: IRSAD_BUCKET
               value: "REPLACE_BUCKET"
             - name: IRSAD_CONFIGMAP
@@ -209,8 +207,6 @@ spec:
               value: "info"
             - name: IRSAD_METRICS_LISTEN
               value: ":9090"
-            - name: IRSAD_PUBLIC_BY
-              value: "policy"
             - name: IRSAD_REGION
               value: "REPLACE_REGION"
           ports:

@@ -6,6 +6,9 @@
   "IRSAD_API_SERVER" (join "," $v.apiServers)
   "IRSAD_ISSUER_URL" $v.issuerURL
   "IRSAD_AUDIENCE" (join "," $v.audiences)
+  "IRSAD_JWKS_PATH" $v.jwksPath
+  "IRSAD_ACCOUNT_ROLE" (join "," $v.iam.accountRoles)
+  "IRSAD_EXTERNAL_ID" $v.iam.externalID
   "IRSAD_THUMBPRINT" (join "," $v.iam.thumbprints)
   "IRSAD_KEY_RETENTION" $v.keyRetention
   "IRSAD_REGION" $v.aws.region
@@ -23,7 +26,9 @@
   {{- $_ := merge $env (dict "IRSAD_NO_CANARY" (not $v.canary.enabled) "IRSAD_CANARY_ROLE_ARN" $v.canary.roleARN) }}
 {{- end }}
 {{- if eq $v.mode "s3" }}
-  {{- $_ := merge $env (dict "IRSAD_BUCKET" $v.s3.bucket "IRSAD_PREFIX" $v.s3.prefix "IRSAD_PUBLIC_BY" $v.s3.publicBy "IRSAD_ALLOW_PUBLIC_POLICY" $v.s3.allowPublicPolicy) }}
+  {{- $_ := merge $env (dict "IRSAD_BUCKET" $v.s3.bucket "IRSAD_PREFIX" $v.s3.prefix "IRSAD_PUBLIC_BY" $v.s3.publicBy "IRSAD_ALLOW_PUBLIC_POLICY" $v.s3.allowPublicPolicy "IRSAD_ENCRYPTION" $v.s3.encryption) }}
+  {{- $cdn := $v.s3.cloudFront }}
+  {{- $_ := merge $env (dict "IRSAD_CLOUDFRONT" $cdn.enabled "IRSAD_CLOUDFRONT_CERTIFICATE" $cdn.certificateARN "IRSAD_CLOUDFRONT_ID" $cdn.distributionID) }}
 {{- end }}
 {{- if eq $v.mode "serve" }}
   {{- $_ := merge $env (dict "IRSAD_LISTEN" ":8443" "IRSAD_STATE" (printf "secret://%s/%s-state" .Release.Namespace (include "irsad.name" .))) }}

@@ -46,6 +46,10 @@ labels:
 {{- (urlParse .Values.issuerURL).hostname -}}
 {{- end }}
 
+{{- define "irsad.audience" -}}
+{{- .Values.audiences | default (list "sts.amazonaws.com") | first -}}
+{{- end }}
+
 {{- define "irsad.scheme" -}}
 {{- ternary "http" "https" .Values.serve.plainHTTP -}}
 {{- end }}
@@ -61,6 +65,8 @@ labels:
 {{- $serve := eq $v.mode "serve" -}}
 {{- $none := eq $v.mode "none" -}}
 {{- $w := $v.webhook -}}
+{{- $cdn := $v.s3.cloudFront -}}
+{{- $forAWS := or $v.iam.enabled $v.iam.accountRoles -}}
 {{- range list
   (list (and $none (not $w.enabled) (not $v.admissionPolicy.enabled)) "mode is none, so there is nothing to install; set webhook.enabled or admissionPolicy.enabled")
   (list (and $w.watchConfigMap (not $w.enabled)) "webhook.watchConfigMap is set, but only the webhook reads the ConfigMap; set webhook.enabled")
@@ -72,11 +78,18 @@ labels:
   (list (and (or $w.enabled (not $none)) (not $v.image.repository)) "image.repository is required: the registry path that you pushed irsad's image to")
   (list (and $s3 (not $v.s3.bucket)) "s3.bucket is required when mode is s3")
   (list (and $s3 (not $v.aws.region)) "aws.region is required when mode is s3, as it is part of the issuer URL")
-  (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
+  (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL) (not $cdn.enabled)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
   (list (and (not $s3) (or $v.s3.bucket $v.s3.prefix)) "s3.bucket or s3.prefix is set, but mode is not s3")
+  (list (and (not $s3) (or $cdn.enabled $cdn.distributionID $v.s3.encryption)) "s3.cloudFront or s3.encryption is set, but mode is not s3")
+  (list (and $cdn.enabled $v.s3.publicBy) "s3.cloudFront.enabled keeps the bucket private, so it takes no s3.publicBy; remove one of them")
+  (list (and $cdn.enabled $cdn.distributionID) "s3.cloudFront.enabled creates a distribution, and s3.cloudFront.distributionID names one of yours; choose one")
+  (list (and $cdn.distributionID (not $v.issuerURL)) "s3.cloudFront.distributionID needs the distribution's address as issuerURL")
+  (list (and $cdn.certificateARN (not (and $cdn.enabled $v.issuerURL))) "s3.cloudFront.certificateARN needs s3.cloudFront.enabled, and your domain as issuerURL")
+  (list (and $cdn.enabled $v.issuerURL (ne (trimAll "/" (urlParse $v.issuerURL).path) (trimAll "/" $v.s3.prefix))) "the distribution serves the bucket from its root, so the path of issuerURL must be s3.prefix")
+  (list (and $v.iam.externalID (not $v.iam.accountRoles)) "iam.externalID does nothing alone; set iam.accountRoles")
   (list (and (not $s3) (not $none) (not $v.issuerURL)) "issuerURL is required unless mode is s3")
-  (list (and $v.iam.enabled (regexMatch "^https://[^/]*:" $v.issuerURL)) "issuerURL has a port, but STS fetches from 443 only; remove it")
-  (list (and $v.iam.enabled (regexMatch "^https://([^./]+|[0-9.]+|kubernetes[.]default|[^/]+[.](localhost|local|internal|svc))(/|$)" $v.issuerURL)) "issuerURL needs a public host name, as STS fetches it from the internet")
+  (list (and $forAWS (regexMatch "^https://[^/]*:" $v.issuerURL)) "issuerURL has a port, but STS fetches from 443 only; remove it")
+  (list (and $forAWS (regexMatch "^https://([^./]+|[0-9.]+|kubernetes[.]default|[^/]+[.](localhost|local|internal|svc))(/|$)" $v.issuerURL)) "issuerURL needs a public host name, as STS fetches it from the internet")
   (list (and $s3 (not $v.issuerURL) (not (regexMatch "^[a-z]+(-[a-z]+)+-[0-9]+$" $v.aws.region))) "aws.region must be a region's code, such as eu-west-1")
   (list (regexMatch "(^|/)[.][.]?(/|$)" $v.s3.prefix) "s3.prefix has a . or .. part; remove it")
   (list (and (has "none" $v.iam.thumbprints) (gt (len $v.iam.thumbprints) 1)) "iam.thumbprints is both none and a list; choose one")

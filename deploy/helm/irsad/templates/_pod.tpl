@@ -9,7 +9,7 @@
   projected:
     sources:
       # A day, so that irsad can still publish a key that the cluster has begun to sign with.
-      - serviceAccountToken: {path: token, audience: {{ first .Values.audiences | toJson }}, expirationSeconds: 86400}
+      - serviceAccountToken: {path: token, audience: {{ include "irsad.audience" . | toJson }}, expirationSeconds: 86400}
 {{- end }}
 {{- with .Values.serve.tlsSecret }}
 - name: tls

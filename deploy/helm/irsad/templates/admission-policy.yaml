@@ -9,7 +9,7 @@
   | replace "${LABELS}" (include "irsad.labels" $policy | fromYaml | toJson)
   | replace "${PREFIX}" (print $i.annotationPrefix "/" | toJson | toJson)
   | replace "${MOUNT_PATH}" ($i.tokenMountPath | toJson | toJson)
-  | replace "${AUDIENCE}" (first .Values.audiences | toJson | toJson)
+  | replace "${AUDIENCE}" (include "irsad.audience" . | toJson | toJson)
   | replace "${REGION}" ($i.region | default .Values.aws.region | toJson | toJson)
   | replace "${EXPIRATION}" (int64 $i.tokenExpiration | quote)
   | replace "${REGIONAL_STS}" (quote $i.regionalSTS)

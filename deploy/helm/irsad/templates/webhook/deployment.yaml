@@ -13,7 +13,7 @@
   "IRSAD_LOG_LEVEL" .Values.logLevel
   "IRSAD_AWS_DEFAULT_REGION" ($i.region | default .Values.aws.region)
   "IRSAD_STS_REGIONAL_ENDPOINT" $i.regionalSTS
-  "IRSAD_TOKEN_AUDIENCE" (first .Values.audiences)
+  "IRSAD_TOKEN_AUDIENCE" (include "irsad.audience" .)
   "IRSAD_TOKEN_EXPIRATION" (int64 $i.tokenExpiration)
   "IRSAD_TOKEN_MOUNT_PATH" $i.tokenMountPath
   "IRSAD_ANNOTATION_PREFIX" $i.annotationPrefix
