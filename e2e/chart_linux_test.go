@@ -106,8 +106,8 @@ func TestChartPublishesToS3(t *testing.T) {
 
 func TestChartPassesNoDefaultThatTheLedgerMayOverrule(t *testing.T) {
 	needs(t, "helm")
-	unset := helmTemplate(t, "a", "s3-irsa").succeeds(`audience: "sts.amazonaws.com"`)
-	set := helmTemplate(t, "a", "s3-irsa", "--set", "s3.publicBy=acl,audiences={amazonaws.com},jwksPath=openid/v1/jwks").succeeds(`audience: "amazonaws.com"`)
+	unset := helmTemplate(t, "a", "s3-irsa").succeeds("audience: sts.amazonaws.com")
+	set := helmTemplate(t, "a", "s3-irsa", "--set", "s3.publicBy=acl,audiences={amazonaws.com},jwksPath=openid/v1/jwks").succeeds("audience: amazonaws.com")
 	for _, variable := range []string{"IRSAD_PUBLIC_BY", "IRSAD_AUDIENCE", "IRSAD_JWKS_PATH"} {
 		unset.neverSays(variable)
 		set.succeeds(variable)
@@ -220,7 +220,7 @@ func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
 	needs(t, "helm")
 	dir := theLab.Dir()
 	outcome{lab.Run(theLab.Env(), "../scripts/manifests", dir), t}.succeeds()
-	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/files/policy.yaml"} {
+	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/files/policy.yaml", "cluster-api/clusterresourceset.yaml", "cluster-api/clusterclass-patch-no-files.yaml"} {
 		equal(t, name+" against `make manifests`", deployed(name), string(read(filepath.Join(dir, name))))
 	}
 }

@@ -1,0 +1,21 @@
+# Installs the webhook, and no issuer, in each labelled Cluster of this namespace. Removing the label uninstalls it.
+apiVersion: addons.cluster.x-k8s.io/v1alpha1
+kind: HelmChartProxy
+metadata:
+  name: irsad-injection
+  namespace: "${NAMESPACE}"
+spec:
+  clusterSelector:
+    matchLabels: {irsad.dev/issuer: enabled}
+  repoURL: "${IRSAD_CHART_REPOSITORY}"
+  chartName: irsad
+  version: "${IRSAD_VERSION}"
+  releaseName: irsad
+  namespace: irsad
+  options:
+    install: {createNamespace: true}
+  valuesTemplate: |
+    mode: none
+    image: {repository: "${IRSAD_IMAGE_REPOSITORY}", tag: "${IRSAD_VERSION}"}
+    injection: {region: "${AWS_REGION}"}
+    webhook: {enabled: true}
