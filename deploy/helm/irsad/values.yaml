@@ -71,6 +71,24 @@ serve:
     apiVersion: gateway.networking.k8s.io/v1alpha2
     parentRefs: []
 
+# On Cluster API's management cluster: an issuer for each Cluster labelled irsad.dev/issuer=enabled,
+# at NAMESPACE/NAME below the bucket's prefix or issuerURL. configMap and canary then apply in each of those.
+fleet:
+  enabled: false
+  # Take only Clusters whose namespace has these labels, such as "tier in (prod,staging)".
+  namespaceSelector: ""
+  maxPerNamespace: 20
+  # IAM's quota of providers in an account. irsad warns from four fifths of it.
+  providerQuota: 100
+  # Routine passes that may begin in a second.
+  rate: 10
+  # Publish in each AWSCluster's s3Bucket, by ACL, in place of s3.bucket. It needs s3.allowPublicPolicy.
+  clusterBuckets: false
+  # That of Cluster API's AWS provider, for its static identities.
+  providerNamespace: capa-system
+  # s3://BUCKET[/PREFIX] for the ledgers. Defaults to s3.bucket, or else to Secrets in the release's namespace.
+  state: ""
+
 iam:
   # false leaves the provider to someone else.
   enabled: true

@@ -31,7 +31,13 @@
   {{- $_ := merge $env (dict "IRSAD_CLOUDFRONT" $cdn.enabled "IRSAD_CLOUDFRONT_CERTIFICATE" $cdn.certificateARN "IRSAD_CLOUDFRONT_ID" $cdn.distributionID) }}
 {{- end }}
 {{- if eq $v.mode "serve" }}
-  {{- $_ := merge $env (dict "IRSAD_LISTEN" ":8443" "IRSAD_STATE" (printf "secret://%s/%s-state" .Release.Namespace (include "irsad.name" .))) }}
+  {{- $_ := set $env "IRSAD_LISTEN" ":8443" }}
+{{- end }}
+{{- $_ := set $env "IRSAD_STATE" (include "irsad.state" .) }}
+{{- if $v.fleet.enabled }}
+  {{- $f := $v.fleet }}
+  {{- $_ := merge $env (dict "IRSAD_FLEET" true "IRSAD_NAMESPACE_SELECTOR" $f.namespaceSelector "IRSAD_CLUSTER_BUCKETS" $f.clusterBuckets "IRSAD_PROVIDER_NAMESPACE" $f.providerNamespace) }}
+  {{- $_ := merge $env (dict "IRSAD_MAX_PER_NAMESPACE" (int $f.maxPerNamespace) "IRSAD_PROVIDER_QUOTA" (int $f.providerQuota) "IRSAD_FLEET_RATE" (int $f.rate)) }}
 {{- end }}
 {{- if $v.serve.tlsSecret }}
   {{- $_ := merge $env (dict "IRSAD_TLS_CERT" "/etc/irsad/tls/tls.crt" "IRSAD_TLS_KEY" "/etc/irsad/tls/tls.key") }}

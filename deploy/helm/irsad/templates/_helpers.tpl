@@ -46,6 +46,15 @@ labels:
 {{- (urlParse .Values.issuerURL).hostname -}}
 {{- end }}
 
+{{/* Empty where the ledger goes beside the documents. */}}
+{{- define "irsad.state" -}}
+{{- if .Values.fleet.state -}}
+{{- .Values.fleet.state -}}
+{{- else if or (eq .Values.mode "serve") .Values.fleet.clusterBuckets -}}
+{{- printf "secret://%s/%s-state" .Release.Namespace (include "irsad.name" .) -}}
+{{- end -}}
+{{- end }}
+
 {{- define "irsad.audience" -}}
 {{- .Values.audiences | default (list "sts.amazonaws.com") | first -}}
 {{- end }}
@@ -66,6 +75,7 @@ labels:
 {{- $none := eq $v.mode "none" -}}
 {{- $w := $v.webhook -}}
 {{- $cdn := $v.s3.cloudFront -}}
+{{- $f := $v.fleet -}}
 {{- $forAWS := or $v.iam.enabled $v.iam.accountRoles -}}
 {{- range list
   (list (and $none (not $w.enabled) (not $v.admissionPolicy.enabled)) "mode is none, so there is nothing to install; set webhook.enabled or admissionPolicy.enabled")
@@ -76,7 +86,15 @@ labels:
   (list (contains "PRIVATE KEY" $w.caBundle) "webhook.caBundle holds a private key; give the certificate alone")
   (list (eq (int $w.port) (int $w.metricsPort)) "webhook.port and webhook.metricsPort are the same; change one")
   (list (and (or $w.enabled (not $none)) (not $v.image.repository)) "image.repository is required: the registry path that you pushed irsad's image to")
-  (list (and $s3 (not $v.s3.bucket)) "s3.bucket is required when mode is s3")
+  (list (and (not $f.enabled) (or $f.namespaceSelector $f.clusterBuckets $f.state)) "fleet.namespaceSelector, fleet.clusterBuckets and fleet.state do nothing alone; set fleet.enabled")
+  (list (and $f.enabled (not (or $s3 $serve))) "fleet.enabled needs a place for the documents; use mode s3 or serve")
+  (list (and $f.enabled (eq $v.workload "job")) "workload is job, but a fleet has to watch its Clusters; use workload deployment")
+  (list (and $f.enabled (or $v.clusterName $v.apiServers)) "in a fleet each cluster's name and keys come from the management cluster; remove clusterName and apiServers")
+  (list (and $f.enabled (hasSuffix "ledger.json" $v.jwksPath)) "jwksPath would open the fleet's ledgers too; use another, such as keys.json")
+  (list (and $f.clusterBuckets (or $serve $v.s3.bucket $v.s3.prefix $v.s3.publicBy $v.issuerURL $cdn.enabled)) "fleet.clusterBuckets is a way to host of its own; use mode s3, and remove s3.bucket, s3.prefix, s3.publicBy, s3.cloudFront and issuerURL")
+  (list (and $f.clusterBuckets (not $v.s3.allowPublicPolicy)) "fleet.clusterBuckets enables ACLs on buckets that hold nodes' secrets; read what that means in the manual, and set s3.allowPublicPolicy")
+  (list (and $f.state (not $v.aws.region)) "fleet.state is a bucket, which needs its region; set aws.region")
+  (list (and $s3 (not $v.s3.bucket) (not $f.clusterBuckets)) "s3.bucket is required when mode is s3")
   (list (and $s3 (not $v.aws.region)) "aws.region is required when mode is s3, as it is part of the issuer URL")
   (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL) (not $cdn.enabled)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
   (list (and (not $s3) (or $v.s3.bucket $v.s3.prefix)) "s3.bucket or s3.prefix is set, but mode is not s3")

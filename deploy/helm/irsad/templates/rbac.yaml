@@ -1,4 +1,4 @@
-{{- if ne .Values.mode "none" -}}
+{{- if and (ne .Values.mode "none") (not .Values.fleet.enabled) -}}
 {{- /* The JWKS needs no rule: Kubernetes lets every ServiceAccount read it. */ -}}
 {{- $name := include "irsad.name" . -}}
 {{- $roles := list (dict "kind" "ClusterRole" "name" (include "irsad.globalName" .) "rules" (list
