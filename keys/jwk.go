@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-jose/go-jose/v4"
 )
@@ -15,6 +16,9 @@ const maxJWKSEntries = 4 * maxPerType
 
 // ErrEmpty means that a JWKS is well formed, and lists no key.
 var ErrEmpty = errors.New(`is a JWKS with no keys; "keys" needs at least one`)
+
+// go-jose reads RSA of at most 4,096 bits by default, so irsad could not read back a larger key that it had written.
+func init() { jose.MaxRSAModulusBits = max(jose.MaxRSAModulusBits, maxRSABits) }
 
 // MarshalJSON returns the key as a JWK, with the members that kube-apiserver gives it.
 func (k Key) MarshalJSON() ([]byte, error) {
@@ -125,12 +129,35 @@ func parseEntries(data []byte) ([]jwksEntry, error) {
 // publishers label every key RS256.
 func parseJWK(data []byte) (jwksEntry, error) {
 	var jwk jose.JSONWebKey
-	if err := jwk.UnmarshalJSON(data); err != nil {
-		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%w); %s", err, usableTypes)
+	data, wasPrivate := publicMembers(data)
+	if err := jwk.UnmarshalJSON(data); errors.Is(err, jose.ErrUnsupportedKeyType) {
+		return jwksEntry{}, fmt.Errorf("is not a usable JWK: its type or curve is unknown, or it has more than %d bits; %s", maxRSABits, usableTypes)
+	} else if err != nil {
+		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%.200v); %s", err, usableTypes)
 	}
 	if jwk.Use != "" && jwk.Use != "sig" {
 		return jwksEntry{}, errors.New(`is not for signatures: its "use" is not "sig"; remove it`)
 	}
 	key, err := newKey(jwk.Public().Key, jwk.KeyID)
-	return jwksEntry{key: key, named: jwk.KeyID != "", private: !jwk.IsPublic()}, err
+	return jwksEntry{key: key, named: jwk.KeyID != "", private: wasPrivate}, err
+}
+
+// publicMembers takes the private half out of a JWK. go-jose would check it, and
+// a stranger's JWKS could make that take minutes.
+func publicMembers(jwk []byte) (public []byte, wasPrivate bool) {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(jwk, &members) != nil {
+		return jwk, false
+	}
+	count := len(members)
+	for _, name := range []string{"d", "p", "q", "dp", "dq", "qi"} {
+		// Some libraries write a public key's as null.
+		wasPrivate = wasPrivate || !slices.Contains([]string{"", "null", `""`}, string(members[name]))
+		delete(members, name)
+	}
+	if len(members) == count {
+		return jwk, false
+	}
+	public, _ = json.Marshal(members) // it was read as JSON above
+	return public, wasPrivate
 }

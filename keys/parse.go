@@ -65,6 +65,8 @@ func parseBlock(block textfile.Block) (Key, error) {
 		return Key{}, errors.New("is an SSH key, which Kubernetes cannot sign with; name the service-account key")
 	case err != nil || len(rest) > 0:
 		return Key{}, errors.New("is truncated or damaged; copy the file again, whole")
+	case len(block.Bytes) > textfile.MaxKeySize:
+		return Key{}, fmt.Errorf("is too large for a key; the limit is RSA of %d bits", maxRSABits)
 	default:
 		return Key{}, errors.New("is not a key or certificate of a usable type; " + usableTypes)
 	}
@@ -78,6 +80,9 @@ func publicHalf(der []byte) (crypto.PublicKey, bool) {
 	}
 	if certificate, err := x509.ParseCertificate(der); err == nil {
 		return certificate.PublicKey, true
+	}
+	if len(der) > textfile.MaxKeySize {
+		return nil, false
 	}
 	if private, err := x509.ParsePKCS1PrivateKey(der); err == nil {
 		return private.Public(), true

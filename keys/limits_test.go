@@ -1,0 +1,29 @@
+package keys_test
+
+import (
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"math/big"
+	"testing"
+
+	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/keys"
+)
+
+func rsaOfBits(bits int) []byte {
+	modulus := new(big.Int).SetBit(big.NewInt(1), bits-1, 1)
+	return []byte(block("PUBLIC KEY", x509.MarshalPKCS1PublicKey(&rsa.PublicKey{N: modulus, E: 65537})))
+}
+
+// A key that is written but cannot be read would make the ledger count as damaged.
+func TestLargeRSAKeyIsReadBack(t *testing.T) {
+	for _, bits := range []int{4097, 8192, 16384} {
+		key, again := testkeys.Must(keys.Parse(rsaOfBits(bits))).Keys()[0], keys.Key{}
+		if err := json.Unmarshal(testkeys.Must(json.Marshal(key)), &again); err != nil || again != key {
+			t.Errorf("%d bits: %v", bits, err)
+		}
+	}
+	_, err := keys.Parse(rsaOfBits(16385))
+	wantError(t, err, "the limit is 16384")
+}
