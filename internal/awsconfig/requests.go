@@ -1,10 +1,7 @@
 package awsconfig
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/textfile"
+	"github.com/irsad/irsad/internal/yamlfile"
 )
 
 // A request is what irsad takes from one of OpenShift's CredentialsRequests.
@@ -60,19 +58,22 @@ func readRequestFile(file string) (requests []request, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(textfile.Normalize(data))); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return requests, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s; mend the YAML, and indent with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		found, err := requestsIn(document.Content[0], file, true)
+	return parseRequests(data, file)
+}
+
+func parseRequests(data []byte, file string) (requests []request, err error) {
+	documents, err := yamlfile.Documents(data, "mend the YAML, and indent with spaces")
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range documents {
+		found, err := requestsIn(document, file, true)
 		if err != nil {
 			return nil, err
 		}
 		requests = append(requests, found...)
 	}
+	return requests, nil
 }
 
 func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []request, err error) {
@@ -81,7 +82,7 @@ func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []reques
 		Items []yaml.Node
 	}
 	if node.Tag != "!!null" && node.Decode(&object) != nil {
-		return nil, fmt.Errorf("line %d: is not a Kubernetes object, or has a key twice; check that this is the right file", node.Line)
+		return nil, fmt.Errorf("line %d: is not a Kubernetes object; check that this is the right file", node.Line)
 	}
 	if object.Kind == "CredentialsRequest" {
 		return parseRequest(node, file)
@@ -115,7 +116,7 @@ func parseRequest(node *yaml.Node, file string) ([]request, error) {
 		}
 	}
 	if err := node.Decode(&object); err != nil {
-		return nil, fmt.Errorf("line %d: the CredentialsRequest's spec has a field of the wrong type, or a key twice; mend it", node.Line)
+		return nil, fmt.Errorf("line %d: the CredentialsRequest's spec has a field of the wrong type; mend it", node.Line)
 	}
 	spec := object.Spec
 	r := request{origin: fmt.Sprintf("%s, line %d", file, node.Line), roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN)}

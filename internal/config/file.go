@@ -1,10 +1,8 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/irsad/irsad/internal/textfile"
+	"github.com/irsad/irsad/internal/yamlfile"
 )
 
 type file struct {
@@ -36,18 +35,13 @@ func readFile(path string, settings []setting) (file, error) {
 	if err != nil {
 		return f, fmt.Errorf("config file %s: %w", path, err)
 	}
-	root, err := parseYAML(textfile.Normalize(data))
+	root, err := parseYAML(data)
 	if err != nil {
 		return f, fmt.Errorf("config file %s: %w", path, err)
 	}
 
-	var seen []*yaml.Node
 	for pair := range slices.Chunk(root.Content, 2) {
-		key := pair[0]
-		if i := slices.IndexFunc(seen, func(k *yaml.Node) bool { return k.Value == key.Value }); i >= 0 {
-			return f, f.errorAt(key, fmt.Errorf("%s is already set on line %d; keep one, with a list if it takes several values", key.Value, seen[i].Line))
-		}
-		seen = append(seen, key)
+		key := yamlfile.Resolve(pair[0])
 		items, err := itemsOf(key.Value, pair[1], settings)
 		if err != nil {
 			return f, f.errorAt(key, err)
@@ -60,24 +54,16 @@ func readFile(path string, settings []setting) (file, error) {
 }
 
 // parseYAML returns the file's one mapping, which is empty for an empty file.
-func parseYAML(text []byte) (*yaml.Node, error) {
-	root := &yaml.Node{}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf("%s; write each setting as `key: value`, and indent with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
-		case document.Content[0].Tag == "!!null":
-		case root.Kind != 0:
-			return nil, fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", document.Line)
-		case document.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d: expected settings as `key: value`, with a space after the colon", document.Content[0].Line)
-		default:
-			root = document.Content[0]
-		}
+func parseYAML(data []byte) (*yaml.Node, error) {
+	switch documents, err := yamlfile.Documents(data, "write each setting as `key: value`, and indent with spaces"); {
+	case err != nil || len(documents) == 0:
+		return &yaml.Node{}, err
+	case documents[0].Kind != yaml.MappingNode:
+		return nil, fmt.Errorf("line %d: expected settings as `key: value`, with a space after the colon", documents[0].Line)
+	case len(documents) > 1:
+		return nil, fmt.Errorf("line %d: a second YAML document begins; keep all settings in one", documents[1].Line)
+	default:
+		return documents[0], nil
 	}
 }
 
@@ -96,7 +82,7 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 		return nil, errors.New("one config file cannot name another; remove the key")
 	}
 
-	items := []*yaml.Node{resolved(node)}
+	items := []*yaml.Node{yamlfile.Resolve(node)}
 	if items[0].Tag == "!!null" {
 		return nil, nil
 	}
@@ -104,18 +90,11 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 		items = slices.Clone(items[0].Content)
 	}
 	for j := range items {
-		if items[j] = resolved(items[j]); items[j].Kind != yaml.ScalarNode {
+		if items[j] = yamlfile.Resolve(items[j]); items[j].Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("%s takes a plain value, not a list or a map", name)
 		}
 	}
 	return items, nil
-}
-
-func resolved(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }
 
 func nearest(name string, settings []setting) string {

@@ -143,7 +143,13 @@ func RefuseFileContent(origin, text string) error {
 	return nil
 }
 
+// maxValues bounds the work of dropping a list's repeats.
+const maxValues = 10_000
+
 func (c *Config) set(s setting, inputs []input) error {
+	if len(inputs) > maxValues {
+		return fmt.Errorf("%s: has more than the limit of 10,000 values; remove some", inputs[maxValues].origin)
+	}
 	for _, in := range inputs {
 		if err := RefuseFileContent(in.origin, in.text); err != nil {
 			return err

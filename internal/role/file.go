@@ -1,20 +1,25 @@
 package role
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/textfile"
+	"github.com/irsad/irsad/internal/yamlfile"
 )
 
-const inlineKey = "inline-policy"
+const (
+	inlineKey = "inline-policy"
+
+	maxRoles = 10_000
+	// maxValues is more ServiceAccounts than a trust policy has room for.
+	maxValues = 1000
+)
 
 // ReadFile reads a YAML file of roles. Its errors leave naming the file to the caller.
 func ReadFile(path string) (specs []Spec, err error) {
@@ -22,16 +27,21 @@ func ReadFile(path string) (specs []Spec, err error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := entriesIn(textfile.Normalize(data))
+	return parseFile(data, filepath.Dir(path))
+}
+
+func parseFile(data []byte, dir string) (specs []Spec, err error) {
+	entries, err := entriesIn(data)
 	if err != nil {
 		return nil, err
 	}
+	earlier := roster{names: map[string]bool{}, annotations: map[cluster.ObjectName]string{}}
 	for _, entry := range entries {
-		spec, err := parseEntry(entry, filepath.Dir(path))
+		spec, err := parseEntry(entry, dir)
 		if err != nil {
 			return nil, err
 		}
-		if err := spec.checkAgainst(specs); err != nil {
+		if err := earlier.add(spec); err != nil {
 			return nil, fmt.Errorf("line %d: %w", entry.Line, err)
 		}
 		specs = append(specs, spec)
@@ -39,14 +49,12 @@ func ReadFile(path string) (specs []Spec, err error) {
 	return specs, unless(len(specs) > 0, errors.New("has no role; list them under the key roles"))
 }
 
-func entriesIn(text []byte) (entries []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		document, err := nextDocument(decoder)
-		if errors.Is(err, io.EOF) {
-			return entries, nil
-		} else if err != nil {
-			return nil, err
-		}
+func entriesIn(data []byte) (entries []*yaml.Node, err error) {
+	documents, err := yamlfile.Documents(data, "mend the YAML: indent with spaces, and quote what starts with *")
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range documents {
 		pairs, err := pairsOf(document, "must have the key roles, with a list of them")
 		if err != nil {
 			return nil, err
@@ -58,6 +66,7 @@ func entriesIn(text []byte) (entries []*yaml.Node, err error) {
 			entries = append(entries, itemsOf(p.value)...)
 		}
 	}
+	return entries, unless(len(entries) <= maxRoles, errors.New("has more than the limit of 10,000 roles; split the file"))
 }
 
 func parseEntry(entry *yaml.Node, dir string) (Spec, error) {
@@ -105,6 +114,8 @@ func (s *Spec) setField(field Field, p pair) error {
 	switch {
 	case isNull(p.value):
 		return fmt.Errorf("line %d: %s has no value; give it one, or remove the key", p.key.Line, field.Name)
+	case len(items) > maxValues:
+		return fmt.Errorf("line %d: %s has more than the limit of 1,000 values, and no role has room for them; split the role", p.key.Line, field.Name)
 	case len(items) != 1 && !field.repeats:
 		return fmt.Errorf("line %d: %s takes one value, not a list", p.key.Line, field.Name)
 	}
@@ -140,16 +151,26 @@ func (s *Spec) setInline(node *yaml.Node) error {
 	return nil
 }
 
-func (s *Spec) checkAgainst(earlier []Spec) error {
-	for _, other := range earlier {
-		if strings.EqualFold(other.name, s.name) {
-			return fmt.Errorf("the role %s is there twice; join the two, or rename one", s.name)
+// A roster is what a file's roles have taken so far.
+type roster struct {
+	// names are in lower case, as IAM ignores it.
+	names       map[string]bool
+	annotations map[cluster.ObjectName]string
+}
+
+func (r roster) add(s Spec) error {
+	if r.names[strings.ToLower(s.name)] {
+		return fmt.Errorf("the role %s is there twice; join the two, or rename one", s.name)
+	}
+	r.names[strings.ToLower(s.name)] = true
+	if s.roleOnly {
+		return nil
+	}
+	for _, name := range serviceAccountsOf(s.subjects) {
+		if other, isTaken := r.annotations[name]; isTaken {
+			return fmt.Errorf("%s has the role %s already, and its annotation can name only one; set role-only on one of them", name, other)
 		}
-		for _, name := range serviceAccountsOf(s.subjects) {
-			if !s.roleOnly && !other.roleOnly && slices.Contains(serviceAccountsOf(other.subjects), name) {
-				return fmt.Errorf("%s has the role %s already, and its annotation can name only one; set role-only on one of them", name, other.name)
-			}
-		}
+		r.annotations[name] = s.name
 	}
 	return nil
 }

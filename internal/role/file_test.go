@@ -71,7 +71,7 @@ func TestMistakesInFilesAreNamed(t *testing.T) {
 		api + "  policy-arn: ReadOnly":                   `line 3: policy-arn "ReadOnly": must be`,
 		api + "  permissions-boundary:":                  "line 3: permissions-boundary has no value",
 		api + "  path: [a, b]":                           "takes one value",
-		api + "  path: a\n  path: b":                     "line 4: mapping key",
+		api + "  path: a\n  path: b":                     "line 4: path is already set on line 3",
 		api + "  tag: {irsad.dev/managed: a}":            "kept for AWS or for irsad",
 		api + "  max-session-duration: 13h":              "from 1h to 12h",
 		api + "  policy-file: absent.json":               "check the path",

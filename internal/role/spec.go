@@ -92,7 +92,7 @@ func (s *Spec) AddServiceAccount(text string) error {
 	if _, err := cluster.ParseObjectName(strings.NewReplacer("*", "x", "?", "x").Replace(text)); err != nil {
 		return err
 	}
-	s.subjects = union(s.subjects, []string{subjectOf(text)})
+	s.subjects = including(s.subjects, subjectOf(text))
 	return nil
 }
 
@@ -101,7 +101,7 @@ func subjectOf(serviceAccount string) string {
 }
 
 func (s *Spec) addPolicyARN(text string) error {
-	s.permissions.PolicyARNs = union(s.permissions.PolicyARNs, []string{text})
+	s.permissions.PolicyARNs = including(s.permissions.PolicyARNs, text)
 	return unless(policyARN.MatchString(text), errPolicyARN)
 }
 
@@ -214,6 +214,14 @@ func unless(holds bool, err error) error {
 
 func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// including is union for one item, and a list that is sorted already.
+func including(sorted []string, item string) []string {
+	if i, isThere := slices.BinarySearch(sorted, item); !isThere {
+		return slices.Insert(sorted, i, item)
+	}
+	return sorted
 }
 
 func without(all, some []string) []string {

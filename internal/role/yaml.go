@@ -1,42 +1,17 @@
 package role
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/irsad/irsad/internal/yamlfile"
 )
 
 type pair struct{ key, value *yaml.Node }
-
-// nextDocument returns one that is safe to walk: decoding it refuses repeated
-// keys, and aliases that loop or multiply.
-func nextDocument(decoder *yaml.Decoder) (*yaml.Node, error) {
-	var document yaml.Node
-	err := decoder.Decode(&document)
-	if err == nil {
-		err = document.Decode(new(any))
-	}
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil, err
-	case err != nil:
-		cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "").Replace(err.Error())
-		return nil, fmt.Errorf("%.300s; mend the YAML: indent with spaces, and quote what starts with *", cause)
-	}
-	return document.Content[0], nil
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
@@ -46,7 +21,7 @@ func itemsOf(node *yaml.Node) (items []*yaml.Node) {
 		return []*yaml.Node{node}
 	}
 	for _, item := range node.Content {
-		items = append(items, resolve(item))
+		items = append(items, yamlfile.Resolve(item))
 	}
 	return items
 }
@@ -60,22 +35,28 @@ func pairsOf(node *yaml.Node, otherwise string) ([]pair, error) {
 
 // merged returns a mapping's own pairs, and those that << brings and it lacks.
 func merged(mapping *yaml.Node) (pairs []pair) {
-	var inherited []pair
-	for both := range slices.Chunk(mapping.Content, 2) {
-		if both[0].Tag != "!!merge" {
-			pairs = append(pairs, pair{resolve(both[0]), resolve(both[1])})
-			continue
+	isSet := map[string]bool{}
+	var add func(*yaml.Node)
+	add = func(node *yaml.Node) {
+		var bases []*yaml.Node
+		for both := range slices.Chunk(node.Content, 2) {
+			switch key, value := yamlfile.Resolve(both[0]), yamlfile.Resolve(both[1]); {
+			case key.Tag == "!!merge" && areMappings(itemsOf(value)):
+				bases = itemsOf(value)
+			case !isSet[key.Value]:
+				isSet[key.Value], pairs = true, append(pairs, pair{key, value})
+			}
 		}
-		for _, base := range itemsOf(resolve(both[1])) {
-			inherited = append(inherited, merged(base)...)
+		for _, base := range bases {
+			add(base)
 		}
 	}
-	for _, p := range inherited {
-		if !slices.ContainsFunc(pairs, func(own pair) bool { return own.key.Value == p.key.Value }) {
-			pairs = append(pairs, p)
-		}
-	}
+	add(mapping)
 	return pairs
+}
+
+func areMappings(nodes []*yaml.Node) bool {
+	return !slices.ContainsFunc(nodes, func(node *yaml.Node) bool { return node.Kind != yaml.MappingNode })
 }
 
 // assignmentsOf turns a mapping into items of the form KEY=VALUE.
