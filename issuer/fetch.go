@@ -20,6 +20,7 @@ import (
 const (
 	fetchTimeout    = 5 * time.Second // STS gives up after this
 	maxDocumentSize = 1 << 20
+	maxHeaderSize   = 64 << 10
 )
 
 // ErrUnreachable means that the issuer's host gave no HTTP answer in time.
@@ -150,9 +151,10 @@ func (i Issuer) get(ctx context.Context, t Trust, address string) (answer, error
 	// A bare transport follows no redirect. The request carries no secret, so it
 	// can go out before the chain is judged; nothing of the answer is used until then.
 	transport := &http.Transport{
-		Proxy:             http.ProxyFromEnvironment,
-		DisableKeepAlives: true,
-		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // judge verifies, against three sets of roots.
+		Proxy:                  http.ProxyFromEnvironment,
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: maxHeaderSize,
+		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // judge verifies, against three sets of roots.
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

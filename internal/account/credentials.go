@@ -36,10 +36,19 @@ func (s *Session) retrieve(ctx context.Context) (aws.Credentials, error) {
 	return (*s.credentials.Load()).Retrieve(ctx)
 }
 
-func sharedFilesDigest() [sha256.Size]byte {
+func sharedFiles() (settings, secrets string) {
+	return cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()),
+		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename())
+}
+
+func sharedFilesDigest() (digest [sha256.Size]byte) {
+	if checkFiles() != nil {
+		return digest
+	}
 	// A file that cannot be read counts as empty, as it does for the SDK.
-	settings, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
-	secrets, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()))
+	settingsFile, secretsFile := sharedFiles()
+	settings, _ := os.ReadFile(settingsFile)
+	secrets, _ := os.ReadFile(secretsFile)
 	return sha256.Sum256(slices.Concat(settings, []byte{0}, secrets))
 }
 

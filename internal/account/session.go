@@ -80,13 +80,16 @@ func NewSession(ctx context.Context, options Options) (*Session, error) {
 	}
 	s.credentials.Store(&loaded.Credentials)
 	s.config = loaded
-	s.config.HTTPClient = plainBodies{loaded.HTTPClient}
+	s.config.HTTPClient = plainBodies{boundedAnswers{loaded.HTTPClient}}
 	s.config.Credentials = aws.CredentialsProviderFunc(s.retrieve)
 	s.config.APIOptions = append(s.config.APIOptions, s.explainErrors)
 	return s, nil
 }
 
 func load(ctx context.Context, profile, region string) (aws.Config, error) {
+	if err := checkFiles(); err != nil {
+		return aws.Config{}, err
+	}
 	return config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(profile),
 		config.WithRegion(region),

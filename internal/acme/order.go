@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/acme"
+
+	"github.com/irsad/irsad/internal/bounded"
 )
 
 var errNoChallenge = errors.New("the CA does not offer the challenge tls-alpn-01")
@@ -49,7 +51,18 @@ func (m *Manager) httpClient() *http.Client {
 	for _, ca := range m.CAs {
 		roots.AddCert(ca)
 	}
-	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	return &http.Client{Transport: boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}}}
+}
+
+// A boundedTransport limits the CA's answers. The library does so for certificates alone.
+type boundedTransport struct{ *http.Transport }
+
+func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.Transport.RoundTrip(request)
+	if err == nil {
+		response.Body = bounded.NewBody(response.Body, bounded.MiB)
+	}
+	return response, err
 }
 
 // retryRequest covers a stale nonce or a hiccup. All else is for the backoff that replicas share.

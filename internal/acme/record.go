@@ -62,19 +62,27 @@ func (m *Manager) read(ctx context.Context) (s stored, err error) {
 	if s.snapshot, err = m.Store.Read(ctx); err != nil || !s.snapshot.Exists {
 		return s, err
 	}
-	if err = json.Unmarshal(s.snapshot.Data, &s.record); err == nil {
-		s.accountKey, err = parseKey(s.AccountKey)
-	}
-	if err == nil && s.Certificate != "" {
-		s.certificate, err = parseCertificate(s.Certificate)
-	}
-	if err != nil {
+	if err = s.decode(); err != nil {
 		return stored{}, fmt.Errorf("the ACME state %s is damaged (%w); delete it, and irsad makes a new account and certificate", m.Store, err)
 	}
 	if s.certificate != nil && s.certificate.Leaf.VerifyHostname(m.Host) != nil {
 		s.certificate = nil
 	}
 	return s, nil
+}
+
+// decode fills s from its snapshot.
+func (s *stored) decode() (err error) {
+	if len(s.snapshot.Data) > store.MaxSize {
+		return errors.New("it is larger than the limit of 1 MiB")
+	}
+	if err = json.Unmarshal(s.snapshot.Data, &s.record); err == nil {
+		s.accountKey, err = parseKey(s.AccountKey)
+	}
+	if err == nil && s.Certificate != "" {
+		s.certificate, err = parseCertificate(s.Certificate)
+	}
+	return err
 }
 
 func (m *Manager) write(ctx context.Context, s stored) error {

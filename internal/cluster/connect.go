@@ -131,7 +131,7 @@ func (c *Client) connected() (*connection, error) {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{
-		Transport: transport,
+		Transport: guardAnswers(transport),
 		CheckRedirect: func(*http.Request, []*http.Request) error {
 			return errors.New("it answered with a redirect, which irsad does not follow")
 		},
@@ -173,7 +173,7 @@ func load(options Options) (*rest.Config, Place, error) {
 		overrides.ClusterInfo.CertificateAuthorityData = pki.EncodeCertificates(authorities)
 	}
 
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(carefulRules{rules, options.Context}, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, Place{}, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE%s",

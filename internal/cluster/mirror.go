@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/irsad/irsad/internal/bounded"
 )
 
 const (
@@ -156,7 +158,8 @@ func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (strin
 	m.current.Store(true)
 	m.Watching(nil)
 
-	for decoder := json.NewDecoder(stream); ; {
+	events := bounded.NewBody(stream, maxObjectSize)
+	for decoder := json.NewDecoder(events); ; events.Renew() {
 		var event struct {
 			Type   string
 			Object struct {

@@ -19,6 +19,9 @@ type Terminal struct {
 	out io.Writer
 }
 
+// maxTyped ends the questions for a device that is no person, such as /dev/zero.
+const maxTyped = 64 << 10
+
 // NewTerminal returns none unless in is one: a script's pipe may never answer.
 func NewTerminal(in *os.File, out io.Writer) Terminal {
 	file, err := in.Stat()
@@ -26,7 +29,7 @@ func NewTerminal(in *os.File, out io.Writer) Terminal {
 	if err != nil || file.Mode()&os.ModeCharDevice == 0 || os.SameFile(file, null) {
 		return Terminal{}
 	}
-	return Terminal{bufio.NewReader(in), out}
+	return Terminal{bufio.NewReader(io.LimitReader(in, maxTyped)), out}
 }
 
 type question struct {

@@ -23,6 +23,9 @@ var ErrDamaged = errors.New("is damaged")
 
 // Decode reads a stored ledger. written is when the store received these bytes.
 func Decode(data []byte, written time.Time) (Ledger, error) {
+	if len(data) > textfile.MaxSize {
+		return Ledger{}, fmt.Errorf("%w (it is larger than the limit of 1 MiB)", ErrDamaged)
+	}
 	data = textfile.Normalize(data) // it may have been restored by hand
 	var head struct {
 		Version int `json:"version"`

@@ -27,6 +27,9 @@ func (f File) String() string { return f.Path }
 
 // Read implements Blob.
 func (f File) Read(context.Context) (Snapshot, error) {
+	if info, err := os.Stat(f.Path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
+		return Snapshot{}, fmt.Errorf("%s is a pipe, where irsad keeps a plain file; remove it", f.Path)
+	}
 	file, err := os.Open(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Snapshot{}, nil

@@ -22,12 +22,18 @@ const MaxSize = 1 << 20
 // Read returns the bytes of a file of at most MaxSize. Its errors leave naming
 // the file to the caller, who knows which setting it came from.
 func Read(path string) ([]byte, error) {
+	if file, err := os.Stat(path); err == nil && file.Mode().Type() == fs.ModeNamedPipe {
+		return readPipe(path, writerWait, contentWait)
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, explain(err)
 	}
 	defer f.Close()
+	return readAll(f)
+}
 
+func readAll(f *os.File) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
 	if err != nil {
 		return nil, explain(err)

@@ -32,7 +32,7 @@ type Token struct {
 // Parse does not say why it fails, as the library's reason may quote the token.
 func Parse(text string) (Token, error) {
 	if len(text) > maxLength {
-		return Token{}, errMalformed
+		return Token{}, errors.New("is longer than the limit of 20,000 characters, which is STS's")
 	}
 	signed, err := jose.ParseSignedCompact(strings.TrimSpace(text), []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.ES256, jose.ES384, jose.ES512})
 	if err != nil {
