@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/doctor"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/internal/textfile"
+	"github.com/irsad/irsad/internal/token"
 )
 
 // A Patient is doctor's own flags, as they were typed.
@@ -81,10 +83,11 @@ func readToken(file string) (string, error) {
 		file = "/dev/stdin"
 	}
 	data, err := textfile.Read(file)
-	if err != nil {
+	text, ambiguous := token.InFile(data)
+	if err = cmp.Or(err, ambiguous); err != nil {
 		return "", fmt.Errorf("--token-file %s: %w", file, err)
 	}
-	return strings.TrimSpace(string(textfile.Normalize(data))), nil
+	return text, nil
 }
 
 func (s *Setup) tools() doctor.Tools {

@@ -11,6 +11,6 @@ var remarkLine = regexp.MustCompile("(?m)^[ \t]*(#|//|```).*$")
 // JSON returns the text of data without its comment lines, and whether that
 // begins as a JSON object does. Line numbers stay as they were.
 func JSON(data []byte) (text []byte, isObject bool) {
-	text = remarkLine.ReplaceAll(unwrap(data), nil)
+	text = remarkLine.ReplaceAll(Unwrap(data), nil)
 	return text, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }

@@ -36,7 +36,7 @@ var (
 // Secret. Unlike encoding/pem it never passes over a damaged block: a caller
 // could not tell that from a block that was taken out on purpose.
 func PEM(data []byte) ([]Block, error) {
-	text := commentLine.ReplaceAll(unwrap(data), nil)
+	text := commentLine.ReplaceAll(Unwrap(data), nil)
 
 	var blocks []Block
 	for line := 1; ; {
@@ -101,8 +101,8 @@ func blockBody(text []byte) (body []byte, length int, err error) {
 	return body, end[1], nil
 }
 
-// unwrap undoes the base64 around a whole file.
-func unwrap(data []byte) []byte {
+// Unwrap is Normalize, but also undoes the base64 around a whole file.
+func Unwrap(data []byte) []byte {
 	text := Normalize(data)
 	if inner, err := decodeBase64(text); err == nil {
 		return Normalize(inner)
