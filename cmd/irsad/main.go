@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/daemon"
 	"github.com/irsad/irsad/internal/shell"
 )
@@ -56,7 +57,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	cause := strings.TrimSpace(shell.Printable(account.Plain(err)))
+	cause := strings.TrimSpace(shell.Printable(account.Plain(config.Conceal(err, args))))
 	fmt.Fprintln(stderr, "irsad:", cause)
 	daemon.ReportFailure(cause)
 	return int(exitFailure)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -33,7 +35,11 @@ func (s *Session) Refresh(ctx context.Context) {
 }
 
 func (s *Session) retrieve(ctx context.Context) (aws.Credentials, error) {
-	return (*s.credentials.Load()).Retrieve(ctx)
+	credentials, err := (*s.credentials.Load()).Retrieve(ctx)
+	if err != nil && strings.Contains(err.Error(), "parse failed of process output") { // the SDK goes on to quote it
+		err = errors.New("what credential_process printed is not shown, and is not JSON alone; have it print messages to stderr")
+	}
+	return credentials, err
 }
 
 func sharedFiles() (settings, secrets string) {

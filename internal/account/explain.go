@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -101,6 +102,9 @@ func actionOf(service, operation string) string {
 	return strings.ToLower(service) + ":" + operation
 }
 
+// expectedRequest is how a service may end its answer to a bad signature. It has the session token.
+var expectedRequest = regexp.MustCompile(`(?s)\s*The Canonical String for this request.*`)
+
 func explain(action string, err error) string {
 	if _, cause, ok := strings.Cut(err.Error(), noCredentials); ok {
 		if strings.Contains(cause, "AssumeRoleWithWebIdentity") {
@@ -112,7 +116,7 @@ func explain(action string, err error) string {
 	if !ok {
 		return fmt.Sprintf("%s got no answer (%v); check the network, and HTTPS_PROXY if there is a proxy", action, err)
 	}
-	said := refusal.ErrorCode() + ": " + strings.TrimSuffix(refusal.ErrorMessage(), ".")
+	said := refusal.ErrorCode() + ": " + strings.TrimSuffix(expectedRequest.ReplaceAllString(refusal.ErrorMessage(), ""), ".")
 	return fmt.Sprintf("AWS refused %s (%s)%s", action, said, fixFor(action, refusal, bucketRegion(err)))
 }
 

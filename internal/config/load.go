@@ -2,9 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -130,19 +128,6 @@ func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) (input
 	return inputs, nil
 }
 
-// fileContent matches PEM, JSON, or either in base64.
-var fileContent = regexp.MustCompile(`\S\s*\n\s*\S|-----BEGIN|^\s*(\{\s*"|LS0tLS1CRUdJ|eyJ[\w+/]{40}|MI[\w+/]{60})`)
-
-var errFileContent = errors.New("holds the content of a file, which is not shown as it may be secret; put that in a file, and give the file's path")
-
-// RefuseFileContent keeps a key that was pasted in place of a path out of error messages.
-func RefuseFileContent(origin, text string) error {
-	if fileContent.MatchString(text) {
-		return fmt.Errorf("%s: %w", origin, errFileContent)
-	}
-	return nil
-}
-
 // maxValues bounds the work of dropping a list's repeats.
 const maxValues = 10_000
 
@@ -151,7 +136,7 @@ func (c *Config) set(s setting, inputs []input) error {
 		return fmt.Errorf("%s: has more than the limit of 10,000 values; remove some", inputs[maxValues].origin)
 	}
 	for _, in := range inputs {
-		if err := RefuseFileContent(in.origin, in.text); err != nil {
+		if err := in.checkShowable(); err != nil {
 			return err
 		}
 		if err := s.value.set(in.text); err != nil {
