@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -44,7 +45,10 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 	flags.StringVar(&o.As, "as", "", "the `FORM`: file, secret, patch for a workload, or subscription for OLM (default: file, or secret for a CredentialsRequest)")
 	flags.StringVar(&o.Secret, "secret", "", "the Secret's `NAMESPACE/NAME`")
 	flags.StringVar(&o.Key, "secret-key", awsconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
-	flags.StringSliceVar(&o.Containers, "container", nil, "the `NAME` of a container to patch; repeats")
+	flags.Func("container", "the `NAME` of a container to patch; repeats", func(names string) error {
+		o.Containers = append(o.Containers, strings.Split(names, ",")...) // pflag's lists drop all after a line end
+		return nil
+	})
 	flags.StringVar(&o.MountPath, "mount-path", awsconfig.DefaultMountPath, "the Secret's `DIR` in the container")
 	flags.StringVar(&o.TokenPath, "token-path", "", "the token's `FILE` in the container (default: OpenShift's for the audience openshift, else the webhook's)")
 	flags.StringVar(&o.ChainRoleARN, "chain-role-arn", "", "the `ARN` of a role to assume in turn, as in another account")

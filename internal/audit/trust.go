@@ -25,7 +25,7 @@ func newTrustCase(r *role, p *provider, kind Kind) trustCase {
 }
 
 func readIt(r *role) string {
-	return "read it yourself: aws iam get-role --role-name " + shell.Quote(r.Name) + " --query Role.AssumeRolePolicyDocument"
+	return "read it yourself: aws iam get-role --role-name=" + shell.Quote(r.Name) + " --query Role.AssumeRolePolicyDocument"
 }
 
 func (c trustCase) rewrite(n int) string {

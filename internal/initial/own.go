@@ -56,7 +56,7 @@ func explainManaged(own string, err error, c config.Config) error {
 	case errors.Is(err, errPrivate):
 		return fmt.Errorf("this managed cluster signs as %.300q, which STS cannot fetch from and you cannot change. No tool can help: STS looks only at the address in the token, never at a copy of the keys. %s", own, wayOut)
 	case errors.Is(err, errSlash):
-		return fmt.Errorf("this managed cluster's issuer ends in a slash, which irsad does not take; if it is public, register it yourself: aws iam create-open-id-connect-provider --url %s --client-id-list %s", shell.Quote(own), shell.Quote(c.Audiences[0]))
+		return fmt.Errorf("this managed cluster's issuer ends in a slash, which irsad does not take; if it is public, register it yourself: aws iam create-open-id-connect-provider --url %s --client-id-list=%s", shell.Quote(own), shell.Quote(c.Audiences[0]))
 	}
 	return fmt.Errorf("this managed cluster signs as %s, which could not be read as STS would: %w. If only this machine's network is in the way, run this elsewhere; if the issuer is private, no tool can help. %s", own, err, wayOut)
 }

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/irsad/irsad/internal/ledger"
 )
@@ -71,6 +72,15 @@ func (g *grants) allow(sid string, actions []string, resources ...string) {
 	}
 }
 
+// literals keeps IAM from finding a variable or a wildcard in a role's path.
+func literals(arns []string) (escaped []string) {
+	escape := strings.NewReplacer("$", "${$}", "*", "${*}", "?", "${?}")
+	for _, arn := range arns {
+		escaped = append(escaped, escape.Replace(arn))
+	}
+	return escaped
+}
+
 func when(holds bool, actions ...string) []string {
 	if holds {
 		return actions
@@ -84,7 +94,7 @@ func Permissions(role Role, needs Needs) ([]byte, error) {
 	if role != AccountRole {
 		g.allowS3(role, needs)
 		g.allowCloudFront(role, needs)
-		g.allow("IrsadOtherAccounts", []string{"sts:AssumeRole"}, needs.AccountRoles...)
+		g.allow("IrsadOtherAccounts", []string{"sts:AssumeRole"}, literals(needs.AccountRoles)...)
 	}
 	g.allow("IrsadProvider", providerActions(role, needs), needs.ProviderARN)
 	g.allow("IrsadRolesThatTrustIt", when(role == Destroy || role == AccountRole, "iam:ListRoles"), "*")
