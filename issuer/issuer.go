@@ -92,11 +92,13 @@ func parseURL(raw string) (*url.URL, error) {
 
 func checkHost(parsed *url.URL) error {
 	host := parsed.Hostname()
-	_, notIP := netip.ParseAddr(host)
+	address, notIP := netip.ParseAddr(host)
 	port, badPort := strconv.ParseUint(parsed.Port(), 10, 16)
 	switch {
 	case host != strings.ToLower(host):
 		return fmt.Errorf("has capitals in its host, and IAM compares case; use %s", strings.ToLower(host))
+	case address.Zone() != "":
+		return errors.New("has an address with a zone, which means nothing on another machine; remove the % and what follows")
 	case notIP != nil && !hostName.MatchString(host):
 		return errors.New("has no valid host name; use letters, digits, hyphens and dots")
 	case strings.HasSuffix(parsed.Host, ":"), parsed.Port() != "" && (badPort != nil || port == 0):

@@ -93,3 +93,13 @@ func TestJWKSIsSortedAndStable(t *testing.T) {
 		t.Errorf("reads back as %v, %v", read, err)
 	}
 }
+
+// A zone may hold quotes and wildcards, and is spelt differently in a URL and in an ARN.
+func TestAddressWithAZoneIsRefused(t *testing.T) {
+	if _, err := New("https://[2001:db8::1%25*]", "keys.json"); err == nil || !strings.Contains(err.Error(), "zone") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := New("https://[2001:db8::1]", "keys.json"); err != nil {
+		t.Error(err)
+	}
+}
