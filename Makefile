@@ -9,7 +9,7 @@ WITH_LAB := PATH="$$(scripts/lab-path)"
 # The binary is static, and tests build with the same setting to share its cache.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-long soak bench lint manifests dist
+.PHONY: build run demo test test-long soak fuzz bench lint manifests dist
 
 build:
 	go build -ldflags '-s -w -X main.release=$(VERSION)' -o bin/irsad ./cmd/irsad
@@ -35,6 +35,10 @@ test-long:
 
 soak:
 	go test -count=1 -timeout 0 ./internal/reconcile -run '^TestModel$$' -histories=100000
+
+# FUZZTIME is for each target. FUZZ=PEM runs only those of that name.
+fuzz:
+	@scripts/fuzz '$(or $(FUZZTIME),15s)' '$(FUZZ)' $(FUZZFLAGS)
 
 # BENCH=Webhook runs only those of that name.
 bench:
