@@ -3,6 +3,8 @@ package keys_test
 import (
 	"crypto/rsa"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/json"
 	"math/big"
 	"testing"
@@ -26,4 +28,18 @@ func TestLargeRSAKeyIsReadBack(t *testing.T) {
 	}
 	_, err := keys.Parse(rsaOfBits(16385))
 	wantError(t, err, "the limit is 16384")
+}
+
+func TestOversizedPrivateKeyIsNotChecked(t *testing.T) {
+	prime := new(big.Int).SetBit(big.NewInt(1), 16400, 1)
+	inner := testkeys.Must(asn1.Marshal([]*big.Int{new(big.Int), big.NewInt(15), big.NewInt(3), big.NewInt(3), prime, prime}))
+	wrapped := testkeys.Must(asn1.Marshal(struct {
+		Version   int
+		Algorithm pkix.AlgorithmIdentifier
+		Key       []byte
+	}{0, pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 1}}, inner}))
+	for _, der := range [][]byte{inner, wrapped} {
+		_, err := keys.Parse([]byte(block("PRIVATE KEY", der)))
+		wantError(t, err, "too large for a key")
+	}
 }

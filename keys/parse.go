@@ -65,7 +65,7 @@ func parseBlock(block textfile.Block) (Key, error) {
 		return Key{}, errors.New("is an SSH key, which Kubernetes cannot sign with; name the service-account key")
 	case err != nil || len(rest) > 0:
 		return Key{}, errors.New("is truncated or damaged; copy the file again, whole")
-	case len(block.Bytes) > textfile.MaxKeySize:
+	case textfile.IsOversizedKey(block.Bytes):
 		return Key{}, fmt.Errorf("is too large for a key; the limit is RSA of %d bits", maxRSABits)
 	default:
 		return Key{}, errors.New("is not a key or certificate of a usable type; " + usableTypes)
@@ -81,7 +81,7 @@ func publicHalf(der []byte) (crypto.PublicKey, bool) {
 	if certificate, err := x509.ParseCertificate(der); err == nil {
 		return certificate.PublicKey, true
 	}
-	if len(der) > textfile.MaxKeySize {
+	if textfile.IsOversizedKey(der) {
 		return nil, false
 	}
 	if private, err := x509.ParsePKCS1PrivateKey(der); err == nil {

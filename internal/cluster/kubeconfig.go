@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"cmp"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -61,13 +62,27 @@ func loadPipe(path string) (*clientcmdapi.Config, error) {
 
 // checkAliases spares the usual file, which has none, a second parse.
 func checkAliases(data []byte) error {
-	if !bytes.Contains(data, []byte("&")) || !bytes.Contains(data, []byte("*")) {
+	if !mayHaveAliases(data) {
 		return nil
 	}
 	if _, err := yamlfile.Documents(data, ""); !errors.As(err, new(*yamlfile.SyntaxError)) {
 		return err
 	}
 	return nil // client-go words that
+}
+
+func mayHaveAliases(data []byte) bool {
+	return bytes.Contains(data, []byte("&")) && bytes.Contains(data, []byte("*"))
+}
+
+// hasOversizedKey reads PEM as crypto/tls does.
+func hasOversizedKey(data []byte) bool {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if textfile.IsOversizedKey(block.Bytes) {
+			return true
+		}
+	}
+	return false
 }
 
 func checkNamedFiles(config *clientcmdapi.Config, context string) error {

@@ -53,6 +53,9 @@ func ConnectUntrusted(ctx context.Context, kubeconfig []byte, options Options) (
 }
 
 func parseUntrusted(kubeconfig []byte) (*rest.Config, error) {
+	if mayHaveAliases(kubeconfig) {
+		return nil, errors.New("has both & and *, as YAML's aliases do, which irsad takes from no tenant; write it out in full")
+	}
 	file, err := clientcmd.Load(kubeconfig)
 	if err != nil {
 		return nil, errors.New("is no kubeconfig") // the parser would quote it
@@ -68,6 +71,8 @@ func parseUntrusted(kubeconfig []byte) (*rest.Config, error) {
 		refused = "a credential plugin"
 	case user.TokenFile+user.ClientCertificate+user.ClientKey+server.CertificateAuthority != "":
 		refused = "the path of a file"
+	case hasOversizedKey(user.ClientKeyData):
+		refused = "a key of over 16384 bits"
 	case server.ProxyURL != "":
 		refused = "a proxy-url"
 	case server.InsecureSkipTLSVerify:

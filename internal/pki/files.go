@@ -6,7 +6,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/irsad/irsad/internal/textfile"
 )
@@ -80,7 +79,7 @@ func cleanPEM(data []byte) ([]byte, error) {
 	}
 	var clean []byte
 	for _, block := range blocks {
-		if strings.HasSuffix(block.Label, "PRIVATE KEY") && len(block.Bytes) > textfile.MaxKeySize {
+		if textfile.IsOversizedKey(block.Bytes) {
 			return nil, fmt.Errorf("%s is too large for a key; the limit is RSA of 16384 bits", block)
 		}
 		clean = append(clean, pem.EncodeToMemory(&pem.Block{Type: block.Label, Bytes: block.Bytes})...)

@@ -8,9 +8,6 @@ import (
 	"regexp"
 )
 
-// MaxKeySize holds the DER of a private RSA key of 16,384 bits. Checking a larger one can take minutes.
-const MaxKeySize = 10 << 10
-
 // A Block is one PEM block of a file.
 type Block struct {
 	Label string
