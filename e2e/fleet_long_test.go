@@ -121,7 +121,7 @@ func TestFleetInAWebRoot(t *testing.T) {
 	root := filepath.Join(theLab.Dir(), "www")
 	s.issuer = "https://" + ownDomain
 	s.Route(ownDomain, theLab.Serve(new(theLab.CA.Issue(ownDomain)), http.FileServer(http.Dir(root))))
-	f := s.with("--web-root", root, "--issuer-url", s.issuer+"/", "--state-dir", theLab.Dir()).managing(sharedManagement())
+	f := s.with("--web-root", root, "--issuer-url", s.issuer, "--state-dir", theLab.Dir()).managing(sharedManagement())
 	m, other := f.member("a", "prod").withKey().create(), f.member("b", "prod").withKey().create()
 	f.irsad("apply").fails("-kubeconfig does not exist yet")
 	role := m.roleFor("app", "shop/api")

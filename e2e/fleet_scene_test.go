@@ -138,7 +138,7 @@ type clusterMetadata struct {
 	UID         string
 	Finalizers  []string
 	Annotations struct {
-		Issuer   string `json:"irsad.dev/issuer"`
+		Issuer   string `json:"irsad.dev/issuer-url"`
 		Provider string `json:"irsad.dev/provider-arn"`
 		State    string `json:"irsad.dev/state"`
 		Failing  string `json:"irsad.dev/failing"`

@@ -10,13 +10,11 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-type fleetResults struct {
-	Members []struct {
-		Cluster  string
-		ExitCode int `json:"exit_code"`
-		Result   status
-		Skipped  string
-	}
+type memberResult struct {
+	Cluster  string
+	ExitCode int `json:"exit_code"`
+	Result   status
+	Skipped  string
 }
 
 func TestFleetFromLabelToDeletion(t *testing.T) {
@@ -60,12 +58,14 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 
 	f.Calls()
 	prod.irsad("status").succeeds("Ready.")
-	all := decode[fleetResults](t, f.irsad("status", "-o", "json").fails().Stdout).Members
+	all := decode[struct{ Members []memberResult }](t, f.irsad("status", "-o", "json").fails().Stdout).Members
+	all = slices.DeleteFunc(all, func(m memberResult) bool { return m.Skipped != "" }) // other tests' Clusters
 	equal(t, "statuses", fmt.Sprintln(all[0].Cluster, all[0].ExitCode, all[0].Result.Ready, all[1].Cluster, all[1].ExitCode, all[1].Result.IssuerURL), fmt.Sprintln(prod.id(), 0, true, namesake.id(), 1, namesake.issuer))
 	f.irsad("plan").fails("== "+prod.id(), "No changes.", "Failed: "+namesake.id())
 	f.irsad("keys", "list").fails(prod.key.ID, namesake.key.ID)
 	f.irsad("doctor").fails("== "+prod.id(), "== "+namesake.id())
-	prod.irsad("doctor", "--service-account", f.name+"/app", "--role-arn", role).exits(1, "first broken link")
+	prod.irsad("doctor", "--service-account", f.name+"/app", "--role-arn", role).succeeds("STS accepts the token")
+	prod.irsad("doctor", "--service-account", f.name+"/app", "--role-arn", theirs).exits(1, "first broken link")
 	f.irsad("keys", "revoke", liveOnly.ID, "--yes").fails("--member NAMESPACE/NAME")
 	f.wroteNothing()
 	d.awaitMetric(`irsad_fleet_clusters{state="ready"} 1`)

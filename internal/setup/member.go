@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/irsad/irsad/internal/account"
@@ -53,7 +52,7 @@ func (s *Setup) ForMember(ctx context.Context, m Member) (_ *Setup, err error) {
 		c.Prefix = path.Join(c.Prefix, place)
 	}
 	if c.IssuerURL != "" {
-		c.IssuerURL = strings.TrimSuffix(c.IssuerURL, "/") + "/" + place
+		c.IssuerURL += "/" + place
 	}
 	if c.WebRoot != "" {
 		c.WebRoot = filepath.Join(c.WebRoot, m.Name.Namespace, m.Name.Name)
