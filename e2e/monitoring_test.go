@@ -36,12 +36,13 @@ func TestDashboardAndAlertsUseMetricsThatExist(t *testing.T) {
 	d.await("a pass is counted", func() bool { return strings.Contains(d.get("/metrics").Body, "irsad_step_failing{") })
 	h := newSpace(t, sharedCluster()).startWebhook(labCertificate()...)
 	h.awaitMetric(`irsad_webhook_task_failing{task="certificate"} 0`)
-	metrics := d.get("/metrics").Body + h.get("/metrics").Body
+	manager := newFleet(t).run().awaitReady()
+	metrics := d.get("/metrics").Body + h.get("/metrics").Body + manager.get("/metrics").Body
 
 	dashboard := deployed("monitoring/dashboard.json")
 	for _, name := range regexp.MustCompile(`irsad_\w+`).FindAllString(dashboard+deployed("monitoring/alerts.yaml"), -1) {
 		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(metrics) {
-			t.Errorf("neither the daemon nor the webhook has the metric %s", name)
+			t.Errorf("no daemon or webhook has the metric %s", name)
 		}
 	}
 

@@ -78,6 +78,25 @@ groups:
           summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
           runbook: runbook.md#irsadkeyatlastcall
 
+  - name: irsad-fleet
+    rules:
+      # Longer than a new Cluster waits for its Secrets.
+      - alert: IrsadFleetClusterStuck
+        expr: sum without (state) (irsad_fleet_clusters{state=~"retrying|needs-person"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A Cluster's issuer is not in order.
+          runbook: runbook.md#irsadfleetclusterstuck
+
+      - alert: IrsadFleetNotWatching
+        expr: irsad_fleet_watching == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: irsad does not see changes on the management cluster, so new Clusters and keys wait.
+          runbook: runbook.md#irsadfleetnotwatching
+
   - name: irsad-webhook
     rules:
       - alert: IrsadPodsMissingRole

@@ -209,3 +209,33 @@ tests:
             exp_annotations:
               summary: The webhook's TLS certificate expires in less than 14 days.
               runbook: runbook.md#irsadwebhookcertificateexpiring
+
+  - name: a cluster that does not answer is no alert, but one that stays at fault is
+    interval: 1m
+    input_series:
+      - {series: 'irsad_fleet_clusters{job="fleet",state="published"}', values: 3x90}
+      - {series: 'irsad_fleet_clusters{job="fleet",state="retrying"}', values: 0x39 1x19 0x30}
+      - {series: 'irsad_fleet_clusters{job="fleet",state="needs-person"}', values: 0x59 1x30}
+    alert_rule_test:
+      - {eval_time: 69m, alertname: IrsadFleetClusterStuck, exp_alerts: []}
+      - eval_time: 71m
+        alertname: IrsadFleetClusterStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, job: fleet}
+            exp_annotations:
+              summary: A Cluster's issuer is not in order.
+              runbook: runbook.md#irsadfleetclusterstuck
+
+  - name: a watch may break for a moment
+    interval: 1m
+    input_series:
+      - {series: 'irsad_fleet_watching{job="fleet",resource="secrets"}', values: 0 0 1x3 0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: IrsadFleetNotWatching, exp_alerts: []}
+      - eval_time: 12m
+        alertname: IrsadFleetNotWatching
+        exp_alerts:
+          - exp_labels: {severity: warning, job: fleet, resource: secrets}
+            exp_annotations:
+              summary: irsad does not see changes on the management cluster, so new Clusters and keys wait.
+              runbook: runbook.md#irsadfleetnotwatching

@@ -138,7 +138,7 @@ func (c *cloudFront) configure(e *exchange, d *distribution, config distribution
 	case slices.ContainsFunc(config.Origins, lacksControl):
 		e.Refuse(e.w, http.StatusBadRequest, "InvalidOriginAccessControl", "The origin access control is not valid.")
 	default:
-		d.config, d.etag, d.readsLeft = config, newID(), 3
+		d.config, d.etag, d.readsLeft = config, newID(), 4
 		d.describe(e)
 		return true
 	}
