@@ -40,6 +40,40 @@ linters:
             - github.com/irsad/irsad/internal/owner
             - github.com/irsad/irsad/issuer
             - github.com/irsad/irsad/keys
+        # Within internal: cmd -> daemon -> fleet -> setup -> reconcile -> the parts.
+        below-daemon:
+          files: ["**/internal/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal/daemon
+        below-fleet:
+          files: ["**/internal/**", "!**/internal/daemon/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal/fleet
+        below-setup:
+          files: ["**/internal/**", "!**/internal/{daemon,fleet}/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal/setup
+        below-reconcile:
+          files: ["**/internal/**", "!**/internal/{daemon,fleet,setup,reconcile}/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal/reconcile
+        # Rules that call nobody.
+        pure:
+          files: ["**/internal/{bounded,distro,keygen,ledger,owner,pki,policy,shell,textfile,token,trust,yamlfile}/**"]
+          deny:
+            - pkg: github.com/aws
+            - pkg: k8s.io/client-go
+            - pkg: github.com/irsad/irsad/internal/account
+            - pkg: github.com/irsad/irsad/internal/cluster
+            - pkg: github.com/irsad/irsad/internal/config
+            - pkg: github.com/irsad/irsad/internal/store
+        # Flags and printing need no client.
+        cmd:
+          files: ["**/cmd/**", "!$test"]
+          deny:
+            - pkg: github.com/aws
+            - pkg: k8s.io/client-go
+            - pkg: net/http
         # The lab judges irsad, so it shares no code with it.
         e2e:
           files: ["**/e2e/**"]

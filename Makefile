@@ -4,12 +4,13 @@ VERSION ?= $(or $(shell git describe --tags --exact-match 2>/dev/null),0.0.0-$(S
 DIST ?= dist
 LINT_VERSION := 2.12.2
 LINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/irsad/lint-$(LINT_VERSION)
+UNITS := $$(go list ./... | grep -v '/e2e$$')
 WITH_LAB := PATH="$$(scripts/lab-path)"
 
 # The binary is static, and tests build with the same setting to share its cache.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test test-long soak fuzz bench lint manifests dist
+.PHONY: build run demo test race cover test-long soak fuzz bench lint manifests dist
 
 build:
 	go build -ldflags '-s -w -X main.release=$(VERSION)' -o bin/irsad ./cmd/irsad
@@ -23,12 +24,21 @@ demo:
 
 # With no package list, go test shows what the lab had to leave out.
 test:
-	go test $$(go list ./... | grep -v '/e2e$$')
+	go test $(UNITS)
 	$(WITH_LAB) && cd e2e && go test -timeout 15m
 
-# Adds the race detector, the fault sweeps, the control-plane rolls, the release files, OpenTofu, and more cases for each property.
+# The unit tests, and the binary in the tests where it does most at once. RACE=. takes them all. It needs a C compiler.
+RACE ?= ^Test(FleetFromLabelToDeletion|OneServerForAFleet|ReplicasShareLedger|HungIAM|CertificateFilesAreReloaded|MissedPodsAreFound|ACMEReplicas)
+race:
+	CGO_ENABLED=1 go test -race $(UNITS)
+	$(WITH_LAB) && cd e2e && E2E_RACE=1 go test -timeout 60m -run '$(RACE)'
+
+# What make test runs of the product's statements, in the unit tests and in the binary.
+cover:
+	$(WITH_LAB) scripts/cover bin/cover
+
+# Adds the fault sweeps, the control-plane rolls, the release files, OpenTofu, and more cases for each property.
 test-long:
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/e2e$$')
 	go test -count=1 ./internal/ledger -rapid.checks=20000
 	go test -count=1 -timeout 30m -tags long ./internal/reconcile -histories=5000
 	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 60m -tags long -parallel 4

@@ -82,7 +82,9 @@ func TestFleetOfTheOlderVersion(t *testing.T) {
 	d = f.run()
 	m.awaitPublished(d, m.key.ID)
 	f.call(http.MethodDelete, clusters+"/prod", "")
-	d.await("the Cluster is gone", func() bool { return management.Call(http.MethodGet, clusters+"/prod", "").Status == http.StatusNotFound })
+	d.await("the Cluster is gone", func() bool {
+		return management.Call(http.MethodGet, clusters+"/prod", "").Status == http.StatusNotFound
+	})
 	m.hasNoProvider()
 	m.publishes()
 }

@@ -35,6 +35,10 @@ func TestMain(m *testing.M) {
 		binary = theLab.BuildIrsad()
 	}
 	code := m.Run()
+	if reports := theLab.Races(); reports != "" {
+		fmt.Print(reports)
+		code = 1
+	}
 	theLab.Close()
 
 	if len(leftOut.tests) > 0 {

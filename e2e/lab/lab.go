@@ -81,19 +81,25 @@ func (l *Lab) File(name string, content []byte) string {
 
 // Env returns a child's whole environment: a new HOME, and nothing inherited but PATH.
 func (l *Lab) Env() []string {
-	return []string{
+	return append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + l.Dir(), "AWS_EC2_METADATA_DISABLED=true",
 		"SSL_CERT_FILE=" + l.CA.File, "SSL_CERT_DIR=" + filepath.Dir(l.CA.File), "AWS_CA_BUNDLE=" + l.CA.File, "CURL_CA_BUNDLE=" + l.CA.File,
-	}
+	}, l.instrumentsEnv()...)
 }
 
-// BuildIrsad builds the binary as it ships, and returns its path.
-func (l *Lab) BuildIrsad() string { return l.Build("cmd/irsad") }
+// BuildIrsad builds the binary as it ships, unless it is to have instruments, and returns its path.
+func (l *Lab) BuildIrsad() string {
+	env, flags := instruments()
+	return l.build("cmd/irsad", env, flags)
+}
 
 // Build is for any program of the module.
-func (l *Lab) Build(program string) string {
+func (l *Lab) Build(program string) string { return l.build(program, nil, nil) }
+
+func (l *Lab) build(program string, env, flags []string) string {
 	binary := filepath.Join(l.Dir(), filepath.Base(program))
-	if result := Run(append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-o", binary, "github.com/irsad/irsad/"+program); result.Code != 0 {
+	env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
+	if result := Run(env, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/irsad/irsad/" + program})...); result.Code != 0 {
 		panic(result.Stderr)
 	}
 	return binary

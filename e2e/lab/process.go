@@ -114,6 +114,7 @@ func (p *Process) Wait() int {
 
 // Kill ends the process at once.
 func (p *Process) Kill() {
+	p.flushCoverage()
 	_ = p.cmd.Process.Kill() // it may have ended
 	<-p.ended
 }
