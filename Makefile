@@ -10,7 +10,7 @@ WITH_LAB := PATH="$$(scripts/lab-path)"
 # The binary is static, and tests build with the same setting to share its cache.
 export CGO_ENABLED := 0
 
-.PHONY: build run demo test race cover test-long soak fuzz bench lint manifests dist
+.PHONY: build run demo test race cover test-long soak fuzz bench lint manifests docs dist
 
 build:
 	go build -ldflags '-s -w -X main.release=$(VERSION)' -o bin/irsad ./cmd/irsad
@@ -65,6 +65,10 @@ $(LINT_PREFIX)/bin/golangci-lint:
 # Run this after a change to the chart or the admission policy.
 manifests:
 	$(WITH_LAB) scripts/manifests deploy
+
+# Run this after a change to a command, flag, metric or export. The packages share one page, so they take turns.
+docs:
+	go test -p 1 ./cmd/irsad ./internal/config ./internal/daemon ./internal/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
 
 dist:
 	cd tools && go run ./dist -source .. -out '$(abspath $(DIST))' -version '$(VERSION)' -epoch '$(SOURCE_DATE_EPOCH)'

@@ -110,7 +110,7 @@ func (l *Loader) Load(getenv func(string) string) (Config, error) {
 func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) (inputs []input, err error) {
 	origin, texts := "--"+s.name, l.flags.Lookup(s.name).Value.(*flagValue).texts
 	if len(texts) == 0 {
-		origin = "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
+		origin = s.variable()
 		switch text := strings.TrimSpace(getenv(origin)); {
 		case text == "":
 		case strings.HasSuffix(origin, "_PORT") && strings.Contains(text, "://"): // Kubernetes's, for a Service
@@ -166,6 +166,10 @@ func (c *Config) Given(name string) (texts []string) {
 		}
 	}
 	return texts
+}
+
+func (s setting) variable() string {
+	return "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
 }
 
 func (s setting) flagOnly() string {
