@@ -25,7 +25,13 @@ type cli struct {
 	inFleet map[*cobra.Command]fleetUse
 }
 
-func newRootCommand(stdout io.Writer) *cobra.Command {
+func newCLI() *cli {
+	return &cli{sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}, inFleet: map[*cobra.Command]fleetUse{}}
+}
+
+func newRootCommand(stdout io.Writer) *cobra.Command { return newCLI().rootCommand(stdout) }
+
+func (c *cli) rootCommand(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "irsad",
 		Short: "IAM Roles for Service Accounts, for any Kubernetes cluster",
@@ -38,7 +44,7 @@ policy into the cluster.`,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	c := &cli{loader: config.NewLoader(root.PersistentFlags()), sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}, inFleet: map[*cobra.Command]fleetUse{}}
+	c.loader = config.NewLoader(root.PersistentFlags())
 	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
 		if c.json = format == "json"; !c.json && format != "text" {
 			return errors.New("must be text or json")

@@ -1,0 +1,243 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/internal/testsurface"
+)
+
+func manualPages() (pages []string) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "deploy/*/*.md"} {
+		for _, page := range testkeys.Must(filepath.Glob(filepath.Join(testsurface.Root, pattern))) {
+			pages = append(pages, filepath.ToSlash(testkeys.Must(filepath.Rel(testsurface.Root, page))))
+		}
+	}
+	return pages
+}
+
+var (
+	fence    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	codeSpan = regexp.MustCompile("`([^`]+)`")
+	// invocation is irsad where a shell takes it for a command, up to that command's end.
+	invocation  = regexp.MustCompile(`(?m)(?:^|[|;(]|&&|\$ |sudo |-- /) *(?:bin/)?irsad +((?:"[^"\n]*"|'[^'\n]*'|[^|;&<>#)'"\n])+)`)
+	shellWord   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s'"])+`)
+	placeholder = regexp.MustCompile(`\b[A-Z][A-Z_]+\b|\$`)
+)
+
+// commandLines returns the arguments of each irsad in a script.
+func commandLines(script string) (lines [][]string) {
+	for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(script, "\\\n", " "), -1) {
+		var args []string
+		for _, word := range shellWord.FindAllString(match[1], -1) {
+			if word != `"$@"` && word != "..." {
+				args = append(args, strings.NewReplacer(`"`, "", "'", "").Replace(word))
+			}
+		}
+		lines = append(lines, args)
+	}
+	return lines
+}
+
+// noCommands follow "irsad" in backquotes, but are a pattern or a quoted message.
+var noCommands = []string{"COMMAND --help", "gets no token"}
+
+// checkMention is for a command within a sentence, which may leave out arguments and values.
+func checkMention(args []string) error {
+	if slices.Contains(noCommands, strings.Join(args, " ")) {
+		return nil
+	}
+	cmd, rest, err := newRootCommand(io.Discard).Find(args)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	if err := cmd.ParseFlags(rest); err != nil && !errors.As(err, new(*pflag.ValueRequiredError)) {
+		return err
+	}
+	if len(cmd.Flags().Args()) > 0 {
+		return cmd.ValidateArgs(cmd.Flags().Args())
+	}
+	return nil
+}
+
+// checkLine is for a command to paste. It also reads the settings, unless some are placeholders or in a file.
+func checkLine(args []string) error {
+	c := newCLI()
+	cmd, rest, err := c.rootCommand(io.Discard).Find(args)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	if err := errors.Join(cmd.ParseFlags(rest), cmd.ValidateArgs(cmd.Flags().Args())); err != nil {
+		return err
+	}
+	if cmd.HasSubCommands() && !cmd.Flag("help").Changed {
+		return needsCommand(cmd, nil)
+	}
+	if !cmd.Flag("config").Changed && !slices.ContainsFunc(args, placeholder.MatchString) {
+		_, err = c.loader.Load(func(string) string { return "" })
+	}
+	return err
+}
+
+// checkConfig takes YAML for a config file if its first key is a setting.
+func checkConfig(t *testing.T, text string) error {
+	t.Helper()
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	loader := config.NewLoader(flags)
+	if key, _, _ := strings.Cut(strings.TrimSpace(text), ": "); flags.Lookup(key) == nil {
+		return nil
+	}
+	file := filepath.Join(t.TempDir(), "irsad.yaml")
+	if err := errors.Join(os.WriteFile(file, []byte(text), 0o600), flags.Set("config", file)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := loader.Load(func(string) string { return "" })
+	return err
+}
+
+// mistakesInCommands also returns how many command lines it has read.
+func mistakesInCommands(t *testing.T, page string) (count int, mistakes []error) {
+	t.Helper()
+	checkAll := func(script string, check func([]string) error) {
+		for _, args := range commandLines(script) {
+			if count++; check(args) != nil {
+				mistakes = append(mistakes, fmt.Errorf("irsad %s: %w", strings.Join(args, " "), check(args)))
+			}
+		}
+	}
+	for _, block := range fence.FindAllStringSubmatch(page, -1) {
+		switch language, text := block[1], block[2]; language {
+		case "sh":
+			checkAll(text, checkLine)
+		case "console":
+			checkAll(strings.Join(regexp.MustCompile(`(?m)^\$ (.*\\\n)*.*`).FindAllString(text, -1), "\n"), checkLine)
+		case "yaml":
+			if err := checkConfig(t, text); err != nil {
+				mistakes = append(mistakes, err)
+			}
+		}
+	}
+	for _, span := range codeSpan.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
+		checkAll(strings.ReplaceAll(span[1], "\n", " "), checkMention)
+	}
+	return count, mistakes
+}
+
+// withExampleFiles gives the examples the file that a flag reads as it is parsed.
+func withExampleFiles(t *testing.T) {
+	t.Helper()
+	isolate(t)
+	if err := os.WriteFile("uploads.json", []byte(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCommandsInTheManualParse(t *testing.T) {
+	withExampleFiles(t)
+	var total int
+	for _, page := range manualPages() {
+		count, mistakes := mistakesInCommands(t, testsurface.Read(page))
+		for _, mistake := range mistakes {
+			t.Errorf("%s: %v", page, mistake)
+		}
+		total += count
+	}
+	if t.Logf("read %d command lines", total); total < 100 {
+		t.Error("most command lines were not found")
+	}
+}
+
+func TestExamplesInTheHelpParse(t *testing.T) {
+	withExampleFiles(t)
+	root := newRootCommand(io.Discard)
+	for _, cmd := range append([]*cobra.Command{root}, commandsBelow(root)...) {
+		if _, mistakes := mistakesInCommands(t, "```sh\n"+cmd.Example+"\n```\n"); mistakes != nil {
+			t.Errorf("%s --help: %v", cmd.CommandPath(), mistakes)
+		}
+	}
+}
+
+func TestAWrongCommandInTheManualIsNoticed(t *testing.T) {
+	for page, says := range map[string]string{
+		"Run `irsad aply`.":                                          `unknown command "aply"`,
+		"Run `irsad keys\nrotat` again.":                             `unknown command "rotat"`,
+		"Run `irsad plan --dry-run`.":                                "unknown flag: --dry-run",
+		"```sh\nirsad apply --bucket b-1 \\\n  --regin a\n```":       "unknown flag: --regin",
+		"   ```sh\n   cat a | irsad keys revoke # KID\n   ```":       "takes one key ID",
+		"```sh\nsudo sh -c 'set -a; irsad render'\n```":              "needs a command",
+		"```console\n$ irsad run --acme\nirsad says no\n```":         "add --listen",
+		"```yaml\nbucket: b-1\nregoin: eu-west-1\n```":               `unknown key "regoin"`,
+		"```sh\nkubectl exec deploy/irsad -- /irsad status now\n```": `unknown command "now"`,
+	} {
+		if _, mistakes := mistakesInCommands(t, page); len(mistakes) != 1 || !strings.Contains(mistakes[0].Error(), says) {
+			t.Errorf("%q: want %q, got %v", page, says, mistakes)
+		}
+	}
+}
+
+var (
+	link        = regexp.MustCompile(`\]\(([^):\s]+)\)`) // one with a colon is absolute
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+// anchorsOf names headings as GitHub does.
+func anchorsOf(page string) (anchors []string) {
+	seen := map[string]int{}
+	for _, match := range heading.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
+		anchor := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
+		if seen[anchor]++; seen[anchor] > 1 {
+			anchor += fmt.Sprint("-", seen[anchor]-1)
+		}
+		anchors = append(anchors, anchor)
+	}
+	return anchors
+}
+
+func brokenLinks(name, page string) (broken []string) {
+	for _, match := range link.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
+		file, anchor, _ := strings.Cut(match[1], "#")
+		target := name
+		if file != "" {
+			target = path.Join(path.Dir(name), file)
+		}
+		if _, err := os.Stat(filepath.Join(testsurface.Root, target)); err != nil || anchor != "" && !slices.Contains(anchorsOf(testsurface.Read(target)), anchor) {
+			broken = append(broken, match[1])
+		}
+	}
+	return broken
+}
+
+func TestLinksInTheManualResolve(t *testing.T) {
+	readme := testsurface.Read("README.md")
+	for _, page := range manualPages() {
+		for _, target := range brokenLinks(page, testsurface.Read(page)) {
+			t.Errorf("%s: the link to %s leads nowhere", page, target)
+		}
+		if path.Dir(page) == "docs" && !strings.Contains(readme, "]("+page+")") {
+			t.Errorf("README.md has no link to %s; add it to the manual's table", page)
+		}
+	}
+}
+
+func TestABrokenLinkIsNoticed(t *testing.T) {
+	const page = "[a](keys.md#the-ledger) [b](../deploy) [c](#settings) [d](https://example.com/a) [e](absent.md) [f](keys.md#absent) [g](#the-ledger)"
+	if got, want := brokenLinks("docs/reference.md", page), []string{"absent.md", "keys.md#absent", "#the-ledger"}; !slices.Equal(got, want) {
+		t.Errorf("want %q, got %q", want, got)
+	}
+}
