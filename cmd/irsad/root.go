@@ -52,9 +52,7 @@ policy into the cluster.`,
 		return nil
 	})
 	root.SetUsageFunc(c.usage)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.destroyCommand(), c.keysCommand(),
 		c.webhookCommand(), c.doctorCommand(), c.roleCommand(), c.auditCommand(), c.renderCommand(), c.versionCommand(),
@@ -104,7 +102,7 @@ func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup
 
 // group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: needsCommand}
+	cmd := &cobra.Command{Use: use, Short: short, Args: noUnknownCommand, RunE: needsCommand}
 	cmd.AddCommand(commands...)
 	return cmd
 }

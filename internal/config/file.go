@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/irsad/irsad/internal/textfile"
@@ -75,7 +74,7 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	case i < 0 && node.Kind == yaml.MappingNode:
 		return nil, fmt.Errorf("unknown key %.80q; settings are not nested, so move those below it to the top level", name)
 	case i < 0:
-		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and each command's --help lists its own", name, nearest(name, settings))
+		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and each command's --help lists its own", name, nearestKey(name, settings))
 	case settings[i].section == Consent:
 		return nil, fmt.Errorf("%s: %s", name, settings[i].flagOnly())
 	case name == "config":
@@ -97,12 +96,15 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	return items, nil
 }
 
-func nearest(name string, settings []setting) string {
-	folded := strings.NewReplacer("-", "", "_", "").Replace
-	name = folded(strings.ToLower(fmt.Sprintf("%.80s", name)))
-	distance := func(s setting) int { return levenshtein.ComputeDistance(name, folded(s.name)) }
-	keys := slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return s.section == Consent || s.name == "config" })
-	return slices.MinFunc(keys, func(a, b setting) int { return distance(a) - distance(b) }).name
+func nearestKey(typed string, settings []setting) string {
+	var keys []string
+	for _, s := range settings {
+		if s.section != Consent && s.name != "config" {
+			keys = append(keys, s.name)
+		}
+	}
+	key, _ := nearest(typed, keys)
+	return key
 }
 
 func (f file) inputs(s setting) (inputs []input) {

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAMistypedNameGetsASuggestion(t *testing.T) {
+	isolate(t)
+	for line, meant := range map[string]string{
+		"plan --buckt b":            "--bucket",
+		"plan --issuerURL=a":        "--issuer-url",
+		"plan -bucket=b":            "--bucket",
+		"plan --profile a":          "--aws-profile or --s3-profile",
+		"plan --detailed-exit-code": "--detailed-exitcode",
+		"destroy --dryrun":          "--dry-run",
+		"render jkws":               "jwks",
+		"render policy":             "admission-policy or trust-policy",
+		"keys rotat":                "rotate",
+
+		"plan --dry-run":        "", // another command's
+		"webhook --vmodul a":    "", // hidden
+		"plan -x":               "",
+		"plan --no":             "",
+		"keys something-absent": "",
+	} {
+		_, stderr, code := irsad(t, line)
+		_, got, _ := strings.Cut(stderr, "did you mean ")
+		if got, _, _ = strings.Cut(got, "?"); got != meant || code != 1 || !strings.Contains(stderr, " --help`") {
+			t.Errorf("%s: want the suggestion %q, got exit status %d: %s", line, meant, code, stderr)
+		}
+	}
+}
