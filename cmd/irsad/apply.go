@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -25,40 +23,11 @@ func (c *cli) applyCommand() *cobra.Command {
 	}
 	c.inFleet[cmd] = fleetUse{purpose: fleet.Change, takesAll: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
-		apply := applyOnce
-		if s.Config().Wait > 0 {
-			apply = applyUntilReady
-		}
-		result, err := apply(cmd.Context(), s, func(step reconcile.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
+		result, err := s.Apply(cmd.Context(), func(step reconcile.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
 		if result.Steps == nil {
 			return err
 		}
 		printWarnings(cmd, result.Warnings)
-		return cmp.Or(printResult(cmd, c.json, result, func(w io.Writer, result reconcile.Result) { printApplied(w, result, s.Config()) }), err)
+		return cmp.Or(printResult(cmd, c.json, result, func(w io.Writer, result reconcile.Result) { printApplied(w, result, s.Config()) }), err, failureUnless(result.Err() == nil))
 	})
-}
-
-func applyOnce(ctx context.Context, s *setup.Setup, progress func(reconcile.Step)) (reconcile.Result, error) {
-	reconciler, err := s.ForChange()
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	result := reconciler.Apply(ctx, progress)
-	if result.Err() != nil {
-		return result, exitFailure
-	}
-	return result, nil
-}
-
-func applyUntilReady(ctx context.Context, s *setup.Setup, progress func(reconcile.Step)) (result reconcile.Result, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Config().Wait)
-	defer cancel()
-	reconciler, err := s.ForWaiting(ctx)
-	if err == nil {
-		result, err = reconciler.ApplyUntilReady(ctx, progress)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("gave up within --wait %s, %w", s.Config().Wait, err)
-	}
-	return result, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/irsad/irsad/internal/bootstrap"
 	"github.com/irsad/irsad/internal/config"
@@ -48,4 +49,21 @@ func (c *cli) renderTrustPolicyCommand() *cobra.Command {
 	clusterAPI := cmd.Flags().Bool("cluster-api", false, "print Cluster API's template, which does not check the audience")
 	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.TrustPolicy(ctx, *clusterAPI) },
 		config.Subject, config.Hosting, config.AWS, config.Trust)
+}
+
+// manifests turns YAML into JSON if that was asked for. Several documents become a List, as in kubectl.
+func (c *cli) manifests(text []byte, err error) ([]byte, error) {
+	if err != nil || !c.json {
+		return text, err
+	}
+	documents := bytes.Split(text, []byte("\n---\n"))
+	for i := range documents {
+		if documents[i], err = yaml.YAMLToJSON(append(bytes.Clone(documents[i]), '\n')); err != nil {
+			return nil, err
+		}
+	}
+	if len(documents) == 1 {
+		return documents[0], nil
+	}
+	return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"List","items":[%s]}`, bytes.Join(documents, []byte(","))), nil
 }

@@ -22,18 +22,11 @@ func (c *cli) renderAPIServerIssuerCommand() *cobra.Command {
 	c.borrowed[cmd] = []string{"issuer-url"}
 
 	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
-		settings, part := s.Config(), apiissuer.Part(*name)
-		switch {
-		case settings.Bucket != "" || settings.Listen != "":
-			return nil, errors.New("--bucket and --listen are other ways to host the issuer; remove them")
-		case settings.IssuerURL == "":
-			return nil, errors.New("pass the API server's public name as --issuer-url https://HOST")
-		}
-		recipe, err := apiissuer.NewRecipe(settings.IssuerURL, *dir)
+		recipe, err := s.APIServerRecipe(*dir)
 		if err != nil {
 			return nil, err
 		}
-		text := recipe.Guide()
+		text, part := recipe.Guide(), apiissuer.Part(*name)
 		if cmd.Flags().Changed("part") {
 			text, err = recipe.Render(part)
 		}

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/irsad/irsad/internal/awsconfig"
 	"github.com/irsad/irsad/internal/config"
@@ -68,21 +66,4 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 		}
 		return c.manifests(rendered, err)
 	}, config.Role)
-}
-
-// manifests turns YAML into JSON if that was asked for. Several documents become a List, as in kubectl.
-func (c *cli) manifests(text []byte, err error) ([]byte, error) {
-	if err != nil || !c.json {
-		return text, err
-	}
-	documents := bytes.Split(text, []byte("\n---\n"))
-	for i := range documents {
-		if documents[i], err = yaml.YAMLToJSON(append(bytes.Clone(documents[i]), '\n')); err != nil {
-			return nil, err
-		}
-	}
-	if len(documents) == 1 {
-		return documents[0], nil
-	}
-	return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"List","items":[%s]}`, bytes.Join(documents, []byte(","))), nil
 }
