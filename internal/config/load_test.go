@@ -60,6 +60,7 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 
 		JWKSPath: "keys.json", KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
 		ConfigMap: cluster.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
+		Fleet:     Fleet{MaxPerNamespace: 20, ProviderQuota: 100, Rate: 10, ProviderNamespace: "capa-system"},
 		Webhook: Webhook{
 			Port: 443, MetricsPort: 9999, Namespace: "eks", Service: "pod-identity-webhook", TLSSecret: "pod-identity-webhook", InCluster: true,
 			ScanInterval: 30 * time.Second, CALifetime: 365 * 24 * time.Hour, TLSMinVersion: tls.VersionTLS12,
