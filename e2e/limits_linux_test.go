@@ -45,7 +45,7 @@ const (
 	rolesInput       fileInput = "role create --file FILE"
 	policyInput      fileInput = "role create a --policy-file FILE"
 	requestInput     fileInput = "render aws-config --credentials-request FILE"
-	tokenInput       fileInput = "doctor --token-file FILE" //nolint:gosec // A command line.
+	tokenInput       fileInput = "doctor --token-file FILE"
 	kubeconfigInput  fileInput = "render jwks --kubeconfig FILE"
 	awsConfigInput   fileInput = "AWS_CONFIG_FILE=FILE render discovery --issuer-url https://a.example.com"
 	certificateInput fileInput = "webhook --tls-cert FILE --tls-key FILE"

@@ -47,7 +47,7 @@ type planted map[string]string
 
 // add covers the forms that bytes are printed in. Pieces are short, so that neither a line end nor a cut hides them all.
 func (p planted) add(name string, secret []byte) {
-	forms := []string{string(secret), hex.EncodeToString(secret), strings.Trim(fmt.Sprint(secret), "[]")}
+	forms := []string{string(secret), hex.EncodeToString(secret), strings.Trim(fmt.Sprintf("%d", secret), "[]")}
 	for shift := range 3 { // base64 depends on what comes before
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 			forms = append(forms, encoding.EncodeToString(secret[shift:]))
@@ -288,7 +288,7 @@ func TestTheSearchFindsALeakInEachForm(t *testing.T) {
 		p.addKey("key", key.PrivatePEM)
 		block, _ := pem.Decode(key.PrivatePEM)
 		for form, text := range map[string]string{
-			"PEM": string(key.PrivatePEM), "DER": string(block.Bytes), "hex": hex.EncodeToString(block.Bytes), "%v": fmt.Sprint(block.Bytes),
+			"PEM": string(key.PrivatePEM), "DER": string(block.Bytes), "hex": hex.EncodeToString(block.Bytes), "%v": fmt.Sprintf("%d", block.Bytes),
 			"base64url": base64.RawURLEncoding.EncodeToString(block.Bytes[1:]), "JSON": encode(string(key.PrivatePEM)),
 		} {
 			if !slices.Contains(p.foundIn("error: "+text), "key") {

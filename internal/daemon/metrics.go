@@ -48,7 +48,7 @@ func newMetrics(version string, servesTLS bool, front *front) *metrics {
 			Name: "irsad_foreign_keys_total", Help: "Times that a pass found a key that nothing explains, in the JWKS or the ledger.",
 		}),
 		lastForeignKey: with.NewGauge(prometheus.GaugeOpts{
-			Name: "irsad_last_foreign_key_timestamp_seconds", Help: "When a pass last found such a key; 0 if none has.",
+			Name: "irsad_last_foreign_key_timestamp_seconds", Help: "When a pass last found a key that nothing explains; 0 if none has.",
 		}),
 		needsPerson: with.NewGauge(prometheus.GaugeOpts{
 			Name: "irsad_needs_person", Help: "1 if the last pass met something that no retry will mend.",

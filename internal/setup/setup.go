@@ -85,7 +85,7 @@ func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 		return issuer.Issuer{}, errors.New("--tls-cert is for serving; add --listen, or trust another host's CA with --issuer-ca")
 	case url != "":
 	case c.Bucket == "":
-		return issuer.Issuer{}, errors.New("no issuer is set; pass --bucket NAME to publish to S3, --listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
+		return issuer.Issuer{}, errors.New("no issuer is set; pass --config FILE, --bucket NAME to publish to S3, --listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
 	case s.aws.Region() == "":
 		return issuer.Issuer{}, errors.New("--bucket needs a region, which becomes part of the issuer URL; pass --region")
 	case !awsRegion.MatchString(s.aws.Region()):
