@@ -3,24 +3,21 @@ package daemon
 import (
 	"context"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 // firstRetry is longer than a single issuer's, as a cluster that boots is silent for minutes.
 const firstRetry = 2 * time.Second
 
 // lanes are the queue. Each has a rate of its own, so that neither a restart nor many dead
-// clusters delay a new key. A member holds one place at most, so none can crowd out the others.
+// clusters delay a new key.
 type lanes struct {
 	// news is for a change to a member that has an issuer, begin for one that has none yet,
 	// and routine for the timer and for retries.
-	news, begin, routine *rate.Limiter
+	news, begin, routine *lane
 }
 
 func newLanes(perSecond int) lanes {
-	lane := func() *rate.Limiter { return rate.NewLimiter(rate.Limit(perSecond), min(perSecond, 10)) }
-	return lanes{lane(), lane(), lane()}
+	return lanes{newLane(perSecond), newLane(perSecond), newLane(perSecond)}
 }
 
 // run takes one turn at a time. No member waits for another's to end.
@@ -42,7 +39,7 @@ func (m *member) run(ctx context.Context) {
 	}
 }
 
-func (m *member) urgentLane() *rate.Limiter {
+func (m *member) urgentLane() *lane {
 	if m.hasIssuer {
 		return m.lanes.news
 	}
@@ -60,14 +57,14 @@ func (m *member) sleep(ctx context.Context, delay time.Duration) bool {
 	return true
 }
 
-// queue waits for a place in a lane, and moves up to the one for news if there is any meanwhile.
-func (m *member) queue(ctx context.Context, lane *rate.Limiter) bool {
-	for place := lane.Reserve(); m.sleep(ctx, place.Delay()) && ctx.Err() == nil; {
-		if lane != m.lanes.news && m.hasIssuer {
-			place.Cancel()
-			lane = m.lanes.news
-			place = lane.Reserve()
-		}
+// queue waits for a turn in a lane, and moves up if there is news meanwhile. It reports whether the member goes on.
+func (m *member) queue(ctx context.Context, in *lane) bool {
+	if urgent := m.urgentLane(); in == urgent || !in.wait(ctx, m.name.Namespace, m.wake) {
+		urgent.wait(ctx, m.name.Namespace, nil)
+	}
+	select {
+	case <-m.wake: // the turn has yet to read anything
+	default:
 	}
 	return ctx.Err() == nil
 }
