@@ -167,3 +167,19 @@ func TestFleetOpensNothingInABucketOfOthers(t *testing.T) {
 	m.irsad("apply", "--allow-public-policy").fails("-kubeconfig does not exist yet")
 	m.publishes(m.key.ID)
 }
+
+// Anyone who can write Secrets, in any namespace, can make their list too large to read.
+func TestFleetGoesOnWithoutTheListOfSecrets(t *testing.T) {
+	f := newFleet(t)
+	m := f.member("a", "prod").withKey().create()
+	f.call(http.MethodPost, "/api/v1/namespaces/"+m.namespace+"/serviceaccounts", `{"metadata":{"name":"irsad"}}`)
+	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
+	f.call(http.MethodPost, rbac+"clusterroles", fmt.Sprintf(`{"metadata":{"name":%q},"rules":[
+		{"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["*"]},{"apiGroups":[""],"resources":["secrets","namespaces"],"verbs":["get"]}]}`, f.name))
+	f.call(http.MethodPost, rbac+"clusterrolebindings", fmt.Sprintf(`{"metadata":{"name":%q},"roleRef":{"kind":"ClusterRole","name":%[1]q},
+		"subjects":[{"kind":"ServiceAccount","namespace":%q,"name":"irsad"}]}`, f.name, m.namespace))
+	d := f.run("--kubeconfig", theLab.Kubeconfig(f.management.URL, "token: "+f.management.Token(m.namespace, "irsad", lab.DefaultIssuer)))
+	d.awaitLog("cannot watch Secrets")
+	m.awaitState(d, "published").publishes(m.key.ID)
+	d.awaitMetric(`irsad_fleet_watching{resource="secrets"} 0`)
+}

@@ -24,13 +24,19 @@ type manager struct {
 	lanes  lanes
 	census *census
 
-	clusters cluster.Mirror[capi.Standing]
+	clusters cluster.Mirror[sighted]
 	// secrets has versions alone.
 	secrets cluster.Mirror[string]
 
 	mu      sync.Mutex
 	members map[cluster.ObjectName]*member
 	group   sync.WaitGroup
+}
+
+// sighted is what the watch keeps of a Cluster.
+type sighted struct {
+	capi.Standing
+	hasFinalizer bool
 }
 
 func (d *daemon) newManager(s *setup.Setup) (*manager, error) {
@@ -99,11 +105,12 @@ func (m *manager) problemLog(message string) func(error) {
 	}
 }
 
-// watch lists the Secrets first, or each member would begin with two passes.
+// watch lists the Secrets first, or each member would begin with two passes. If that fails,
+// as anyone who writes Secrets can make it, the members go by their timers meanwhile.
 func (m *manager) watch(ctx context.Context) {
-	m.clusters.Keep = func(object *cluster.Summary) (capi.Standing, bool) {
+	m.clusters.Keep = func(object *cluster.Summary) (sighted, bool) {
 		c := capi.Describe(object)
-		return c.Standing, c.Enabled || c.HasFinalizer
+		return sighted{c.Standing, c.HasFinalizer}, c.Enabled || c.HasFinalizer
 	}
 	m.clusters.Touched = func(name cluster.ObjectName) { m.touch(ctx, name) }
 	m.clusters.Changed = func() { m.published.Store(true) }
@@ -118,8 +125,13 @@ func (m *manager) watch(ctx context.Context) {
 		name, _ := capi.OwnerOf(secret)
 		m.touch(ctx, name)
 	}
-	m.secrets.Changed = sync.OnceFunc(func() { m.group.Go(func() { m.clusters.Run(ctx, m.fleet.Client) }) })
-	m.secrets.Watching = m.census.watching("secrets", m.problemLog("cannot watch Secrets"))
+	watchClusters := sync.OnceFunc(func() { m.group.Go(func() { m.clusters.Run(ctx, m.fleet.Client) }) })
+	report := m.census.watching("secrets", m.problemLog("cannot watch Secrets"))
+	m.secrets.Watching = func(err error) {
+		report(err)
+		watchClusters()
+	}
+	m.secrets.Changed = watchClusters
 	m.group.Go(func() { m.secrets.Run(ctx, m.fleet.Client) })
 }
 
@@ -133,8 +145,8 @@ type inputs struct {
 func (m *manager) touch(ctx context.Context, name cluster.ObjectName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	standing, exists := m.clusters.Get(name)
-	now := inputs{Standing: standing}
+	seen, exists := m.clusters.Get(name)
+	now := inputs{Standing: seen.Standing}
 	key, kubeconfig := capi.SecretsOf(name)
 	now.keyVersion, _ = m.secrets.Get(key)
 	now.kubeconfigVersion, _ = m.secrets.Get(kubeconfig)
@@ -143,19 +155,25 @@ func (m *manager) touch(ctx context.Context, name cluster.ObjectName) {
 	if known != nil && (!exists || known.inputs.UID != now.UID) {
 		known.stop()
 		delete(m.members, name)
+		if m.front.members != nil {
+			m.front.members.forget(name, known.inputs.Deleted)
+		}
 		known = nil
 	}
 	switch {
 	case !exists:
+		return
 	case known == nil:
 		ctx, stop := context.WithCancel(ctx)
-		started := m.newMember(name, now, stop)
-		m.members[name] = started
-		m.group.Go(func() { started.run(ctx) })
-	case known.inputs != now:
+		known = m.newMember(name, now, stop)
+		m.members[name] = known
+		m.group.Go(func() { known.run(ctx) })
+	// A deletion without the finalizer would leave the issuer trusted, and `kubectl replace` drops it.
+	case known.inputs != now || known.hasFinalizer && !seen.hasFinalizer:
 		known.inputs = now
 		known.requestTurn()
 	}
+	known.hasFinalizer = seen.hasFinalizer
 }
 
 func (m *manager) wakeAll() {

@@ -110,6 +110,13 @@ func (f *memberFront) outdate(name cluster.ObjectName) {
 	}
 }
 
+// forget leaves a former member to its ledger alone. One that has only lost its label keeps its keys in memory.
+func (f *memberFront) forget(name cluster.ObjectName, wasDeleted bool) {
+	if site := f.known(name); site != nil && (wasDeleted || !site.hasKeys.Load()) {
+		f.sites.Delete(name)
+	}
+}
+
 // refresh has all requests share one read, and at most one begin in each ledgerPoll.
 func (s *memberSite) refresh(ctx context.Context) {
 	if at := s.readAt.Load(); at == nil || time.Since(*at) > ledgerPoll {

@@ -18,9 +18,10 @@ type member struct {
 	*manager
 	name cluster.ObjectName
 	uid  string
-	// inputs are guarded by the manager's mu.
-	inputs inputs
-	stop   context.CancelFunc
+	// inputs and hasFinalizer are guarded by the manager's mu.
+	inputs       inputs
+	hasFinalizer bool
+	stop         context.CancelFunc
 	// wake holds at most one request for a turn.
 	wake chan struct{}
 
@@ -73,10 +74,22 @@ func (m *member) turn(ctx context.Context) outcome {
 		return settled
 	case c.Dismantled:
 		return m.tearDown(ctx, c)
-	case c.Deleted: // its controllers need their roles to clean up
-		return m.conclude(ctx, c, withState(c.Report, capi.Destroying), reconcile.Result{}, settled)
+	case c.Deleted:
+		return m.linger(ctx, c)
 	}
 	return m.pass(ctx, c)
+}
+
+// linger keeps the issuer while the cluster's controllers need their roles to clean up. One
+// that was moved just before must show that the issuer is its own, while it still has its Secrets.
+func (m *member) linger(ctx context.Context, c *capi.Cluster) outcome {
+	switch isOthers, err := m.fleet.IsKeptForAnother(ctx, c); {
+	case err != nil:
+		return m.stumble(ctx, c, err)
+	case isOthers:
+		return m.pass(ctx, c)
+	}
+	return m.conclude(ctx, c, withState(c.Report, capi.Destroying), reconcile.Result{}, settled)
 }
 
 func (m *member) pass(ctx context.Context, c *capi.Cluster) outcome {
@@ -106,10 +119,14 @@ func (m *member) pass(ctx context.Context, c *capi.Cluster) outcome {
 	m.hasIssuer = m.continuity.IsProven()
 	m.journal.outcome(result)
 	m.metrics.countPass(result, time.Since(began))
-	if result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable) {
-		return m.conclude(ctx, c, m.reportOn(result), result, failed)
+	report := m.reportOn(result)
+	if c.Deleted {
+		report.State = capi.Destroying
 	}
-	return m.conclude(ctx, c, m.reportOn(result), result, settled)
+	if result.Err() != nil || result.Warns(reconcile.OwnURLUnreachable) {
+		return m.conclude(ctx, c, report, result, failed)
+	}
+	return m.conclude(ctx, c, report, result, settled)
 }
 
 func (m *member) reconciler(ctx context.Context, c *capi.Cluster) (*reconcile.Reconciler, error) {
@@ -145,11 +162,10 @@ func (m *member) tearDown(ctx context.Context, c *capi.Cluster) outcome {
 	done, err := m.destroy(ctx, c)
 	switch {
 	case errors.Is(err, fleet.ErrNoIssuer):
-		// The finalizer may be that of another irsad, which has this namespace.
-		if err := m.fleet.CheckNamespace(ctx, m.name.Namespace); err != nil {
+		if err := m.fleet.Dismiss(ctx, c); err != nil {
 			return m.stumble(ctx, c, err)
 		}
-		return m.letGo(ctx, c, capi.Destroying, cluster.Event{Reason: "Destroyed", Message: "it had no issuer"})
+		return m.letGo(ctx, c, capi.Destroying, cluster.Event{Reason: "Destroyed", Message: err.Error()})
 	case errors.Is(err, reconcile.ErrOtherMember):
 		return m.letGo(ctx, c, capi.Destroying, cluster.Event{IsWarning: true, Reason: "IssuerKept", Message: fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)})
 	case err != nil:

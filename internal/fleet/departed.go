@@ -23,6 +23,9 @@ func (f *Fleet) Departed(ctx context.Context, c *capi.Cluster) (*setup.Setup, er
 	if err != nil {
 		return nil, err
 	}
+	if c.UID != "" && c.UID != l.Member.UID && l.Destroyed.IsSet() {
+		return nil, fmt.Errorf("the Cluster %s %w: the last of this name was destroyed", c.Name, ErrNoIssuer)
+	}
 	m := f.member(c)
 	if f.config.ClusterBuckets {
 		address, err := url.Parse(l.Issuer)
@@ -36,6 +39,33 @@ func (f *Fleet) Departed(ctx context.Context, c *capi.Cluster) (*setup.Setup, er
 		}
 	}
 	return f.setup.ForMember(ctx, m)
+}
+
+// IsKeptForAnother reports whether a live issuer has this Cluster's name, and another's UID.
+func (f *Fleet) IsKeptForAnother(ctx context.Context, c *capi.Cluster) (bool, error) {
+	l, err := f.readLedger(ctx, c.Name)
+	if errors.Is(err, ErrNoIssuer) {
+		return false, nil
+	}
+	return err == nil && !l.Destroyed.IsSet() && l.Member.UID != c.UID, err
+}
+
+// Dismiss frees the place of a deleted Cluster that has no issuer. It fails if that has only lost its ledger.
+func (f *Fleet) Dismiss(ctx context.Context, c *capi.Cluster) error {
+	// The finalizer may be that of another irsad, which has this namespace.
+	if err := f.CheckNamespace(ctx, c.Name.Namespace); err != nil {
+		return err
+	}
+	if !f.config.ClusterBuckets { // only the ledger names such a bucket
+		r, err := f.Served(ctx, c.Name)
+		if err == nil {
+			err = r.CheckNoKeysHosted(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return f.strike(ctx, c.Name)
 }
 
 func (f *Fleet) readLedger(ctx context.Context, name cluster.ObjectName) (ledger.Ledger, error) {

@@ -14,10 +14,11 @@ func (m Member) equal(other Member) bool {
 	return m.UID == other.UID && slices.Equal(m.Identities, other.Identities)
 }
 
-// WithIdentity records the way into an account before that gets a provider.
-func (l Ledger) WithIdentity(identity string) Ledger {
+// WithIdentity records the way into an account before that gets a provider, in place of any former ways.
+func (l Ledger) WithIdentity(identity string, former ...string) Ledger {
+	l.Member.Identities = slices.DeleteFunc(slices.Clone(l.Member.Identities), func(other string) bool { return slices.Contains(former, other) })
 	if !slices.Contains(l.Member.Identities, identity) {
-		l.Member.Identities = append(slices.Clip(l.Member.Identities), identity)
+		l.Member.Identities = append(l.Member.Identities, identity)
 	}
 	return l
 }

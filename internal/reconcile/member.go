@@ -105,15 +105,39 @@ func (p *pass) enrol(ctx context.Context, d decision, take bool) error {
 
 // recordIdentity comes once the credentials are known to work, and before they make a provider.
 func (p *pass) recordIdentity(ctx context.Context) error {
-	if p.Member == nil || slices.Contains(p.ledger.Member.Identities, p.Member.Identity) || p.result.Has(Pending, StepLedger) {
+	if p.Member == nil || p.result.Has(Pending, StepLedger) {
+		return nil
+	}
+	var details []string
+	if !slices.Contains(p.ledger.Member.Identities, p.Member.Identity) {
+		details = []string{"+ identity " + p.Member.Identity}
+	}
+	former := p.formerIdentities(ctx)
+	for _, identity := range former {
+		details = append(details, "- identity "+identity)
+	}
+	if len(details) == 0 {
 		return nil
 	}
 	return p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), Changes: []Change{{
-		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: []string{"+ identity " + p.Member.Identity},
+		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: details,
 		do: func(ctx context.Context) error {
-			return p.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithIdentity(p.Member.Identity) })
+			return p.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithIdentity(p.Member.Identity, former...) })
 		},
 	}}})
+}
+
+// formerIdentities lead to the same provider as the present one. They are often deleted next, and would then hold up the teardown.
+func (p *pass) formerIdentities(ctx context.Context) []string {
+	ctx, cancel := context.WithTimeout(ctx, accountTime)
+	defer cancel()
+	return slices.DeleteFunc(slices.Clone(p.ledger.Member.Identities), func(identity string) bool {
+		if identity == p.Member.Identity {
+			return true
+		}
+		other, err := p.Member.Reach(ctx, identity)
+		return err != nil || other.ProviderARN(p.issuer().Name()) != p.result.ProviderARN
+	})
 }
 
 // warnOfQuota speaks only to the pass that takes a place, or every member would.
@@ -131,12 +155,28 @@ func (p *pass) warnOfQuota(ctx context.Context, provider iam.Provider, wasMissin
 	}
 }
 
+// CheckNoKeysHosted is for a member with no ledger. That may have been lost, and the issuer still be trusted.
+func (r *Reconciler) CheckNoKeysHosted(ctx context.Context) error {
+	p := r.newPass(planChange, func(Step) {})
+	if p.servesItself() { // from the ledger
+		return nil
+	}
+	site, ok := r.Host.read(ctx, p)
+	if !ok {
+		return p.result.Err()
+	}
+	if hosted := site.jwks(); hosted.keys.Len() > 0 {
+		return fmt.Errorf("%s still has keys, but there is no ledger to say which accounts trust it; restore %s, or delete the providers and that document yourself", hosted.where, r.Ledger)
+	}
+	return nil
+}
+
 // memberProviders are those that a teardown finds through the recorded identities.
 func (t *teardown) memberProviders(ctx context.Context, remove func(StepName, iam.Provider, string, error)) {
 	for _, identity := range t.ledger.Member.Identities {
 		other, err := t.Member.Reach(ctx, identity)
 		if err != nil {
-			t.fail(StepAWS, fmt.Errorf("the identity %s, which may have a provider: %w", identity, err))
+			t.fail(StepAWS, fmt.Errorf("the identity %s, which may have a provider: %w; make it work again, under that name and for the same account", identity, err))
 			continue
 		}
 		provider, err := t.providerIn(ctx, other)

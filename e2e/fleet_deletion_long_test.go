@@ -1,0 +1,84 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+func TestClusterThatGotNoIssuerLeavesNothing(t *testing.T) {
+	f := newFleet(t)
+	former := f.member("a", "heir").withKey().create().applied()
+	former.irsad("destroy", "--yes").succeeds()
+	heir := former.moved()
+	f.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
+		isLedger := call.Action == "s3:PutObject" && strings.HasSuffix(call.String(), "/ledger.json")
+		if isLedger {
+			call.Refuse(w, http.StatusForbidden, "AccessDenied", "Access Denied")
+		}
+		return isLedger
+	})
+	unlucky := f.member("a", "unlucky").withKey().create()
+	unlucky.irsad("apply").fails("ledger.json")
+	unlucky.patch(`{"metadata":{"finalizers":["` + irsadFinalizer + `"]}}`)
+	roster := "fleet/.irsad/" + unlucky.namespace + ".roster"
+	contains(t, f.object(roster), "unlucky")
+
+	heir.dismantle()
+	unlucky.dismantle()
+	d := f.run()
+	for _, m := range []member{unlucky, heir} {
+		m.awaitGone(d)
+		equal(t, "the roster", f.object(roster), `{"version":1,"names":[]}`)
+		m.awaitEvent(d, "has no issuer")
+	}
+}
+
+func TestLostFinalizerIsPutBack(t *testing.T) {
+	f := newFleet(t)
+	workload := sharedCluster()
+	m := f.member("a", "prod").withKubeconfig(workload.URL, "token: "+lab.AdminToken).create()
+	f.with("--no-configmap")
+	d := f.run()
+	m.awaitState(d, "ready").patch(`{"metadata":{"finalizers":["` + capiFinalizer + `"]}}`)
+	d.await("the finalizer is back", func() bool { return slices.Contains(m.metadata().Finalizers, irsadFinalizer) })
+	m.publishes(workload.Key.ID)
+}
+
+func TestDeletionNeedsNoFormerIdentityOfTheSameAccount(t *testing.T) {
+	f := newFleet(t)
+	m, team := f.member("a", "prod").withKey(), f.NewSibling()
+	m.createOnAWS(f.identityIn(team, m.namespace)).applied()
+
+	// The next one is a chain: static keys, then the same role.
+	f.call(http.MethodPost, "/api/v1/namespaces/"+m.namespace+"/secrets", fmt.Sprintf(`{"metadata":{"name":"keys"},"stringData":{"AccessKeyID":%q,"SecretAccessKey":%q}}`, lab.UserKey, lab.SecretKey))
+	identity := func(kind, spec string) string {
+		f.call(http.MethodPost, capaAPI+"/"+strings.ToLower(kind[:len(kind)-1])+"ies", fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":%q,"metadata":{"name":%q},"spec":{"allowedNamespaces":{},%s}}`, kind, m.namespace, spec))
+		return fmt.Sprintf(`{"kind":%q,"name":%q}`, kind, m.namespace)
+	}
+	chain := identity("AWSClusterRoleIdentity", `"roleARN":"arn:aws:iam::`+team.ID+`:role/capa","externalID":"team","sourceIdentityRef":`+identity("AWSClusterStaticIdentity", `"secretRef":"keys"`))
+	awsCluster := capaAPI + "/namespaces/" + m.namespace + "/awsclusters/prod"
+	f.with("--provider-namespace", m.namespace)
+	m.with("--provider-namespace", m.namespace)
+	// On the way, it has a provider in irsad's own account.
+	for _, ref := range []string{"null", chain} {
+		f.call(http.MethodPatch, awsCluster, `{"spec":{"identityRef":`+ref+`}}`)
+		m.applied()
+	}
+	if ledger := f.object("fleet/.irsad/" + m.id() + "/ledger.json"); strings.Contains(ledger, "Identity/"+f.name+`"`) {
+		t.Fatalf("the former identity is still recorded:\n%s", ledger)
+	}
+	f.call(http.MethodDelete, capaAPI+"/awsclusterroleidentities/"+f.name, "")
+
+	m.dismantle()
+	m.awaitGone(f.run())
+	for _, m.Account = range []*lab.Account{f.Account, team} {
+		m.hasNoProvider()
+	}
+}

@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// applied has an issuer and irsad's finalizer, as a daemon that has since stopped would leave it.
+func (m member) applied() member {
+	m.Helper()
+	m.irsad("apply").fails("-kubeconfig does not exist yet")
+	m.patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
+	return m
+}
+
+// moved gives the Cluster another UID, as a move does.
+func (m member) moved() member {
+	m.patch(`{"metadata":{"finalizers":null}}`)
+	m.fleet.call(http.MethodDelete, m.path(), "")
+	m.create().patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
+	return m
+}
+
+func TestDeletionRightAfterAMoveEndsTheTrust(t *testing.T) {
+	f := newFleet(t)
+	same, other := f.member("a", "prod").withKey().create().applied().moved(), f.member("a", "other").withKey().create().applied().moved()
+	former := other.key
+	other.key = theLab.NewECKey()
+	other.withKey()
+	for _, m := range []member{same, other} {
+		f.call(http.MethodDelete, m.path(), "")
+	}
+	d := f.run()
+	for _, m := range []member{same, other} {
+		m.awaitState(d, "destroying").dismantle()
+		m.awaitGone(d)
+	}
+	same.hasNoProvider()
+	same.publishes()
+	other.awaitEvent(d, "last kept for another Cluster")
+	other.publishes(former.ID)
+}
+
+func TestDeletionWaitsForALostLedger(t *testing.T) {
+	f := newFleet(t)
+	m := f.member("a", "prod").withKey().create().applied()
+	key := "fleet/.irsad/" + m.id() + "/ledger.json"
+	backup := f.object(key)
+	f.deleteObject(key)
+	m.dismantle()
+	d := f.run()
+	m.awaitEvent(d, "still has keys, but there is no ledger")
+	equal(t, "finalizers", m.awaitState(d, "needs-person").metadata().Finalizers, []string{irsadFinalizer})
+
+	f.putObject(key, backup)
+	m.putSecret("-kubeconfig", "") // for a turn at once
+	m.awaitGone(d)
+	m.hasNoProvider()
+	m.publishes()
+}
+
+func TestServerForgetsADeletedClusterWhoseLedgerIsLost(t *testing.T) {
+	s := newScene(t, kubernetes...)
+	stateDir := s.serving(true)
+	f := s.managing(sharedManagement())
+	m := f.member("a", "prod").withKey().create()
+	d := f.run().awaitReady()
+	m.trustCAIn(stateDir)
+	m.awaitState(d, "published").publishes(m.key.ID)
+	f.call(http.MethodDelete, m.path(), "")
+	m.awaitState(d, "destroying")
+	if err := os.RemoveAll(filepath.Join(stateDir, m.namespace)); err != nil {
+		t.Fatal(err)
+	}
+	m.dismantle()
+	m.awaitGone(d)
+	d.await("the keys are gone", func() bool { return lab.Get(m.Web, m.issuer+"/keys.json").Status == http.StatusNotFound })
+}
