@@ -96,7 +96,7 @@ func TestAllowedNamespaces(t *testing.T) {
 
 func TestRoute(t *testing.T) {
 	const toOthers = `"allowedNamespaces":{"list":["bank"]}`
-	m := managementWith(t, map[string]string{
+	m := managementWith(t, map[string]string{ //nolint:gosec // Paths and made-up keys.
 		"/api/v1/namespaces/capa-system/secrets/keys":  staticKeys,
 		"/api/v1/namespaces/capa-system/secrets/empty": `{"data":{}}`,
 		"/api/v1/namespaces/shop/secrets/tenants":      staticKeys,
