@@ -12,6 +12,34 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
+// moved gives the Cluster another UID, as a move does.
+func (m member) moved() member {
+	m.patch(`{"metadata":{"finalizers":null}}`)
+	m.fleet.call(http.MethodDelete, m.path(), "")
+	m.create().patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
+	return m
+}
+
+func TestDeletionRightAfterAMoveEndsTheTrust(t *testing.T) {
+	f := newFleet(t)
+	same, other := f.member("a", "prod").withKey().create().applied().moved(), f.member("a", "other").withKey().create().applied().moved()
+	former := other.key
+	other.key = theLab.NewECKey()
+	other.withKey()
+	for _, m := range []member{same, other} {
+		f.call(http.MethodDelete, m.path(), "")
+	}
+	d := f.run()
+	for _, m := range []member{same, other} {
+		m.awaitState(d, "destroying").dismantle()
+		m.awaitGone(d)
+	}
+	same.hasNoProvider()
+	same.publishes()
+	other.awaitEvent(d, "last kept for another Cluster")
+	other.publishes(former.ID)
+}
+
 func TestClusterThatGotNoIssuerLeavesNothing(t *testing.T) {
 	f := newFleet(t)
 	former := f.member("a", "heir").withKey().create().applied()

@@ -17,34 +17,6 @@ func (m member) applied() member {
 	return m
 }
 
-// moved gives the Cluster another UID, as a move does.
-func (m member) moved() member {
-	m.patch(`{"metadata":{"finalizers":null}}`)
-	m.fleet.call(http.MethodDelete, m.path(), "")
-	m.create().patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
-	return m
-}
-
-func TestDeletionRightAfterAMoveEndsTheTrust(t *testing.T) {
-	f := newFleet(t)
-	same, other := f.member("a", "prod").withKey().create().applied().moved(), f.member("a", "other").withKey().create().applied().moved()
-	former := other.key
-	other.key = theLab.NewECKey()
-	other.withKey()
-	for _, m := range []member{same, other} {
-		f.call(http.MethodDelete, m.path(), "")
-	}
-	d := f.run()
-	for _, m := range []member{same, other} {
-		m.awaitState(d, "destroying").dismantle()
-		m.awaitGone(d)
-	}
-	same.hasNoProvider()
-	same.publishes()
-	other.awaitEvent(d, "last kept for another Cluster")
-	other.publishes(former.ID)
-}
-
 func TestDeletionWaitsForALostLedger(t *testing.T) {
 	f := newFleet(t)
 	m := f.member("a", "prod").withKey().create().applied()
