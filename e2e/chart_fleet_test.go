@@ -46,7 +46,7 @@ func TestChartGivesAFleetItsRulesAndNoOthers(t *testing.T) {
 			"IRSAD_FLEET=true", "IRSAD_FLEET_RATE=3", "IRSAD_MAX_PER_NAMESPACE=100000", "IRSAD_PROVIDER_QUOTA=700", "IRSAD_PROVIDER_NAMESPACE=capa", "IRSAD_NAMESPACE_SELECTOR=tier in (a,b)",
 		}},
 		{"fleet-serve", "", withLedgers, []string{"IRSAD_STATE=secret://fleet/irsad-state", "IRSAD_LISTEN=:8443"}},
-		{"fleet-serve", "fleet.state=s3://ledgers/a,aws.region=eu-west-1", everywhere, []string{"IRSAD_STATE=s3://ledgers/a"}},
+		{"fleet-serve", "fleet.state=s3://ledgers/a,aws.region=eu-west-1,serve.tlsSecret=tls", everywhere, []string{"IRSAD_STATE=s3://ledgers/a"}},
 		{"fleet-cluster-buckets", "", withLedgers, []string{"IRSAD_STATE=secret://fleet/irsad-state", "IRSAD_CLUSTER_BUCKETS=true"}},
 	} {
 		grants, settings := grantsAndSettings(t, c.example, "--set", c.values)
@@ -69,6 +69,8 @@ func TestBadFleetValuesAreNamed(t *testing.T) {
 		{"fleet", "fleet.clusterBuckets=true", "a way to host of its own"},
 		{"fleet-cluster-buckets", "s3.allowPublicPolicy=false", "set s3.allowPublicPolicy"},
 		{"fleet-serve", "fleet.state=s3://ledgers", "set aws.region"},
+		{"fleet-serve", "fleet.state=s3://ledgers,aws.region=eu-west-1", "set serve.tlsSecret or serve.plainHTTP"},
+		{"fleet-serve", "fleet.state=s3://ledgers,aws.region=eu-west-1,serve.acme.enabled=true", "set serve.tlsSecret or serve.plainHTTP"},
 		{"fleet", "fleet.state=secret://tenant/state", "state"},
 		{"fleet", "fleet.rate=0", "rate"},
 		{"fleet", "fleet.namespaceSelector=a=$(AWS_CONFIG_FILE)", "namespaceSelector"},

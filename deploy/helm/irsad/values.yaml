@@ -87,6 +87,7 @@ fleet:
   # That of Cluster API's AWS provider, for its static identities.
   providerNamespace: capa-system
   # s3://BUCKET[/PREFIX] for the ledgers. Defaults to s3.bucket, or else to Secrets in the release's namespace.
+  # With mode serve, it needs serve.tlsSecret or serve.plainHTTP.
   state: ""
 
 iam:

@@ -94,6 +94,7 @@ labels:
   (list (and $f.clusterBuckets (or $serve $v.s3.bucket $v.s3.prefix $v.s3.publicBy $v.issuerURL $cdn.enabled)) "fleet.clusterBuckets is a way to host of its own; use mode s3, and remove s3.bucket, s3.prefix, s3.publicBy, s3.cloudFront and issuerURL")
   (list (and $f.clusterBuckets (not $v.s3.allowPublicPolicy)) "fleet.clusterBuckets enables ACLs on buckets that hold nodes' secrets; read what that means in the manual, and set s3.allowPublicPolicy")
   (list (and $f.state (not $v.aws.region)) "fleet.state is a bucket, which needs its region; set aws.region")
+  (list (and $f.state $serve (not $v.serve.tlsSecret) (not $v.serve.plainHTTP)) "fleet.state is a bucket, where irsad keeps no key of its own CA or of ACME; set serve.tlsSecret or serve.plainHTTP, or remove fleet.state")
   (list (and $s3 (not $v.s3.bucket) (not $f.clusterBuckets)) "s3.bucket is required when mode is s3")
   (list (and $s3 (not $v.aws.region)) "aws.region is required when mode is s3, as it is part of the issuer URL")
   (list (and $s3 (contains "." $v.s3.bucket) (not $v.issuerURL) (not $cdn.enabled)) "s3.bucket has a dot, which S3's certificate does not cover; use a name without dots, or set issuerURL to a host in front of it")
