@@ -58,7 +58,7 @@ func FuzzPermissionPolicy(f *testing.F) {
 func FuzzTrustDocument(f *testing.F) {
 	ours := statement{providerARN: "arn:aws:iam::111122223333:oidc-provider/a.example", subjects: []string{subjectOf("a/b")}, audiences: []string{"sts"}}
 	f.Add(document{}.with(ours))
-	f.Add(`{"Id":"a","Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"},` + string(ours.encode()) + `]}`)
+	f.Add(`{"Id":"a","Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"},` + string(ours.encode().Raw) + `]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		before, err := parseDocument(text, ours.providerARN)
 		if err != nil {

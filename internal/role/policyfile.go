@@ -113,9 +113,3 @@ func checkStatements(statements []permissionStatement) error {
 	}
 	return unless(len(statements) > 0, errors.New("has no Statement; add one"))
 }
-
-// isSamePolicy ignores white space and the order of keys.
-func isSamePolicy(a, b string) bool {
-	left, right := jsontext.Value(a), jsontext.Value(b)
-	return left.Canonicalize() == nil && right.Canonicalize() == nil && bytes.Equal(left, right)
-}

@@ -172,7 +172,9 @@ func settingsChange(spec Spec, role *found) (c iam.RoleChange) {
 			return strings.EqualFold(has.Name, wanted.Name) && isSamePolicy(has.Document, wanted.Document)
 		})
 	})
-	c.Tags = slices.DeleteFunc(slices.Clone(spec.tags), func(tag iam.Tag) bool { return slices.Contains(role.Tags, tag) })
+	c.Tags = slices.DeleteFunc(slices.Clone(spec.tags), func(wanted iam.Tag) bool {
+		return slices.ContainsFunc(role.Tags, func(has iam.Tag) bool { return strings.EqualFold(has.Key, wanted.Key) && has.Value == wanted.Value })
+	})
 	if spec.boundary != role.Boundary {
 		c.Boundary = spec.boundary
 	}

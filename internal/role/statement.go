@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irsad/irsad/internal/trust"
 )
@@ -46,7 +45,7 @@ type writtenStatement struct {
 	} `json:",omitzero"`
 }
 
-func (s statement) encode() jsontext.Value {
+func (s statement) encode() trust.Statement {
 	written, key := writtenStatement{Sid: sid(s.providerARN), Effect: "Allow", Action: trust.Action}, trust.IssuerName(s.providerARN)
 	written.Principal.Federated = s.providerARN
 	written.Condition.StringEquals = claims{key + ":aud": s.audiences}
@@ -56,15 +55,15 @@ func (s statement) encode() jsontext.Value {
 	} else {
 		written.Condition.StringEquals[key+":sub"] = s.subjects
 	}
-	return encode(written)
+	return written.encode()
 }
 
-func encode[T writtenStatement | writtenPolicy](value T) jsontext.Value {
-	data, err := json.Marshal(value, json.Deterministic(true))
+func (w writtenStatement) encode() trust.Statement {
+	data, err := json.Marshal(w, json.Deterministic(true))
 	if err != nil {
-		panic(err) // strings, and JSON that was parsed before, always encode
+		panic(err) // strings always encode
 	}
-	return data
+	return trust.Statement{Raw: data}
 }
 
 // A document is a trust policy, seen from one cluster.
@@ -115,31 +114,22 @@ func (d document) checkUnedited() error {
 	return unless(!d.isEdited, fmt.Errorf("the statement %s of its trust policy was edited, and irsad would undo that; give it another Sid, and irsad will leave it alone", sid(d.ours.providerARN)))
 }
 
-type writtenPolicy struct {
-	Version   string `json:",omitzero"`
-	ID        string `json:"Id,omitzero"`
-	Statement []jsontext.Value
-}
-
 // with returns the policy with another statement of ours, or with none if that has no subject.
 func (d document) with(ours statement) string {
-	written := writtenPolicy{Version: d.Version, ID: d.ID}
+	written := trust.Policy{Version: d.Version, ID: d.ID, Statements: slices.Clone(d.others)}
 	if len(d.others) == 0 {
 		written.Version = "2012-10-17" // beside others' statements, it could turn their text into variables
 	}
-	for _, s := range d.others {
-		written.Statement = append(written.Statement, s.Raw)
-	}
 	switch {
 	case len(ours.subjects) > 0:
-		written.Statement = append(written.Statement, ours.encode())
+		written.Statements = append(written.Statements, ours.encode())
 	case len(d.others) == 0:
 		// IAM takes no policy without a statement. This one is about no token.
 		idle := writtenStatement{Effect: "Deny", Action: "sts:AssumeRoleWithSAML"}
 		idle.Principal.Federated = ours.providerARN
-		written.Statement = append(written.Statement, encode(idle))
+		written.Statements = append(written.Statements, idle.encode())
 	}
-	return string(encode(written))
+	return written.Encode()
 }
 
 // admitsAll reports whether the policy lets in every subject of s, for every audience. It cannot know that of a pattern.
