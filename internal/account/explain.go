@@ -129,6 +129,9 @@ func bucketRegion(err error) string {
 }
 
 func fixFor(action string, refusal smithy.APIError, region string) string {
+	if refusal.ErrorCode() == "RegionDisabledException" {
+		return "; activate STS for this region in IAM's account settings, or pass another --region"
+	}
 	if action == "sts:AssumeRoleWithWebIdentity" {
 		return fixForExchange(refusal.ErrorCode())
 	}
@@ -156,10 +159,22 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 		return "; another distribution has this domain: if that one leads to this bucket, use --public-by none --cloudfront-id ID in place of --cloudfront"
 	case "AccessControlListNotSupported":
 		return "; the bucket has ACLs disabled: run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
+	case "OpenIdIdpCommunicationError":
+		return "; IAM could not reach the issuer to fetch its thumbprint: let the internet reach it on port 443. --thumbprint spares IAM the fetch, but not STS"
 	case "LimitExceeded":
-		return "; delete providers that are no longer used, which `irsad audit` finds, or ask AWS for a higher quota: it is 100 by default, and 700 at most"
+		return fixForQuota(refusal.ErrorMessage())
 	}
 	return ""
+}
+
+func fixForQuota(message string) string {
+	switch {
+	case strings.Contains(message, "ClientIds"):
+		return "; remove an audience that is no longer used, with `aws iam remove-client-id-from-open-id-connect-provider`"
+	case strings.Contains(message, "number of tags"):
+		return "; make room among the provider's 50 tags, with `aws iam untag-open-id-connect-provider`"
+	}
+	return "; delete providers that are no longer used, which `irsad audit` finds, or ask AWS for a higher quota: it is 100 by default, and 700 at most"
 }
 
 func fixForExchange(code string) string {
@@ -168,6 +183,8 @@ func fixForExchange(code string) string {
 		return "; check that the role exists, and that its trust policy is as `irsad render trust-policy` prints it for this ServiceAccount"
 	case "InvalidIdentityToken":
 		return "; check the provider in the role's account, and that the issuer URL answers from the internet. After a change of keys, STS may still have the old JWKS"
+	case "IDPCommunicationError":
+		return "; check that the issuer URL answers from the internet within 5 seconds, and try again"
 	case "ExpiredTokenException":
 		return "; check the API servers' clocks"
 	}

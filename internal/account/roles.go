@@ -15,10 +15,10 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-// A throttled call is tried for about two minutes, and one about a role that IAM has just made for five seconds.
+// A throttled call is tried for about two minutes, and one that IAM may refuse for a change that has yet to spread for five seconds.
 const (
 	throttledAttempts = 20
-	newRoleAttempts   = 6
+	laggingAttempts   = 6
 	firstPause        = 100 * time.Millisecond
 	longestPause      = 10 * time.Second
 )
@@ -39,8 +39,9 @@ func (s *Session) IAMForRoles(say func(string)) *iam.Client {
 // pauseAfter gives up early on all but a busy IAM.
 func pauseAfter(attempt int, err error, say func(string)) (time.Duration, error) {
 	_, isThrottled := retry.DefaultThrottleErrorCodes[ErrorCode(err)]
+	isLagging := ErrorCode(err) == "NoSuchEntity" || ErrorCode(err) == "DeleteConflict"
 	switch isBusy := isThrottled || ErrorCode(err) == "ConcurrentModification"; {
-	case ErrorCode(err) == "NoSuchEntity" && attempt < newRoleAttempts:
+	case isLagging && attempt < laggingAttempts:
 	case !isBusy && attempt >= retry.DefaultMaxAttempts:
 		return 0, err
 	case isThrottled && attempt%3 == 0:
@@ -69,6 +70,10 @@ func fixForRole(operation string, refusal smithy.APIError) string {
 	switch code := refusal.ErrorCode(); {
 	case code == "AccessDenied" && operation == "CreateRole":
 		return "allow the caller iam:CreateRole and iam:TagRole, or pass the --path and --permissions-boundary that its policy demands"
+	case code == "AccessDenied" && operation == "GetRole":
+		return "allow the caller iam:GetRole. If that is limited to a path, allow role/NAME too, as IAM may check a role that does not exist without its path"
+	case code == "EntityAlreadyExists":
+		return "it is too new for IAM to have shown it; run the command again"
 	case code == "AccessDenied":
 		return "allow the caller iam:" + operation
 	case code == "LimitExceeded" && strings.Contains(refusal.ErrorMessage(), "ACLSizePerRole"):

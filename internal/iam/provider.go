@@ -15,6 +15,9 @@ import (
 	"github.com/irsad/irsad/internal/owner"
 )
 
+// maxTagValue is IAM's limit. One tag past it fails the whole call.
+const maxTagValue = 256
+
 // ErrExists means that someone else created the provider first.
 var ErrExists = errors.New("the provider exists already")
 
@@ -118,7 +121,7 @@ func (p Provider) create(ctx context.Context, diff Diff) error {
 
 func (p Provider) tags(diff Diff) (tags []types.Tag) {
 	add := func(key, value string) {
-		if value != "" {
+		if value != "" && len(value) <= maxTagValue {
 			tags = append(tags, types.Tag{Key: &key, Value: &value})
 		}
 	}

@@ -28,9 +28,9 @@ func (d Directory) Change(ctx context.Context, name string, c RoleChange) error 
 	steps := []func(context.Context, *string, RoleChange) error{d.updateLimits, d.updateTrust, d.replacePermissions}
 	switch {
 	case c.Create:
-		steps = append(steps[:0], d.createRole, d.awaitingNewRole().addPermissions)
+		steps = append(steps[:0], d.createRole, d.outlasting("NoSuchEntity").addPermissions)
 	case c.Delete:
-		steps = append(steps[:0], d.removePermissions, d.deleteRole)
+		steps = append(steps[:0], d.removePermissions, d.outlasting("DeleteConflict").deleteRole)
 	}
 	for _, step := range steps {
 		if err := step(ctx, &name, c); err != nil {
@@ -40,9 +40,9 @@ func (d Directory) Change(ctx context.Context, name string, c RoleChange) error 
 	return nil
 }
 
-// awaitingNewRole allows for IAM's not knowing a role that it has just made.
-func (d Directory) awaitingNewRole() Directory {
-	d.Client = awsiam.New(d.Client.Options(), func(o *awsiam.Options) { o.Retryer = retry.AddWithErrorCodes(o.Retryer, "NoSuchEntity") })
+// outlasting retries a code with which IAM refuses until it has seen the step before.
+func (d Directory) outlasting(code string) Directory {
+	d.Client = awsiam.New(d.Client.Options(), func(o *awsiam.Options) { o.Retryer = retry.AddWithErrorCodes(o.Retryer, code) })
 	return d
 }
 
