@@ -2,29 +2,17 @@ package issuer
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/irsad/irsad/keys"
 )
-
-const (
-	fetchTimeout    = 5 * time.Second // STS gives up after this
-	maxDocumentSize = 1 << 20
-	maxHeaderSize   = 64 << 10
-)
-
-// ErrUnreachable means that the issuer's host gave no HTTP answer in time.
-var ErrUnreachable = errors.New("no answer")
 
 // A StatusError is an answer other than 200. A redirect is one too, as STS is
 // not known to follow any.
@@ -71,24 +59,23 @@ type Published struct {
 	ByAPIServer bool
 }
 
-// Fetch reads both documents as STS would: anonymously, without redirects and
-// within five seconds each. It honours HTTPS_PROXY.
+// Fetch reads both documents, each as [Get] does, and verifies them.
 func (i Issuer) Fetch(ctx context.Context, trust Trust) (Published, error) {
-	got, err := i.get(ctx, trust, i.DiscoveryURL())
+	got, chain, err := i.get(ctx, trust, i.DiscoveryURL())
 	if err != nil {
 		return Published{}, err
 	}
 	var document discovery
-	jwksURL, err := i.checkDiscovery(got.body, &document)
+	jwksURL, err := i.checkDiscovery(got.Body, &document)
 	if err != nil {
-		return Published{}, &DiscoveryError{URL: i.DiscoveryURL(), Issuer: document.Issuer, JWKSURI: document.JWKSURI, ByAPIServer: got.byAPIServer, Err: err}
+		return Published{}, &DiscoveryError{URL: i.DiscoveryURL(), Issuer: document.Issuer, JWKSURI: document.JWKSURI, ByAPIServer: got.IsByAPIServer(), Err: err}
 	}
 	published, err := i.fetchJWKS(ctx, trust, jwksURL)
 	if err != nil {
 		return Published{}, err
 	}
-	published.Chains = slices.Compact([]Chain{got.chain, published.Chains[0]})
-	published.ByAPIServer = published.ByAPIServer && got.byAPIServer
+	published.Chains = slices.Compact([]Chain{chain, published.Chains[0]})
+	published.ByAPIServer = published.ByAPIServer && got.IsByAPIServer()
 	return published, nil
 }
 
@@ -98,15 +85,15 @@ func (i Issuer) FetchJWKS(ctx context.Context, trust Trust) (Published, error) {
 }
 
 func (i Issuer) fetchJWKS(ctx context.Context, trust Trust, jwksURL string) (Published, error) {
-	got, err := i.get(ctx, trust, jwksURL)
+	got, chain, err := i.get(ctx, trust, jwksURL)
 	if err != nil {
 		return Published{}, err
 	}
-	set, err := keys.ParseJWKS(got.body)
+	set, err := keys.ParseJWKS(got.Body)
 	if err != nil {
 		return Published{}, fmt.Errorf("%s: %w", jwksURL, err)
 	}
-	return Published{JWKSURL: jwksURL, Keys: set, Chains: []Chain{got.chain}, ByAPIServer: got.byAPIServer}, nil
+	return Published{JWKSURL: jwksURL, Keys: set, Chains: []Chain{chain}, ByAPIServer: got.IsByAPIServer()}, nil
 }
 
 func (i Issuer) checkDiscovery(body []byte, document *discovery) (jwksURL string, err error) {
@@ -135,59 +122,27 @@ func hostOf(address *url.URL) string {
 
 var s3ErrorCode = regexp.MustCompile(`<Code>(\w{1,64})</Code>`)
 
-type answer struct {
-	body        []byte
-	chain       Chain
-	byAPIServer bool
-}
-
-func (i Issuer) get(ctx context.Context, t Trust, address string) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// get returns only what is fit to use.
+func (i Issuer) get(ctx context.Context, t Trust, address string) (Answer, Chain, error) {
+	got, err := Get(ctx, address)
 	if err != nil {
-		return answer{}, err
+		return Answer{}, Chain{}, err
 	}
-	// A bare transport follows no redirect. The request carries no secret, so it
-	// can go out before the chain is judged; nothing of the answer is used until then.
-	transport := &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: maxHeaderSize,
-		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // judge verifies, against three sets of roots.
-	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return answer{}, unreachable(address, err)
-	}
-	defer response.Body.Close()
-
-	chain, err := t.judge(request.URL.Hostname(), response.TLS.PeerCertificates)
-	if err != nil {
-		return answer{}, err
-	}
-	byAPIServer := response.Header.Get("Audit-Id") != ""
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
+	chain, err := t.Judge(got)
 	switch {
 	case err != nil:
-		return answer{}, unreachable(address, err)
-	case response.StatusCode != http.StatusOK:
-		refusal := &StatusError{URL: address, Status: response.StatusCode, ByAPIServer: byAPIServer}
-		if match := s3ErrorCode.FindSubmatch(body); match != nil {
+	case got.Status != http.StatusOK:
+		refusal := &StatusError{URL: address, Status: got.Status, ByAPIServer: got.IsByAPIServer()}
+		if match := s3ErrorCode.FindSubmatch(got.Body); match != nil {
 			refusal.Code = string(match[1])
 		}
-		return answer{}, refusal
-	case len(body) > maxDocumentSize:
-		return answer{}, fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
-	case byAPIServer && i.CheckPublic() == nil && t.restsOnLeaf(chain, response.TLS.PeerCertificates):
-		return answer{}, fmt.Errorf("the API server at %s %w", chain.Host, ErrLeafOnly)
+		err = refusal
+	case got.IsTooLarge:
+		err = fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
+	case got.IsByAPIServer() && i.CheckPublic() == nil && t.restsOnLeaf(chain, got.Certificates):
+		err = fmt.Errorf("the API server at %s %w", chain.Host, ErrLeafOnly)
+	default:
+		return got, chain, nil
 	}
-	return answer{body: body, chain: chain, byAPIServer: byAPIServer}, nil
-}
-
-func unreachable(address string, err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w from %s within %s, which is all that STS waits", ErrUnreachable, address, fetchTimeout)
-	}
-	return fmt.Errorf("%w from %s: %w", ErrUnreachable, address, err)
+	return Answer{}, Chain{}, err
 }

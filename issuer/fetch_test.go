@@ -5,10 +5,12 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -67,9 +69,40 @@ func TestThumbprintIsOfTheLastCertificateOfAVerifiedChain(t *testing.T) {
 		if c.want != nil {
 			want.Thumbprint = Thumbprint(c.want.Certificate)
 		}
-		got, err := c.trust.judge(host, sent)
+		got, err := c.trust.Judge(Answer{Host: host, Certificates: sent})
+		got.Misplaced = 0 // it has a test of its own
 		if c.fails == "" && (err != nil || got != want) || c.fails != "" && (!errors.As(err, new(*UntrustedError)) || !strings.Contains(err.Error(), c.fails)) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestChainThatVerifiesMayStillBeOutOfOrder(t *testing.T) {
+	root := issue("root", nil)
+	middle := issue("middle", root)
+	leaf := issue("oidc.example.com", middle)
+	for want, sent := range map[int][]*x509.Certificate{
+		0: {leaf.Certificate, middle.Certificate, root.Certificate},
+		2: {leaf.Certificate, root.Certificate, middle.Certificate},
+		3: {leaf.Certificate, middle.Certificate, issue("stray", nil).Certificate},
+		4: {leaf.Certificate, middle.Certificate, root.Certificate, root.Certificate},
+	} {
+		got, err := Trust{CAs: []*x509.Certificate{root.Certificate}}.Judge(Answer{Host: "oidc.example.com", Certificates: sent})
+		if err != nil || got.Misplaced != want {
+			t.Errorf("want certificate %d, got %+v, %v", want, got, err)
+		}
+	}
+}
+
+func TestPublicHostWithOnlyTLS13NeedsItsThumbprint(t *testing.T) {
+	for oldest, want := range map[uint16]bool{tls.VersionTLS12: false, tls.VersionTLS13: true} {
+		server := httptest.NewUnstartedServer(http.NotFoundHandler())
+		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: oldest}, slog.NewLogLogger(slog.DiscardHandler, 0) //nolint:gosec // 1.2 or 1.3.
+		server.StartTLS()
+		defer server.Close()
+		chain := testkeys.Must(Trust{CAs: []*x509.Certificate{server.Certificate()}}.Judge(testkeys.Must(Get(t.Context(), server.URL))))
+		if chain.Anchor = PublicRoot; chain.NeedsThumbprint() != want { // no test has a public root's key
+			t.Errorf("from %s: got %+v", tls.VersionName(oldest), chain)
 		}
 	}
 }

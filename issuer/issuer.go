@@ -139,6 +139,9 @@ func (i Issuer) CheckPublic() error {
 	if private {
 		return fmt.Errorf("issuer URL %q has a private host, but STS fetches from the internet; use a public name", i.URL())
 	}
+	if strings.Contains(i.Hostname(), ":") {
+		return fmt.Errorf("issuer URL %q has an IPv6 address, which STS is not known to reach and no IAM tag can hold; use a public name", i.URL())
+	}
 	return nil
 }
 

@@ -103,3 +103,13 @@ func TestAddressWithAZoneIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// Brackets fit no IAM tag, and STS is not known to reach IPv6.
+func TestIPv6AddressIsNoIssuerForSTS(t *testing.T) {
+	for host, isRefused := range map[string]bool{"[2001:db8::1]": true, "[::ffff:192.0.2.1]": true, "192.0.2.1": false} {
+		iss, err := New("https://"+host, "keys.json")
+		if err != nil || (iss.CheckPublic() != nil) != isRefused {
+			t.Errorf("%s: got %v, %v", host, err, iss.CheckPublic())
+		}
+	}
+}

@@ -40,6 +40,15 @@ type Chain struct {
 	// certificate is part of a chain to a PublicRoot or a PrivateCA: any server
 	// can append any certificate, and IAM would trust whatever that one signs.
 	Thumbprint string
+	// Misplaced and NeedsTLS13 are as in [Answer].
+	Misplaced  int
+	NeedsTLS13 bool
+}
+
+// NeedsThumbprint reports whether STS is known to go by it. AWS's own roots do
+// not count for a host that takes only TLS 1.3.
+func (c Chain) NeedsThumbprint() bool {
+	return c.Anchor == PrivateCA || c.Anchor == PublicRoot && c.NeedsTLS13
 }
 
 // An UntrustedError means that no known root vouches for a host.
@@ -81,8 +90,9 @@ var publicRoots = sync.OnceValue(func() *x509.CertPool {
 	return pool
 })
 
-// judge verifies what host sent, leaf first.
-func (t Trust) judge(host string, sent []*x509.Certificate) (Chain, error) {
+// Judge verifies the certificates of an answer. Its error is an [UntrustedError].
+func (t Trust) Judge(answer Answer) (Chain, error) {
+	host, sent := answer.Host, answer.Certificates
 	last := sent[len(sent)-1]
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
 	for _, certificate := range sent[1:] {
@@ -100,7 +110,7 @@ func (t Trust) judge(host string, sent []*x509.Certificate) (Chain, error) {
 			}
 			continue
 		}
-		chain := Chain{Host: host, Anchor: anchor}
+		chain := Chain{Host: host, Anchor: anchor, Misplaced: answer.Misplaced(), NeedsTLS13: answer.NeedsTLS13}
 		if anchor != SystemStore && slices.ContainsFunc(slices.Concat(verified...), last.Equal) {
 			chain.Thumbprint = Thumbprint(last)
 		}

@@ -22,24 +22,39 @@ func Thumbprint(certificate *x509.Certificate) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// client fetches over TLS 1.2 on port 443, within five seconds and without redirects.
+// client fetches from port 443, within five seconds and without redirects.
 func (v Verifier) client(thumbprints []string) *http.Client {
 	return &http.Client{
 		Timeout:       5 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			DisableKeepAlives: true,
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				if !strings.HasSuffix(address, ":443") {
-					return nil, errors.New("only port 443 is fetched from")
-				}
-				return v.Dial(ctx, network, address)
-			},
-			TLSClientConfig: &tls.Config{
-				MaxVersion:         tls.VersionTLS12,
-				InsecureSkipVerify: true, //nolint:gosec // checkChain verifies.
-				VerifyConnection:   func(state tls.ConnectionState) error { return v.checkChain(state, thumbprints) },
-			},
+		Transport:     fallback{v.transport(tls.VersionTLS12, thumbprints), v.transport(tls.VersionTLS13, thumbprints)},
+	}
+}
+
+// fallback takes TLS 1.3 only from a host that insists.
+type fallback struct{ tls12, tls13 http.RoundTripper }
+
+func (f fallback) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := f.tls12.RoundTrip(request)
+	if err != nil && strings.Contains(err.Error(), "protocol version") {
+		return f.tls13.RoundTrip(request)
+	}
+	return response, err
+}
+
+func (v Verifier) transport(version uint16, thumbprints []string) *http.Transport {
+	return &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if !strings.HasSuffix(address, ":443") {
+				return nil, errors.New("only port 443 is fetched from")
+			}
+			return v.Dial(ctx, network, address)
+		},
+		TLSClientConfig: &tls.Config{
+			MaxVersion:         version,
+			InsecureSkipVerify: true, //nolint:gosec // checkChain verifies.
+			VerifyConnection:   func(state tls.ConnectionState) error { return v.checkChain(state, thumbprints) },
 		},
 	}
 }
@@ -48,12 +63,12 @@ func (v Verifier) checkChain(state tls.ConnectionState, thumbprints []string) er
 	sent := state.PeerCertificates
 	options := x509.VerifyOptions{DNSName: state.ServerName, Roots: v.PublicRoots, Intermediates: x509.NewCertPool()}
 	for i, certificate := range sent[1:] {
-		if sent[i].CheckSignatureFrom(certificate) != nil {
-			return errThumbprint // out of order, or a stray
+		if sent[i].CheckSignatureFrom(certificate) != nil || sent[i].Equal(certificate) {
+			return errThumbprint // out of order, a stray or a repeat
 		}
 		options.Intermediates.AddCert(certificate)
 	}
-	if _, err := sent[0].Verify(options); err == nil {
+	if _, err := sent[0].Verify(options); err == nil && state.Version == tls.VersionTLS12 {
 		return nil
 	}
 

@@ -132,12 +132,12 @@ func (p *pass) wantedProvider(arn string, adopt bool) (iam.Want, error) {
 	if ca := p.ownCA(); ca != nil && len(p.chains) == 0 {
 		want.Thumbprints = []string{issuer.Thumbprint(ca)}
 	}
-	want.ThumbprintsOptional = len(p.chains) > 0 && !slices.ContainsFunc(p.chains, func(c issuer.Chain) bool { return c.Anchor == issuer.PrivateCA })
+	want.ThumbprintsOptional = len(p.chains) > 0 && !slices.ContainsFunc(p.chains, issuer.Chain.NeedsThumbprint)
 	for _, chain := range p.chains {
 		switch {
 		case chain.Thumbprint != "":
 			want.Thumbprints = append(want.Thumbprints, chain.Thumbprint)
-		case chain.Anchor == issuer.PrivateCA:
+		case chain.NeedsThumbprint():
 			return want, fmt.Errorf("the last certificate that %s sends is no part of its verified chain, and IAM would trust whatever that one signs; send the leaf, then its issuers in order, and nothing else", chain.Host)
 		case chain.Anchor == issuer.SystemStore:
 			p.warn(ThumbprintInDoubt, "only this machine's system store trusts the certificate of "+chain.Host+", so it may be a proxy's; irsad sends no thumbprint, and IAM fetches its own. If the CA is yours, name it with --issuer-ca")
@@ -159,7 +159,7 @@ func (p *pass) marks() (marks []iam.Tag) {
 
 func (p *pass) checkGivenThumbprints() {
 	for _, chain := range p.chains {
-		if chain.Anchor == issuer.PrivateCA && !slices.Contains(p.Thumbprints.List, chain.Thumbprint) {
+		if chain.NeedsThumbprint() && !slices.Contains(p.Thumbprints.List, chain.Thumbprint) {
 			p.warn(ThumbprintInDoubt, fmt.Sprintf("--thumbprint lacks that of the last certificate that %s sends (%s), so STS may refuse the host; add it", chain.Host, chain.Thumbprint))
 		}
 	}

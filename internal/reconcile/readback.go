@@ -31,6 +31,7 @@ func (p *pass) readBack(ctx context.Context) {
 	switch {
 	case err == nil:
 		p.record(Step{Name: StepReadBack, Status: OK, Detail: p.issuer().URL() + " answers anonymously, with the right keys"})
+		p.warnOfChains()
 	case p.result.Checks.Issuer == Unknown:
 		p.warn(OwnURLUnreachable, fmt.Sprintf("irsad cannot reach its own public URL (%v); many networks do not route a host's public address back to it", err))
 		p.record(Step{Name: StepReadBack, Status: Skipped, Detail: "irsad cannot reach its own public URL"})

@@ -74,3 +74,11 @@ func (p *pass) warnOfSources(d decision) {
 		}
 	}
 }
+
+func (p *pass) warnOfChains() {
+	for _, chain := range p.chains {
+		if chain.Misplaced > 0 {
+			p.warn(ThumbprintInDoubt, fmt.Sprintf("certificate %d that %s sends is out of place, and AWS documents that STS refuses such a chain; serve the leaf, then each CA above it in turn, with none twice and no other", chain.Misplaced, chain.Host))
+		}
+	}
+}
