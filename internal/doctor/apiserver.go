@@ -10,11 +10,11 @@ import (
 
 // What differs where the API server itself is the issuer.
 
-func (a *answer) isAPIServer() bool { return a != nil && a.header.Get("Audit-Id") != "" }
+func (a *answer) isAPIServer() bool { return a != nil && a.IsByAPIServer() }
 
 // isAPIServersLeaf reports whether STS could trust the host only by a thumbprint that a renewal changes.
 func (a *answer) isAPIServersLeaf() bool {
-	return a.isAPIServer() && len(a.chain) == 1 && !bytes.Equal(a.last().RawIssuer, a.last().RawSubject) && a.verify(publicRoots()) != nil
+	return a.isAPIServer() && len(a.Certificates) == 1 && !bytes.Equal(a.last().RawIssuer, a.last().RawSubject) && !a.isPublic
 }
 
 func (e *exam) apiServerFixes() apiissuer.Fixes { return apiissuer.Fixes{IssuerURL: e.issuer} }
@@ -33,7 +33,7 @@ func (e *exam) checkTLS(a *answer) Check {
 	case check.Status == Fail:
 		return check.withFix("%s", e.apiServerFixes().ForChain())
 	case a.isAPIServersLeaf():
-		return warn("the API server at %s %v", a.host, issuer.ErrLeafOnly).withFix("%s", e.apiServerFixes().ForChain())
+		return warn("the API server at %s %v", a.Host, issuer.ErrLeafOnly).withFix("%s", e.apiServerFixes().ForChain())
 	}
 	return check
 }

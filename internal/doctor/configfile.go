@@ -157,11 +157,19 @@ func (p profile) check(header string, sections map[string]profile) Check {
 	case !inject.IsRoleARN(p["role_arn"]):
 		return fail("expected arn:aws:iam::ACCOUNT:role/NAME as role_arn in [%.100s], but it is %.200q", header, p["role_arn"]).withFix("Write the role's whole ARN, with no quotes.")
 	case p["source_profile"] != "" && p["web_identity_token_file"] != "":
-		return fail("[%.100s] has both source_profile and web_identity_token_file, which the Go SDK refuses", header).withFix("Put the token into the source profile; " + renderAnew)
+		return clash(header, "source_profile").withFix("Put the token into the source profile; " + renderAnew)
+	case p["credential_source"] != "" && p["web_identity_token_file"] != "":
+		return clash(header, "credential_source")
+	case p["credential_process"] != "" && p["web_identity_token_file"] != "":
+		return clash(header, "credential_process")
 	case p["source_profile"] == "" && p["web_identity_token_file"] == "":
 		return p.lacks(header, "web_identity_token_file")
 	}
 	return pass("[%.100s] has the role %s and its token file", header, p["role_arn"])
+}
+
+func clash(header, key string) Check {
+	return fail("[%.100s] has both %s and web_identity_token_file, which the Go SDK refuses", header, key).withFix("Remove %s.", key)
 }
 
 func (p profile) lacks(header, key string) Check {

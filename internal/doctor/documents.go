@@ -41,42 +41,42 @@ func (e *exam) checkFetch(ctx context.Context, address string) (*answer, Check) 
 	switch {
 	case err != nil:
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, fail("%.300s: %.300s", address, cause).withFix("Make it answer from the internet on port 443, within 5 seconds. Check DNS and firewalls, and HTTPS_PROXY if only this machine is cut off.")
-	case a.status != http.StatusOK:
+		return nil, fail("%.600s", cause).withFix("Make it answer from the internet on port 443, within 5 seconds. Check DNS and firewalls, and HTTPS_PROXY if only this machine is cut off.")
+	case a.Status != http.StatusOK:
 		return nil, e.explainStatus(a)
-	case len(a.body) > maxDocumentSize:
+	case a.IsTooLarge:
 		return nil, fail("%.300s is larger than the limit of 1 MiB", address).withFix("Check what the host serves at that path.")
 	case a.isPrivate:
-		return a, warn("%s is at a private address here", a.host).withFix("Make sure that public DNS gives it a public one, as STS fetches from the internet.")
-	case regexp.MustCompile(`(?i)no-(cache|store)`).MatchString(a.header.Get("Cache-Control") + a.header.Get("Pragma")):
+		return a, warn("%s is at a private address here", a.Host).withFix("Make sure that public DNS gives it a public one, as STS fetches from the internet.")
+	case regexp.MustCompile(`(?i)no-(cache|store)`).MatchString(a.Header.Get("Cache-Control") + a.Header.Get("Pragma")):
 		return a, warn("%.300s forbids caching, which is reported to make STS fetch it for every exchange", address).withFix("Serve it with Cache-Control: public, max-age=300.")
 	}
 	return a, pass("%.300s", address)
 }
 
 func (e *exam) explainStatus(a *answer) Check {
-	check := fail("expected 200 from %.300s, but an anonymous GET gets %d %s", a.url, a.status, http.StatusText(a.status))
-	if fix := e.apiServerFixes().ForStatus(a.status); a.isAPIServer() && fix != "" {
+	check := fail("expected 200 from %.300s, but an anonymous GET gets %d %s", a.url, a.Status, http.StatusText(a.Status))
+	if fix := e.apiServerFixes().ForStatus(a.Status); a.isAPIServer() && fix != "" {
 		return check.withFix("%s", fix)
 	}
 	switch {
-	case a.status/100 == 3:
-		check.Detail += ", to " + quoted(a.header.Get("Location"))
+	case a.Status/100 == 3:
+		check.Detail += ", to " + quoted(a.Header.Get("Location"))
 		return check.withFix("Serve the document at this very address, as STS is not known to follow a redirect.")
-	case bytes.Contains(a.body, []byte("KMS")):
+	case bytes.Contains(a.Body, []byte("KMS")):
 		check.Detail += ", as the object is encrypted with KMS"
 		return check.withFix("Upload it again with `--sse AES256`: nobody can read a KMS object anonymously.")
-	case bytes.Contains(a.body, []byte("NoSuchBucket")):
+	case bytes.Contains(a.Body, []byte("NoSuchBucket")):
 		check.Detail += ": there is no such bucket, and whoever takes its name can take every role"
 		return check.withFix("%s", e.republish("Create the bucket again at once, or delete the IAM provider."))
-	case a.status == http.StatusTooManyRequests:
+	case a.Status == http.StatusTooManyRequests:
 		return check.withFix("Lift the rate limit for this path: STS's fetches fail with it.")
-	case a.status == http.StatusForbidden || a.status == http.StatusUnauthorized:
+	case a.Status == http.StatusForbidden || a.Status == http.StatusUnauthorized:
 		return check.withFix("%s", e.republish("Let anyone read the document. In S3, a 403 may also mean that it is absent, or that Block Public Access is on for the bucket or the account."))
-	case a.status == http.StatusNotFound:
+	case a.Status == http.StatusNotFound:
 		return check.withFix("%s", e.republish("Publish the document there; `irsad render discovery` and `irsad render jwks` print the two."))
 	}
-	return check.withFix("See the log of the server at %s.", a.host)
+	return check.withFix("See the log of the server at %s.", a.Host)
 }
 
 func quoted(text string) string { return fmt.Sprintf("%.300q", text) }
@@ -96,8 +96,8 @@ func (e *exam) checkDiscovery(context.Context) Check {
 	}
 	var d discovery
 	fix := e.republish("Publish what `irsad render discovery` prints for this issuer.")
-	if json.Unmarshal(e.discovery.body, &d) != nil {
-		return fail("it is not a discovery document in JSON, but begins %.40q", e.discovery.body).withFix("%s", fix)
+	if json.Unmarshal(e.discovery.Body, &d) != nil {
+		return fail("it is not a discovery document in JSON, but begins %.40q", e.discovery.Body).withFix("%s", fix)
 	}
 	if own := e.apiServerFixes().ForDiscovery(d.Issuer, d.JWKSURI); e.discovery.isAPIServer() && own != "" {
 		fix = own
@@ -133,7 +133,7 @@ func (e *exam) checkJWKS(context.Context) Check {
 		return skip("nothing was fetched")
 	}
 	var err error
-	if e.published, err = keys.ParseJWKS(e.jwks.body); err != nil {
+	if e.published, err = keys.ParseJWKS(e.jwks.Body); err != nil {
 		return fail("%.300s: %.500v", e.jwksURL, err).withFix("%s", e.republish(publishJWKS))
 	}
 	return pass("%s", e.published)

@@ -22,6 +22,7 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/issuer"
 )
 
 // trialPod passes the restricted level and a quota. It has the labels of like, by which webhooks choose.
@@ -173,19 +174,19 @@ func (e *exam) checkWebhookCertificate(ctx context.Context) Check {
 	case address == "":
 		return skip("its caBundle is current, but %s can be compared with it only from within the cluster", host)
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	conn, err := (&tls.Dialer{Config: &tls.Config{ServerName: host, InsecureSkipVerify: true}}).DialContext(ctx, "tcp", address) //nolint:gosec // Nothing is sent, and the chain is verified below.
 	if err != nil {
 		return warn("this machine cannot reach the webhook: %v", err).withFix("Check that it runs.")
 	}
 	defer conn.Close()
-	served, roots := answer{host: host, chain: conn.(*tls.Conn).ConnectionState().PeerCertificates}, poolOf(trusted...)
+	served, roots := answer{Answer: issuer.Answer{Host: host, Certificates: conn.(*tls.Conn).ConnectionState().PeerCertificates}}, poolOf(trusted...)
 	if len(trusted) == 0 {
 		roots = nil // the API server then goes by its system's
 	}
 	if err := served.verify(roots); err != nil {
-		return fail("%s serves a certificate from %.100q, which the caBundle of %.100s does not vouch for: %v", address, served.chain[0].Issuer, h.Name, err).withFix(fix)
+		return fail("%s serves a certificate from %.100q, which the caBundle of %.100s does not vouch for: %v", address, served.Certificates[0].Issuer, h.Name, err).withFix(fix)
 	}
 	return pass("caBundle vouches for the certificate at %s", address)
 }

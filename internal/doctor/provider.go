@@ -97,7 +97,8 @@ func (e *exam) thumbprintFlag(kept []string, answers ...*answer) string {
 }
 
 // unsafeAudience has installers' own, which every pod's default token carries, and what the AWS CLI takes for a file to send.
-var unsafeAudience = regexp.MustCompile(`kubernetes\.(default|svc)|^(api|k3s|rke2?|unknown|system:konnectivity-server)$|^(fileb?://|[[{"])`)
+// Talos's is the control plane's URL, with its port.
+var unsafeAudience = regexp.MustCompile(`kubernetes\.(default|svc)|^(api|k3s|rke2?|unknown|system:konnectivity-server)$|^https://[^/]+:\d+/?$|^(fileb?://|[[{"])`)
 
 // mayTrustAudience reports whether a printed fix may hand the token's audience to IAM.
 func (e *exam) mayTrustAudience() bool {
@@ -134,21 +135,26 @@ func (e *exam) checkThumbprints(ctx context.Context) Check {
 		return skip("nothing was fetched")
 	}
 	unpinned := slices.DeleteFunc(e.sampleChains(ctx), func(a *answer) bool {
-		return a.verify(publicRoots()) == nil || slices.Contains(e.provider.Thumbprints, issuer.Thumbprint(a.last()))
+		return a.isPublic && !a.NeedsTLS13 || slices.Contains(e.provider.Thumbprints, issuer.Thumbprint(a.last()))
 	})
 	if len(unpinned) == 0 {
 		return pass("each chain is from a public CA, or ends in one of the provider's thumbprints")
 	}
-	private := slices.DeleteFunc(slices.Clone(unpinned), func(a *answer) bool { return a.verify(nil) == nil && a.verify(poolOf(e.IssuerCAs...)) != nil })
+	private := slices.DeleteFunc(slices.Clone(unpinned), func(a *answer) bool {
+		return !a.isPublic && a.verify(nil) == nil && a.verify(poolOf(e.IssuerCAs...)) != nil
+	})
 	switch a := append(private, unpinned...)[0]; {
 	case !e.provider.Exists:
-		return skip("the chain of %s is not from a public CA, and the provider was not read; it needs the thumbprint %s", a.host, issuer.Thumbprint(a.last()))
+		return skip("AWS's own roots do not count for %s, and the provider was not read; it needs the thumbprint %s", a.Host, issuer.Thumbprint(a.last()))
+	case a.isPublic:
+		return fail("%s takes only TLS 1.3, so STS goes by the thumbprint %s, but the provider has %s", a.Host, issuer.Thumbprint(a.last()), e.provider.Thumbprints).
+			withFix("Have the host take TLS 1.2 too. A public CA then needs no thumbprint.")
 	case len(private) == 0:
 		return warn("only this machine is known to trust %.100q, and the provider lacks its thumbprint", a.last().Subject).
 			withFix("That is fine if it is your TLS proxy's CA. If it is the issuer's own, run this again with it as --issuer-ca.")
 	default:
-		check := fail("%s sends a private chain that ends in %s (%.100q), but the provider has %s", a.host, issuer.Thumbprint(a.last()), a.last().Subject, e.provider.Thumbprints)
-		if leaf := a.chain[0]; len(a.chain) == 1 && !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) {
+		check := fail("%s sends a private chain that ends in %s (%.100q), but the provider has %s", a.Host, issuer.Thumbprint(a.last()), a.last().Subject, e.provider.Thumbprints)
+		if leaf := a.Certificates[0]; len(a.Certificates) == 1 && !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) {
 			check.Detail += "; that is its own certificate, with none of the CAs above it"
 			if a.isAPIServer() {
 				return check.withFix("%s", e.apiServerFixes().ForChain())
@@ -165,7 +171,7 @@ func (e *exam) checkThumbprints(ctx context.Context) Check {
 func (e *exam) sampleChains(ctx context.Context) (answers []*answer) {
 	for _, first := range []*answer{e.discovery, e.jwks} {
 		answers = append(answers, first)
-		for i := 0; i < chainSamples && first.verify(publicRoots()) != nil; i++ {
+		for i := 0; i < chainSamples && !first.isPublic; i++ {
 			if again, err := fetch(ctx, first.url); err == nil {
 				answers = append(answers, again)
 			}

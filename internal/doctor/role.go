@@ -9,12 +9,9 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/aws/aws-sdk-go-v2/aws"
-	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/shell"
@@ -99,16 +96,15 @@ func (e *exam) checkRoleExists(ctx context.Context) Check {
 	if _, err := e.enterAccount(ctx); err != nil {
 		return skipFor(err)
 	}
-	found, err := e.AWS.IAM().GetRole(ctx, &awsiam.GetRoleInput{RoleName: new(path.Base(e.role))})
+	found, err := iam.Directory{Client: e.AWS.IAM()}.Role(ctx, path.Base(e.role))
 	switch {
-	case account.ErrorCode(err) == "NoSuchEntity":
-		return e.explainNoSuchRole()
 	case err != nil:
 		return skipFor(err)
+	case found == nil:
+		return e.explainNoSuchRole()
 	}
-	e.trustPolicy = aws.ToString(found.Role.AssumeRolePolicyDocument)
-	if actual := aws.ToString(found.Role.Arn); actual != e.role {
-		return warn("the role's ARN is %s, not %s; STS may refuse a wrong path or case", actual, e.role).withFix("Use the role's own ARN.")
+	if e.trustPolicy = found.Trust; found.ARN != e.role {
+		return warn("the role's ARN is %s, not %s; STS may refuse a wrong path or case", found.ARN, e.role).withFix("Use the role's own ARN.")
 	}
 	return pass("%s", e.role)
 }
@@ -132,16 +128,8 @@ func (e *exam) mendedPolicy(existing trust.Policy) string {
 		return ""
 	}
 	added, _ := trust.Parse(string(policy.StrictTrust(e.providerARN, policy.Subject{Namespace: namespace, Name: name}, []string{e.audience}))) // irsad's own
-	document := struct {
-		Version   string
-		ID        string `json:"Id,omitempty"`
-		Statement []jsontext.Value
-	}{Version: cmp.Or(existing.Version, added.Version), ID: existing.ID}
-	for _, statement := range slices.Concat(existing.Statements, added.Statements) {
-		document.Statement = append(document.Statement, statement.Raw)
-	}
-	encoded, _ := json.Marshal(document) // each part has been parsed
-	return string(encoded)
+	existing.Version, existing.Statements = cmp.Or(existing.Version, added.Version), slices.Concat(existing.Statements, added.Statements)
+	return existing.Encode()
 }
 
 func (e *exam) checkTrust(context.Context) Check {

@@ -112,11 +112,16 @@ func (w *workload) role() string {
 	return w.value(roleVariable)
 }
 
+// tokenPath is relative only if that leaves the working folder to the image.
 func (w *workload) tokenPath() string {
+	file := strings.ReplaceAll(strings.TrimPrefix(w.value(tokenVariable), "C:"), `\`, "/")
 	if w.file != nil {
-		return w.file.tokenPath
+		file = w.file.tokenPath
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(w.value(tokenVariable), "C:"), `\`, "/")
+	if file == "" || path.IsAbs(file) {
+		return file
+	}
+	return path.Join(w.container.WorkingDir, file)
 }
 
 // A location is where a path leads in a container.
@@ -223,6 +228,8 @@ func (e *exam) checkTokenFile(context.Context) Check {
 	found := w.locate(w.tokenPath())
 	hidden := slices.IndexFunc(found, func(l location) bool { return l.token() != nil })
 	switch {
+	case !path.IsAbs(w.tokenPath()):
+		return warn("cannot tell where %.300q is, as it starts from the image's working folder", w.tokenPath()).withFix("Give the token file's whole path.")
 	case hidden > 0:
 		return fail("the volume %s is mounted at %.300q, and covers the token of %s", found[0].mount.Name, found[0].mount.MountPath, found[hidden].mount.Name).withFix("Mount it elsewhere.")
 	case len(found) == 0:
