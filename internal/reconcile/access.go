@@ -58,6 +58,7 @@ func (s *bucketSite) accessStep(ctx context.Context, p *pass, d *decision) Step 
 	if way == ledger.ByPolicy {
 		d.next.Hosting = d.next.Hosting.WithUnblocked(access.Unblock)
 	}
+	s.access = access
 	change := s.accessChange(access)
 	change.do = p.unlessLeaving(change.do)
 	step.Changes = []Change{change}

@@ -45,6 +45,8 @@ type bucketSite struct {
 	Bucket
 	storedDocuments
 	missing bool
+	// access is what the pass is to change of that.
+	access s3.Access
 }
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
@@ -110,6 +112,9 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d *decision) (before, a
 	}
 	access := s.accessStep(ctx, p, d)
 	if way == ledger.ByACL { // the bucket refuses the documents until it is ready for their ACL
+		for i, write := range after[0].Changes {
+			after[0].Changes[i].do = func(ctx context.Context) error { return s.access.Outlast(ctx, write.do) }
+		}
 		return before, append([]Step{access}, after...)
 	}
 	return before, append(after, access)

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
 )
 
 // ErrBlocked means that Block Public Access is in the way, on a bucket that
@@ -152,7 +149,7 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 		err = b.applyACL(ctx, access)
 	}
 	if err == nil && access.Statement+access.Withdraw != "" {
-		err = b.writePolicy(ctx, access)
+		err = access.Outlast(ctx, func(ctx context.Context) error { return b.writePolicy(ctx, access) })
 	}
 	if err == nil {
 		err = b.setBlocks(ctx, access.Block, true)
@@ -181,12 +178,8 @@ func (b Bucket) writePolicy(ctx context.Context, access Access) error {
 	if err != nil {
 		return fmt.Errorf("the policy of the bucket %s %w", b.Name, err)
 	}
-	_, err = b.Client.PutBucketPolicy(ctx, &awss3.PutBucketPolicyInput{Bucket: &b.Name, Policy: &merged}, func(o *awss3.Options) {
-		if len(access.Unblock) > 0 {
-			o.Retryer = untilUnblocked
-		}
-	})
-	if isBlocked(err) && b.DistributionARN == "" && access.Withdraw == "" {
+	_, err = b.Client.PutBucketPolicy(ctx, &awss3.PutBucketPolicyInput{Bucket: &b.Name, Policy: &merged})
+	if isBlockedBy(err, blockPublicPolicy) && b.DistributionARN == "" && access.Withdraw == "" {
 		return fmt.Errorf("%s is off on the bucket %s, so it is the account's or the organization's Block Public Access that refuses the policy (%w); have it lifted, or keep the bucket private behind a CDN (--cloudfront, or --public-by none --issuer-url URL), or serve with --listen",
 			blockPublicPolicy, b.Name, err)
 	}
@@ -194,27 +187,6 @@ func (b Bucket) writePolicy(ctx context.Context, access Access) error {
 		return fmt.Errorf("write the policy of the bucket %s: %w", b.Name, err)
 	}
 	return nil
-}
-
-// untilUnblocked waits about eight seconds, as S3 goes on refusing for a moment
-// after a block is lifted.
-var untilUnblocked = retry.NewStandard(func(o *retry.StandardOptions) {
-	o.MaxAttempts = 6
-	o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
-		return 125 * time.Millisecond << attempt, nil
-	})
-	o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-		if isBlocked(err) {
-			return aws.TrueTernary
-		}
-		return aws.UnknownTernary
-	})}, o.Retryables...)
-})
-
-// isBlocked matches the setting's name only, as the rest of the wording varies.
-func isBlocked(err error) bool {
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	return ok && strings.Contains(refusal.ErrorMessage(), blockPublicPolicy)
 }
 
 func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {

@@ -90,7 +90,10 @@ func (b Bucket) applyACL(ctx context.Context, access Access) error {
 		}
 	}
 	for _, key := range access.Grant {
-		if _, err := b.Client.PutObjectAcl(ctx, &awss3.PutObjectAclInput{Bucket: &b.Name, Key: &key, ACL: types.ObjectCannedACLPublicRead}); err != nil {
+		if err := access.Outlast(ctx, func(ctx context.Context) error {
+			_, err := b.Client.PutObjectAcl(ctx, &awss3.PutObjectAclInput{Bucket: &b.Name, Key: &key, ACL: types.ObjectCannedACLPublicRead})
+			return err
+		}); err != nil {
 			return fmt.Errorf("make s3://%s/%s public: %w", b.Name, key, err)
 		}
 	}

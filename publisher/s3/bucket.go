@@ -70,10 +70,13 @@ func (b Bucket) Create(ctx context.Context) error {
 		return fmt.Errorf("create the bucket %s: %w", b.Name, err)
 	}
 
-	// Stores other than AWS ignore tags at creation.
-	if found, err := b.readTags(ctx); err != nil || found.createdByIrsad {
+	switch found, err := b.readTags(ctx); {
+	case err != nil || found.createdByIrsad:
 		return err
+	case found.count > 0: // tagging it would claim it, and replace those
+		return ErrExists
 	}
+	// Stores other than AWS ignore tags at creation.
 	_, err = b.Client.PutBucketTagging(ctx, &awss3.PutBucketTaggingInput{Bucket: &b.Name, Tagging: &types.Tagging{TagSet: tags}})
 	if err != nil && !hasCode(err, "NotImplemented") {
 		return fmt.Errorf("tag the bucket %s: %w", b.Name, err)
@@ -92,6 +95,7 @@ func BoundTo(name string) (accountID, region string) {
 }
 
 type bucketTags struct {
+	count          int
 	createdByIrsad bool
 	// clusters are those for which Cluster API keeps the bucket.
 	clusters []string
@@ -105,6 +109,7 @@ func (b Bucket) readTags(ctx context.Context) (tags bucketTags, err error) {
 	if err != nil {
 		return tags, fmt.Errorf("read the tags of the bucket %s: %w", b.Name, err)
 	}
+	tags.count = len(out.TagSet)
 	for _, tag := range out.TagSet {
 		key := aws.ToString(tag.Key)
 		tags.createdByIrsad = tags.createdByIrsad || key == owner.Managed && aws.ToString(tag.Value) == owner.Created

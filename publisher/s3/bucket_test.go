@@ -1,0 +1,57 @@
+package s3
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+func servedBy(t *testing.T, handler http.HandlerFunc) Bucket {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	served := bucket
+	served.Client = awss3.New(awss3.Options{Region: "us-east-1", BaseEndpoint: &server.URL, UsePathStyle: true})
+	return served
+}
+
+// In us-east-1, CreateBucket also answers 200 for a bucket that the account has.
+func TestCreateDoesNotClaimABucketWithOthersTags(t *testing.T) {
+	for tagSet, want := range map[string]error{"": nil, "<Tag><Key>team</Key><Value>data</Value></Tag>": ErrExists} {
+		var isTagged atomic.Bool
+		err := servedBy(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				fmt.Fprintf(w, "<Tagging><TagSet>%s</TagSet></Tagging>", tagSet)
+			} else if r.URL.Query().Has("tagging") {
+				isTagged.Store(true)
+			}
+		}).Create(t.Context())
+		if !errors.Is(err, want) || isTagged.Load() != (want == nil) {
+			t.Errorf("with the tags %q: got %v, and tagged is %t", tagSet, err, isTagged.Load())
+		}
+	}
+}
+
+func TestACLsAreAwaitedOnlyJustAfterTheyWereAllowed(t *testing.T) {
+	for _, refusal := range []string{
+		"<Code>AccessControlListNotSupported</Code>",
+		"<Code>AccessDenied</Code><Message>public ACLs are blocked by the BlockPublicAcls block public access setting</Message>",
+	} {
+		for _, enables := range []bool{true, false} {
+			var puts atomic.Int32
+			err := servedBy(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Query().Has("acl") && puts.Add(1) == 1 {
+					http.Error(w, "<Error>"+refusal+"</Error>", http.StatusBadRequest)
+				}
+			}).ApplyAccess(t.Context(), Access{EnableACLs: enables, Grant: []string{"keys.json"}})
+			if (err == nil) != enables {
+				t.Errorf("%s, after enabling is %t: got %v", refusal, enables, err)
+			}
+		}
+	}
+}
