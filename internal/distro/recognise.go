@@ -23,12 +23,23 @@ var minorVersion = regexp.MustCompile(`^v1\.(\d+)`)
 
 // Before reports whether Kubernetes is known to be older than 1.minor.
 func (s Signs) Before(minor int) bool {
+	found, isKnown := s.minor()
+	return isKnown && found < minor
+}
+
+// Since reports whether Kubernetes is known to be 1.minor or newer.
+func (s Signs) Since(minor int) bool {
+	found, isKnown := s.minor()
+	return isKnown && found >= minor
+}
+
+func (s Signs) minor() (_ int, isKnown bool) {
 	match := minorVersion.FindStringSubmatch(s.Version)
 	if match == nil {
-		return false
+		return 0, false
 	}
 	found, err := strconv.Atoi(match[1])
-	return err == nil && found < minor
+	return found, err == nil
 }
 
 // Recognise takes the first sign that fits, as some installers build on others.

@@ -27,9 +27,9 @@ type target struct {
 	installer distro.Name
 	ours      string
 	isNew     bool
-	// argsAreMap is for kubeadm's v1beta3.
-	argsAreMap bool
-	kubectl    string
+	// argsAreMap is for a kubeadm that has no v1beta4, and argsAreList for one that has no v1beta3.
+	argsAreMap, argsAreList bool
+	kubectl                 string
 }
 
 var writers = map[distro.Name]func(target, Flags) Change{

@@ -53,3 +53,13 @@ func TestOlderKubeadmGetsAMap(t *testing.T) {
 		}
 	}
 }
+
+// kubeadm 1.37 has no v1beta3, whose extraArgs are a map.
+func TestNewerKindGetsAList(t *testing.T) {
+	for version, want := range map[string]string{"v1.34.3": "    service-account-issuer: ", "v1.37.0": "    - name: service-account-issuer\n"} {
+		e := look(untouched).but(func(e *evidence) { e.Installer = distro.Kind })
+		if got := must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
+			t.Errorf("%s: got\n%s", version, got)
+		}
+	}
+}

@@ -131,7 +131,7 @@ func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
 		return Guide{}, err
 	}
 	at := e.locate()
-	t := target{installer: e.Installer, ours: e.Issuer, argsAreMap: signs.Before(31), kubectl: kubectl}
+	t := target{installer: e.Installer, ours: e.Issuer, argsAreMap: signs.Before(31), argsAreList: signs.Since(37), kubectl: kubectl}
 	change, err := t.change(at.flags)
 	back, backErr := t.change(at.back)
 	return Guide{

@@ -96,6 +96,9 @@ func (t target) kind(f Flags) Change {
 	anchor, patch := t.split(f)
 	settings := nest("apiServer.extraArgs", argMap(anchor, f)...)
 	notes := []string{"Where kind writes kubeadm's v1beta4, extraArgs is a list of name and value."}
+	if t.argsAreList {
+		settings, notes = nest("apiServer.extraArgs", argList(anchor, f)...), nil
+	}
 	if t.isNew {
 		entry := append([]string{"- |", "  kind: ClusterConfiguration"}, each("  ", settings)...)
 		head := []string{"kind: Cluster", "apiVersion: kind.x-k8s.io/v1alpha4"}
