@@ -116,8 +116,12 @@ func explain(action string, err error) string {
 	if !ok {
 		return fmt.Sprintf("%s got no answer (%v); check the network, and HTTPS_PROXY if there is a proxy", action, err)
 	}
-	said := refusal.ErrorCode() + ": " + strings.TrimSuffix(expectedRequest.ReplaceAllString(refusal.ErrorMessage(), ""), ".")
-	return fmt.Sprintf("AWS refused %s (%s)%s", action, said, fixFor(action, refusal, bucketRegion(err)))
+	return describeRefusal(action, refusal) + fixFor(action, refusal, bucketRegion(err))
+}
+
+func describeRefusal(action string, refusal smithy.APIError) string {
+	message := strings.TrimSuffix(expectedRequest.ReplaceAllString(refusal.ErrorMessage(), ""), ".")
+	return fmt.Sprintf("AWS refused %s (%s: %s)", action, refusal.ErrorCode(), message)
 }
 
 // bucketRegion returns the region that S3 names in a refusal, or "".

@@ -3,7 +3,6 @@ package account
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -58,8 +57,7 @@ func explainForRoles(stack *middleware.Stack) error {
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			if refusal, ok := errors.AsType[smithy.APIError](err); ok && !strings.Contains(err.Error(), "credentials") {
 				if fix := fixForRole(stack.ID(), refusal); fix != "" {
-					said := refusal.ErrorCode() + ": " + strings.TrimSuffix(refusal.ErrorMessage(), ".")
-					err = &explained{text: fmt.Sprintf("AWS refused iam:%s (%s); %s", stack.ID(), said, fix), cause: err}
+					err = &explained{text: describeRefusal("iam:"+stack.ID(), refusal) + "; " + fix, cause: err}
 				}
 			}
 			return out, metadata, err

@@ -9,6 +9,8 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/issuer"
 )
 
 const (
@@ -149,6 +151,18 @@ func TestNamesStayTextInGraphs(t *testing.T) {
 		lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(text.String(), "\n  ", "\n")), "\n")
 		if diff := cmp.Diff(want, lines[len(lines)-len(want):]); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestOnlyAnAccountsOwnNameIsSafeToLose(t *testing.T) {
+	for url, want := range map[string]bool{
+		"https://oidc-111122223333-eu-west-1-an.s3.eu-west-1.amazonaws.com/prod":  true,
+		"https://s3.eu-west-1.amazonaws.com/oidc-111122223333-eu-west-1-an":       true,
+		"https://oidc.s3.eu-west-1.amazonaws.com/x-111122223333-eu-west-1-an.s3.": false,
+	} {
+		if isAccountBound(testkeys.Must(issuer.New(url, "jwks"))) != want {
+			t.Errorf("%s: want %t", url, want)
 		}
 	}
 }

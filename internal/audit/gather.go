@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -104,14 +105,13 @@ func (a Auditor) readProviders(ctx context.Context) (providers []*provider, err 
 }
 
 func probeAll(ctx context.Context, providers []*provider) {
-	var group sync.WaitGroup
-	slots := make(chan struct{}, fetchesAtOnce)
+	var group errgroup.Group
+	group.SetLimit(fetchesAtOnce)
 	for _, p := range providers {
-		slots <- struct{}{}
-		group.Go(func() {
+		group.Go(func() error {
 			p.probe = probeIssuer(ctx, p.issuerURL(), p.registered.Thumbprints)
-			<-slots
+			return nil
 		})
 	}
-	group.Wait()
+	_ = group.Wait() // a probe's failure is its result
 }

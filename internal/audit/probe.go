@@ -3,10 +3,11 @@ package audit
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/s3"
 )
 
 // A State is what became of a provider's issuer.
@@ -30,8 +31,12 @@ type probe struct {
 	jwksURL string
 }
 
-// reservedBucket is a name in an account's own namespace, which no other can take.
-var reservedBucket = regexp.MustCompile(`-\d{12}-[a-z0-9-]+-an\.s3\.`)
+// isAccountBound reports a bucket whose name no other account can take.
+func isAccountBound(iss issuer.Issuer) bool {
+	place, _ := account.ParseS3(iss.Hostname(), iss.Path())
+	accountID, _ := s3.BoundTo(place.Bucket)
+	return accountID != ""
+}
 
 // probeIssuer fetches as STS does, with its caps on time and size, and like STS never from a private name.
 func probeIssuer(ctx context.Context, url string, thumbprints []string) probe {
@@ -49,7 +54,7 @@ func probeIssuer(ctx context.Context, url string, thumbprints []string) probe {
 	switch refusal, isRefused := errors.AsType[*issuer.StatusError](err); {
 	case err == nil:
 		return probe{state: Alive, jwksURL: published.JWKSURL}
-	case isRefused && refusal.Code == "NoSuchBucket" && !reservedBucket.MatchString(url):
+	case isRefused && refusal.Code == "NoSuchBucket" && !isAccountBound(iss):
 		return probe{state: BucketFree, why: err.Error()}
 	case isRefused || errors.Is(err, issuer.ErrUnreachable):
 		return probe{state: Dead, why: err.Error()}

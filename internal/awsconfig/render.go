@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
@@ -71,9 +73,8 @@ func Render(o Options, settings config.Config) ([]byte, error) {
 }
 
 var (
-	externalID    = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
-	rolePrefix    = regexp.MustCompile(`^[\w+=,.@-]{0,63}$`)
-	containerName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	externalID = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
+	rolePrefix = regexp.MustCompile(`^[\w+=,.@-]{0,63}$`)
 )
 
 func (o Options) check() error {
@@ -87,7 +88,7 @@ func (o Options) check() error {
 		{o.As != AsFile && o.Secret == "" && !hasRequests, "name the Secret with --secret NAMESPACE/NAME"},
 		{o.Secret != "" && hasRequests, "a CredentialsRequest names its Secret; leave out --secret"},
 		{o.As == AsPatch && len(o.Containers) == 0, "a patch finds its container by name; pass --container NAME"},
-		{slices.ContainsFunc(o.Containers, func(name string) bool { return !containerName.MatchString(name) }), "--container must be a name of lower-case letters, digits and hyphens"},
+		{slices.ContainsFunc(o.Containers, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 }), "--container must be a name of lower-case letters, digits and hyphens"},
 		{o.ChainRoleARN != "" && !inject.IsRoleARN(o.ChainRoleARN), "--chain-role-arn must be a role's ARN, such as arn:aws:iam::444455556666:role/NAME"},
 		{o.ExternalID != "" && o.ChainRoleARN == "", "--external-id is for the role in --chain-role-arn; add that, or leave it out"},
 		{o.ExternalID != "" && (!externalID.MatchString(o.ExternalID) || len(o.ExternalID) > 1224), "--external-id must be 2 to 1,224 letters, digits and +=,.@:/-_"},

@@ -13,20 +13,18 @@ import (
 
 // Control returns the ID of the origin access control, or "". Those take no tags, so its name is the mark.
 func (f Front) Control(ctx context.Context) (string, error) {
-	for in := new(cloudfront.ListOriginAccessControlsInput); ; {
-		out, err := f.Client.ListOriginAccessControls(ctx, in)
-		if err != nil || out.OriginAccessControlList == nil {
+	for pages := cloudfront.NewListOriginAccessControlsPaginator(f.Client, &cloudfront.ListOriginAccessControlsInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil || page.OriginAccessControlList == nil {
 			return "", err
 		}
-		for _, control := range out.OriginAccessControlList.Items {
+		for _, control := range page.OriginAccessControlList.Items {
 			if aws.ToString(control.Name) == f.name() {
 				return aws.ToString(control.Id), nil
 			}
 		}
-		if in.Marker = out.OriginAccessControlList.NextMarker; aws.ToString(in.Marker) == "" {
-			return "", nil
-		}
 	}
+	return "", nil
 }
 
 func (f Front) ensureControl(ctx context.Context) (string, error) {

@@ -153,7 +153,7 @@ func (e *exam) checkTrust(context.Context) Check {
 		return fail("%s", decision.Why).
 			withFix("%s iam update-assume-role-policy --role-name=%s --policy-document %s", e.Tools.AWS, shell.Quote(path.Base(e.role)), shell.Quote(e.mendedPolicy(parsed)))
 	}
-	if request.Subject = trust.ServiceAccountPrefix + "any-namespace:any-name"; parsed.Evaluate(request).Verdict == trust.Yes {
+	if parsed.AdmitsStrangers(e.providerARN, []string{e.audience}).Verdict == trust.Yes {
 		return warn("it allows %.300s, and every other ServiceAccount of the cluster", e.subject()).withFix("Add a condition on sub; `irsad audit` finds such roles.")
 	}
 	return pass("it allows %.300s", e.subject())

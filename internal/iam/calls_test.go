@@ -56,3 +56,11 @@ func TestTagThatIAMWouldRefuseIsLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestPolicyIsDecodedAsIAMEncodesIt(t *testing.T) {
+	for _, returned := range []string{"%7B%22a%22%3A%22b+c%20%25%22%7D", `{"a":"b+c %"}`} {
+		if got := decodePolicy(&returned); got != `{"a":"b+c %"}` {
+			t.Errorf("%s: got %s", returned, got)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -68,8 +69,8 @@ func Compare(state State, want Want) (Diff, error) {
 	diff := Diff{
 		Create:         !state.Exists,
 		Adopt:          state.Exists && !state.Ours && want.Adopt,
-		AddClientIDs:   without(want.Audiences, state.ClientIDs),
-		AddThumbprints: without(want.Thumbprints, state.Thumbprints),
+		AddClientIDs:   lists.Union(lists.Without(want.Audiences, state.ClientIDs...)),
+		AddThumbprints: lists.Union(lists.Without(want.Thumbprints, state.Thumbprints...)),
 	}
 	if state.Exists && !state.Ours && !want.Adopt {
 		return Diff{}, foreignError(diff, want)
@@ -85,7 +86,7 @@ func Compare(state State, want Want) (Diff, error) {
 	}
 
 	if excess := len(state.Thumbprints) + len(diff.AddThumbprints) - MaxThumbprints; excess > 0 {
-		spare := without(want.Own, slices.Concat(state.Lacks(want.Own), want.Thumbprints))
+		spare := lists.Without(want.Own, slices.Concat(state.Lacks(want.Own), want.Thumbprints)...)
 		switch {
 		case len(spare) >= excess:
 			diff.RemoveThumbprints = spare[:excess]
@@ -98,14 +99,16 @@ func Compare(state State, want Want) (Diff, error) {
 	}
 	// The old goes only once the new has been there.
 	if len(want.Thumbprints) > 0 && len(state.Lacks(want.Thumbprints)) == 0 {
-		diff.RemoveThumbprints = without(want.Retire, slices.Concat(state.Lacks(want.Retire), want.Thumbprints))
+		diff.RemoveThumbprints = lists.Without(want.Retire, slices.Concat(state.Lacks(want.Retire), want.Thumbprints)...)
 	}
-	diff.thumbprints = slices.Concat(without(state.Thumbprints, diff.RemoveThumbprints), diff.AddThumbprints)
+	diff.thumbprints = lists.Union(lists.Without(state.Thumbprints, diff.RemoveThumbprints...), diff.AddThumbprints)
 	return diff, nil
 }
 
 // Lacks returns those of thumbprints that the provider does not have.
-func (s State) Lacks(thumbprints []string) []string { return without(thumbprints, s.Thumbprints) }
+func (s State) Lacks(thumbprints []string) []string {
+	return lists.Without(thumbprints, s.Thumbprints...)
+}
 
 // foreignError is nil if someone else's provider works as it is.
 func foreignError(diff Diff, want Want) error {
@@ -124,14 +127,4 @@ func foreignError(diff Diff, want Want) error {
 		return nil
 	}
 	return fmt.Errorf("the provider lacks %s, and irsad did not create it; pass --adopt%s to add that and keep all else, or --no-iam to leave the provider to its owner", strings.Join(lacks, " and "), flags)
-}
-
-func without(list, unwanted []string) []string {
-	var rest []string
-	for _, item := range list {
-		if !slices.Contains(unwanted, item) && !slices.Contains(rest, item) {
-			rest = append(rest, item)
-		}
-	}
-	return rest
 }

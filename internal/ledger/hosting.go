@@ -1,6 +1,10 @@
 package ledger
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/irsad/irsad/internal/lists"
+)
 
 // A Way is how documents in a bucket become readable.
 type Way string
@@ -31,16 +35,12 @@ func (h Hosting) equal(other Hosting) bool {
 
 // WithUnblocked records settings before they are turned off.
 func (h Hosting) WithUnblocked(settings []string) Hosting {
-	h.Unblocked = union(h.Unblocked, settings)
+	h.Unblocked = lists.SortedUnion(h.Unblocked, settings)
 	return h
 }
 
 // WithAccountRoles records the ways into other accounts before any gets a provider.
 func (l Ledger) WithAccountRoles(roleARNs []string) Ledger {
-	l.AccountRoles = union(l.AccountRoles, roleARNs)
+	l.AccountRoles = lists.SortedUnion(l.AccountRoles, roleARNs)
 	return l
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/lists"
 )
 
 // unsafe says which tokens are being refused at this moment.
@@ -15,20 +16,20 @@ func (e evidence) unsafe() (findings []string) {
 	for _, s := range e.answered() {
 		inUse = append(inUse, s.Fresh.Issuer)
 	}
-	for _, issuer := range union(inUse) {
+	for _, issuer := range lists.Union(inUse) {
 		if refusing := e.names(func(s cluster.Stance) bool { return !slices.Contains(s.Accepts, issuer) }); len(refusing) > 0 {
 			findings = append(findings, fmt.Sprintf("%s tokens of %s: %s", refuse(refusing), issuer, strings.Join(refusing, ", ")))
 		}
 	}
 	for _, signer := range e.answered() {
 		refusing := e.names(func(s cluster.Stance) bool {
-			return len(without(s.Fresh.Audiences, signer.Fresh.Audiences...)) == len(s.Fresh.Audiences)
+			return len(lists.Without(s.Fresh.Audiences, signer.Fresh.Audiences...)) == len(s.Fresh.Audiences)
 		})
 		if len(refusing) > 0 {
 			findings = append(findings, fmt.Sprintf("%s tokens for the audiences %s: %s", refuse(refusing), strings.Join(signer.Fresh.Audiences, ","), strings.Join(refusing, ", ")))
 		}
 	}
-	return union(findings, e.keyRefusals())
+	return lists.Union(findings, e.keyRefusals())
 }
 
 // keyRefusals passes over a server that has no JWKS endpoint.
@@ -60,12 +61,12 @@ func (e evidence) warnings(step Step) (warnings []string) {
 	if step == Done && len(e.oldIssuers()) == 0 && e.Installer != distro.Managed && e.Installer != distro.OpenShift {
 		warnings = append(warnings, "no former issuer was found to be accepted. If the cluster had one, pods that hold its tokens are refused, and those last a year; name it with --old-issuer to get it back")
 	}
-	return union(warnings, e.audienceWarnings())
+	return lists.Union(warnings, e.audienceWarnings())
 }
 
 func (e evidence) audienceWarnings() (warnings []string) {
 	for _, s := range e.answered() {
-		found := without(s.Fresh.Audiences, without(s.Fresh.Audiences, e.awsAudiences()...)...)
+		found := lists.Without(s.Fresh.Audiences, lists.Without(s.Fresh.Audiences, e.awsAudiences()...)...)
 		if len(found) == 0 {
 			continue
 		}
@@ -76,7 +77,7 @@ func (e evidence) audienceWarnings() (warnings []string) {
 			text += "The settings take it out. If it was the only audience within the last hour, wait until the kubelets have renewed the pods' tokens"
 		}
 		warnings = append(warnings, text)
-		if lost := without(ownAudiences[e.Installer], s.Fresh.Audiences...); len(lost) > 0 {
+		if lost := lists.Without(ownAudiences[e.Installer], s.Fresh.Audiences...); len(lost) > 0 {
 			warnings = append(warnings, "--api-audiences has lost the installer's own, "+strings.Join(lost, " and ")+"; the settings put that right")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/lists"
 )
 
 const (
@@ -67,50 +68,36 @@ func (e evidence) oldIssuers() []string {
 	for _, s := range e.answered() {
 		signing, accepted = append(signing, s.Fresh.Issuer), append(accepted, s.Accepts...)
 	}
-	return without(union(signing, e.OldIssuers, accepted), e.Issuer)
+	return lists.Without(lists.Union(signing, e.OldIssuers, accepted), e.Issuer)
 }
 
-func (e evidence) awsAudiences() []string { return union([]string{awsAudience}, e.AWSAudiences) }
+func (e evidence) awsAudiences() []string { return lists.Union([]string{awsAudience}, e.AWSAudiences) }
 
 // audiences returns those of all servers, but for AWS's. One of those stays for as long as
 // a server has no other, since it is then the only audience of the pods' own tokens.
 func (e evidence) audiences() []string {
 	var all []string
 	for _, s := range e.answered() {
-		all = union(all, s.Fresh.Audiences)
+		all = lists.Union(all, s.Fresh.Audiences)
 	}
 	if slices.Contains(all, e.Issuer) { // unset, the audiences follow the issuers, and so were replaced with them
-		all = union(all, e.OldIssuers)
+		all = lists.Union(all, e.OldIssuers)
 	}
-	kept := without(all, e.awsAudiences()...)
+	kept := lists.Without(all, e.awsAudiences()...)
 	if len(kept) == len(all) {
 		return all
 	}
-	if kept = union(kept, ownAudiences[e.Installer]); len(kept) == 0 {
-		kept = union(e.oldIssuers(), []string{e.Issuer})[:1]
+	if kept = lists.Union(kept, ownAudiences[e.Installer]); len(kept) == 0 {
+		kept = lists.Union(e.oldIssuers(), []string{e.Issuer})[:1]
 	}
 	for _, s := range e.answered() {
 		if e.hasOnlyAWSAudiences(s) {
-			kept = union(kept, s.Fresh.Audiences)
+			kept = lists.Union(kept, s.Fresh.Audiences)
 		}
 	}
 	return kept
 }
 
 func (e evidence) hasOnlyAWSAudiences(s cluster.Stance) bool {
-	return len(without(s.Fresh.Audiences, e.awsAudiences()...)) == 0
-}
-
-// union keeps the order of first appearance.
-func union(lists ...[]string) (all []string) {
-	for _, item := range slices.Concat(lists...) {
-		if !slices.Contains(all, item) {
-			all = append(all, item)
-		}
-	}
-	return all
-}
-
-func without(list []string, unwanted ...string) []string {
-	return slices.DeleteFunc(slices.Clone(list), func(item string) bool { return slices.Contains(unwanted, item) })
+	return len(lists.Without(s.Fresh.Audiences, e.awsAudiences()...)) == 0
 }

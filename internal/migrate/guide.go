@@ -11,6 +11,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -116,7 +117,7 @@ func (m Migration) gather(ctx context.Context) (evidence, error) {
 		guesses = append(guesses, pod.Issuers...)
 	}
 	survey := m.Cluster.Survey(ctx)
-	e.Servers, e.Sampled = survey.Stances(ctx, m.Account, union(guesses, m.OldIssuers, usualIssuers)), survey.Unchecked
+	e.Servers, e.Sampled = survey.Stances(ctx, m.Account, lists.Union(guesses, m.OldIssuers, usualIssuers)), survey.Unchecked
 	if len(e.answered()) == 0 {
 		return e, e.Servers[0].Err
 	}
@@ -143,7 +144,7 @@ func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
 func (e evidence) checkPossible(signs distro.Signs) error {
 	i := slices.IndexFunc(e.answered(), func(s cluster.Stance) bool { return s.Fresh.Issuer != e.Issuer })
 	own := slices.IndexFunc(e.AWSAudiences, func(audience string) bool {
-		return slices.Contains(union(e.oldIssuers(), ownAudiences[e.Installer]), audience)
+		return slices.Contains(lists.Union(e.oldIssuers(), ownAudiences[e.Installer]), audience)
 	})
 	switch {
 	case own >= 0:
@@ -170,7 +171,7 @@ func (e evidence) describeServers() (servers []Server) {
 
 func (m Migration) addWorkloads(ctx context.Context, e evidence, guide *Guide) {
 	projections, err := m.Cluster.Projections(ctx)
-	guide.Consumers = consumers(projections, union(e.awsAudiences(), e.audiences()))
+	guide.Consumers = consumers(projections, lists.Union(e.awsAudiences(), e.audiences()))
 	if len(e.oldIssuers()) > 0 && slices.ContainsFunc(projections, func(p cluster.Projection) bool { return slices.Contains(e.awsAudiences(), p.Audience) }) {
 		guide.Warnings = append(guide.Warnings, "pods hold tokens for AWS already. Their roles refuse the new issuer's until each trusts its IAM provider too; "+
 			"see to that before the second roll, as with `irsad role create ARN --adopt`. `irsad audit` shows which provider each role trusts")

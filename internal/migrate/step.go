@@ -8,6 +8,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -60,15 +61,15 @@ func (e evidence) locate() position {
 	}
 	before, accepting, signing := e.stages()
 	signOld := e.names(func(s cluster.Stance) bool { return s.Fresh.Issuer != e.Issuer })
-	lacking, unrolled := e.lacking(signing), union(signOld, e.silent(), e.podsSigningOld())
+	lacking, unrolled := e.lacking(signing), lists.Union(signOld, e.silent(), e.podsSigningOld())
 
 	switch unpublished := e.unpublished(); {
 	case len(e.keyRefusals()) > 0:
 		return position{step: MendKeys}
 	case len(lacking) > 0 && len(signOld) > 0:
-		return position{Accept, union(lacking, e.silent()), accepting, before}
+		return position{Accept, lists.Union(lacking, e.silent()), accepting, before}
 	case len(lacking) > 0: // all sign already, so what is missing comes back behind the new issuer
-		return position{step: Sign, pending: union(lacking, e.silent()), flags: signing}
+		return position{step: Sign, pending: lists.Union(lacking, e.silent()), flags: signing}
 	case len(unpublished) > 0 && e.anySignsNew():
 		return position{step: Publish, pending: unpublished, back: accepting}
 	case len(unpublished) > 0:
@@ -86,9 +87,9 @@ func (e evidence) stages() (before, accepting, signing Flags) {
 		before = Flags{old, audiences}
 	}
 	if len(old) > 0 {
-		accepting = Flags{union(old, ours), audiences}
+		accepting = Flags{lists.Union(old, ours), audiences}
 	}
-	return before, accepting, Flags{union(ours, old), audiences}
+	return before, accepting, Flags{lists.Union(ours, old), audiences}
 }
 
 func (e evidence) anySignsNew() bool {
@@ -102,10 +103,10 @@ func (e evidence) lacking(f Flags) []string {
 	}
 	names := e.names(func(s cluster.Stance) bool { return !e.takes(s, f) })
 	if slices.ContainsFunc(e.answered(), func(s cluster.Stance) bool { return s.Fresh.Issuer != e.Issuer }) {
-		names = union(names, e.unproven())
+		names = lists.Union(names, e.unproven())
 	}
 	if !e.anySignsNew() { // later, a silent server is one that the second roll is restarting
-		names = union(names, e.silent())
+		names = lists.Union(names, e.silent())
 	}
 	return names
 }
@@ -122,8 +123,8 @@ func (e evidence) podsSigningOld() (names []string) {
 // takes reports whether a server accepts all of f, and has no audience beyond it. It may
 // lack the new issuer as an audience, which only comes with leaving --api-audiences unset.
 func (e evidence) takes(s cluster.Stance, f Flags) bool {
-	return len(without(f.Issuers, s.Accepts...)) == 0 && len(without(s.Fresh.Audiences, f.Audiences...)) == 0 &&
-		len(without(without(f.Audiences, e.Issuer), s.Fresh.Audiences...)) == 0 && !e.hasOnlyAWSAudiences(s)
+	return len(lists.Without(f.Issuers, s.Accepts...)) == 0 && len(lists.Without(s.Fresh.Audiences, f.Audiences...)) == 0 &&
+		len(lists.Without(lists.Without(f.Audiences, e.Issuer), s.Fresh.Audiences...)) == 0 && !e.hasOnlyAWSAudiences(s)
 }
 
 func (e evidence) answered() []cluster.Stance {
@@ -143,7 +144,7 @@ func (e evidence) names(pick func(cluster.Stance) bool) (names []string) {
 			names = append(names, e.name(s))
 		}
 	}
-	return union(names)
+	return lists.Union(names)
 }
 
 func (e evidence) silent() (names []string) {

@@ -5,12 +5,11 @@ package policy
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/irsad/irsad/internal/trust"
 )
 
-const (
-	languageVersion = "2012-10-17"
-	assumeAction    = "sts:AssumeRoleWithWebIdentity"
-)
+const languageVersion = "2012-10-17"
 
 // A Subject is a ServiceAccount. Either part may hold the wildcards * and ?.
 type Subject struct {
@@ -20,7 +19,7 @@ type Subject struct {
 // Placeholder stands for the ServiceAccount that envsubst will fill in.
 var Placeholder = Subject{Namespace: "${SERVICE_ACCOUNT_NAMESPACE}", Name: "${SERVICE_ACCOUNT_NAME}"}
 
-func (s Subject) claim() string { return "system:serviceaccount:" + s.Namespace + ":" + s.Name }
+func (s Subject) claim() string { return trust.ServiceAccountPrefix + s.Namespace + ":" + s.Name }
 
 // The order of fields is that of Cluster API's output.
 type trustStatement struct {
@@ -42,7 +41,7 @@ type claims map[string][]string
 // ClusterAPITrust returns, byte for byte, the template that Cluster API gives a
 // managed cluster. It does not check the audience.
 func ClusterAPITrust(providerARN string) []byte {
-	return trust(providerARN, conditions{AnyStringLike: claims{conditionKey(providerARN, "sub"): {Placeholder.claim()}}})
+	return trustPolicy(providerARN, conditions{AnyStringLike: claims{conditionKey(providerARN, "sub"): {Placeholder.claim()}}})
 }
 
 // StrictTrust returns a policy that checks both subject and audience.
@@ -55,16 +54,15 @@ func StrictTrust(providerARN string, subject Subject, audiences []string) []byte
 	} else {
 		checks.StringEquals[sub] = []string{subject.claim()}
 	}
-	return trust(providerARN, checks)
+	return trustPolicy(providerARN, checks)
 }
 
 func conditionKey(providerARN, claim string) string {
-	_, issuerName, _ := strings.Cut(providerARN, "/")
-	return issuerName + ":" + claim
+	return trust.IssuerName(providerARN) + ":" + claim
 }
 
-func trust(providerARN string, checks conditions) []byte {
-	statement := trustStatement{Effect: "Allow", Action: []string{assumeAction}, Condition: checks}
+func trustPolicy(providerARN string, checks conditions) []byte {
+	statement := trustStatement{Effect: "Allow", Action: []string{trust.Action}, Condition: checks}
 	statement.Principal.Federated = []string{providerARN}
 	return document([]trustStatement{statement})
 }

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/lists"
 )
 
 func describeTrust(before, after statement) []string {
 	lines := slices.Concat(
-		each("trust ", without(after.subjects, before.subjects), short),
-		each("stop trusting ", without(before.subjects, after.subjects), short))
+		each("trust ", lists.Without(after.subjects, before.subjects...), short),
+		each("stop trusting ", lists.Without(before.subjects, after.subjects...), short))
 	if len(after.subjects) > 0 && !slices.Equal(before.audiences, after.audiences) {
 		lines = append(lines, "require the audience "+strings.Join(after.audiences, " or "))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/internal/trust"
 )
@@ -60,7 +61,7 @@ func (m Manager) entryOf(role iam.RoleState, serviceAccounts []string) (Entry, b
 	}
 	grants := policy.Grants(m.providerARN(), m.Audiences)
 	entry := Entry{
-		Role: role.Role, ServiceAccounts: union(each("", grants, trust.Grant.String), nil),
+		Role: role.Role, ServiceAccounts: lists.SortedUnion(each("", grants, trust.Grant.String)),
 		Shared: slices.ContainsFunc(policy.Statements, func(s trust.Statement) bool { return !slices.Equal(s.Federated, []string{m.providerARN()}) }),
 	}
 	return entry, slices.ContainsFunc(grants, func(g trust.Grant) bool {

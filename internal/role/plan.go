@@ -13,6 +13,7 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/lists"
 )
 
 // A Manager keeps the roles of one cluster in one account.
@@ -82,7 +83,7 @@ func (m Manager) PlanCreate(ctx context.Context, specs []Spec, o Options) (*Plan
 			return err
 		}
 		if !spec.roleOnly {
-			err = m.planRemovals(ctx, plan, without(d.before.subjects, d.after.subjects), d)
+			err = m.planRemovals(ctx, plan, lists.Without(d.before.subjects, d.after.subjects...), d)
 		}
 		m.addRole(plan, spec, role, d)
 		return errors.Join(err, m.planAnnotations(ctx, plan, spec, d.arn, o))
@@ -103,7 +104,7 @@ func (m Manager) PlanDelete(ctx context.Context, specs []Spec) (*Plan, error) {
 		if err != nil {
 			return err
 		}
-		err = m.planRemovals(ctx, plan, without(d.before.subjects, d.after.subjects), d)
+		err = m.planRemovals(ctx, plan, lists.Without(d.before.subjects, d.after.subjects...), d)
 		m.addRole(plan, spec, role, d)
 		return err
 	})
@@ -142,7 +143,7 @@ func (m Manager) find(ctx context.Context, name string) (*found, error) {
 // checkChain warns, as roles may well be made ahead of the rest.
 func (m Manager) checkChain(ctx context.Context) (warnings []string) {
 	provider, err := iam.Provider{Client: m.IAM.Client, ARN: m.providerARN()}.Read(ctx)
-	switch missing := without(m.Audiences, provider.ClientIDs); {
+	switch missing := lists.Without(m.Audiences, provider.ClientIDs...); {
 	case err != nil: // whoever makes roles need not be allowed to read providers
 	case !provider.Exists:
 		warnings = append(warnings, fmt.Sprintf("the provider %s does not exist, so STS will refuse every token; run `irsad apply`", m.providerARN()))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/internal/trust"
 )
@@ -64,7 +65,7 @@ func (d *decision) warn(format string, args ...any) {
 }
 
 func (t Target) decideCreate(spec Spec, role *found, o Options) (d decision, err error) {
-	wanted := statement{providerARN: t.providerARN(), subjects: spec.subjects, audiences: union(t.Audiences, nil)}
+	wanted := statement{providerARN: t.providerARN(), subjects: spec.subjects, audiences: lists.SortedUnion(t.Audiences)}
 	if err := checkSubjects(wanted); err != nil {
 		return d, err
 	}
@@ -133,7 +134,7 @@ func (t Target) decideUpdate(spec Spec, wanted statement, role *found, o Options
 	}
 	changesSettings := len(describeSettings(d.change)) > 0
 	if !o.Prune {
-		d.after.subjects, d.after.audiences = union(doc.ours.subjects, wanted.subjects), union(doc.ours.audiences, wanted.audiences)
+		d.after.subjects, d.after.audiences = lists.SortedUnion(doc.ours.subjects, wanted.subjects), lists.SortedUnion(doc.ours.audiences, wanted.audiences)
 	}
 	if len(doc.ours.subjects) == 0 && doc.admitsAll(wanted) {
 		d.after = d.before // someone else's statement does the job
@@ -158,7 +159,7 @@ func (t Target) decideUpdate(spec Spec, wanted statement, role *found, o Options
 	if changesSettings && len(doc.others) > 0 {
 		d.warn("its trust policy has other statements, and whoever they let in gets the new policies and settings too")
 	}
-	if kept := describeKept(without(d.after.subjects, wanted.subjects), extra); role.isOwned() && !o.Prune && kept != "" {
+	if kept := describeKept(lists.Without(d.after.subjects, wanted.subjects...), extra); role.isOwned() && !o.Prune && kept != "" {
 		d.warn("it keeps %s; --prune removes what you did not list", kept)
 	}
 	return d, nil
@@ -166,7 +167,7 @@ func (t Target) decideUpdate(spec Spec, wanted statement, role *found, o Options
 
 // settingsChange is what the role lacks of a Spec, but for trust.
 func settingsChange(spec Spec, role *found) (c iam.RoleChange) {
-	c.Add.PolicyARNs = without(spec.permissions.PolicyARNs, role.permissions.PolicyARNs)
+	c.Add.PolicyARNs = lists.Without(spec.permissions.PolicyARNs, role.permissions.PolicyARNs...)
 	c.Add.Inline = slices.DeleteFunc(slices.Clone(spec.permissions.Inline), func(wanted iam.InlinePolicy) bool {
 		return slices.ContainsFunc(role.permissions.Inline, func(has iam.InlinePolicy) bool {
 			return strings.EqualFold(has.Name, wanted.Name) && isSamePolicy(has.Document, wanted.Document)
@@ -187,7 +188,7 @@ func settingsChange(spec Spec, role *found) (c iam.RoleChange) {
 
 func extraPermissions(wanted, has iam.Permissions) iam.Permissions {
 	return iam.Permissions{
-		PolicyARNs: without(has.PolicyARNs, wanted.PolicyARNs),
+		PolicyARNs: lists.Without(has.PolicyARNs, wanted.PolicyARNs...),
 		Inline: slices.DeleteFunc(slices.Clone(has.Inline), func(p iam.InlinePolicy) bool {
 			return p.Name == revokedSessions || slices.ContainsFunc(wanted.Inline, func(w iam.InlinePolicy) bool { return strings.EqualFold(w.Name, p.Name) })
 		}),
@@ -212,7 +213,7 @@ func (t Target) decideDelete(spec Spec, role *found) (decision, error) {
 	doc := role.document
 	d := decision{arn: role.ARN, before: doc.ours, after: statement{providerARN: t.providerARN(), audiences: doc.ours.audiences}}
 	if len(spec.subjects) > 0 {
-		d.after.subjects = without(doc.ours.subjects, spec.subjects)
+		d.after.subjects = lists.Without(doc.ours.subjects, spec.subjects...)
 	}
 	if err := cmp.Or(checkARN(spec, role), doc.checkUnedited()); err != nil {
 		return d, err
@@ -248,7 +249,7 @@ func (t Target) checkNothingToDelete(spec Spec, role *found, d *decision) error 
 
 func (d *decision) warnOfOtherWayIn(doc document) {
 	policy, _ := trust.Parse(doc.with(d.after)) // it is made of what was parsed
-	for _, subject := range without(d.before.subjects, d.after.subjects) {
+	for _, subject := range lists.Without(d.before.subjects, d.after.subjects...) {
 		if policy.Admits(d.before.providerARN, subject, d.before.audiences).Verdict != trust.No {
 			d.warn("what remains of its trust policy may still let in %s; see `irsad audit`", short(subject))
 		}

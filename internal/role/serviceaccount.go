@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/trust"
 )
 
@@ -173,7 +174,7 @@ func (m Manager) planAbsent(ctx context.Context, plan *Plan, spec Spec) error {
 func (m Manager) planRestarts(ctx context.Context, plan *Plan) {
 	var namespaces []string
 	for _, b := range plan.bindings {
-		namespaces = union(namespaces, []string{b.account.Namespace})
+		namespaces = lists.SortedUnion(namespaces, []string{b.account.Namespace})
 	}
 	for _, namespace := range namespaces {
 		commands, err := m.Cluster.Restarts(ctx, namespace, func(pod *corev1.Pod) bool {

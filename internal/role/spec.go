@@ -212,18 +212,10 @@ func unless(holds bool, err error) error {
 	return err
 }
 
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
 // including is union for one item, and a list that is sorted already.
 func including(sorted []string, item string) []string {
 	if i, isThere := slices.BinarySearch(sorted, item); !isThere {
 		return slices.Insert(sorted, i, item)
 	}
 	return sorted
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
 }

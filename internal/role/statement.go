@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/trust"
 )
 
@@ -88,7 +89,7 @@ func parseDocument(text, providerARN string) (document, error) {
 		}
 		sub, aud := s.ConditionsOn(providerARN, "sub"), s.ConditionsOn(providerARN, "aud")
 		if d.isEdited = d.isEdited || !isAsWritten(s, providerARN); !d.isEdited {
-			d.ours.subjects, d.ours.audiences = union(d.ours.subjects, sub[0].Values), union(d.ours.audiences, aud[0].Values)
+			d.ours.subjects, d.ours.audiences = lists.SortedUnion(d.ours.subjects, sub[0].Values), lists.SortedUnion(d.ours.audiences, aud[0].Values)
 		}
 	}
 	return d, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -66,11 +65,8 @@ func (v *values) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Parse takes JSON, or JSON as IAM returns it, percent-encoded. It fails only if there is no list of statements to be had.
+// Parse fails only if there is no list of statements to be had.
 func Parse(document string) (Policy, error) {
-	if decoded, err := url.PathUnescape(document); err == nil && strings.HasPrefix(document, "%") {
-		document = decoded
-	}
 	var outer struct {
 		Version   string         `json:"Version"`
 		ID        string         `json:"Id"`

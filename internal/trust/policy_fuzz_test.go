@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"net/url"
 	"reflect"
 	"testing"
 )
@@ -16,9 +15,6 @@ func FuzzParse(f *testing.F) {
 		policy, err := Parse(document)
 		if err != nil {
 			return
-		}
-		if fromIAM, err := Parse(url.PathEscape(document)); document[0] == '{' && (err != nil || !reflect.DeepEqual(fromIAM, policy)) {
-			t.Fatalf("as IAM returns it, it reads as %+v, %v", fromIAM, err)
 		}
 		for _, s := range policy.Statements {
 			if again := parseStatement(s.Raw); !reflect.DeepEqual(again, s) {

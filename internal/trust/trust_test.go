@@ -2,7 +2,6 @@ package trust
 
 import (
 	"flag"
-	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -59,12 +58,10 @@ func TestEvaluate(t *testing.T) {
 		{`[null]`, No, ""},
 	} {
 		document := `{"Version":"2012-10-17","Statement":` + expand(c.statements) + "}"
-		for _, text := range []string{document, url.PathEscape(document)} {
-			policy, err := Parse(text)
-			got := policy.Evaluate(Request{provider, "system:serviceaccount:shop:api", "sts"})
-			if err != nil || got.Verdict != c.want || !strings.Contains(got.Why, c.why) {
-				t.Errorf("%s: got %+v, %v", c.statements, got, err)
-			}
+		policy, err := Parse(document)
+		got := policy.Evaluate(Request{provider, "system:serviceaccount:shop:api", "sts"})
+		if err != nil || got.Verdict != c.want || !strings.Contains(got.Why, c.why) {
+			t.Errorf("%s: got %+v, %v", c.statements, got, err)
 		}
 	}
 }
