@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -202,33 +201,4 @@ func (b Bucket) readPolicy(ctx context.Context) (bucketPolicy, error) {
 		return bucketPolicy{}, fmt.Errorf("the policy of the bucket %s has a form that irsad cannot merge into (%w); add the statement yourself, and pass --public-by none", b.Name, err)
 	}
 	return policy, nil
-}
-
-// An Opening is what a bucket's policy does for an issuer.
-type Opening struct {
-	// ByOwnStatement is whether it opens the documents in irsad's own way.
-	ByOwnStatement bool
-	// ShowsSource is whether it lets anyone, or a distribution, read SourceKey as well.
-	ShowsSource bool
-}
-
-// ReadOpening fails for a policy that lets anyone write the issuer's objects.
-func (b Bucket) ReadOpening(ctx context.Context) (Opening, error) {
-	policy, err := b.readPolicy(ctx)
-	if err == nil {
-		err = b.checkNoPublicWrite(policy)
-	}
-	return Opening{
-		ByOwnStatement: policy.holds(b.statement()),
-		ShowsSource: b.SourceKey != "" && slices.ContainsFunc(policy.parsed, func(s statement) bool {
-			return (s.isPublic() || s.Effect == "Allow" && s.Principal.cloudFront) && s.covers("s3:GetObject", b.objectARN(b.SourceKey))
-		}),
-	}, err
-}
-
-func (b Bucket) checkNoPublicWrite(policy bucketPolicy) error {
-	if sid, found := policy.letsAnyoneWrite(append(b.documentARNs(), b.objectARN(cmp.Or(b.SourceKey, b.JWKSKey())))); found {
-		return fmt.Errorf("the statement %s in the policy of the bucket %s lets anyone write the issuer's objects, and so take every role; remove it, or use another bucket", sid, b.Name)
-	}
-	return nil
 }
