@@ -97,7 +97,7 @@ func TestChainThatVerifiesMayStillBeOutOfOrder(t *testing.T) {
 func TestPublicHostWithOnlyTLS13NeedsItsThumbprint(t *testing.T) {
 	for oldest, want := range map[uint16]bool{tls.VersionTLS12: false, tls.VersionTLS13: true} {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
-		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: oldest}, slog.NewLogLogger(slog.DiscardHandler, 0) //nolint:gosec // 1.2 or 1.3.
+		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: oldest}, slog.NewLogLogger(slog.DiscardHandler, 0)
 		server.StartTLS()
 		defer server.Close()
 		chain := testkeys.Must(Trust{CAs: []*x509.Certificate{server.Certificate()}}.Judge(testkeys.Must(Get(t.Context(), server.URL))))

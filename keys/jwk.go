@@ -133,7 +133,7 @@ func parseJWK(data []byte) (jwksEntry, error) {
 	if err := jwk.UnmarshalJSON(data); errors.Is(err, jose.ErrUnsupportedKeyType) {
 		return jwksEntry{}, fmt.Errorf("is not a usable JWK: its type or curve is unknown, or it has more than %d bits; %s", maxRSABits, usableTypes)
 	} else if err != nil {
-		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%.200v); %s", err, usableTypes)
+		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%.200s); %s", err.Error(), usableTypes)
 	}
 	if jwk.Use != "" && jwk.Use != "sig" {
 		return jwksEntry{}, errors.New(`is not for signatures: its "use" is not "sig"; remove it`)

@@ -24,7 +24,7 @@ func TestWhenAThumbprintCounts(t *testing.T) {
 		"a certificate twice":           {oldest: tls.VersionTLS12, isPinned: true, isSentTwice: true},
 	} {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
-		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: c.oldest}, log.New(io.Discard, "", 0) //nolint:gosec // 1.2 or 1.3.
+		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: c.oldest}, log.New(io.Discard, "", 0)
 		server.StartTLS()
 		defer server.Close()
 		if served := &server.TLS.Certificates[0]; c.isSentTwice {
@@ -40,7 +40,7 @@ func TestWhenAThumbprintCounts(t *testing.T) {
 		}
 		response, err := v.client(thumbprints).Get("https://example.com") //nolint:noctx // The client has a time limit.
 		if err == nil {
-			response.Body.Close()
+			defer response.Body.Close()
 		}
 		if c.works && err != nil || !c.works && !errors.Is(err, errThumbprint) {
 			t.Errorf("%s: got %v", name, err)

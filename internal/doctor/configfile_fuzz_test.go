@@ -11,7 +11,7 @@ func FuzzAWSConfig(f *testing.F) {
 	f.Add("[default]\nrole_arn = arn:aws:iam::111122223333:role/a\nsource_profile: b\n; c\n[profile  b]\nrole_arn=arn:aws:iam::111122223333:role/b\nweb_identity_token_file = /t")
 	f.Add("[profile default]\nrole_arn = arn:aws:iam::111122223333:role/a\nsource_profile = default")
 	f.Fuzz(func(t *testing.T, text string) {
-		const secret = "wJalrXUtnFEMI/K7MDENG"
+		const secret = "wJalrXUtnFEMI/K7MDENG" //nolint:gosec // From AWS's examples.
 		file := followProfiles(parseINI([]byte(text+"\naws_secret_access_key = "+secret)), "default", func(name string) string {
 			return strings.Replace("profile "+name, "profile default", "default", 1)
 		})
