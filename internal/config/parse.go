@@ -91,8 +91,11 @@ func parseAddress(text string) (string, error) {
 	return text, nil
 }
 
+// reservedBucket has the affixes that S3 keeps for itself, such as those of an access point's alias.
+var reservedBucket = regexp.MustCompile(`^xn--|(-s3alias|--ol-s3)$`)
+
 func parseBucket(text string) (string, error) {
-	if _, err := netip.ParseAddr(text); err == nil || strings.Contains(text, "..") || strings.HasPrefix(text, "xn--") {
+	if _, err := netip.ParseAddr(text); err == nil || strings.Contains(text, "..") || reservedBucket.MatchString(text) {
 		return "", errors.New("is a name that S3 refuses; use lower-case letters, digits and hyphens")
 	}
 	return parseBucketName(text)
