@@ -27,10 +27,11 @@ test:
 	go test $(UNITS)
 	$(WITH_LAB) && cd e2e && go test -timeout 15m
 
-# The unit tests, and the binary in the tests where it does most at once. RACE=. takes them all. It needs a C compiler.
+# What works concurrently, and the binary in the tests where it does most at once. RACE=. takes them all. It needs a C compiler.
 RACE ?= ^Test(FleetFromLabelToDeletion|OneServerForAFleet|ReplicasShareLedger|HungIAM|CertificateFilesAreReloaded|MissedPodsAreFound|ACMEReplicas)
 race:
-	CGO_ENABLED=1 go test -race $(UNITS)
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/,cluster daemon serve store webhook) ./publisher/https
+	CGO_ENABLED=1 go test -race ./internal/reconcile -histories=20
 	$(WITH_LAB) && cd e2e && E2E_RACE=1 go test -timeout 60m -run '$(RACE)'
 
 # What make test runs of the product's statements, in the unit tests and in the binary.
@@ -39,6 +40,7 @@ cover:
 
 # Adds the fault sweeps, the control-plane rolls, the release files, OpenTofu, and more cases for each property.
 test-long:
+	CGO_ENABLED=1 go test -race $(UNITS)
 	go test -count=1 ./internal/ledger -rapid.checks=20000
 	go test -count=1 -timeout 30m -tags long ./internal/reconcile -histories=5000
 	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 60m -tags long -parallel 4

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/irsad/irsad/e2e/lab"
@@ -109,4 +110,29 @@ func TestDeletionNeedsNoFormerIdentityOfTheSameAccount(t *testing.T) {
 	for _, m.Account = range []*lab.Account{f.Account, team} {
 		m.hasNoProvider()
 	}
+}
+
+func TestSlowTeardownSparesAnHeir(t *testing.T) {
+	f := newFleet(t)
+	m := f.member("a", "prod").withKey().create()
+	d := f.run()
+	m.awaitState(d, "published")
+	key := "fleet/.irsad/" + m.id() + "/ledger.json"
+	heirs := strings.Replace(f.object(key), m.metadata().UID, "uid-of-the-heir", 1)
+
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	stall := sync.OnceFunc(func() { close(stalled); <-resume })
+	f.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
+		if call.Action == "iam:DeleteOpenIDConnectProvider" {
+			stall()
+		}
+		return false
+	})
+	m.dismantle()
+	<-stalled
+	f.putObject(key, heirs)
+	close(resume)
+	m.awaitGone(d)
+	m.publishes(m.key.ID)
+	equal(t, "the heir's ledger", f.object(key), heirs)
 }

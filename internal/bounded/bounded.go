@@ -12,6 +12,9 @@ import (
 // MiB is the unit of every limit here.
 const MiB = 1 << 20
 
+// ErrTooLarge is how a Body fails.
+var ErrTooLarge = errors.New("its answer is larger than the limit")
+
 // A Body is an answer that fails once it passes a limit.
 type Body struct {
 	io.ReadCloser
@@ -24,7 +27,7 @@ func NewBody(body io.ReadCloser, limit int64) *Body { return &Body{body, limit, 
 func (b *Body) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into[:min(int64(len(into)), b.left+1)])
 	if int64(n) > b.left {
-		n, err = int(b.left), fmt.Errorf("its answer is larger than the limit of %d MiB", b.limit/MiB)
+		n, err = int(b.left), fmt.Errorf("%w of %d MiB", ErrTooLarge, b.limit/MiB)
 	}
 	b.left -= int64(n)
 	return n, err

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
@@ -9,9 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/irsad/irsad/internal/bounded"
 )
 
-const pageSize = "250"
+const (
+	pageSize = 250
+	// smallPageSize is within the limit even if each object is as large as etcd takes.
+	smallPageSize = 20
+)
 
 // Unfinished selects the pods that have not ended.
 const Unfinished = "status.phase!=Succeeded,status.phase!=Failed"
@@ -87,17 +95,23 @@ type page[T any] struct {
 
 // List holds one page at a time, and returns the version that the list is of.
 func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
+	size := pageSize
 	for next, more := "", true; more; more = next != "" {
-		page, err := fetch[page[T]](ctx, c, func(client *rest.RESTClient) *rest.Request {
-			return col.address(col.accepting(client.Get(), "PartialObjectMetadataList")).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", pageSize).Param("continue", next)
-		})
+		request := func(client *rest.RESTClient) *rest.Request {
+			return col.address(col.accepting(client.Get(), "PartialObjectMetadataList")).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", strconv.Itoa(size)).Param("continue", next)
+		}
+		listed, err := fetch[page[T]](ctx, c, request)
+		if errors.Is(err, bounded.ErrTooLarge) && size != smallPageSize { // one namespace's giants must not hide the rest
+			size = smallPageSize
+			listed, err = fetch[page[T]](ctx, c, request)
+		}
 		if err != nil {
 			return "", c.explain(err, "list", col.Resource)
 		}
-		for i := range page.Items {
-			each(&page.Items[i])
+		for i := range listed.Items {
+			each(&listed.Items[i])
 		}
-		version, next = page.Metadata.ResourceVersion, page.Metadata.Continue
+		version, next = listed.Metadata.ResourceVersion, listed.Metadata.Continue
 	}
 	return version, nil
 }

@@ -71,7 +71,12 @@ func (s *bucketSite) checkOfCluster(ctx context.Context, d *decision) error {
 
 // succeeds reports whether this is a new Cluster under the name of one that was torn down.
 func (p *pass) succeeds(l ledger.Ledger) bool {
-	return p.Member != nil && l.Destroyed.IsSet() && p.Member.UID != "" && p.Member.UID != l.Member.UID
+	return l.Destroyed.IsSet() && p.isAnothers(l)
+}
+
+// isAnothers reports whether a ledger was last kept for another Cluster object.
+func (p *pass) isAnothers(l ledger.Ledger) bool {
+	return p.Member != nil && p.Member.UID != "" && p.Member.UID != l.Member.UID
 }
 
 // inherit gives such a Cluster the name, and none of the old keys.

@@ -126,7 +126,7 @@ func (t *teardown) locate(ctx context.Context, stored storedLedger) error {
 	}
 	switch name := t.Sources.ClusterName; {
 	case !stored.usable():
-	case t.Member != nil && t.Member.UID != "" && t.Member.UID != stored.Member.UID:
+	case t.isAnothers(stored.Ledger):
 		return ErrOtherMember
 	case stored.Issuer != url:
 		return fmt.Errorf("the ledger %s is that of the issuer %q; pass that as --issuer-url if it is the one to destroy", t.Ledger, stored.Issuer)
@@ -153,6 +153,9 @@ func (t *teardown) withdraw(ctx context.Context) {
 		Action: Update, Resource: "ledger", Name: t.Ledger.String(), Details: []string{"+ a mark that keeps every irsad from making a provider again"},
 		do: func(ctx context.Context) error {
 			return t.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger {
+				if t.isAnothers(l) {
+					return l
+				}
 				t.ledger = l.Withdraw() // with any account that was added meanwhile
 				return t.ledger
 			})

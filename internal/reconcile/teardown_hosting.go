@@ -54,6 +54,9 @@ func (t *teardown) empty(ctx context.Context) error {
 	if err == nil && !stored.usable() {
 		err = fmt.Errorf("%s was %w", t.Ledger, store.ErrConflict)
 	}
+	if err == nil && t.isAnothers(stored.Ledger) { // a replica was quicker, and the name has an heir
+		err = ErrOtherMember
+	}
 	if err == nil {
 		t.ledger, err = stored.Destroy()
 	}
