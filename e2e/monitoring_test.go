@@ -36,7 +36,7 @@ func TestDashboardAndAlertsUseMetricsThatExist(t *testing.T) {
 	d.await("a pass is counted", func() bool { return strings.Contains(d.get("/metrics").Body, "irsad_step_failing{") })
 	h := newSpace(t, sharedCluster()).startWebhook(labCertificate()...)
 	h.awaitMetric(`irsad_webhook_task_failing{task="certificate"} 0`)
-	manager := newFleet(t).run().awaitReady()
+	manager := s.another().inBucket().managing(sharedManagement()).run().awaitReady()
 	metrics := d.get("/metrics").Body + h.get("/metrics").Body + manager.get("/metrics").Body
 
 	dashboard := deployed("monitoring/dashboard.json")
