@@ -52,9 +52,11 @@ soak:
 fuzz:
 	@scripts/fuzz '$(or $(FUZZTIME),15s)' '$(FUZZ)' $(FUZZFLAGS)
 
-# BENCH=Webhook runs only those of that name.
+# BENCH=Webhook runs only those of that name. It ends with the table for docs/performance.md.
 bench:
-	PATH="$$(scripts/lab-path bench)" && cd e2e && go test -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 20x
+	@mkdir -p bin && printf '| Work | Result | Target |\n|---|---|---|\n' >bin/bench.md
+	PATH="$$(scripts/lab-path bench)" && cd e2e && go test -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 11x -table ../bin/bench.md
+	@cat bin/bench.md
 
 lint: $(LINT_PREFIX)/bin/golangci-lint
 	go vet -tags long ./...

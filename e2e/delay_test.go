@@ -18,25 +18,28 @@ func BenchmarkKeyDelay(b *testing.B) {
 	if missing := lab.Missing(kubernetes...); len(missing) > 0 {
 		b.Skip("needs ", missing)
 	}
+	const filePoll, clusterPoll = 200 * time.Millisecond, 4 * time.Second
 	live := sharedCluster().Key
 	for _, c := range []struct {
-		name   string
+		name, target string
+		// period is that of the daemon's polling.
+		period time.Duration
 		change func(keyFile string, door *lab.Door, next string) error
 	}{
-		{"file rewritten", func(keyFile string, _ *lab.Door, next string) error { return os.WriteFile(keyFile, read(next), 0o600) }},
-		{"file renamed over", func(keyFile string, _ *lab.Door, next string) error { return os.Rename(next, keyFile) }},
-		{"symlink swapped", func(keyFile string, _ *lab.Door, next string) error {
+		{"a file is rewritten", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error { return os.WriteFile(keyFile, read(next), 0o600) }},
+		{"a file is renamed over", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error { return os.Rename(next, keyFile) }},
+		{"a symlink is swapped", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error {
 			link := filepath.Join(theLab.Dir(), "link")
 			if err := os.Symlink(next, link); err != nil {
 				return err
 			}
 			return os.Rename(link, keyFile)
 		}},
-		{"file while the API server hangs", func(keyFile string, door *lab.Door, next string) error {
+		{"a file changes while the API server hangs", "1 s", clusterPoll, func(keyFile string, door *lab.Door, next string) error {
 			door.Hangs.Store(true)
 			return os.Rename(next, keyFile)
 		}},
-		{"API server", func(_ string, door *lab.Door, next string) error {
+		{"the API server lists it", "10 s", clusterPoll, func(_ string, door *lab.Door, next string) error {
 			door.JWKS.Store(new(lab.Run(theLab.Env(), binary, "render", "jwks", "--key", next).Stdout))
 			return nil
 		}},
@@ -59,7 +62,7 @@ func BenchmarkKeyDelay(b *testing.B) {
 			for b.Loop() {
 				next := theLab.NewECKey()
 				content := theLab.File("next", slices.Concat(live.PublicPEM, next.PublicPEM))
-				<-time.After(rand.N(4 * time.Second)) //nolint:gosec // A change comes at any phase of the daemon's polling.
+				<-time.After(rand.N(c.period)) //nolint:gosec // A change comes at any phase of the daemon's polling.
 				if err := c.change(keyFile, door, content); err != nil {
 					b.Fatal(err)
 				}
@@ -67,10 +70,7 @@ func BenchmarkKeyDelay(b *testing.B) {
 				await(next)
 				delays = append(delays, time.Since(changed))
 			}
-			slices.Sort(delays)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(delays[len(delays)/2].Milliseconds()), "median-ms")
-			b.ReportMetric(float64(delays[len(delays)-1].Milliseconds()), "max-ms")
+			row(b, "A key is public after "+c.name, c.target, "%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
 		})
 	}
 }

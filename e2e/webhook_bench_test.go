@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,16 +12,6 @@ import (
 
 	"github.com/irsad/irsad/e2e/lab"
 )
-
-func benchCluster(b *testing.B, programs ...string) *lab.Cluster {
-	b.Helper()
-	if missing := lab.Missing(append(programs, admitting...)...); len(missing) > 0 {
-		b.Skip("needs ", missing)
-	}
-	cluster := theLab.NewCluster(theLab.NewRSAKey(), lab.DefaultIssuer)
-	b.Cleanup(cluster.Kill)
-	return cluster
-}
 
 // fill posts the objects numbered from first up to end.
 func fill(b *testing.B, cluster *lab.Cluster, resource string, first, end int, object func(n int) string) {
@@ -58,106 +47,106 @@ func benchPod(account int) string {
 		account, strings.Join(containers, ","))
 }
 
-func startNginx(b *testing.B, content string) string {
+// scannedWebhook returns one that knows of that many roles, and has scanned the pods.
+func scannedWebhook(b *testing.B, kubeconfig string, accounts int) hook {
 	b.Helper()
-	address, dir, files := lab.FreeAddress(), theLab.Dir(), labCertificate()
-	var temporary string
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		temporary += kind + "_temp_path " + dir + ";"
+	process, url, metrics := startWebhook(b, kubeconfig, slices.Concat(inEuropeBy, labCertificate())...)
+	h := hook{daemon{Process: process, metrics: metrics}, url}
+	awaitIn(b, process, "the first scan", func() bool { return h.metric("irsad_webhook_last_scan_timestamp_seconds") > 0 })
+	if h.metric(`irsad_webhook_roles{source="annotation"}`) != float64(accounts) {
+		b.Fatal(h.get("/metrics").Body)
 	}
-	settings := fmt.Sprintf(`daemon off; user root; worker_processes 2; pid %s/pid; events {}
-http { %s access_log off; keepalive_requests 100000000; open_file_cache max=9;
-  server { listen %s ssl reuseport; ssl_protocols TLSv1.3; ssl_certificate %s; ssl_certificate_key %s; location = /keys.json { alias %s; } } }`,
-		dir, temporary, address, files[1], files[3], theLab.File("keys.json", []byte(content)))
-	nginx, url := theLab.Start(theLab.Env(), "nginx", "-e", "stderr", "-c", theLab.File("nginx.conf", []byte(settings))), "https://"+address+"/keys.json"
-	b.Cleanup(func() { nginx.Stop() })
-	if err := nginx.Await("nginx", func() bool { return lab.Get(theLab.CA.Client(), url).Body == content }); err != nil {
-		b.Fatal(err)
-	}
-	return url
+	return h
 }
 
-func requestsPerSecond(b *testing.B, args ...string) float64 {
-	b.Helper()
-	result := lab.Run(theLab.Env(), "wrk", append([]string{"-t1", "-c16", "-d3s"}, args...)...)
-	rate := regexp.MustCompile(`Requests/sec:\s*(\S+)`).FindStringSubmatch(result.Stdout)
-	if rate == nil || strings.Contains(result.Stdout, "Non-2xx") || strings.Contains(result.Stdout, "Socket errors") {
-		b.Fatal(result)
-	}
-	return must(strconv.ParseFloat(rate[1], 64))
+// withAccounts returns a kubeconfig for a front of the cluster that lists that many copies of its first
+// ServiceAccount, under other names. Creating 200,000 would take minutes.
+func withAccounts(cluster *lab.Cluster, count int) string {
+	model := cluster.Call(http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/account-0", "").Body
+	address := theLab.Serve(new(theLab.CA.Issue("127.0.0.1")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch query := r.URL.Query(); {
+		case query.Has("watch"):
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		case r.URL.Path == "/api/v1/serviceaccounts":
+			first, _ := strconv.Atoi(query.Get("continue"))
+			end, next := min(first+must(strconv.Atoi(query.Get("limit"))), count), ""
+			if end < count {
+				next = strconv.Itoa(end)
+			}
+			var items []string
+			for n := first; n < end; n++ {
+				items = append(items, strings.ReplaceAll(model, `-0"`, fmt.Sprintf(`-%d"`, n)))
+			}
+			fmt.Fprintf(w, `{"metadata":{"resourceVersion":"1","continue":%q},"items":[%s]}`, next, strings.Join(items, ","))
+		default:
+			fmt.Fprint(w, cluster.Call(http.MethodGet, r.URL.RequestURI(), "").Body)
+		}
+	}))
+	return theLab.Kubeconfig("https://"+address, "token: "+lab.AdminToken)
 }
 
-func megabytes(p *lab.Process, field string) float64 {
-	found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(read(fmt.Sprintf("/proc/%d/status", p.PID())))
-	return must(strconv.ParseFloat(string(found[1]), 64)) * 1024 / 1e6
-}
-
-func median[T float64 | time.Duration](values []T) T {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
-}
-
-// BenchmarkWebhook takes turns with nginx, in a cluster of 20,000 ServiceAccounts that each have a role, and 2,000 pods to scan.
+// BenchmarkWebhook has a cluster of 20,000 ServiceAccounts that each have a role, and 2,000 pods to scan.
 func BenchmarkWebhook(b *testing.B) {
+	const accounts = 20_000
 	cluster := benchCluster(b, "nginx", "wrk")
-	fill(b, cluster, "serviceaccounts", 0, 20_000, benchAccount)
+	fill(b, cluster, "serviceaccounts", 0, accounts, benchAccount)
 	fill(b, cluster, "pods", 0, 2000, func(n int) string { return strings.ReplaceAll(benchPod(n), "SETTING_NUMBER_0", "AWS_ROLE_ARN") })
-	process, url, metrics := startWebhook(b, cluster.Kubeconfig, slices.Concat(inEuropeBy, labCertificate())...)
-	d := daemon{Process: process, metrics: metrics}
-	if err := d.Await("the first scan", func() bool { return d.metric("irsad_webhook_last_scan_timestamp_seconds") > 0 }); err != nil {
-		b.Fatal(err)
-	}
-	afterScan := megabytes(process, "VmRSS")
+	h := scannedWebhook(b, cluster.Kubeconfig, accounts)
+	afterScan := megabytes(h.Process, "VmRSS")
 
 	review := `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":"6c9a0f94-f0b1-420a-acf6-5afe32916ca7",` +
 		`"kind":{"group":"","version":"v1","kind":"Pod"},"resource":{"group":"","version":"v1","resource":"pods"},"namespace":"default","operation":"CREATE",` +
 		`"userInfo":{"username":"system:serviceaccount:kube-system:replicaset-controller","groups":["system:serviceaccounts"]},"object":` + benchPod(7) + `,"oldObject":null,"dryRun":false}}`
 	script := theLab.File("post.lua", []byte(`wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body = [==[`+review+`]==]`))
-	static := startNginx(b, cluster.Call(http.MethodGet, "/openid/v1/jwks", "").Body)
+	nginx, static := startNginx(b, labCertificate(), cluster.Call(http.MethodGet, "/openid/v1/jwks", "").Body)
+	compare(b, "Admission review",
+		contender{"irsad", h.Process, wrk(b, "-s", script, h.url+"/mutate"), ""},
+		contender{"nginx's static JWKS", nginx, wrk(b, static), "0.25"})
+	if h.reviews("injected") < 1 || h.reviews("unchanged") > 0 {
+		b.Fatal(h.get("/metrics").Body)
+	}
+	row(b, "Webhook, 20,000 ServiceAccounts", "50 MB", "**%.1f MB** at the peak, under that load; %.1f MB after the scan", megabytes(h.Process, "VmHWM"), afterScan)
 
-	var ours, theirs, ratios []float64
-	for b.Loop() {
-		theirs, ours = append(theirs, requestsPerSecond(b, static)), append(ours, requestsPerSecond(b, "-s", script, url+"/mutate"))
-		ratios = append(ratios, ours[len(ours)-1]/theirs[len(theirs)-1])
+	var peaks []float64
+	for count := 50_000; count <= 200_000; count += 50_000 {
+		h := scannedWebhook(b, withAccounts(cluster, count), count)
+		peaks = append(peaks, megabytes(h.Process, "VmHWM"))
+		h.Kill()
 	}
-	if d.reviews("injected") < 1 || d.reviews("unchanged") > 0 || d.metric(`irsad_webhook_roles{source="annotation"}`) != 20_000 {
-		b.Fatal(d.get("/metrics").Body)
-	}
-	for unit, value := range map[string]float64{
-		"ns/op": 0, "review-bytes": float64(len(review)), "reviews/s": median(ours), "nginx/s": median(theirs),
-		"ratio": median(ratios), "ratio-min": slices.Min(ratios), "ratio-max": slices.Max(ratios),
-		"MB-after-scan": afterScan, "MB-peak": megabytes(process, "VmHWM"),
-	} {
-		b.ReportMetric(value, unit)
-	}
+	row(b, "… 50,000, 100,000, 150,000 and 200,000", "linear", "%s MB at the peak", series(peaks))
 }
 
 // BenchmarkPolicy times the dry run of a pod as its namespace gains ServiceAccounts.
-func BenchmarkPolicy(b *testing.B) {
+func BenchmarkPolicy(b *testing.B) { once(measurePolicy)(b) }
+
+func measurePolicy(b *testing.B) {
+	b.Helper()
 	cluster, accounts := benchCluster(b), 0
 	admit := func() string {
 		return cluster.Call(http.MethodPost, "/api/v1/namespaces/default/pods?dryRun=All", benchPod(accounts-1)).Body
 	}
-	measure := func(name string) {
-		b.Run(name, func(b *testing.B) {
-			var times []time.Duration
-			for b.Loop() {
-				began := time.Now()
-				admit()
-				times = append(times, time.Since(began))
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(median(times).Microseconds())/1000, "median-ms")
-		})
+	var medians []float64
+	measure := func() {
+		var times []time.Duration
+		for range 15 {
+			began := time.Now()
+			admit()
+			times = append(times, time.Since(began))
+		}
+		medians = append(medians, median(times).Seconds()*1000)
 	}
 	for _, count := range []int{1, 20, 200, 1000} {
 		fill(b, cluster, "serviceaccounts", accounts, count, benchAccount)
 		if accounts = count; count == 1 {
-			measure("no policy")
+			measure()
 			cluster.MustKubectl("apply", "-f", theLab.File("policy.yaml", []byte(lab.Run(theLab.Env(), binary, append([]string{"render", "admission-policy"}, inEuropeBy...)...).Stdout)))
 		}
 		if !lab.Eventually(func() bool { return strings.Contains(admit(), apiRole) }) {
 			b.Fatal(admit())
 		}
-		measure(fmt.Sprint(count, " ServiceAccounts"))
+		measure()
 	}
+	row(b, "A pod's dry run under the policy, with 1, 20, 200 and 1,000 ServiceAccounts in its namespace", "", "%s ms; %.1f ms with no policy", series(medians[1:]), medians[0])
 }
