@@ -21,6 +21,9 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
+// maxConnections keeps a crowd on the public port within the memory that the chart allows.
+const maxConnections = 512
+
 // Options are what the command hands the daemon.
 type Options struct {
 	// Load reads the settings, at the start and at each SIGHUP.
@@ -117,7 +120,7 @@ func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
 		return err
 	}
 	if public != nil {
-		handler := d.metrics.countRequests(&d.front)
+		public, handler := serve.Limit(public, maxConnections), d.metrics.countRequests(&d.front)
 		group.Go(func() error {
 			if d.started.PlainHTTP {
 				return https.ServePlain(ctx, public, handler, d.log)

@@ -1,5 +1,5 @@
 // Package serve has what the daemon and the webhook share as servers: taking a
-// port, and answering probes and scrapes.
+// port, limiting its connections, and answering probes and scrapes.
 package serve
 
 import (
@@ -17,9 +17,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+const maxHealthConnections = 128
+
 // Listen names flag in its errors, and gives ifPrivileged as the fix for a port below 1024.
 func Listen(ctx context.Context, flag, address, ifPrivileged string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	// Timeouts end a dead connection, so TCP's probes would only cost four system calls for each.
+	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(ctx, "tcp", address)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("--%s: %w; %s give irsad CAP_NET_BIND_SERVICE", flag, err, ifPrivileged)
 	}
@@ -57,9 +60,9 @@ func Probes(ready func() error) chi.Router {
 func Health(ctx context.Context, listener net.Listener, ready func() error, registry *prometheus.Registry) error {
 	router := Probes(ready)
 	router.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	server := &http.Server{Handler: router, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	server := &http.Server{Handler: router, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(Limit(listener, maxHealthConnections)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

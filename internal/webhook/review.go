@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -100,14 +99,6 @@ func (rv *reviewer) handler(required bool) http.HandlerFunc {
 	}
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func recycle(buffer *bytes.Buffer) {
-	if buffer.Reset(); buffer.Cap() <= 64<<10 {
-		buffers.Put(buffer)
-	}
-}
-
 func readReview(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) (in review, code int, err error) {
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); strings.TrimSpace(mediaType) != "application/json" {
 		return in, http.StatusUnsupportedMediaType, errors.New("a review's Content-Type must be application/json")
@@ -115,7 +106,7 @@ func readReview(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) (in 
 	if r.ContentLength > maxReview {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}
-	_, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReview))
+	err = receive(w, r, body)
 	if errors.As(err, new(*http.MaxBytesError)) || bytes.Count(body.Bytes(), []byte(",")) > maxCommas {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}

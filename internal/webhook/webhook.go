@@ -25,6 +25,8 @@ const (
 	// requestTimeout is the longest that an API server waits for a webhook.
 	requestTimeout  = 30 * time.Second
 	shutdownTimeout = 10 * time.Second
+	// maxConnections has room for five API servers, each with its 200 writes at once.
+	maxConnections = 1024
 )
 
 // A process is what the webhook's parts share.
@@ -94,16 +96,20 @@ func (p *process) serve(ctx context.Context, group *errgroup.Group, reviewer *re
 	router := serve.Probes(ready)
 	router.Post("/mutate", reviewer.handler(false))
 	router.Post("/mutate/required", reviewer.handler(true))
+	// An API server speaks HTTP/1.1 to a Service anyway. With no HTTP/2, the limit on connections is one on requests too.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
 	server := &http.Server{
 		Handler:           router,
+		Protocols:         &protocols,
 		TLSConfig:         &tls.Config{MinVersion: w.TLSMinVersion, CipherSuites: w.CipherSuites, GetCertificate: p.certificate.GetCertificate},
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
 		// Longer than the API server keeps a connection, so that it never sends on one that is closing.
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
 	}
 	group.Go(func() error {
-		if err := server.ServeTLS(secure, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.ServeTLS(serve.Limit(secure, maxConnections), "", ""); !errors.Is(err, http.ErrServerClosed) {
 			return err
 		}
 		return nil

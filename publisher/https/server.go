@@ -15,11 +15,14 @@ const (
 	idleTimeout     = time.Minute
 	shutdownTimeout = 5 * time.Second
 	maxHeaderBytes  = 16 << 10
+	// maxStreams is for each HTTP/2 connection. A verifier wants two documents, and a proxy opens more connections.
+	maxStreams = 4
 )
 
 // Serve answers on listener until ctx ends, then lets requests in flight finish.
 // Failed handshakes, which any public port has all day, are logged at debug level.
 // getCertificate may answer an ACME challenge: acme-tls/1 is negotiated, and carries no request.
+// It limits each connection, and leaves their number to listener.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 	getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), log *slog.Logger,
 ) error {
@@ -43,6 +46,7 @@ func newServer(handler http.Handler, log *slog.Logger) *http.Server {
 		WriteTimeout:      requestTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxHeaderBytes, MaxReceiveBufferPerStream: maxHeaderBytes},
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 }
