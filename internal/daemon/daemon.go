@@ -21,7 +21,7 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// maxConnections keeps a crowd on the public port within the memory that the chart allows.
+// maxConnections bounds the memory that a crowd on the public port can take.
 const maxConnections = 512
 
 // Options are what the command hands the daemon.
@@ -75,6 +75,9 @@ func Run(ctx context.Context, options Options) error {
 	// Ready for systemd means well configured. Keys may take until the cluster is installed.
 	notifyReady("starting")
 	group.Go(func() error { d.feedWatchdog(ctx); return nil })
+	if !d.started.Fleet.Enabled { // a fleet's heap is large
+		group.Go(func() error { paceCollector(ctx); return nil })
+	}
 	group.Go(func() error { return work(ctx) })
 
 	if err := group.Wait(); err != nil {

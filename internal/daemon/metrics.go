@@ -1,13 +1,11 @@
 package daemon
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/serve"
@@ -73,10 +71,6 @@ func newMetrics(version string, servesTLS bool, front *front) *metrics {
 		})
 	}
 	return m
-}
-
-func (m *metrics) countRequests(next http.Handler) http.Handler {
-	return promhttp.InstrumentHandlerCounter(m.requests, next)
 }
 
 func (m *metrics) countChanges(step reconcile.Step) {

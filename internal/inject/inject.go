@@ -36,7 +36,8 @@ type injection struct {
 	tokenFile string
 	patch     patch
 	// encoded is by a variable's name. Each has one value throughout the pod.
-	encoded map[string][]byte
+	encoded      map[string][]byte
+	encodedMount []byte
 }
 
 func (s Settings) newInjection(pod *Pod, role Role) *injection {
@@ -102,7 +103,10 @@ func (in *injection) serve(field string, index int, c *container) {
 		in.patch.insert(at+"/env", c.Env.exists || i > 0, "-", in.encodeOnce(v))
 	}
 	if in.needsMount(c) {
-		in.patch.insert(at+"/volumeMounts", c.Mounts != nil, "-", encode(mount{Name: TokenVolume, ReadOnly: true, Path: in.mountPath}))
+		if in.encodedMount == nil {
+			in.encodedMount = encode(mount{Name: TokenVolume, ReadOnly: true, Path: in.mountPath})
+		}
+		in.patch.insert(at+"/volumeMounts", c.Mounts != nil, "-", in.encodedMount)
 	}
 }
 

@@ -21,13 +21,14 @@ import (
 type Handler struct {
 	router          chi.Router
 	issuer          issuer.Issuer
+	jwksPath        string
 	discovery, jwks atomic.Pointer[document]
 }
 
 // NewHandler returns a Handler that answers 503 until it is given keys: a
 // verifier would cache an empty JWKS, and refuse every token meanwhile.
 func NewHandler(iss issuer.Issuer) *Handler {
-	h := &Handler{router: chi.NewRouter(), issuer: iss}
+	h := &Handler{router: chi.NewRouter(), issuer: iss, jwksPath: iss.Path() + "/" + iss.JWKSPath()}
 	h.route(issuer.DiscoveryPath, &h.discovery)
 	h.route(iss.JWKSPath(), &h.jwks)
 	return h
@@ -54,7 +55,14 @@ func (h *Handler) Publish(set keys.Set) {
 }
 
 // ServeHTTP implements http.Handler.
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.router.ServeHTTP(w, r) }
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// The router copies each request, which the commonest one is spared.
+	if doc := h.jwks.Load(); doc != nil && r.Method == http.MethodGet && r.URL.Path == h.jwksPath && r.URL.RawPath == "" {
+		doc.serve(w, r)
+		return
+	}
+	h.router.ServeHTTP(w, r)
+}
 
 // A document is rendered once, headers and all, and never changed.
 type document struct {
