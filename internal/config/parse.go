@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/irsad/irsad/internal/cluster"
@@ -19,9 +20,10 @@ import (
 )
 
 func matching(pattern, fix string) func(string) (string, error) {
-	compiled := regexp.MustCompile(pattern)
+	// Most settings are never set, and a counted repeat is large.
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 	return func(text string) (string, error) {
-		if !compiled.MatchString(text) {
+		if !compiled().MatchString(text) {
 			return "", errors.New(fix)
 		}
 		return text, nil

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
@@ -66,13 +67,14 @@ func Fields() []Field {
 }
 
 var (
-	roleName    = regexp.MustCompile(`^[\w+=,.@-]{1,64}$`)
-	policyName  = regexp.MustCompile(`^[\w+=,.@-]{1,128}$`)
-	roleARN     = regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?([\w+=,.@-]{1,64})$`)
-	policyARN   = regexp.MustCompile(`^arn:aws[a-z-]*:iam::(\d{12}|aws):policy/([!-~]+/)?[\w+=,.@-]{1,128}$`)
-	rolePath    = regexp.MustCompile(`^/([!-~]{1,510}/)?$`)
-	description = regexp.MustCompile(`^[\t\n\r -~\x{a1}-\x{ff}]{0,1000}$`)
-	tagText     = regexp.MustCompile(`^[\pL\pZ\pN_.:/+@-]{1,128}=[\pL\pZ\pN_.:/=+@-]{0,256}$`)
+	roleName   = regexp.MustCompile(`^[\w+=,.@-]{1,64}$`)
+	policyName = regexp.MustCompile(`^[\w+=,.@-]{1,128}$`)
+	roleARN    = regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?([\w+=,.@-]{1,64})$`)
+	policyARN  = regexp.MustCompile(`^arn:aws[a-z-]*:iam::(\d{12}|aws):policy/([!-~]+/)?[\w+=,.@-]{1,128}$`)
+	// These leave the length to their callers: counted repeats would hold 8 MB in every process.
+	rolePath    = regexp.MustCompile(`^/([!-~]+/)?$`)
+	description = regexp.MustCompile(`^[\t\n\r -~\x{a1}-\x{ff}]*$`)
+	tagText     = regexp.MustCompile(`^[\pL\pZ\pN_.:/+@-]+=[\pL\pZ\pN_.:/=+@-]*$`)
 
 	errPolicyARN = errors.New("must be a policy's ARN, such as arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess")
 )
@@ -140,12 +142,12 @@ func (s *Spec) setBoundary(text string) error {
 
 func (s *Spec) setPath(text string) error {
 	s.path = strings.TrimSuffix("/"+strings.Trim(text, "/"), "/") + "/"
-	return unless(rolePath.MatchString(s.path), errors.New("must be at most 512 ASCII characters with no space, such as /k8s/"))
+	return unless(len(s.path) <= 512 && rolePath.MatchString(s.path), errors.New("must be at most 512 ASCII characters with no space, such as /k8s/"))
 }
 
 func (s *Spec) setDescription(text string) error {
 	s.description = text
-	return unless(description.MatchString(text), errors.New("must be at most 1,000 characters of Latin-1"))
+	return unless(utf8.RuneCountInString(text) <= 1000 && description.MatchString(text), errors.New("must be at most 1,000 characters of Latin-1"))
 }
 
 func (s *Spec) setMaxSession(text string) error {
@@ -160,7 +162,7 @@ func (s *Spec) setMaxSession(text string) error {
 func (s *Spec) addTag(text string) error {
 	key, value, _ := strings.Cut(text, "=")
 	switch lower := strings.ToLower(key); {
-	case !tagText.MatchString(text):
+	case !tagText.MatchString(text) || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
 		return errors.New("must be KEY=VALUE, of at most 128 and 256 letters, digits, spaces and _.:/+@-")
 	case strings.HasPrefix(lower, "aws:") || strings.HasPrefix(lower, "irsad.dev/"):
 		return errors.New("has a prefix that is kept for AWS or for irsad; use another key")
