@@ -30,6 +30,19 @@ func row(b *testing.B, work, target, format string, args ...any) {
 	must(fmt.Fprintln(file, line))
 }
 
+// once has a benchmark run one time, whatever -benchtime says.
+func once(measure func(*testing.B)) func(*testing.B) {
+	return func(b *testing.B) {
+		b.Helper()
+		for done := false; b.Loop(); done = true {
+			if !done {
+				measure(b)
+			}
+		}
+		b.ReportMetric(0, "ns/op")
+	}
+}
+
 func benchCluster(b *testing.B, programs ...string) *lab.Cluster {
 	b.Helper()
 	if missing := lab.Missing(append(programs, admitting...)...); len(missing) > 0 {

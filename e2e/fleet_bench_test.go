@@ -109,21 +109,15 @@ func (f *benchFleet) until(what string, goal int, progress func() int) {
 	}
 }
 
-func (f *benchFleet) cpuSeconds() float64 {
-	stat := string(read(fmt.Sprintf("/proc/%d/stat", f.PID())))
-	fields := strings.Fields(stat[strings.LastIndex(stat, ")"):])
-	return float64(must(strconv.Atoi(fields[12]))+must(strconv.Atoi(fields[13]))) / 100
-}
-
 // converge measures from the start until every Cluster says that it is published or ready.
-func (f *benchFleet) converge(flags ...string) {
+func (f *benchFleet) converge(flags ...string) (cost string) {
 	began := time.Now()
 	f.start(flags...)
 	f.until("every member is published", f.size, func() int {
 		return int(f.metric(`irsad_fleet_clusters{state="ready"}`) + f.metric(`irsad_fleet_clusters{state="published"}`))
 	})
-	f.ReportMetric(time.Since(began).Seconds(), "s-to-publish")
-	f.ReportMetric(f.cpuSeconds(), "cpu-s")
+	cost = fmt.Sprintf("%.0f s, **%.0f ms** of CPU each, %.0f MB at the peak",
+		time.Since(began).Seconds(), cpuTime(f.PID()).Seconds()*1000/float64(f.size), megabytes(f.Process, "VmHWM"))
 	providers := f.size
 	if slices.Contains(flags, "--no-iam") {
 		providers = 0
@@ -131,6 +125,7 @@ func (f *benchFleet) converge(flags ...string) {
 	if got, want := []int{f.world.count("s3:", "/keys.json"), f.world.count("arn:", ""), f.world.count("configmap:", "")}, []int{f.size, providers, f.size / 10 * 9}; !slices.Equal(got, want) {
 		f.Fatalf("JWKS, providers and ConfigMaps: got %v, want %v", got, want)
 	}
+	return cost
 }
 
 // changeKeys returns how long each new key took to become public. The first is a dead cluster's.
@@ -171,17 +166,14 @@ func BenchmarkFleet(b *testing.B) {
 		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
 			b.Helper()
 			f := newBenchFleet(b, size)
-			f.converge("--interval", "10s")
+			row(b, fmt.Sprintf("A fleet of %d is published, with providers", size), "", "%s", f.converge("--interval", "10s"))
 			passes := func() int { return int(f.metric("irsad_pass_duration_seconds_count")) }
 			f.until("the last reports are written", passes()+20, passes)
 			before := f.writes()
 			f.until("every member has had another pass", passes()+size*3/2, passes)
-			b.ReportMetric(before, "writes-at-first")
-			b.ReportMetric(f.writes()-before, "writes-after")
+			row(b, "… writes in the passes that follow", "0", "**%.0f**, after %.0f", f.writes()-before, before)
 			delays := f.changeKeys(20)
-			b.ReportMetric(median(delays).Seconds(), "s-key-median")
-			b.ReportMetric(slices.Max(delays).Seconds(), "s-key-max")
-			b.ReportMetric(megabytes(f.Process, "VmHWM"), "MB-peak")
+			row(b, "… a key is public after its Secret changes", "2 s", "%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
 		}))
 	}
 }
@@ -191,22 +183,7 @@ func BenchmarkFleetAtScale(b *testing.B) {
 	for _, size := range []int{500, 5000} {
 		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
 			b.Helper()
-			f := newBenchFleet(b, size)
-			f.converge("--no-iam", "--fleet-rate", "25")
-			b.ReportMetric(megabytes(f.Process, "VmHWM"), "MB-peak")
+			row(b, fmt.Sprintf("A fleet of %d is published, with `--no-iam`", size), "linear", "%s", newBenchFleet(b, size).converge("--no-iam", "--fleet-rate", "25"))
 		}))
-	}
-}
-
-// once has a benchmark run one time, whatever -benchtime says.
-func once(measure func(*testing.B)) func(*testing.B) {
-	return func(b *testing.B) {
-		b.Helper()
-		for done := false; b.Loop(); done = true {
-			if !done {
-				measure(b)
-			}
-		}
-		b.ReportMetric(0, "ns/op")
 	}
 }
