@@ -125,7 +125,7 @@ func TestNodeThatJoinsAnotherClusterIsRefused(t *testing.T) {
 	if err := os.Remove(filepath.Join(n.Root, k3sKey)); err != nil {
 		t.Fatal(err)
 	}
-	d.awaitLog("no such file")
+	d.awaitLog(k3sKey + ": no such file")
 	n.Put(k3sKey, otherCluster().Key.PrivatePEM, rootOnly)
 	d.awaitLog("belongs to another cluster")
 	s.publishes(sharedCluster().Key.ID)
