@@ -2,9 +2,12 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -30,6 +33,10 @@ var (
 const builtBinary = "E2E_BINARY"
 
 func TestMain(m *testing.M) {
+	// Some tests mostly wait, so one more than there are cores keeps those busy. -parallel is parsed later, and wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)); err != nil {
+		panic(err)
+	}
 	theLab = lab.New()
 	if binary = os.Getenv(builtBinary); binary == "" {
 		binary = theLab.BuildIrsad()
