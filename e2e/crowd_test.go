@@ -15,7 +15,7 @@ import (
 
 // A crowd is clients that send something, and then neither go on nor leave.
 type crowd struct {
-	t       *testing.T
+	t       testing.TB
 	address string
 	// ended counts those that the server has hung up on.
 	ended atomic.Int32
@@ -73,7 +73,7 @@ func withstandsCrowds(t *testing.T, address string, limit int, answers func() bo
 		t.Errorf("the answers came only after %d idle clients had gone", ended)
 	}
 
-	for size, want := range map[int]int{15 << 10: http.StatusNotFound, 21 << 10: http.StatusRequestHeaderFieldsTooLarge} {
+	for size, want := range map[int]int{7 << 10: http.StatusNotFound, 13 << 10: http.StatusRequestHeaderFieldsTooLarge} {
 		if got := lab.Get(theLab.CA.Client(), "https://"+address+"/"+strings.Repeat("a", size)).Status; got != want {
 			t.Errorf("%d bytes of headers: got %d, want %d", size, got, want)
 		}
@@ -91,7 +91,7 @@ func TestIssuerAnswersBesideSlowClients(t *testing.T) {
 		return strings.Contains(lab.Get(theLab.CA.Client(), "https://"+address+"/keys.json").Body, key.ID)
 	}
 	daemon{Process: process, t: t}.await("it serves", answers)
-	withstandsCrowds(t, address, 512, answers, "", halfHeaders, halfBody("GET /keys.json", 1))
+	withstandsCrowds(t, address, 256, answers, "", halfHeaders, halfBody("GET /keys.json", 1))
 }
 
 func TestWebhookAnswersBesideSlowClients(t *testing.T) {
@@ -110,5 +110,5 @@ func TestWebhookAnswersBesideSlowClients(t *testing.T) {
 	if !answers(3 << 20) {
 		t.Error("no answer to a large review beside large ones that stall")
 	}
-	withstandsCrowds(t, address, 1024, func() bool { return answers(0) }, "", halfHeaders, halfBody("POST /mutate", 1))
+	withstandsCrowds(t, address, 512, func() bool { return answers(0) }, "", halfHeaders, halfBody("POST /mutate", 1))
 }

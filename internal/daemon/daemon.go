@@ -21,8 +21,12 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// maxConnections bounds the memory that a crowd on the public port can take.
-const maxConnections = 512
+const (
+	// maxConnections bounds the memory that a crowd on the public port can take.
+	maxConnections = 256
+	// softMemoryLimit leaves room for the binary within the chart's limit.
+	softMemoryLimit = 80 << 20
+)
 
 // Options are what the command hands the daemon.
 type Options struct {
@@ -76,6 +80,7 @@ func Run(ctx context.Context, options Options) error {
 	notifyReady("starting")
 	group.Go(func() error { d.feedWatchdog(ctx); return nil })
 	if !d.started.Fleet.Enabled { // a fleet's heap is large
+		serve.CollectBy(softMemoryLimit)
 		group.Go(func() error { paceCollector(ctx); return nil })
 	}
 	group.Go(func() error { return work(ctx) })

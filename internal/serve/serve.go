@@ -17,6 +17,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+// MaxHeaderBytes is small, as net/http adds 4 KiB, and tiny headers take twenty times their size once parsed.
+const MaxHeaderBytes = 4 << 10
+
 const maxHealthConnections = 128
 
 // Listen names flag in its errors, and gives ifPrivileged as the fix for a port below 1024.
@@ -60,7 +63,7 @@ func Probes(ready func() error) chi.Router {
 func Health(ctx context.Context, listener net.Listener, ready func() error, registry *prometheus.Registry) error {
 	router := Probes(ready)
 	router.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	server := &http.Server{Handler: router, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10}
+	server := &http.Server{Handler: router, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: MaxHeaderBytes}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(Limit(listener, maxHealthConnections)); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -14,6 +15,8 @@ var (
 	// arriving bounds the memory of reviews that are only partly sent.
 	arriving = serve.Room{Capacity: 32 << 20}
 
+	errCrowdedOut = errors.New("too many reviews are arriving at once; send it again")
+
 	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 )
 
@@ -23,10 +26,18 @@ func recycle(buffer *bytes.Buffer) {
 	}
 }
 
-func receive(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) error {
-	guest := arriving.Enter(r.RemoteAddr, func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now()) }) // it fails on a closed connection
-	defer guest.Leave()
+func receive(room *serve.Room, w http.ResponseWriter, r *http.Request, body *bytes.Buffer) error {
+	var evicted bool // the room's lock guards it
+	guest := room.Enter(r.RemoteAddr, func() {
+		evicted = true
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // it fails on a closed connection
+	})
 	_, err := body.ReadFrom(countedReader{http.MaxBytesReader(w, r.Body, maxReview), guest})
+	if guest.Leave(); evicted {
+		// Even after the last read, the deadline cancels the context of every later request on this connection.
+		w.Header().Set("Connection", "close")
+		return errCrowdedOut
+	}
 	return err
 }
 

@@ -103,10 +103,14 @@ func readReview(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) (in 
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); strings.TrimSpace(mediaType) != "application/json" {
 		return in, http.StatusUnsupportedMediaType, errors.New("a review's Content-Type must be application/json")
 	}
+	if len(r.Header) > maxHeaders { // they would be held for as long as the body takes
+		w.Header().Set("Connection", "close")
+		return in, http.StatusRequestHeaderFieldsTooLarge, fmt.Errorf("a review may have %d headers at most", maxHeaders)
+	}
 	if r.ContentLength > maxReview {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}
-	err = receive(w, r, body)
+	err = receive(&arriving, w, r, body)
 	if errors.As(err, new(*http.MaxBytesError)) || bytes.Count(body.Bytes(), []byte(",")) > maxCommas {
 		return in, http.StatusRequestEntityTooLarge, errTooLarge
 	}

@@ -101,6 +101,18 @@ func TestBadReviewsGetNoVerdict(t *testing.T) {
 	}
 }
 
+func TestReviewWithTooManyHeadersIsRefused(t *testing.T) {
+	for count, want := range map[int]int{maxHeaders: http.StatusOK, maxHeaders + 1: http.StatusRequestHeaderFieldsTooLarge} {
+		answer, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(reviewOf("v1", "", "", "api")))
+		for request.Header.Set("Content-Type", "application/json"); len(request.Header) < count; {
+			request.Header.Set(fmt.Sprint("X-", len(request.Header)), "")
+		}
+		if newTestReviewer().handler(false)(answer, request); answer.Code != want {
+			t.Errorf("%d headers: got %d, want %d", count, answer.Code, want)
+		}
+	}
+}
+
 func BenchmarkReview(b *testing.B) {
 	variables := strings.Repeat(`{"name":"SOME_SETTING_OF_THE_APP","value":"a value of a usual length"},`, 19) + `{"name":"A"}`
 	container := `{"name":"c","image":"registry.example.com/shop/api:1.2.3","env":[` + variables + `],"resources":{"limits":{"memory":"1Gi"}}}`

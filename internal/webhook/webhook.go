@@ -25,8 +25,12 @@ const (
 	// requestTimeout is the longest that an API server waits for a webhook.
 	requestTimeout  = 30 * time.Second
 	shutdownTimeout = 10 * time.Second
-	// maxConnections has room for five API servers, each with its 200 writes at once.
-	maxConnections = 1024
+	// maxConnections gives two replicas room for five API servers, each with its 200 writes at once.
+	maxConnections = 512
+	// maxHeaders is ten times what an API server sends.
+	maxHeaders = 100
+	// softMemoryLimit leaves room for the binary within the chart's limit.
+	softMemoryLimit = 192 << 20
 )
 
 // A process is what the webhook's parts share.
@@ -65,6 +69,7 @@ func Run(ctx context.Context, c config.Config, log *slog.Logger, version string)
 	ready := func() error { return cmp.Or(roles.ready(), certifier.ready()) }
 
 	log.Info("starting", "version", version)
+	serve.CollectBy(softMemoryLimit)
 	group, ctx := errgroup.WithContext(ctx)
 	if err := p.serve(ctx, group, &reviewer{settings: c.Injection(), roles: roles, log: log, metrics: p.metrics}, ready); err != nil {
 		return err
@@ -105,7 +110,7 @@ func (p *process) serve(ctx context.Context, group *errgroup.Group, reviewer *re
 		TLSConfig:         &tls.Config{MinVersion: w.TLSMinVersion, CipherSuites: w.CipherSuites, GetCertificate: p.certificate.GetCertificate},
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout,
 		// Longer than the API server keeps a connection, so that it never sends on one that is closing.
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: serve.MaxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
 	}
 	group.Go(func() error {

@@ -14,9 +14,8 @@ const (
 	requestTimeout  = 10 * time.Second
 	idleTimeout     = time.Minute
 	shutdownTimeout = 5 * time.Second
-	maxHeaderBytes  = 16 << 10
-	// maxStreams is for each HTTP/2 connection. A verifier wants two documents, and a proxy opens more connections.
-	maxStreams = 4
+	// net/http adds 4 KiB. Parsed, tiny headers take twenty times their size.
+	maxHeaderBytes = 4 << 10
 )
 
 // Serve answers on listener until ctx ends, then lets requests in flight finish.
@@ -28,7 +27,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 ) error {
 	server := newServer(handler, log)
 	// AWS falls back to thumbprints for a host that insists on TLS 1.3.
-	server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, NextProtos: []string{"h2", "http/1.1", "acme-tls/1"}}
+	server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, NextProtos: []string{"http/1.1", "acme-tls/1"}}
 	return run(ctx, server, func() error { return server.ServeTLS(listener, "", "") })
 }
 
@@ -39,13 +38,16 @@ func ServePlain(ctx context.Context, listener net.Listener, handler http.Handler
 }
 
 func newServer(handler http.Handler, log *slog.Logger) *http.Server {
+	// Two small documents gain nothing from HTTP/2, and without it a limit on connections is one on requests too.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
 	return &http.Server{
 		Handler:        handler,
 		ReadTimeout:    requestTimeout / 2,
 		WriteTimeout:   requestTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxHeaderBytes, MaxReceiveBufferPerStream: maxHeaderBytes},
+		Protocols:      &protocols,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 }
