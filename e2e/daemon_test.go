@@ -35,10 +35,11 @@ func TestDaemonFollowsAKeyFileAndOutlastsItsFaults(t *testing.T) {
 	d.awaitMetric(`irsad_keys{state="missing"} 1`)
 
 	equal(t, "exit status after SIGTERM", d.Stop(), 0)
-	everything := d.Output() + s.object("keys.json") + s.object(ledgerKey)
-	for _, secret := range []string{strings.Split(string(first.PrivatePEM), "\n")[3], strings.Split(string(second.PrivatePEM), "\n")[1], `"d"`, lab.SecretKey} {
-		equal(t, "output has "+secret, strings.Contains(everything, secret), false)
-	}
+	secrets := planted{}
+	secrets.addKey("the first key", first.PrivatePEM)
+	secrets.addKey("the second key", second.PrivatePEM)
+	secrets.add("the AWS secret", []byte(lab.SecretKey))
+	secrets.areNotIn(t, "the log or the bucket", d.Output()+s.object("keys.json")+s.object(ledgerKey))
 	for line := range strings.Lines(d.Output()) {
 		if decode[struct{ Msg string }](t, line).Msg == "" {
 			t.Errorf("a log line has no message: %s", line)
