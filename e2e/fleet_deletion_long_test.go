@@ -136,3 +136,18 @@ func TestSlowTeardownSparesAnHeir(t *testing.T) {
 	m.publishes(m.key.ID)
 	equal(t, "the heir's ledger", f.object(key), heirs)
 }
+
+func TestDeletionInAnotherIrsadsNamespaceIsNotReported(t *testing.T) {
+	f := newFleet(t)
+	own, outsider := f.member("a", "prod").withKey().create().moved(), f.member("b", "prod").withKey().create().moved()
+	f.call(http.MethodPatch, "/api/v1/namespaces/"+outsider.namespace, `{"metadata":{"labels":{"fleet":"another"}}}`)
+	for _, m := range []member{own, outsider} {
+		f.call(http.MethodDelete, m.path(), "")
+	}
+	d := f.run()
+	own.awaitState(d, "destroying")
+	d.await("the outsider has had a turn", func() bool {
+		return outsider.metadata().Annotations.State != "" || strings.Contains(d.Output(), "the namespace "+outsider.namespace+" gets no issuer")
+	})
+	equal(t, "the outsider's state", outsider.metadata().Annotations.State, "")
+}

@@ -83,6 +83,9 @@ func (m *member) turn(ctx context.Context) outcome {
 // linger keeps the issuer while the cluster's controllers need their roles to clean up. One
 // that was moved just before must show that the issuer is its own, while it still has its Secrets.
 func (m *member) linger(ctx context.Context, c *capi.Cluster) outcome {
+	if err := m.fleet.CheckNamespace(ctx, m.name.Namespace); err != nil {
+		return m.stumble(ctx, c, err)
+	}
 	switch isOthers, err := m.fleet.IsKeptForAnother(ctx, c); {
 	case err != nil:
 		return m.stumble(ctx, c, err)
