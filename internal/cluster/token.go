@@ -67,7 +67,7 @@ func (c *Client) Mint(ctx context.Context, account ObjectName, audience string) 
 	if err != nil {
 		return "", err
 	}
-	body, err = call(ctx, c, func(ctx context.Context, client *rest.RESTClient) ([]byte, error) {
+	answer, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) ([]byte, error) {
 		return client.Post().Namespace(account.Namespace).Resource("serviceaccounts").Name(account.Name).SubResource("token").
 			SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	})
@@ -78,7 +78,7 @@ func (c *Client) Mint(ctx context.Context, account ObjectName, audience string) 
 		return "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", ErrNoToken, account)
 	case err != nil:
 		return "", c.explain(err, "create", "serviceaccounts/token")
-	case json.Unmarshal(body, &request) != nil || request.Status.Token == "":
+	case json.Unmarshal(answer, &request) != nil || request.Status.Token == "":
 		return "", fmt.Errorf("the API server %s answered a TokenRequest with no token", c.Place().Server)
 	}
 	return request.Status.Token, nil
