@@ -33,7 +33,6 @@ func (c *cli) destroyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		options.ExternalID = s.Config().ExternalID
 		plan, err := reconciler.PlanTeardown(cmd.Context(), options)
 		if err != nil {
 			return err

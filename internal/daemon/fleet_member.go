@@ -201,5 +201,5 @@ func (m *member) destroy(ctx context.Context, c *capi.Cluster) (reconcile.Teardo
 	if server, serves := r.Host.(*reconcile.Server); serves {
 		server.Join(m.server)
 	}
-	return r.Destroy(ctx, reconcile.Teardown{}, reconcile.TeardownOptions{Force: true, ExternalID: m.started.ExternalID}, m.progress(ctx))
+	return r.Destroy(ctx, reconcile.Teardown{}, reconcile.TeardownOptions{Force: true}, m.progress(ctx))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/reconcile"
 )
 
 // maxSessions bounds what tenants can add by naming regions.
@@ -50,10 +51,11 @@ func (f *Fleet) session(ctx context.Context, placement capi.Placement, namespace
 	return s.byKey[key].session, nil
 }
 
-func (f *Fleet) reach(ctx context.Context, identity string) (*account.Other, error) {
+func (f *Fleet) reach(ctx context.Context, identity string) (reconcile.Account, error) {
 	session, err := f.session(ctx, capi.Placement{Identity: identity}, "")
 	if err != nil {
-		return nil, err
+		return reconcile.Account{}, err
 	}
-	return session.AsOther(ctx)
+	other, err := session.AsOther(ctx)
+	return reconcile.AccountOf(other), err
 }

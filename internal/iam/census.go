@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
 )
 
 const censusAge = 5 * time.Minute
@@ -23,7 +21,7 @@ type count struct {
 }
 
 // Count includes as many as the caller has just added. It is 0 if IAM would not list them.
-func (c *Census) Count(ctx context.Context, client *awsiam.Client, accountID string, added int) int {
+func (c *Census) Count(ctx context.Context, client ProviderAPI, accountID string, added int) int {
 	c.mu.Lock()
 	if c.accounts == nil {
 		c.accounts = map[string]*count{}
@@ -37,7 +35,7 @@ func (c *Census) Count(ctx context.Context, client *awsiam.Client, accountID str
 	n.Lock()
 	defer n.Unlock()
 	if time.Since(n.taken) > censusAge {
-		arns, _ := Directory{Client: client}.ProviderARNs(ctx) // a missing warning stops nothing
+		arns, _ := ProviderARNs(ctx, client) // a missing warning stops nothing
 		n.providers, n.taken = len(arns), time.Now()
 	} else if n.providers > 0 {
 		n.providers += added

@@ -72,8 +72,12 @@ func decodePolicy(document *string) string {
 }
 
 // AllRoles lists every role of the account.
-func (d Directory) AllRoles(ctx context.Context) (roles []RoleState, err error) {
-	pages := awsiam.NewListRolesPaginator(d.Client, &awsiam.ListRolesInput{MaxItems: new(int32(rolesPerPage))})
+func (d Directory) AllRoles(ctx context.Context) ([]RoleState, error) {
+	return allRoles(ctx, d.Client, d.Say)
+}
+
+func allRoles(ctx context.Context, client awsiam.ListRolesAPIClient, say func(string)) (roles []RoleState, err error) {
+	pages := awsiam.NewListRolesPaginator(client, &awsiam.ListRolesInput{MaxItems: new(int32(rolesPerPage))})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
@@ -83,15 +87,20 @@ func (d Directory) AllRoles(ctx context.Context) (roles []RoleState, err error) 
 			roles = append(roles, roleStateOf(role))
 		}
 		if pages.HasMorePages() {
-			d.Say(fmt.Sprintf("read %d roles so far", len(roles)))
+			say(fmt.Sprintf("read %d roles so far", len(roles)))
 		}
 	}
 	return roles, nil
 }
 
 // ProviderARNs lists the account's OIDC providers, in order.
-func (d Directory) ProviderARNs(ctx context.Context) (arns []string, err error) {
-	out, err := d.Client.ListOpenIDConnectProviders(ctx, &awsiam.ListOpenIDConnectProvidersInput{})
+func (d Directory) ProviderARNs(ctx context.Context) ([]string, error) {
+	return ProviderARNs(ctx, d.Client)
+}
+
+// ProviderARNs lists the OIDC providers of the client's account, in order.
+func ProviderARNs(ctx context.Context, client ProviderAPI) (arns []string, err error) {
+	out, err := client.ListOpenIDConnectProviders(ctx, &awsiam.ListOpenIDConnectProvidersInput{})
 	if err != nil {
 		return nil, err
 	}

@@ -21,9 +21,28 @@ const maxTagValue = 256
 // ErrExists means that someone else created the provider first.
 var ErrExists = errors.New("the provider exists already")
 
+// ProviderAPI is the part of the SDK's client that keeps providers.
+type ProviderAPI interface {
+	awsiam.ListRolesAPIClient
+	ListOpenIDConnectProviders(context.Context, *awsiam.ListOpenIDConnectProvidersInput, ...func(*awsiam.Options)) (
+		*awsiam.ListOpenIDConnectProvidersOutput, error)
+	GetOpenIDConnectProvider(context.Context, *awsiam.GetOpenIDConnectProviderInput, ...func(*awsiam.Options)) (
+		*awsiam.GetOpenIDConnectProviderOutput, error)
+	CreateOpenIDConnectProvider(context.Context, *awsiam.CreateOpenIDConnectProviderInput, ...func(*awsiam.Options)) (
+		*awsiam.CreateOpenIDConnectProviderOutput, error)
+	TagOpenIDConnectProvider(context.Context, *awsiam.TagOpenIDConnectProviderInput, ...func(*awsiam.Options)) (
+		*awsiam.TagOpenIDConnectProviderOutput, error)
+	AddClientIDToOpenIDConnectProvider(context.Context, *awsiam.AddClientIDToOpenIDConnectProviderInput, ...func(*awsiam.Options)) (
+		*awsiam.AddClientIDToOpenIDConnectProviderOutput, error)
+	UpdateOpenIDConnectProviderThumbprint(context.Context, *awsiam.UpdateOpenIDConnectProviderThumbprintInput, ...func(*awsiam.Options)) (
+		*awsiam.UpdateOpenIDConnectProviderThumbprintOutput, error)
+	DeleteOpenIDConnectProvider(context.Context, *awsiam.DeleteOpenIDConnectProviderInput, ...func(*awsiam.Options)) (
+		*awsiam.DeleteOpenIDConnectProviderOutput, error)
+}
+
 // A Provider addresses one provider, which need not exist.
 type Provider struct {
-	Client                      *awsiam.Client
+	Client                      ProviderAPI
 	ARN, IssuerURL, ClusterName string
 	// Documents says where irsad keeps those, for the tag on a provider that it adopts.
 	Documents string

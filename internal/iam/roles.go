@@ -14,7 +14,7 @@ type Role struct {
 // Roles lists those of the provider's account. It errs on the side of too many,
 // as it also counts a role that names the provider in a Deny.
 func (p Provider) Roles(ctx context.Context) ([]Role, error) {
-	all, err := Directory{Client: p.Client, Say: func(string) {}}.AllRoles(ctx)
+	all, err := allRoles(ctx, p.Client, func(string) {})
 	if err != nil {
 		return nil, err
 	}

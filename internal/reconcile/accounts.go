@@ -3,23 +3,14 @@ package reconcile
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
 )
 
 // accountTime is all that a silent account can add to a pass.
 const accountTime = 15 * time.Second
-
-// An Account is a further one that gets a provider.
-type Account struct {
-	*account.Other
-	// isSettled is whether its provider has once been as it should be, which spends the consent to adopt it.
-	isSettled atomic.Bool
-}
 
 // An AccountStatus is how a pass left a further account.
 type AccountStatus struct {
@@ -39,7 +30,7 @@ func (r *Reconciler) accountRoles() (roles []string) {
 	return roles
 }
 
-func (p *pass) providerIn(ctx context.Context, other *account.Other) (iam.Provider, error) {
+func (p *pass) providerIn(ctx context.Context, other Account) (iam.Provider, error) {
 	client, err := other.IAM(ctx)
 	return p.providerAt(client, other.ProviderARN(p.issuer().Name())), err
 }
@@ -47,22 +38,22 @@ func (p *pass) providerIn(ctx context.Context, other *account.Other) (iam.Provid
 // registerElsewhere works in all further accounts at once, and returns what waits for them.
 func (p *pass) registerElsewhere(ctx context.Context) (join func()) {
 	type outcome struct {
-		account *Account
+		account Account
 		result  Result
 	}
 	outcomes := make(chan outcome, len(p.Accounts))
 	for _, a := range p.Accounts {
 		branch := p.branch()
-		go func() {
+		p.spawn(func() {
 			ctx, cancel := context.WithTimeout(ctx, accountTime)
 			defer cancel()
-			if provider, err := branch.providerIn(ctx, a.Other); err != nil {
+			if provider, err := branch.providerIn(ctx, a); err != nil {
 				branch.fail(StepProvider, err)
-			} else if branch.keepProvider(ctx, provider, branch.Consent.AdoptAccounts && !a.isSettled.Load()) {
-				a.isSettled.Store(true)
+			} else if branch.keepProvider(ctx, provider, branch.Consent.AdoptAccounts && !p.memory.isSettled(a.ID)) {
+				p.memory.settledAccounts.Store(a.ID, true)
 			}
 			outcomes <- outcome{a, branch.result}
-		}()
+		})
 	}
 	return func() {
 		for range p.Accounts {
@@ -89,7 +80,7 @@ func (p *pass) branch() *pass {
 }
 
 // merge makes one step of an account's provider and of its record in the ledger.
-func (p *pass) merge(a *Account, branch Result) {
+func (p *pass) merge(a Account, branch Result) {
 	step := branch.step(StepProvider)
 	step.Name = accountStep(a.ID)
 	if record := branch.step(StepLedger); record.err != nil && step.err == nil {

@@ -21,7 +21,7 @@ type Bucket struct {
 	// OnAWS is false for a store that only imitates S3, and has no accounts.
 	OnAWS bool
 	// Owner, if set, is the session of Client, where that is not the pass's. Keys then do not wait for the latter.
-	Owner *account.Session
+	Owner Session
 	// OfCluster, if set, names the cluster for which Cluster API makes the bucket.
 	OfCluster string
 	// Way is nil if the settings leave it to the ledger.
@@ -35,10 +35,7 @@ type Bucket struct {
 	Document func(key string, exposure store.Exposure) store.Document
 }
 
-func (b *Bucket) holds(blob store.Blob) bool {
-	object, ok := blob.(store.Object)
-	return ok && object.Bucket == b.Name
-}
+func (b *Bucket) holdsLedger() bool { return b.SourceKey != "" }
 
 // A bucketSite has its own copy of the Bucket, for what the pass finds out.
 type bucketSite struct {

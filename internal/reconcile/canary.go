@@ -34,17 +34,17 @@ type freshToken struct {
 
 // mint has every API server that answered sign a token.
 func (r *Reconciler) mint(ctx context.Context, v view, audience string) ([]freshToken, error) {
-	if r.Sources.Cluster == nil {
+	if r.Sources.servers == nil {
 		return nil, fmt.Errorf("%w with --no-cluster", cluster.ErrNoToken)
 	}
-	account := cmp.Or(r.Canary.ServiceAccount, r.Sources.Cluster.Place().ServiceAccount)
+	account := cmp.Or(r.Canary.ServiceAccount, r.Sources.servers.Place().ServiceAccount)
 	if account.Name == "" {
 		if audience != inertAudience {
 			return nil, fmt.Errorf("%w for --canary-role-arn, as it does not run as a ServiceAccount; name one with --canary-service-account", cluster.ErrNoToken)
 		}
 		account = cluster.ObjectName{Namespace: "default", Name: "default"}
 	}
-	minted, err := v.survey.Mint(ctx, account, audience)
+	minted, err := r.Sources.servers.mint(ctx, v.survey, account, audience)
 	if err == nil && len(minted) == 0 {
 		err = v.clusterErr
 	}

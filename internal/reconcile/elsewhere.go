@@ -31,7 +31,7 @@ func isAnotherIrsad(fetchErr error) bool {
 func (s *serverSite) lookForOthers(ctx context.Context, p *pass, stored storedLedger) error {
 	briefly, cancel := context.WithTimeout(ctx, 2*time.Second) // readiness waits for this
 	defer cancel()
-	found, err := s.Issuer.Fetch(briefly, p.trust())
+	found, err := p.web.fetch(briefly, s.Issuer, p.trust())
 	if err != nil && !isAnotherIrsad(err) {
 		return nil
 	}

@@ -18,7 +18,7 @@ import (
 func (p *pass) gatherEvidence(ctx context.Context, l ledger.Ledger, now time.Time, guide *Rotation) rotation.Evidence {
 	v, r := p.view, l.Rotation
 	var e rotation.Evidence
-	if public, err := p.issuer().Fetch(ctx, p.trust()); err == nil {
+	if public, err := p.web.fetch(ctx, p.issuer(), p.trust()); err == nil {
 		e.Fetched, e.Public = true, public.Keys.Has(r.Next)
 	}
 	for _, a := range slices.Concat(v.survey.Front, v.survey.Replicas) {

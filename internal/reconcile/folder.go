@@ -11,7 +11,15 @@ import (
 
 // A Folder is a Host on this machine, which a web server offers at the issuer URL.
 type Folder struct {
-	Path string
+	// Document returns the file at a path below the issuer URL.
+	Document func(path string) store.Document
+}
+
+// NewFolder returns the Folder whose files are below root.
+func NewFolder(root string) *Folder {
+	return &Folder{Document: func(path string) store.Document {
+		return store.File{Path: filepath.Join(root, filepath.FromSlash(path)), Mode: 0o644, InWebRoot: true}
+	}}
 }
 
 type folderSite struct {
@@ -19,10 +27,7 @@ type folderSite struct {
 }
 
 func (f *Folder) read(ctx context.Context, p *pass) (site, bool) {
-	file := func(path string) store.File {
-		return store.File{Path: filepath.Join(f.Path, filepath.FromSlash(path)), Mode: 0o644, InWebRoot: true}
-	}
-	documents, err := readDocuments(ctx, file(p.issuer().JWKSPath()), file(issuer.DiscoveryPath))
+	documents, err := readDocuments(ctx, f.Document(p.issuer().JWKSPath()), f.Document(issuer.DiscoveryPath))
 	if err != nil {
 		p.fail(StepDocuments, err)
 	}

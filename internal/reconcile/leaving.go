@@ -62,14 +62,14 @@ func (p *pass) checkNotTornDown(ctx context.Context) error {
 		return errDestroyed
 	}
 	if p.memory.hadProvider.Load() && p.identify(ctx) {
-		if state, err := p.providerAt(p.AWS.IAM(), p.result.ProviderARN).Read(ctx); err == nil && !state.Exists {
+		if state, err := p.providerAt(p.IAM, p.result.ProviderARN).Read(ctx); err == nil && !state.Exists {
 			return errDestroyed
 		}
 	}
-	if i := slices.IndexFunc(p.Accounts, func(a *Account) bool { return a.isSettled.Load() }); i >= 0 && p.NoIAM {
+	if i := slices.IndexFunc(p.Accounts, func(a Account) bool { return p.memory.isSettled(a.ID) }); i >= 0 && p.NoIAM {
 		ctx, cancel := context.WithTimeout(ctx, accountTime)
 		defer cancel()
-		if provider, err := p.providerIn(ctx, p.Accounts[i].Other); err == nil {
+		if provider, err := p.providerIn(ctx, p.Accounts[i]); err == nil {
 			if state, err := provider.Read(ctx); err == nil && !state.Exists {
 				return errDestroyed
 			}

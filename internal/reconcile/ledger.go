@@ -24,7 +24,7 @@ func (s storedLedger) usable() bool { return s.snapshot.Exists && s.damage == ni
 
 func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
 	snapshot, err := r.Ledger.Read(ctx)
-	if bucket, ok := r.Host.(*Bucket); ok && errors.Is(err, store.ErrNoBucket) && bucket.holds(r.Ledger) {
+	if bucket, ok := r.Host.(*Bucket); ok && errors.Is(err, store.ErrNoBucket) && bucket.holdsLedger() {
 		return storedLedger{}, nil
 	}
 	if err != nil || !snapshot.Exists {

@@ -152,7 +152,7 @@ func (s *bucketSite) findWay(ctx context.Context, p *pass, hasOwnStatement bool)
 	if hasOwnStatement {
 		return ledger.ByPolicy, nil
 	}
-	_, err := s.Issuer.Fetch(ctx, p.trust())
+	_, err := p.web.fetch(ctx, s.Issuer, p.trust())
 	refusal, isRefused := errors.AsType[*issuer.StatusError](err)
 	switch {
 	case isRefused && refusal.Status == http.StatusForbidden && s.isAtS3():

@@ -9,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
@@ -25,7 +24,7 @@ type Member struct {
 	// Identity names the credentials in AWS, for a teardown to find them when the Cluster no longer can.
 	Identity string
 	// Reach returns the account of a recorded identity.
-	Reach func(ctx context.Context, identity string) (*account.Other, error)
+	Reach func(ctx context.Context, identity string) (Account, error)
 	// Enrol is asked before an issuer begins, and may refuse. Without take, it writes nothing.
 	Enrol func(ctx context.Context, take bool) error
 	// Strike frees that place.

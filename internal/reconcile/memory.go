@@ -31,6 +31,9 @@ type memory struct {
 	// distribution is the ID of one that this process has made.
 	distribution atomic.Pointer[string]
 	hadProvider  atomic.Bool
+	// settledAccounts has the IDs of the further accounts whose provider has once been as it should be.
+	// That spends the consent to adopt it.
+	settledAccounts sync.Map
 	// editing keeps this process's accounts from competing for the ledger.
 	editing sync.Mutex
 }
@@ -115,4 +118,9 @@ func (m *memory) judgeStore(fault error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.store = storeVerdict{checked: true, fault: fault}
+}
+
+func (m *memory) isSettled(accountID string) bool {
+	_, isSettled := m.settledAccounts.Load(accountID)
+	return isSettled
 }

@@ -127,7 +127,7 @@ func (p *pass) identify(ctx context.Context) bool {
 }
 
 func (p *pass) checkSigningIssuer(ctx context.Context) {
-	if !p.view.clusterAnswered {
+	if !p.view.clusterAnswered || p.Sources.Cluster == nil {
 		return
 	}
 	switch signing := p.Sources.Cluster.SigningIssuer(ctx); signing {

@@ -7,8 +7,6 @@ import (
 	"path"
 	"slices"
 
-	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
-
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/owner"
@@ -23,13 +21,13 @@ func (p *pass) register(ctx context.Context) {
 		return
 	}
 	defer p.registerElsewhere(ctx)()
-	if !p.NoIAM && p.identify(ctx) && p.recordIdentity(ctx) == nil && p.keepProvider(ctx, p.providerAt(p.AWS.IAM(), p.result.ProviderARN), p.Consent.AdoptProvider) {
+	if !p.NoIAM && p.identify(ctx) && p.recordIdentity(ctx) == nil && p.keepProvider(ctx, p.providerAt(p.IAM, p.result.ProviderARN), p.Consent.AdoptProvider) {
 		p.Consent.AdoptProvider = false
 		p.memory.hadProvider.Store(true)
 	}
 }
 
-func (p *pass) providerAt(client *awsiam.Client, arn string) iam.Provider {
+func (p *pass) providerAt(client iam.ProviderAPI, arn string) iam.Provider {
 	provider := iam.Provider{Client: client, ARN: arn, IssuerURL: p.issuer().URL(), ClusterName: p.Sources.ClusterName}
 	if bucket, inBucket := p.Host.(*Bucket); inBucket {
 		provider.Documents = path.Join(bucket.Name, bucket.Prefix)

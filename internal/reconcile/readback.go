@@ -99,7 +99,7 @@ var errAllRevoked = errors.New("every key is revoked, so no token gets a role; g
 
 // fetchPublic takes a JWKS with no keys as an answer, which it is after the last is revoked.
 func (p *pass) fetchPublic(ctx context.Context) error {
-	found, err := p.issuer().Fetch(ctx, p.trust())
+	found, err := p.web.fetch(ctx, p.issuer(), p.trust())
 	p.public, p.fetchErr, p.result.Checks.Issuer = nil, err, verdictOn(err)
 	if errors.Is(err, issuer.ErrUnreachable) && p.isServed(ctx) {
 		p.result.Checks.Issuer = Unknown

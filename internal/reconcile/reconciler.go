@@ -10,9 +10,9 @@ import (
 	"context"
 	"crypto/x509"
 
-	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -28,9 +28,13 @@ type Options struct {
 	Ledger    store.Blob
 	Retention ledger.Retention
 
-	AWS       *account.Session
-	NoIAM     bool
-	Accounts  []*Account
+	AWS Session
+	// IAM is the client for the caller's own account.
+	IAM   iam.ProviderAPI
+	NoIAM bool
+	// Accounts are the further ones of the settings. Assume reaches one that only the ledger names.
+	Accounts  []Account
+	Assume    func(roleARN string) (Account, error)
 	Audiences []string
 	// KeepsAudiences is whether Audiences is only a default, which a provider that irsad did not create is not given.
 	KeepsAudiences bool
@@ -64,10 +68,16 @@ type Reconciler struct {
 	Options
 	proof  ledger.Proof
 	memory *memory
+
+	web internet
+	// spawn runs the work of one further account beside the others'.
+	spawn func(work func())
 }
 
 // New returns a Reconciler that has yet to prove which cluster it speaks for.
-func New(options Options) *Reconciler { return &Reconciler{Options: options, memory: &memory{}} }
+func New(options Options) *Reconciler {
+	return &Reconciler{Options: options, memory: &memory{}, web: liveInternet{}, spawn: func(work func()) { go work() }}
+}
 
 // Plan works out what Apply would change, and writes nothing.
 func (r *Reconciler) Plan(ctx context.Context) Result {

@@ -43,7 +43,7 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 	v := r.Sources.look(ctx, nil)
 	published, _ := stored.Published() // checked when it was read
 	if r.Consent.AdoptDocuments {      // the ledger may not know what is public
-		if public, err := r.issuer().Fetch(ctx, r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
+		if public, err := r.web.fetch(ctx, r.issuer(), r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
 			published = public.Keys
 		}
 	}
@@ -141,10 +141,10 @@ func (p *pass) findRoles(ctx context.Context, plan *Revocation) {
 			plan.ProviderARN = known.ProviderARN(p.issuer().Name())
 		}
 		if !p.NoIAM {
-			list(p.providerAt(p.AWS.IAM(), plan.ProviderARN), err)
+			list(p.providerAt(p.IAM, plan.ProviderARN), err)
 		}
 	}
 	for _, a := range p.Accounts {
-		list(p.providerIn(ctx, a.Other))
+		list(p.providerIn(ctx, a))
 	}
 }

@@ -25,12 +25,16 @@ type Sources struct {
 	ClusterName string
 	// Cluster is nil if there is none.
 	Cluster *cluster.Client
+	servers apiServers
 	files   []keyFile
 }
 
 // NewSources reads nothing yet.
 func NewSources(clusterName string, client *cluster.Client, keyFiles []string) *Sources {
 	s := &Sources{ClusterName: clusterName, Cluster: client}
+	if client != nil {
+		s.servers = liveCluster{client}
+	}
 	for _, path := range keyFiles {
 		s.files = append(s.files, newKeyFile(path))
 	}
@@ -44,7 +48,7 @@ func (s *Sources) Add(name string, read func() (keys.Set, error)) {
 
 // Check fails if there is no source at all.
 func (s *Sources) Check() error {
-	if s.Cluster == nil && len(s.files) == 0 {
+	if s.servers == nil && len(s.files) == 0 {
 		return errors.New("--no-cluster leaves no source of keys; name the service-account key with --key FILE")
 	}
 	return nil
@@ -86,11 +90,11 @@ func (s *Sources) lookAtFiles() view {
 // look reads the files last, so that they are fresh however long the cluster took.
 func (s *Sources) look(ctx context.Context, isUrgent func(keys.Set) bool) view {
 	var survey cluster.Survey
-	if s.Cluster != nil {
+	if s.servers != nil {
 		survey = s.askCluster(ctx, isUrgent)
 	}
 	v := s.lookAtFiles()
-	if s.Cluster != nil {
+	if s.servers != nil {
 		v.addSurvey(survey, len(s.files) > 0)
 	}
 	v.seen, v.clash = v.Keys()
@@ -104,17 +108,14 @@ func (s *Sources) askCluster(ctx context.Context, isUrgent func(keys.Set) bool) 
 	defer cancel(nil)
 	if isUrgent != nil && len(s.files) > 0 {
 		go func() {
-			for !isUrgent(s.lookAtFiles().FromFiles) {
-				if !pause(ctx, clusterGrace/3) {
-					return
+			for pause(ctx, clusterGrace/3) {
+				if isUrgent(s.lookAtFiles().FromFiles) && pause(ctx, clusterGrace*2/3) {
+					cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", cluster.ErrNoAnswer))
 				}
-			}
-			if pause(ctx, clusterGrace) {
-				cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", cluster.ErrNoAnswer))
 			}
 		}()
 	}
-	return s.Cluster.Survey(ctx)
+	return s.servers.Survey(ctx)
 }
 
 // lookAtSources is the keys step.

@@ -17,8 +17,6 @@ type TeardownOptions struct {
 	// Force takes hosting away though a provider may remain.
 	Force        bool
 	DeleteBucket bool
-	// ExternalID is for the roles that only the ledger names.
-	ExternalID string
 }
 
 // A Teardown is the JSON of `destroy`.

@@ -89,7 +89,7 @@ func (t *teardown) verifyUnpublished(ctx context.Context) {
 		return
 	}
 	for began := time.Now(); ; {
-		found, _ := t.issuer().Fetch(ctx, t.trust()) // any failure leaves STS without a key, too
+		found, _ := t.web.fetch(ctx, t.issuer(), t.trust()) // any failure leaves STS without a key, too
 		if found.Keys.Len() == 0 {
 			t.record(Step{Name: StepVerify, Status: OK, Detail: t.issuer().URL() + " gives no key"})
 			return

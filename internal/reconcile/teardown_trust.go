@@ -43,10 +43,10 @@ func (t *teardown) removeProviders(ctx context.Context) (remaining []string) {
 	// With --no-iam and no account in sight, the issuer need not be for AWS at all.
 	case t.result.Caller != "" || t.AWS.NamesAccount():
 		own, err := t.AWS.Account(ctx)
-		remove(StepProvider, t.providerAt(t.AWS.IAM(), own.ProviderARN(t.issuer().Name())), "", err)
+		remove(StepProvider, t.providerAt(t.IAM, own.ProviderARN(t.issuer().Name())), "", err)
 	}
 	for _, roleARN := range slices.Concat(t.accountRoles(), t.ledger.AccountRoles) {
-		other, err := t.AWS.Assume(roleARN, t.ExternalID)
+		other, err := t.Assume(roleARN)
 		if err != nil {
 			t.fail(StepLedger, fmt.Errorf("the ledger %s: %w", t.Ledger, err))
 			continue

@@ -102,5 +102,5 @@ func (s *Setup) folder(state config.State) (*reconcile.Folder, error) {
 			return nil, fmt.Errorf("the ledger's folder %s is inside --web-root, where anyone could read it; pass another --state-dir", dir)
 		}
 	}
-	return &reconcile.Folder{Path: root}, err
+	return reconcile.NewFolder(root), err
 }

@@ -25,7 +25,7 @@ type shared struct {
 	// siblings matches the prefix of every member.
 	siblings string
 	cas      []*x509.Certificate
-	accounts []*reconcile.Account
+	accounts []reconcile.Account
 	server   *reconcile.Server
 }
 

@@ -121,7 +121,8 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	}
 	options := reconcile.Options{
 		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention),
-		AWS: s.aws, NoIAM: c.NoIAM, Audiences: c.Audiences, KeepsAudiences: !c.IsChosen("audience"), Thumbprints: c.Thumbprints,
+		AWS: s.aws, IAM: s.aws.IAM(), Assume: s.assume,
+		NoIAM: c.NoIAM, Audiences: c.Audiences, KeepsAudiences: !c.IsChosen("audience"), Thumbprints: c.Thumbprints,
 		Canary: reconcile.Canary{ServiceAccount: c.CanaryServiceAccount, RoleARN: c.CanaryRoleARN},
 		Consent: reconcile.Consent{
 			AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptAccounts: c.Adopt, AdoptConfigMap: c.Adopt, UnlistedKeys: c.UnlistedKeys, TakeOver: c.TakeOver,
@@ -173,18 +174,26 @@ func (s *Setup) host(iss issuer.Issuer, state config.State, client *cluster.Clie
 	return s.server(iss, state, client)
 }
 
-func (s *Setup) otherAccounts() (accounts []*reconcile.Account, err error) {
+func (s *Setup) otherAccounts() (accounts []reconcile.Account, err error) {
 	for _, roleARN := range s.config.AccountRoles {
-		other, err := s.aws.Assume(roleARN, s.config.ExternalID)
+		other, err := s.assume(roleARN)
 		switch own := account.Partition(s.aws.Region()); {
 		case err != nil:
 			return nil, fmt.Errorf("--account-role: %w", err)
 		case other.Partition != own:
 			return nil, fmt.Errorf("--account-role %s is in another partition than %s, and no role is assumed across those; check --region, or run a second irsad there with --issuer-url alone", roleARN, own)
-		case slices.ContainsFunc(accounts, func(a *reconcile.Account) bool { return a.ID == other.ID }):
+		case slices.ContainsFunc(accounts, func(a reconcile.Account) bool { return a.ID == other.ID }):
 			return nil, fmt.Errorf("--account-role names two roles in the account %s, which has room for one provider of this issuer; remove one", other.ID)
 		}
-		accounts = append(accounts, &reconcile.Account{Other: other})
+		accounts = append(accounts, other)
 	}
 	return accounts, nil
+}
+
+func (s *Setup) assume(roleARN string) (reconcile.Account, error) {
+	other, err := s.aws.Assume(roleARN, s.config.ExternalID)
+	if err != nil {
+		return reconcile.Account{}, err
+	}
+	return reconcile.AccountOf(other), nil
 }

@@ -13,9 +13,16 @@ import (
 	"github.com/irsad/irsad/internal/owner"
 )
 
+// A SecretClient is the part of *cluster.Client that keeps Secrets.
+type SecretClient interface {
+	Get(ctx context.Context, resource string, name cluster.ObjectName, into cluster.Object) (found bool, err error)
+	Save(ctx context.Context, resource string, object cluster.Object) error
+	ServerTime() time.Time
+}
+
 // A Secret is a Blob under one key of a Kubernetes Secret.
 type Secret struct {
-	Client *cluster.Client
+	Client SecretClient
 	Name   cluster.ObjectName
 	Key    string
 	// Setting is the flag that names the Secret, for errors.
