@@ -99,10 +99,10 @@ If someone else may hold the private key, there is more to do:
 
 1. STS caches the JWKS for a time that AWS does not document, and accepts the key until
    then. To stop every exchange meanwhile, stop each irsad, which would make it again,
-   and delete the provider. That stops your own workloads too.
+   and delete each provider. That stops your own workloads too.
 `)
-	if r.ProviderARN != "" {
-		fmt.Fprintf(w, "\n     aws iam delete-open-id-connect-provider --open-id-connect-provider-arn %s\n", shell.Quote(r.ProviderARN))
+	for _, arn := range r.ProviderARNs {
+		fmt.Fprintf(w, "\n     aws iam delete-open-id-connect-provider --open-id-connect-provider-arn %s\n", shell.Quote(arn))
 	}
 	fmt.Fprintf(w, `
 2. Sessions already issued last up to 12 hours. End them on each role, and once more with
@@ -126,12 +126,12 @@ If someone else may hold the private key, there is more to do:
 
 func printTrustingRoles(w io.Writer, r reconcile.Revocation) {
 	switch {
-	case r.Roles == nil:
+	case !r.AreRolesKnown():
 		provider := "oidc-provider/" + strings.TrimPrefix(r.IssuerURL, "https://")
 		query := "Roles[?contains(to_string(AssumeRolePolicyDocument), '" + provider + "')].Arn"
 		fmt.Fprintf(w, "\n     aws iam list-roles --query %s\n", shell.Quote(query))
 	case len(r.Roles) == 0:
-		fmt.Fprintln(w, "   No role in this account does.")
+		fmt.Fprintln(w, "   No role does, in the accounts that irsad knows of.")
 	default:
 		fmt.Fprintln(w)
 	}

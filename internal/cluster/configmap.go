@@ -20,6 +20,8 @@ type TrustConfigMap struct {
 	// Others are the providers of further accounts.
 	Others    []OtherProvider
 	Audiences []string
+	// Ledger, if set, is the Secret in which the ledger of an issuer that is hosted elsewhere is kept.
+	Ledger string
 }
 
 // An OtherProvider gets keys of its own, which end in its account's ID.
@@ -72,11 +74,12 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 		}
 	}
 
-	if object.Annotations[owner.Destroyed] != "" && len(diff.Keys) == 0 {
-		diff.Keys = []string{owner.Destroyed}
-	}
-
 	ours, issuerURL := owner.IsOurs(object.Labels[owner.Managed]), object.Annotations[owner.Issuer]
+	// The first to point at its ledger stays, so that two processes cannot take turns.
+	lacksPointer := want.Ledger != "" && object.Annotations[owner.Ledger] == ""
+	if lacksPointer && ours && len(diff.Keys) == 0 {
+		diff.Keys = []string{owner.Ledger}
+	}
 	switch {
 	case len(diff.Keys) == 0:
 	case !found:
@@ -87,10 +90,12 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 	case !ours:
 		diff.Adopt = true
 		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
-	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt && object.Annotations[owner.Destroyed] == "":
+	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt:
 		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, issuerURL)
 	}
-	delete(object.Annotations, owner.Destroyed)
+	if want.Ledger != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Ledger, want.Ledger)
+	}
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, want.IssuerURL)
 	return diff, nil
 }

@@ -2,10 +2,10 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/irsad/irsad/internal/owner"
 )
@@ -14,8 +14,10 @@ var ownConfigMapKey = regexp.MustCompile(`^(issuer-url|provider-arn(-\d{12})?|tr
 
 // A KeptConfigMap is the trust-policy ConfigMap that irsad keeps for an issuer.
 type KeptConfigMap struct {
-	// Adopted is whether it was there before irsad, and Destroyed whether it is only a mark by now.
-	Adopted, Destroyed bool
+	// Adopted is whether it was there before irsad.
+	Adopted bool
+	// Ledger is where it says that a daemon keeps the ledger, or "".
+	Ledger string
 	// HasOthersKeys is whether someone has added data of their own.
 	HasOthersKeys bool
 
@@ -32,7 +34,7 @@ func (c *Client) KeptConfigMap(ctx context.Context, name ObjectName, issuerURL s
 		return nil, err
 	}
 	kept := &KeptConfigMap{
-		Adopted: managed == owner.Adopted, Destroyed: object.Annotations[owner.Destroyed] != "",
+		Adopted: managed == owner.Adopted, Ledger: object.Annotations[owner.Ledger],
 		HasOthersKeys: len(object.BinaryData) > 0, client: c, object: object,
 	}
 	for key := range object.Data {
@@ -46,13 +48,10 @@ func (k *KeptConfigMap) Delete(ctx context.Context) error {
 	return k.client.Delete(ctx, "configmaps", k.object)
 }
 
-// MarkDestroyed also takes irsad's keys out, unless they were adopted.
-func (k *KeptConfigMap) MarkDestroyed(ctx context.Context) error {
-	for key := range k.object.Data {
-		if !k.Adopted && ownConfigMapKey.MatchString(key) {
-			delete(k.object.Data, key)
-		}
-	}
-	metav1.SetMetaDataAnnotation(&k.object.ObjectMeta, owner.Destroyed, "true")
+// Clear takes irsad's keys out, and leaves the ConfigMap free for another issuer.
+func (k *KeptConfigMap) Clear(ctx context.Context) error {
+	maps.DeleteFunc(k.object.Data, func(key, _ string) bool { return ownConfigMapKey.MatchString(key) })
+	delete(k.object.Annotations, owner.Issuer)
+	delete(k.object.Annotations, owner.Ledger)
 	return k.client.Save(ctx, "configmaps", k.object)
 }

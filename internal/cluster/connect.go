@@ -73,6 +73,8 @@ type connection struct {
 	rest *rest.RESTClient
 	// anonymous is the same way to the server, with no credentials.
 	anonymous *rest.Config
+	// ownToken is zero unless the credentials are a ServiceAccount's token.
+	ownToken token.Token
 	// stale has the next call read the settings again. They may have been renewed.
 	stale atomic.Bool
 }
@@ -97,6 +99,15 @@ func (c *Client) Place() Place {
 		return current.Place
 	}
 	return Place{}
+}
+
+// OwnToken returns the ServiceAccount token with which irsad signs in, if it does.
+func (c *Client) OwnToken() (token.Token, bool) {
+	current := c.connection.Load()
+	if current == nil {
+		return token.Token{}, false
+	}
+	return current.ownToken, current.ownToken.Subject != ""
 }
 
 // connected refuses a connection that is not verified, since whoever answers on
@@ -140,6 +151,9 @@ func (c *Client) connected() (*connection, error) {
 		return nil, err
 	}
 	current := &connection{Place: place, rest: client, anonymous: anonymous}
+	if place.ServiceAccount.Name != "" {
+		current.ownToken, _ = token.Parse(config.BearerToken) // Its subject has been read from it.
+	}
 	c.connection.Store(current)
 	return current, nil
 }

@@ -32,6 +32,8 @@ type Survey struct {
 	Replicas []Answer
 	// Unchecked says why Replicas is empty.
 	Unchecked string
+	// AreReplicasSilent is whether that is for want of an answer, and not of a list of them.
+	AreReplicasSilent bool
 	// UID is that of kube-system, if it was asked for and could be read.
 	UID string
 
@@ -59,13 +61,13 @@ func (c *Client) survey(ctx context.Context, identify bool) Survey {
 	if !s.named && front.Err == nil {
 		urls, err := c.findReplicas(ctx)
 		if err != nil {
-			s.Unchecked = err.Error()
+			s.Unchecked, s.AreReplicasSilent = err.Error(), IsTransient(err)
 		}
 		s.Replicas = c.askReplicas(ctx, urls, identify)
 	}
 	s.excludeStrangers()
 	if !s.named && len(s.Replicas) > 0 && len(answered(s.Replicas)) == 0 {
-		s.Replicas, s.Unchecked = nil, s.Replicas[0].Err.Error()
+		s.Replicas, s.Unchecked, s.AreReplicasSilent = nil, s.Replicas[0].Err.Error(), true
 	}
 	if front.Err == nil && (len(s.Replicas) == 0 || len(answered(s.Replicas)) < len(s.Replicas)) {
 		s.Front = append(s.Front, c.sample(ctx)...)

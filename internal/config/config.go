@@ -71,8 +71,8 @@ type Config struct {
 	// injection is completed by Injection.
 	injection injection
 
-	Adopt, TakeOver bool
-	UnlistedKeys    UnlistedKeys
+	Adopt, TakeOver, ShortenRetention bool
+	UnlistedKeys                      UnlistedKeys
 
 	given []given
 }
@@ -130,10 +130,15 @@ type State struct {
 const defaultAudience = "sts.amazonaws.com"
 
 // AudienceFlags returns what a printed command needs to have the same audiences.
-func AudienceFlags(audiences []string) (flags string) {
+func AudienceFlags(audiences []string) string {
 	if slices.Equal(audiences, []string{defaultAudience}) {
 		return ""
 	}
+	return AudienceSettings(audiences)
+}
+
+// AudienceSettings is AudienceFlags that spells out the default too.
+func AudienceSettings(audiences []string) (flags string) {
 	for _, audience := range audiences {
 		flags += " --audience=" + shell.Quote(audience)
 	}

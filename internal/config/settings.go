@@ -72,12 +72,13 @@ func (c *Config) settings() []setting {
 		{Trust, "no-configmap", boolean(&c.NoConfigMap), "write no ConfigMap"},
 
 		{Ledger, "state", one(&c.State, parseState), "the ledger's `PLACE`: s3://BUCKET[/PREFIX], secret://NAMESPACE/NAME, or dir"},
-		{Ledger, "state-dir", path(&c.StateDir), "`DIR` for the ledger and the CA when serving (default: ~/.local/state/irsad)"},
-		{Ledger, "key-retention", one(&c.KeyRetention, parseDuration).or("25h"), "the `DURATION` for which a key that vanished stays published"},
+		{Ledger, "state-dir", path(&c.StateDir), "`DIR` for state on this machine: the ledger and the CA, or a spare copy of them (default: ~/.local/state/irsad)"},
+		{Ledger, "key-retention", one(&c.KeyRetention, parseDuration).or("25h"), "the `DURATION` for which a key that vanished stays published; an issuer keeps the longest that it was given"},
 
 		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of"},
 		{Consent, "unlisted-keys", one(&c.UnlistedKeys, oneOf(KeepUnlisted, DropUnlisted)), "the `FATE` of adopted keys that no source shows: keep, for one --key-retention, or drop"},
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
+		{Consent, "shorten-retention", boolean(&c.ShortenRetention), "let --key-retention replace a longer one that the issuer has"},
 
 		{Once, "wait", one(&c.Wait, parseDuration), "try again, for this `DURATION`, until keys, the read-back and the API server are all there"},
 		{Once, "no-revive", boolean(&c.NoRevive), "leave a destroyed issuer so, as an apply that no person starts should"},

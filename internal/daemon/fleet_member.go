@@ -10,6 +10,7 @@ import (
 	"github.com/irsad/irsad/internal/capi"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
@@ -169,7 +170,7 @@ func (m *member) tearDown(ctx context.Context, c *capi.Cluster) outcome {
 			return m.stumble(ctx, c, err)
 		}
 		return m.letGo(ctx, c, capi.Destroying, cluster.Event{Reason: "Destroyed", Message: err.Error()})
-	case errors.Is(err, reconcile.ErrOtherMember):
+	case errors.Is(err, ledger.ErrOtherMember):
 		return m.letGo(ctx, c, capi.Destroying, cluster.Event{IsWarning: true, Reason: "IssuerKept", Message: fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)})
 	case err != nil:
 		return m.stumble(ctx, c, err)

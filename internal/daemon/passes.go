@@ -22,6 +22,9 @@ func (w *worker) repeatPasses(ctx context.Context) error {
 		if result.Done(reconcile.StepProvider) || w.config.NoIAM && result.Done(reconcile.StepReadBack) {
 			w.established.Store(true)
 		}
+		if errors.Is(result.Err(), ledger.ErrLaterFormat) {
+			w.published.Store(false)
+		}
 		if err := result.Err(); w.needsAPerson(err, first) {
 			return err
 		}

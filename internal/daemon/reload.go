@@ -67,6 +67,10 @@ func (d *daemon) supervise(ctx context.Context, current *shift, hangups <-chan o
 		}
 		stop()
 		<-ended
+		// Only now that the last pass has ended is all known that it has learnt.
+		if running := d.running.Load(); running != nil && next.worker != nil {
+			next.worker.reconciler.Succeed(running.reconciler)
+		}
 		current = next
 	}
 }
@@ -121,7 +125,6 @@ func (d *daemon) reloadedShift() (*shift, error) {
 	}
 	// Flags are read again, but their consent was for the start.
 	next.worker.reconciler.Consent = reconcile.Consent{}
-	next.worker.reconciler.Succeed(running.reconciler)
 	return next, next.worker.canReplace(running)
 }
 

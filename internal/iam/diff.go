@@ -1,7 +1,6 @@
 package iam
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,9 +17,6 @@ type Tag struct {
 	Key, Value string
 }
 
-// ErrMarked means that a process with other Marks keeps the provider.
-var ErrMarked = errors.New("another process has marked the provider")
-
 // Want is what the provider must have. Whatever else it has, stays.
 type Want struct {
 	Audiences   []string
@@ -32,16 +28,17 @@ type Want struct {
 	Own []string
 	// Retire are those of Own that have long been out of use.
 	Retire []string
-	// Marks are tags that no other process may have set otherwise.
-	Marks []Tag
-	// Adopt is consent to change a provider that irsad did not create, or another's marks.
+	// Distrust are those of CAs that were replaced. They go at once, whoever added them.
+	Distrust []string
+	Tags     []Tag
+	// Adopt is consent to change a provider that irsad did not create.
 	Adopt bool
 }
 
 // A Diff is what takes a provider from its State to a Want.
 type Diff struct {
 	Create, Adopt     bool
-	SetMarks          []Tag
+	SetTags           []Tag
 	AddClientIDs      []string
 	AddThumbprints    []string
 	RemoveThumbprints []string
@@ -50,7 +47,7 @@ type Diff struct {
 }
 
 // IsEmpty reports whether there is nothing to do.
-func (d Diff) IsEmpty() bool { return !d.ChangesTrust() && !d.Adopt && len(d.SetMarks) == 0 }
+func (d Diff) IsEmpty() bool { return !d.ChangesTrust() && !d.Adopt && len(d.SetTags) == 0 }
 
 // ChangesTrust reports whether STS would accept other tokens afterwards.
 func (d Diff) ChangesTrust() bool {
@@ -60,11 +57,13 @@ func (d Diff) ChangesTrust() bool {
 // ChangesThumbprints reports whether the list of them is written.
 func (d Diff) ChangesThumbprints() bool { return len(d.AddThumbprints)+len(d.RemoveThumbprints) > 0 }
 
-// TagsOnly returns the part that does not change trust.
-func (d Diff) TagsOnly() Diff { return Diff{Adopt: d.Adopt, SetMarks: d.SetMarks} }
+// HasTrustOf reports whether d changes all that other does about which tokens STS accepts.
+func (d Diff) HasTrustOf(other Diff) bool {
+	return d.Create == other.Create && slices.Equal(d.AddClientIDs, other.AddClientIDs) && slices.Equal(d.thumbprints, other.thumbprints)
+}
 
 // Compare works out the change. It removes nothing but irsad's own thumbprints,
-// to make room or once they are retired.
+// to make room or once they are retired, and those of a CA that was replaced.
 func Compare(state State, want Want) (Diff, error) {
 	diff := Diff{
 		Create:         !state.Exists,
@@ -75,14 +74,11 @@ func Compare(state State, want Want) (Diff, error) {
 	if state.Exists && !state.Ours && !want.Adopt {
 		return Diff{}, foreignError(diff, want)
 	}
-	for _, mark := range want.Marks {
-		if slices.Contains(state.Tags, mark) {
-			continue
-		}
-		if !want.Adopt && slices.ContainsFunc(state.Tags, func(t Tag) bool { return t.Key == mark.Key }) {
-			return Diff{}, fmt.Errorf("%w with another %s", ErrMarked, mark.Key)
-		}
-		diff.SetMarks = append(diff.SetMarks, mark)
+	diff.SetTags = slices.DeleteFunc(slices.Clone(want.Tags), func(tag Tag) bool { return slices.Contains(state.Tags, tag) })
+	var distrusted []string
+	if len(want.Thumbprints) > 0 { // IAM takes no empty list.
+		distrusted = lists.Without(want.Distrust, state.Lacks(want.Distrust)...)
+		state.Thumbprints = lists.Without(state.Thumbprints, distrusted...)
 	}
 
 	if excess := len(state.Thumbprints) + len(diff.AddThumbprints) - MaxThumbprints; excess > 0 {
@@ -102,6 +98,7 @@ func Compare(state State, want Want) (Diff, error) {
 		diff.RemoveThumbprints = lists.Without(want.Retire, slices.Concat(state.Lacks(want.Retire), want.Thumbprints)...)
 	}
 	diff.thumbprints = lists.Union(lists.Without(state.Thumbprints, diff.RemoveThumbprints...), diff.AddThumbprints)
+	diff.RemoveThumbprints = append(diff.RemoveThumbprints, distrusted...)
 	return diff, nil
 }
 

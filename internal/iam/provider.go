@@ -105,13 +105,6 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 	if diff.Create {
 		return p.create(ctx, diff)
 	}
-	if tags := p.tags(diff); len(tags) > 0 {
-		if _, err := p.Client.TagOpenIDConnectProvider(ctx, &awsiam.TagOpenIDConnectProviderInput{
-			OpenIDConnectProviderArn: &p.ARN, Tags: tags,
-		}); err != nil {
-			return err
-		}
-	}
 	for _, clientID := range diff.AddClientIDs {
 		if _, err := p.Client.AddClientIDToOpenIDConnectProvider(ctx, &awsiam.AddClientIDToOpenIDConnectProviderInput{
 			OpenIDConnectProviderArn: &p.ARN, ClientID: &clientID,
@@ -119,13 +112,22 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 			return err
 		}
 	}
-	if !diff.ChangesThumbprints() {
-		return nil
+	if diff.ChangesThumbprints() {
+		if _, err := p.Client.UpdateOpenIDConnectProviderThumbprint(ctx, &awsiam.UpdateOpenIDConnectProviderThumbprintInput{
+			OpenIDConnectProviderArn: &p.ARN, ThumbprintList: diff.thumbprints,
+		}); err != nil {
+			return err
+		}
 	}
-	_, err := p.Client.UpdateOpenIDConnectProviderThumbprint(ctx, &awsiam.UpdateOpenIDConnectProviderThumbprintInput{
-		OpenIDConnectProviderArn: &p.ARN, ThumbprintList: diff.thumbprints,
-	})
-	return err
+	// The tags come last, as the old ones name the CA whose thumbprint has to go.
+	if tags := p.tags(diff); len(tags) > 0 {
+		if _, err := p.Client.TagOpenIDConnectProvider(ctx, &awsiam.TagOpenIDConnectProviderInput{
+			OpenIDConnectProviderArn: &p.ARN, Tags: tags,
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p Provider) create(ctx context.Context, diff Diff) error {
@@ -154,8 +156,8 @@ func (p Provider) tags(diff Diff) (tags []types.Tag) {
 		add(owner.Issuer, p.IssuerURL)
 		add(owner.ClusterName, p.ClusterName)
 	}
-	for _, mark := range diff.SetMarks {
-		add(mark.Key, mark.Value)
+	for _, tag := range diff.SetTags {
+		add(tag.Key, tag.Value)
 	}
 	return tags
 }

@@ -1,9 +1,15 @@
 package ledger
 
-import (
-	"slices"
+import "github.com/irsad/irsad/internal/lists"
 
-	"github.com/irsad/irsad/internal/lists"
+// A Place is where the documents are: one of the constants, or s3://BUCKET/PREFIX. It is "" in a ledger from before format 4.
+type Place string
+
+// The places that have no address of their own. A folder's path may differ from one machine to the next.
+const (
+	OnServer  Place = "server"
+	InFolder  Place = "folder"
+	Elsewhere Place = "elsewhere"
 )
 
 // A Way is how documents in a bucket become readable.
@@ -27,20 +33,12 @@ type Hosting struct {
 	Distribution string `json:"distribution"`
 	// Unblocked are the Block Public Access settings that irsad turned off for its statement.
 	Unblocked []string `json:"unblocked"`
-}
-
-func (h Hosting) equal(other Hosting) bool {
-	return h.Way == other.Way && h.Adopted == other.Adopted && h.Distribution == other.Distribution && slices.Equal(h.Unblocked, other.Unblocked)
+	Place     Place    `json:"place"`
+	Unknown   unknown  `json:",embed"`
 }
 
 // WithUnblocked records settings before they are turned off.
 func (h Hosting) WithUnblocked(settings []string) Hosting {
 	h.Unblocked = lists.SortedUnion(h.Unblocked, settings)
 	return h
-}
-
-// WithAccountRoles records the ways into other accounts before any gets a provider.
-func (l Ledger) WithAccountRoles(roleARNs []string) Ledger {
-	l.AccountRoles = lists.SortedUnion(l.AccountRoles, roleARNs)
-	return l
 }

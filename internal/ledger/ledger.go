@@ -1,15 +1,16 @@
-// Package ledger holds the record from which an issuer's JWKS is made, and the
-// rules for changing it. The rules are pure: they take the store's time as an
-// argument and do no I/O. docs/architecture.md gives the format and the reasons.
+// Package ledger holds the record from which an issuer's JWKS is made, and the rules for changing it.
+// Start with [Recover], which judges a stored ledger, and [Ledger.Authorize], which judges a command.
+// The rules are pure: they take the store's time as an argument and do no I/O. docs/architecture.md gives the format and the reasons.
 package ledger
 
 import (
+	"crypto/rand"
 	"slices"
 
 	"github.com/irsad/irsad/keys"
 )
 
-// A Ledger is version 3 of the stored format. Its methods return changed copies.
+// A Ledger is version 4 of the stored format. Its methods return changed copies.
 type Ledger struct {
 	Version int `json:"version"`
 	// ID tells this ledger from any other that was made for the same issuer.
@@ -36,6 +37,17 @@ type Ledger struct {
 	Withdrawn Stamp `json:"withdrawn"`
 	// Destroyed stops every writer until an explicit apply.
 	Destroyed Stamp `json:"destroyed"`
+
+	// Revision counts every write, so that a backup can be told from the latest version though it has the same keys.
+	Revision uint64 `json:"revision"`
+	// Replaces is the tag of the ledger that the provider named when this one was begun or confirmed.
+	Replaces      string         `json:"replaces"`
+	Settings      Settings       `json:"settings"`
+	Sources       Sources        `json:"sources"`
+	Providers     []Provider     `json:"providers"`
+	FormerIssuers []FormerIssuer `json:"former_issuers"`
+	CA            CA             `json:"ca"`
+	Unknown       unknown        `json:",embed"`
 }
 
 // The Owner is the one cluster whose keys the issuer publishes.
@@ -44,6 +56,9 @@ type Owner struct {
 	Term        string `json:"term"`
 	ClusterName string `json:"cluster_name"`
 	ClusterUID  string `json:"cluster_uid"`
+	// Generation counts the take-overs.
+	Generation int     `json:"generation"`
+	Unknown    unknown `json:",embed"`
 }
 
 // An Entry is a key that a source has shown.
@@ -51,12 +66,21 @@ type Entry struct {
 	Key       keys.Key `json:"jwk"`
 	FirstSeen Stamp    `json:"first_seen"`
 	Absence
+	// Unexplained is when a process found the key in the ledger, unstaged and shown by none of its sources.
+	Unexplained Stamp   `json:"unexplained"`
+	Unknown     unknown `json:",embed"`
 }
 
 // A Staged key is published ahead of the cluster, and is never missed.
 type Staged struct {
-	Key keys.Key `json:"jwk"`
-	At  Stamp    `json:"at"`
+	Key     keys.Key `json:"jwk"`
+	At      Stamp    `json:"at"`
+	Unknown unknown  `json:",embed"`
+}
+
+// ForElsewhere returns the first ledger of an issuer that someone else hosts. It has providers and marks, and never a key.
+func ForElsewhere(url, jwksPath string) Ledger {
+	return Ledger{ID: rand.Text(), Issuer: url, JWKSPath: jwksPath, Owner: Owner{Term: rand.Text()}, Hosting: Hosting{Place: Elsewhere}}
 }
 
 // Published returns the keys that belong in the JWKS.
@@ -93,11 +117,8 @@ func (l Ledger) IsIDTaken(key keys.Key) bool {
 	return slices.ContainsFunc(l.held(), func(k keys.Key) bool { return k.ID() == key.ID() && k != key })
 }
 
-// Equal reports whether writing other in place of l would change nothing.
-func (l Ledger) Equal(other Ledger) bool {
-	return l.ID == other.ID && l.Issuer == other.Issuer && l.JWKSPath == other.JWKSPath && l.Epoch == other.Epoch && l.Serial == other.Serial &&
-		l.Owner == other.Owner && l.Destroyed == other.Destroyed && l.Rotation.equal(other.Rotation) &&
-		l.Withdrawn == other.Withdrawn && l.Hosting.equal(other.Hosting) && slices.Equal(l.AccountRoles, other.AccountRoles) &&
-		l.Member.equal(other.Member) && slices.Equal(l.Keys, other.Keys) && slices.Equal(l.Staged, other.Staged) &&
-		slices.Equal(l.Revoked, other.Revoked) && slices.Equal(l.Thumbprints, other.Thumbprints)
+// HasRoomFor reports whether STS would take a JWKS with one key more.
+func (l Ledger) HasRoomFor(key keys.Key) bool {
+	_, err := keys.NewSet(append(l.held(), key)...)
+	return err == nil
 }

@@ -8,10 +8,7 @@ type Member struct {
 	UID string `json:"uid"`
 	// Identities lead to the accounts that may have a provider. The latest comes last.
 	Identities []string `json:"identities"`
-}
-
-func (m Member) equal(other Member) bool {
-	return m.UID == other.UID && slices.Equal(m.Identities, other.Identities)
+	Unknown    unknown  `json:",embed"`
 }
 
 // WithIdentity records the way into an account before that gets a provider, in place of any former ways.

@@ -1,21 +1,168 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/irsad/irsad/keys"
 )
 
-// Recall mends l, as it was just read, from one that this process read earlier.
+// Stored is what a store holds in the ledger's place.
+type Stored struct {
+	// Ledger is nil if there is none, if it is damaged, or if the store did not answer.
+	Ledger    *Ledger
+	IsDamaged bool
+}
+
+// Witnesses are all that can show a stored ledger to be lost or old. Each is zero where there is none.
+type Witnesses struct {
+	// Copy is the latest ledger that this process or this node's spare knows.
+	Copy *Ledger
+	// JWKS is the stored document, whose seal names the version of the ledger that it was made from.
+	JWKS    []byte
+	HasJWKS bool
+	// HasTrace is whether something else exists that irsad makes only after a ledger, such as its CA.
+	HasTrace bool
+	Provider ProviderTags
+	// IsRunning is whether the process has accepted the stored ledger before, so that a tag alone cannot stop it.
+	IsRunning bool
+}
+
+// A Verdict says whether a process may go on from a recovered ledger.
+type Verdict int
+
+// The verdicts. All but the first three need a person.
+const (
+	// New means that nothing shows an earlier ledger.
+	New Verdict = iota
+	Sound
+	// Mended means that witnesses have supplied all that the store had lost.
+	Mended
+	// Lost means that there was a ledger, and that no copy of it can be trusted.
+	Lost
+	// Damaged means that a copy is good enough to serve from. The damaged bytes may hold more, so they are not overwritten unasked.
+	Damaged
+	// BehindJWKS and BehindProvider mean that a later version existed, which nothing at hand has whole.
+	BehindJWKS
+	BehindProvider
+	// Replaced means that the provider was last kept from another ledger.
+	Replaced
+)
+
+// A Recovery is the best ledger that the store and the witnesses give together.
+type Recovery struct {
+	// Ledger has only revocations if the verdict is New or Lost.
+	Ledger
+	Verdict Verdict
+}
+
+// IsServable reports whether the ledger's keys may be served.
+func (r Recovery) IsServable() bool {
+	return r.Verdict == Sound || r.Verdict == Mended || r.Verdict == Damaged
+}
+
+// Recover is the one judgement of whether a ledger is lost or old. It comes before anything is served or written.
+// Revocations are the union of all that any witness has.
+func Recover(stored Stored, w Witnesses) Recovery {
+	var l Ledger
+	switch {
+	case stored.Ledger != nil && w.Copy != nil:
+		l = stored.Ledger.Recall(*w.Copy)
+	case stored.Ledger != nil:
+		l = *stored.Ledger
+	case w.Copy != nil && (!w.HasJWKS || w.Copy.Seals(w.JWKS)):
+		l = w.Copy.Unmarked()
+	default:
+		return recoverNone(stored, w)
+	}
+
+	record, isOwn := l.readRecord(w.Provider.Record)
+	if isOwn {
+		l = l.withFingerprintsRevoked(record.latest)
+	}
+	switch {
+	case l.isBehind(w.JWKS):
+		return Recovery{l, BehindJWKS}
+	case isOwn && (record.generation > l.Owner.Generation || record.revocations > len(l.revokedFingerprints())):
+		return Recovery{l, BehindProvider}
+	case l.IsOtherThan(w.Provider.Ledger) && !w.IsRunning && !l.Seals(w.JWKS):
+		return Recovery{l, Replaced}
+	case stored.IsDamaged:
+		return Recovery{l, Damaged}
+	case stored.Ledger == nil || !l.Equal(*stored.Ledger):
+		return Recovery{l, Mended}
+	}
+	return Recovery{l, Sound}
+}
+
+// recoverNone cannot verify the provider's record, as its seal needs the lost ledger. At worst that bars a key that nothing publishes yet.
+func recoverNone(stored Stored, w Witnesses) Recovery {
+	var l Ledger
+	if w.Copy != nil {
+		l.Revoked = w.Copy.Revoked
+	}
+	record, _ := l.readRecord(w.Provider.Record)
+	l = l.withFingerprintsRevoked(record.latest)
+	l.Replaces = w.Provider.Ledger
+	if stored.IsDamaged || w.HasJWKS || w.HasTrace || w.Provider.IsIrsads {
+		return Recovery{l, Lost}
+	}
+	return Recovery{l, New}
+}
+
+// Forgets counts the revocations that the provider has a record of, and that a Recovery lacks.
+func (r Recovery) Forgets(provider ProviderTags) int {
+	record, _ := r.readRecord(provider.Record)
+	return max(0, record.revocations-len(r.revokedFingerprints()))
+}
+
+// IsMove reports whether a ledger that seems lost is only being begun in a new place, while the old one still serves the same keys.
+// No revoked key can return by that, and no retained key goes early.
+func (r Recovery) IsMove(stored Stored, w Witnesses, public, seen keys.Set) bool {
+	isEmptyPlace := !stored.IsDamaged && !w.HasJWKS && !w.HasTrace
+	unrevoked, _ := keys.NewSet(slices.DeleteFunc(seen.Keys(), r.IsRevoked)...) // Part of a set is a set.
+	return r.Verdict == Lost && isEmptyPlace && r.Forgets(w.Provider) == 0 && public.Len() > 0 && public.Equal(unrevoked)
+}
+
+// Overrule goes on from a ledger that a person has confirmed in spite of the witnesses. published are the stored JWKS's keys.
+func (r Recovery) Overrule(w Witnesses, published keys.Set) Ledger {
+	l := r.Ledger
+	if record, isOwn := l.readRecord(w.Provider.Record); isOwn {
+		l.Owner.Generation = max(l.Owner.Generation, record.generation)
+	}
+	if w.Provider.Ledger != "" && !l.IsNamedBy(w.Provider.Ledger) {
+		l.Replaces = w.Provider.Ledger
+	}
+	l = l.Unmarked()
+	if r.Verdict == BehindJWKS {
+		l = l.without(func(key keys.Key) bool { return !published.Has(key) }).Retain(published)
+		l.Serial, l.Rotation = l.SerialOf(w.JWKS), nil
+	}
+	l.Epoch = "" // With no epoch, it is given the next serial.
+	return l
+}
+
+// Recall mends l, as it was just read, from one that was read earlier.
 // No revocation is ever lost, and a version from a backup gives way to a later one.
 func (l Ledger) Recall(earlier Ledger) Ledger {
-	if l.Issuer != earlier.Issuer {
+	switch {
+	case l.Issuer != earlier.Issuer && !l.hasFormerIssuer(earlier.Issuer) && !earlier.hasFormerIssuer(l.Issuer):
 		return l
-	}
-	if l.ID == earlier.ID && l.Serial < earlier.Serial {
+	case earlier.isLaterThan(l):
 		return earlier.Unmarked().withRevocations(l.Revoked...)
 	}
 	return l.withRevocations(earlier.Revoked...)
+}
+
+func (l Ledger) isLaterThan(other Ledger) bool {
+	if l.ID != other.ID {
+		return other.IsNamedBy(l.Replaces) && !l.IsNamedBy(other.Replaces)
+	}
+	return cmp.Or(
+		cmp.Compare(l.Owner.Generation, other.Owner.Generation),
+		cmp.Compare(l.Serial, other.Serial),
+		cmp.Compare(l.Revision, other.Revision),
+	) > 0
 }
 
 // Unmarked readies a copy for use in place of the ledger. Its marks may have been cleared since.
@@ -30,23 +177,6 @@ func (l Ledger) Unmarked() Ledger {
 	return l
 }
 
-// CatchUp rids a ledger from a backup of the keys that a later version's JWKS lacks.
-func (l Ledger) CatchUp(published keys.Set, serial uint64) Ledger {
-	l = l.Unmarked().without(func(key keys.Key) bool { return !published.Has(key) })
-	l.Serial, l.Epoch, l.Rotation = serial, "", nil // with no epoch, it is given the next serial
-	return l
-}
-
 // Retain keeps keys that were published with no ledger to speak for them, and that a
 // person has confirmed, for one retention: tokens signed by them may be in use.
 func (l Ledger) Retain(published keys.Set) Ledger { return l.withKeys(published, thisWrite) }
-
-// Newcomers returns the keys that have entered since earlier, other than by being staged.
-func (l Ledger) Newcomers(earlier Ledger) (newcomers []keys.Key) {
-	for _, entry := range l.Keys {
-		if !earlier.holds(entry.Key) && !l.rotatesTo(entry.Key) {
-			newcomers = append(newcomers, entry.Key)
-		}
-	}
-	return newcomers
-}

@@ -29,15 +29,16 @@ func (a Absence) seen(retention Retention, now time.Time) Absence {
 	return a
 }
 
+// missed also withdraws a last call that was made under a shorter retention.
 func (a Absence) missed(retention Retention, now time.Time) Absence {
 	return Absence{
 		MissingSince: a.MissingSince.while(true),
-		LastCall:     a.LastCall.while(a.LastCall.IsSet() || a.MissingSince.isOlder(time.Duration(retention), now)),
+		LastCall:     a.LastCall.while(a.MissingSince.isOlder(time.Duration(retention), now)),
 	}
 }
 
 func (a Absence) isOver(retention Retention, now time.Time) bool {
-	return a.MissingSince.IsSet() && a.LastCall.isOlder(retention.patience(), now)
+	return a.MissingSince.isOlder(time.Duration(retention), now) && a.LastCall.isOlder(retention.patience(), now)
 }
 
 func (a *Absence) resolve(written time.Time) {
@@ -87,7 +88,9 @@ func (l Ledger) Observe(s Sighting, retention Retention, now time.Time) (Ledger,
 func (l Ledger) withKeys(set keys.Set, missingSince Stamp) Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for _, key := range set.Keys() {
-		if !l.IsRevoked(key) && !l.IsIDTaken(key) && !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key }) {
+		isNew := !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key })
+		// A key that does not fit waits, so that the ledger can still be written and the others can age out.
+		if isNew && !l.IsRevoked(key) && l.HasRoomFor(key) {
 			l.Keys = append(l.Keys, Entry{Key: key, FirstSeen: thisWrite, Absence: Absence{MissingSince: missingSince}})
 		}
 	}
@@ -103,7 +106,9 @@ func (l Ledger) Succeeding(previous Ledger) (Ledger, error) {
 	if err != nil {
 		return l, err
 	}
-	if before, err := previous.Published(); err != nil || l.Epoch == "" || !before.Equal(after) || len(l.Revoked) != len(previous.Revoked) {
+	l.Revision = max(l.Revision, previous.Revision) + 1
+	before, err := previous.Published()
+	if err != nil || l.Epoch == "" || !before.Equal(after) || len(l.Revoked) != len(previous.Revoked) {
 		l.Epoch, l.Serial = rand.Text(), max(l.Serial, previous.Serial)+1
 	}
 	return l, nil

@@ -3,21 +3,25 @@ package ledger
 import (
 	"slices"
 
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/keys"
 )
 
 // A Revoked key is never published again, under any ID.
 type Revoked struct {
-	ID          string `json:"kid"`
-	Fingerprint string `json:"fingerprint"`
-	At          Stamp  `json:"at"`
+	ID          string  `json:"kid"`
+	Fingerprint string  `json:"fingerprint"`
+	At          Stamp   `json:"at"`
+	Unknown     unknown `json:",embed"`
 }
 
 // IsRevoked matches the key itself as well as its ID.
 func (l Ledger) IsRevoked(key keys.Key) bool {
-	return slices.ContainsFunc(l.Revoked, func(r Revoked) bool {
-		return r.ID == key.ID() || r.Fingerprint == key.Fingerprint()
-	})
+	if len(l.Revoked) == 0 {
+		return false
+	}
+	fingerprint := key.Fingerprint()
+	return slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.ID == key.ID() || r.Fingerprint == fingerprint })
 }
 
 // Revoke takes key out at once and for good, and ends a rotation to it.
@@ -37,6 +41,25 @@ func (l Ledger) withRevocations(revocations ...Revoked) Ledger {
 	}
 	return l
 }
+
+// withFingerprintsRevoked is for a witness that has no key IDs. kube-apiserver's are the fingerprints.
+func (l Ledger) withFingerprintsRevoked(fingerprints []string) Ledger {
+	for _, fingerprint := range lists.Without(fingerprints, l.revokedFingerprints()...) {
+		l = l.withRevocations(Revoked{ID: fingerprint, Fingerprint: fingerprint, At: thisWrite})
+	}
+	return l
+}
+
+// revokedFingerprints has each key once, the oldest first.
+func (l Ledger) revokedFingerprints() (fingerprints []string) {
+	for _, revoked := range l.Revoked {
+		fingerprints = append(fingerprints, revoked.Fingerprint)
+	}
+	return lists.Union(fingerprints)
+}
+
+// WithRevocationsOf adds all that another ledger has revoked.
+func (l Ledger) WithRevocationsOf(other Ledger) Ledger { return l.withRevocations(other.Revoked...) }
 
 func (l Ledger) without(unwanted func(keys.Key) bool) Ledger {
 	l.Keys = slices.DeleteFunc(slices.Clone(l.Keys), func(e Entry) bool { return unwanted(e.Key) })

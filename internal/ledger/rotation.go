@@ -16,14 +16,8 @@ type Rotation struct {
 	// PublicSince is when Next was first fetched from the issuer URL.
 	PublicSince Stamp `json:"public_since"`
 	// SigningSince is when every API server was first seen to sign with Next.
-	SigningSince Stamp `json:"signing_since"`
-}
-
-func (r *Rotation) equal(other *Rotation) bool {
-	if r == nil || other == nil {
-		return r == other
-	}
-	return r.Next == other.Next && slices.Equal(r.Retiring, other.Retiring) && r.PublicSince == other.PublicSince && r.SigningSince == other.SigningSince
+	SigningSince Stamp   `json:"signing_since"`
+	Unknown      unknown `json:",embed"`
 }
 
 // Retires reports whether key is one of the old ones.

@@ -24,7 +24,7 @@ func (l Ledger) StoredJWKS() ([]byte, error) {
 		return nil, err
 	}
 	document := appendWord(issuer.JWKS(published), l.epochWord())
-	if l.Serial > 0 { // version 1 had none, and an upgrade alone must write nothing
+	if l.Serial > 0 { // Version 1 had none.
 		document = appendWord(document, l.Serial)
 		document = appendWord(document, l.seal(document))
 	}
@@ -51,14 +51,14 @@ func (l Ledger) SerialOf(stored []byte) uint64 {
 	return serial
 }
 
-// IsStoredJWKS reports whether a document looks as if it was made from any ledger.
-func IsStoredJWKS(document []byte) bool {
-	return len(document)-len(bytes.TrimRight(document, " \t\n")) > wordLength
+// Seals reports whether a stored JWKS was made from some version of this ledger. Version 1 had only an epoch to show that.
+func (l Ledger) Seals(stored []byte) bool {
+	return l.SerialOf(stored) > 0 || l.Serial == 0 && l.ID != "" && bytes.HasSuffix(stored, append(appendWord(nil, l.epochWord()), '\n'))
 }
 
-// IsBehind reports whether a stored JWKS was made from a later version of this ledger,
+// isBehind reports whether a stored JWKS was made from a later version of this ledger,
 // or from another of the same serial: a backup that has been written to once.
-func (l Ledger) IsBehind(stored []byte) bool {
+func (l Ledger) isBehind(stored []byte) bool {
 	serial := l.SerialOf(stored)
 	if serial == 0 || serial != l.Serial {
 		return serial > l.Serial

@@ -11,6 +11,7 @@ type Thumbprint struct {
 	SHA1        string `json:"sha1"`
 	At          Stamp  `json:"at"`
 	Absence
+	Unknown unknown `json:",embed"`
 }
 
 // ThumbprintsOn returns those that irsad added to a provider, oldest first.

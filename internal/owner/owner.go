@@ -16,16 +16,17 @@ const (
 	ClusterName = "irsad.dev/cluster-name"
 	// Documents, on an adopted provider, is the bucket that was adopted with it.
 	Documents = "irsad.dev/documents"
-	// Destroyed, on the ConfigMap, stands in for the ledger of an issuer that has none.
-	Destroyed = "irsad.dev/destroyed"
+	// Ledger, on the ConfigMap of an issuer that is hosted elsewhere, is the Secret that a teardown has to mark.
+	Ledger = "irsad.dev/ledger"
 )
 
 // IsOurs reports whether a value of Managed lets irsad change its bearer.
 func IsOurs(managed string) bool { return managed == Created || managed == Adopted }
 
-// Tags on the provider of an issuer that irsad serves. They tell a second
-// server, with state of its own, that it is the second.
+// Tags on the provider of an issuer that irsad hosts. They tell a process that its state is lost, old or not the issuer's.
 const (
 	LedgerID     = "irsad.dev/ledger-id"
 	CAThumbprint = "irsad.dev/ca-thumbprint"
+	// Record has the revocations and the take-overs.
+	Record = "irsad.dev/record"
 )

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/iam"
 )
 
 // accountTime is all that a silent account can add to a pass.
@@ -30,11 +29,6 @@ func (r *Reconciler) accountRoles() (roles []string) {
 	return roles
 }
 
-func (p *pass) providerIn(ctx context.Context, other Account) (iam.Provider, error) {
-	client, err := other.IAM(ctx)
-	return p.providerAt(client, other.ProviderARN(p.issuer().Name())), err
-}
-
 // registerElsewhere works in all further accounts at once, and returns what waits for them.
 func (p *pass) registerElsewhere(ctx context.Context) (join func()) {
 	type outcome struct {
@@ -49,7 +43,7 @@ func (p *pass) registerElsewhere(ctx context.Context) (join func()) {
 			defer cancel()
 			if provider, err := branch.providerIn(ctx, a); err != nil {
 				branch.fail(StepProvider, err)
-			} else if branch.keepProvider(ctx, provider, branch.Consent.AdoptAccounts && !p.memory.isSettled(a.ID)) {
+			} else if branch.keepProvider(ctx, knownProvider{Provider: provider, roleARN: a.RoleARN}, branch.Consent.AdoptAccounts && !p.memory.isSettled(a.ID)) {
 				p.memory.settledAccounts.Store(a.ID, true)
 			}
 			outcomes <- outcome{a, branch.result}

@@ -24,6 +24,9 @@ func (p *pass) amend(ctx context.Context, change amendment) error {
 		return p.result.Err()
 	}
 	p.refreshCache(ctx)
+	if p.isRevoking {
+		p.tagProvider(ctx)
+	}
 	p.readBack(ctx)
 	return nil
 }
@@ -34,12 +37,12 @@ func (r *Reconciler) requireLedger(ctx context.Context) (storedLedger, error) {
 		return storedLedger{}, errors.New("these settings host no documents, so there is no ledger to change; pass the daemon's settings, with --bucket, --listen or --web-root, or change the JWKS where it is hosted")
 	}
 	stored, err := r.readLedger(ctx)
-	if bucket, inBucket := r.Host.(*Bucket); inBucket && stored.usable() {
+	if bucket, inBucket := r.Host.(*Bucket); inBucket && err == nil && stored.isKnown() {
 		// The amendment's own pass reports what this cannot settle.
-		_ = (&bucketSite{Bucket: *bucket}).follow(ctx, r.newPass(planChange, func(Step) {}), stored, err)
+		_ = (&bucketSite{Bucket: *bucket}).locate(ctx, r.newPass(planChange, func(Step) {}), stored)
 	}
 	switch {
-	case err != nil || stored.usable() || r.Consent.AdoptDocuments:
+	case err != nil || stored.isKnown() && stored.damage == nil || r.Consent.AdoptDocuments:
 		return stored, err
 	case stored.damage != nil:
 		return stored, fmt.Errorf("%w; restore it, or see what `irsad plan` says of --adopt", stored.damage)

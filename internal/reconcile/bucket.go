@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
@@ -35,6 +36,8 @@ type Bucket struct {
 	Document func(key string, exposure store.Exposure) store.Document
 }
 
+func (b *Bucket) place() ledger.Place { return ledger.Place("s3://" + path.Join(b.Name, b.Prefix)) }
+
 func (b *Bucket) holdsLedger() bool { return b.SourceKey != "" }
 
 // A bucketSite has its own copy of the Bucket, for what the pass finds out.
@@ -61,6 +64,7 @@ func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 		p.fail(StepBucket, err)
 		return nil, false
 	}
+	s.hosted.isNameFree = s.missing
 	return s, !s.missing || !p.result.Has(Failed, StepAWS)
 }
 

@@ -39,7 +39,7 @@ func (r *Reconciler) mint(ctx context.Context, v view, audience string) ([]fresh
 	}
 	account := cmp.Or(r.Canary.ServiceAccount, r.Sources.servers.Place().ServiceAccount)
 	if account.Name == "" {
-		if audience != inertAudience {
+		if !strings.HasPrefix(audience, inertAudience) {
 			return nil, fmt.Errorf("%w for --canary-role-arn, as it does not run as a ServiceAccount; name one with --canary-service-account", cluster.ErrNoToken)
 		}
 		account = cluster.ObjectName{Namespace: "default", Name: "default"}
@@ -91,6 +91,9 @@ func (p *pass) canaryStep(ctx context.Context) Step {
 	audience, exchanges := inertAudience, p.Canary.RoleARN != ""
 	if exchanges {
 		audience = p.audiences[0]
+		if !p.KeepsAudiences {
+			audience = p.Audiences[0]
+		}
 	}
 	tokens, err := p.mint(ctx, p.view, audience)
 	if err := p.noticeRollback(ctx, tokens); err != nil {

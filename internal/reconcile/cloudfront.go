@@ -64,8 +64,8 @@ func (b *Bucket) findDistribution(ctx context.Context, r *Reconciler, l ledger.L
 
 // recordedHost returns the assigned name that a ledger has, or "".
 func recordedHost(stored storedLedger) string {
-	host, _, _ := strings.Cut(strings.TrimPrefix(stored.Issuer, "https://"), "/")
-	if stored.usable() && stored.Hosting.Way == ledger.ByCloudFront && strings.HasSuffix(host, cdn.DomainSuffix) {
+	host, _, _ := strings.Cut(strings.TrimPrefix(stored.known.Issuer, "https://"), "/")
+	if stored.known.Hosting.Way == ledger.ByCloudFront && strings.HasSuffix(host, cdn.DomainSuffix) {
 		return host
 	}
 	return ""
@@ -73,11 +73,11 @@ func recordedHost(stored storedLedger) string {
 
 // assignedHost goes by the ledger where it can, so that CloudFront's API never holds up a key.
 func (b *Bucket) assignedHost(ctx context.Context, p *pass, stored storedLedger) (string, error) {
-	mayMove := p.Consent.AdoptDocuments || stored.Destroyed.IsSet() && p.Consent.Revive
+	mayMove := p.Consent.AdoptDocuments || stored.known.Destroyed.IsSet() && p.Consent.Revive
 	if host := recordedHost(stored); host != "" && !mayMove {
 		return host, nil
 	}
-	found, err := b.findDistribution(ctx, p.Reconciler, stored.Ledger)
+	found, err := b.findDistribution(ctx, p.Reconciler, stored.known)
 	if found == nil {
 		return UnassignedHost, err
 	}
@@ -99,7 +99,7 @@ func (r *Reconciler) AssignedURL(ctx context.Context) (string, error) {
 // distributionStep sets DistributionARN, unless CloudFront cannot be asked.
 func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision) Step {
 	front, host := s.front(), s.Issuer.Hostname()
-	found, err := s.findDistribution(ctx, p.Reconciler, d.stored.Ledger)
+	found, err := s.findDistribution(ctx, p.Reconciler, d.stored.known)
 	switch {
 	case account.ErrorCode(err) == "AccessDenied" && !d.isFirst:
 		return Step{Name: StepCloudFront, Status: Skipped, Detail: "not checked: " + account.Plain(err)}
@@ -108,7 +108,7 @@ func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision)
 	case front.Domain == "" && !p.isUnassigned() && (found == nil || found.DomainName != host):
 		return Step{Name: StepCloudFront, isAside: true, err: fmt.Errorf("no distribution of irsad's has the name %s, and CloudFront never gives a name twice. If it is one of yours, pass --public-by none --cloudfront-id ID in place of --cloudfront; if it was deleted, run `irsad destroy` at once, and start again with `irsad apply`", host)}
 	case found == nil:
-		return s.newDistributionStep(p, front, d.stored.Hosting.Distribution)
+		return s.newDistributionStep(p, front, d.stored.known.Hosting.Distribution)
 	}
 
 	s.DistributionARN, d.next.Hosting.Distribution = found.ARN, found.ID

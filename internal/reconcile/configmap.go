@@ -32,7 +32,7 @@ func (p *pass) writeConfigMap(ctx context.Context) {
 	case p.result.Has(Failed, StepReadBack):
 		skip("not written until the documents can be read back")
 	default:
-		want.Name = *p.ConfigMap
+		want.Name, want.Ledger = *p.ConfigMap, p.ledgerToPointTo()
 		err := p.untilSettled(ctx, func() error { return p.carryOut(ctx, p.configMapStep(ctx, want)) })
 		if err == nil && p.result.Done(StepConfigMap) {
 			p.Consent.AdoptConfigMap, p.result.ConfigMap = false, p.ConfigMap.String()

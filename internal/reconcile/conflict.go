@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -80,13 +81,13 @@ func pause(ctx context.Context, duration time.Duration) bool {
 	}
 }
 
-// unchanged is a second look at whether a value exists. A nil blob never does.
+// unchanged is a second look, which tells a value that is lost or old from a read that was stale or early.
 func unchanged(ctx context.Context, blob store.Blob, seen store.Snapshot) error {
-	if blob == nil {
-		return nil
-	}
 	again, err := blob.Read(ctx)
-	if err == nil && again.Exists != seen.Exists {
+	switch {
+	case errors.Is(err, store.ErrNoBucket) && !seen.Exists:
+		return nil
+	case err == nil && (again.Exists != seen.Exists || !bytes.Equal(again.Data, seen.Data)):
 		return fmt.Errorf("%s was %w", blob, store.ErrConflict)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
@@ -17,7 +18,7 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 	if before.IsLeaving() && !after.IsLeaving() {
 		details = append(details, "- the mark of a destroyed issuer")
 	}
-	if before.Owner != after.Owner {
+	if before.Owner.Term != after.Owner.Term || describeOwner(before.Owner) != describeOwner(after.Owner) {
 		sign := "~ "
 		if before.Owner.Term == "" {
 			sign = "+ "
@@ -31,6 +32,8 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 			details = append(details, fmt.Sprintf("+ key %s (%s, %s)", entry.Key.ID(), entry.Key.Algorithm(), describeSources(v.sourcesOf(entry.Key))))
 		case stateOf(before.Keys[i]) != stateOf(entry):
 			details = append(details, fmt.Sprintf("~ key %s: %s -> %s", entry.Key.ID(), stateOf(before.Keys[i]), stateOf(entry)))
+		case entry.Unexplained.IsSet() && !before.Keys[i].Unexplained.IsSet():
+			details = append(details, "~ key "+entry.Key.ID()+": unexplained")
 		}
 	}
 	for _, entry := range before.Keys {
@@ -38,7 +41,7 @@ func describeLedgerChange(before, after ledger.Ledger, v view) []string {
 			details = append(details, "- key "+entry.Key.ID())
 		}
 	}
-	return slices.Concat(details, describeIntents(before, after), describeHosting(before, after))
+	return slices.Concat(details, describeIntents(before, after), describeHosting(before, after), describeSettings(before, after))
 }
 
 func describeHosting(before, after ledger.Ledger) (details []string) {
@@ -66,15 +69,34 @@ func describeHosting(before, after ledger.Ledger) (details []string) {
 	return details
 }
 
+func describeSettings(before, after ledger.Ledger) (details []string) {
+	if before.ID == "" {
+		return nil
+	}
+	if is := after.Settings.KeyRetention; is != before.Settings.KeyRetention {
+		details = append(details, "~ key retention "+time.Duration(is).String())
+	}
+	if is := after.Settings.Audiences; !slices.Equal(is, before.Settings.Audiences) {
+		details = append(details, "~ audiences "+strings.Join(is, ", "))
+	}
+	if is := after.Hosting.Place; is != before.Hosting.Place {
+		details = append(details, "~ hosting: "+string(is))
+	}
+	if is := after.CA.Thumbprint; is != before.CA.Thumbprint {
+		details = append(details, "~ CA "+is)
+	}
+	return details
+}
+
 // describeIntents is about what only a person's command or a mended ledger changes.
 func describeIntents(before, after ledger.Ledger) (details []string) {
 	for _, staged := range after.Staged {
-		if !slices.Contains(before.Staged, staged) {
+		if !slices.ContainsFunc(before.Staged, func(s ledger.Staged) bool { return s.Key == staged.Key }) {
 			details = append(details, "+ staged key "+staged.Key.ID())
 		}
 	}
 	for _, revoked := range after.Revoked {
-		if !slices.Contains(before.Revoked, revoked) {
+		if !slices.ContainsFunc(before.Revoked, func(r ledger.Revoked) bool { return r.ID == revoked.ID }) {
 			details = append(details, "+ revocation of "+revoked.ID)
 		}
 	}

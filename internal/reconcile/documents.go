@@ -57,7 +57,7 @@ func (s *storedDocuments) confirmUnclaimed(ctx context.Context) error {
 
 // areAdopted reports whether a first ledger finds documents in place.
 func (s *storedDocuments) areAdopted(p *pass, d *decision) bool {
-	return !d.stored.usable() && p.Consent.AdoptDocuments && (s.storedJWKS.Exists || s.storedDiscovery.Exists)
+	return d.isFirst && !d.stored.usable() && p.Consent.AdoptDocuments && (s.storedJWKS.Exists || s.storedDiscovery.Exists)
 }
 
 type discoveryLinks struct {

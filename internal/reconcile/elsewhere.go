@@ -3,45 +3,77 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
-	"errors"
 	"fmt"
+	"strings"
 	"time"
 
-	"github.com/irsad/irsad/internal/pki"
-	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/ledger"
 )
 
-// ErrServedElsewhere means that this process has another ledger or CA than one
-// that serves the same issuer. STS would get other keys from each.
-var ErrServedElsewhere = errors.New("servers of one issuer must share one ledger and CA")
+// An issuer that someone else hosts has a ledger too. That has no keys, only its providers, its audiences and the mark of a teardown.
 
-func servedElsewhere(evidence string) error {
-	return fmt.Errorf("%s, but %w; pass the --state-dir or --state that it has, and for several nodes --state secret://kube-system/irsad-state on each. If its state is lost for good, run `irsad apply --adopt` once",
-		evidence, ErrServedElsewhere)
+// lookAtOthersIssuer is publish for such an issuer.
+func (p *pass) lookAtOthersIssuer(ctx context.Context) bool {
+	p.lookAtSources(ctx)
+	unused := p.view.UnusedKeys()
+	p.warnOfUnused(unused)
+	p.view.narrow(p.view.WithoutFileKeys(unused))
+	p.memory.review(p.view, true)
+	p.result.Keys = describeKeys(storedLedger{}, p.view, p.Retention, FromSource)
+	return p.view.err() == nil
 }
 
-func isAnotherIrsad(fetchErr error) bool {
-	untrusted, ok := errors.AsType[*issuer.UntrustedError](fetchErr)
-	return ok && pki.LooksLikeIrsads(untrusted.Last) && errors.As(fetchErr, new(x509.UnknownAuthorityError))
+// joinOthersLedger writes only after the read-back, which shows that the issuer is this cluster's.
+func (p *pass) joinOthersLedger(ctx context.Context) {
+	if p.Ledger == nil {
+		p.warnOfNoLedger(p.NoLedger)
+		return
+	}
+	stored, err := p.readLedger(ctx)
+	p.ledger, p.storeTime = stored.known, stored.snapshot.Now
+	if stored.usable() && err == nil {
+		p.memory.accept(stored.known, true)
+	}
+	if err := cmp.Or(err, stored.damage); err != nil {
+		p.warnOfNoLedger(err)
+	}
+	if p.result.Has(OK, StepReadBack) {
+		join := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
+			if p.Consent.Revive {
+				l = l.Revive()
+			}
+			return p.withOwnSettings(l)
+		}
+		if !stored.usable() {
+			p.ledger = ledger.Ledger{} // So the remembered one is written back.
+		}
+		if err := p.recordChange(ctx, nil, join); err != nil {
+			p.warnOfNoLedger(err)
+		}
+		if p.ledger.ID == "" {
+			p.ledger = stored.known
+		}
+		p.ledger = join(p.ledger, p.storeTime)
+		p.hasRevived, p.Consent.Revive = p.Consent.Revive, false
+		p.memory.hasSharedSettings.Store(true)
+	}
+	p.followSettings(p.ledger)
 }
 
-// lookForOthers asks the issuer's URL before a first ledger is made, as another
-// process may be serving from one that was lost, or that lies elsewhere.
-func (s *serverSite) lookForOthers(ctx context.Context, p *pass, stored storedLedger) error {
-	briefly, cancel := context.WithTimeout(ctx, 2*time.Second) // readiness waits for this
-	defer cancel()
-	found, err := p.web.fetch(briefly, s.Issuer, p.trust())
-	if err != nil && !isAnotherIrsad(err) {
-		return nil
+func (p *pass) warnOfNoLedger(cause error) {
+	if !p.result.Warns(NoLedger) && cause != nil {
+		p.warn(NoLedger, fmt.Sprintf("irsad cannot keep a ledger for this issuer (%s). It works without one, but would undo `irsad destroy`, "+
+			"and remembers no further account; pass a --state or a --state-dir that it may write", account.Plain(cause)))
 	}
-	// What answered may be a replica that has made the shared state just now.
-	if moved := cmp.Or(unchanged(ctx, p.Ledger, stored.snapshot), unchanged(ctx, s.CA, s.storedCA)); moved != nil {
-		return moved
-	}
-	if err != nil && !p.Consent.AdoptDocuments {
-		return servedElsewhere(s.Issuer.URL() + " answers under the CA of another irsad")
-	}
-	s.hosted.exists, s.hosted.keys = err == nil, found.Keys
-	return nil
 }
+
+// ledgerToPointTo is the Secret that a teardown with other settings must mark too, or "".
+func (p *pass) ledgerToPointTo() string {
+	if p.Host == nil && p.Ledger != nil && strings.HasPrefix(p.Ledger.String(), secretScheme) {
+		return p.Ledger.String()
+	}
+	return ""
+}
+
+const secretScheme = "secret://"

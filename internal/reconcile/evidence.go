@@ -26,6 +26,9 @@ func (p *pass) gatherEvidence(ctx context.Context, l ledger.Ledger, now time.Tim
 			e.Silent = append(e.Silent, a.URL+" (no answer)")
 		}
 	}
+	if v.replicaDoubt != nil {
+		e.Silent = append(e.Silent, "the API server's replicas (no answer)")
+	}
 	if v.fileErr != nil {
 		e.Silent = append(e.Silent, "a key file (unreadable)")
 	}
@@ -36,8 +39,8 @@ func (p *pass) gatherEvidence(ctx context.Context, l ledger.Ledger, now time.Tim
 		if !v.seen.Has(r.Next) {
 			e.Lacking = []string{"the key files"}
 		}
-		for _, key := range l.StillShown(p.Retention, now) {
-			e.Elsewhere = append(e.Elsewhere, fmt.Sprintf("other nodes (an irsad has shown the key %s within the last %s)", key.ID(), time.Duration(p.Retention)))
+		for _, key := range l.StillShown(p.retention, now) {
+			e.Elsewhere = append(e.Elsewhere, fmt.Sprintf("other nodes (an irsad has shown the key %s within the last %s)", key.ID(), time.Duration(p.retention)))
 		}
 	}
 	for _, key := range v.seen.Keys() {
@@ -74,7 +77,7 @@ func (p *pass) gatherSigning(ctx context.Context, r *ledger.Rotation, e *rotatio
 	case r.SigningSince.IsSet() && !errors.Is(err, cluster.ErrNoToken): // a passing fault voids no wait
 		e.Silent = append(e.Silent, "an API server (it signed no token)")
 	case !r.SigningSince.IsSet() || len(e.Holding) > 0:
-		guide.warn(SigningUnchecked, fmt.Sprintf("which key signs was not checked: %v. Without that, wait %s after the switch yourself, and then remove the old key from the cluster; irsad keeps it published for as long again", err, time.Duration(p.Retention)))
+		guide.warn(SigningUnchecked, fmt.Sprintf("which key signs was not checked: %v. Without that, wait %s after the switch yourself, and then remove the old key from the cluster; irsad keeps it published for as long again", err, time.Duration(p.retention)))
 	}
 }
 
@@ -110,15 +113,15 @@ func (p *pass) noticeRollback(ctx context.Context, tokens []freshToken) error {
 	if r == nil || !r.SigningSince.IsSet() || !p.proof.Holds() || !slices.ContainsFunc(tokens, func(t freshToken) bool { return !t.IsSignedBy(r.Next) }) {
 		return nil
 	}
-	void := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
+	void := func(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) {
 		if l.Rotation == nil || l.Rotation.Next != r.Next {
-			return l
+			return l, nil
 		}
-		return l.NoteSigning(false)
+		return l.NoteSigning(false), nil
 	}
 	return p.carryOut(ctx, Step{Name: StepCanary, Changes: []Change{{
 		Action: Update, Resource: "ledger", Name: p.Ledger.String(),
 		Details: []string{"~ a server signs with an old key, so the wait for the old key's tokens begins again"},
-		do:      func(ctx context.Context) error { return p.editLedger(ctx, void) },
+		do:      func(ctx context.Context) error { return p.edit(ctx, void) },
 	}}})
 }

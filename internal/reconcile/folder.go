@@ -34,9 +34,9 @@ func (f *Folder) read(ctx context.Context, p *pass) (site, bool) {
 	return &folderSite{documents}, err == nil
 }
 
-func (s *folderSite) follow(_ context.Context, _ *pass, _ storedLedger, readErr error) error {
-	return readErr
-}
+func (*Folder) place() ledger.Place { return ledger.InFolder }
+
+func (*folderSite) locate(context.Context, *pass, storedLedger) error { return nil }
 
 func (s *folderSite) steps(_ context.Context, p *pass, d *decision) (before, after []Step) {
 	return nil, []Step{s.step(p, d)}

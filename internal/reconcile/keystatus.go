@@ -23,7 +23,7 @@ const (
 	Revoked    KeyState = "revoked"
 	// Unpublished is a source's key that the ledger lacks.
 	Unpublished KeyState = "unpublished"
-	// FromSource is a source's key where irsad hosts nothing, and so has no ledger.
+	// FromSource is a source's key where irsad hosts nothing, and so keeps no record of keys.
 	FromSource KeyState = "seen"
 )
 
@@ -45,14 +45,14 @@ func (r *Reconciler) ListKeys(ctx context.Context) ([]KeyStatus, []Warning, erro
 	var stored storedLedger
 	var err error
 	unrecorded := FromSource
-	if r.Ledger != nil {
+	if r.Host != nil {
 		if stored, err = r.readLedger(ctx); err == nil && stored.damage == nil {
 			unrecorded = Unpublished
 		}
 	}
 	v := r.Sources.look(ctx, nil)
 	warnings := v.warnings()
-	if unrecorded == Unpublished && !stored.snapshot.Exists {
+	if unrecorded == Unpublished && !stored.isKnown() {
 		warnings = append(warnings, Warning{NoLedger, fmt.Sprintf("there is no ledger at %s, so every key shows as unpublished; if irsad has run, pass its settings, --state and --state-dir included", r.Ledger)})
 	}
 	return describeKeys(stored, v, r.Retention, unrecorded), warnings, errors.Join(err, stored.damage, v.err())
@@ -73,7 +73,7 @@ func describeKeys(stored storedLedger, v view, retention ledger.Retention, unrec
 		}
 	}
 	for _, entry := range l.Keys {
-		add(entry.Key, stateOf(entry), entry.FirstSeen.Time(), retention.DropTime(entry))
+		add(entry.Key, stateOf(entry), entry.FirstSeen.Time(), l.RetentionFor(retention).DropTime(entry))
 	}
 	for _, staged := range l.Staged {
 		add(staged.Key, Staged, staged.At.Time(), time.Time{})

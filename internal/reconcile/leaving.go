@@ -4,76 +4,88 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+
+	"github.com/irsad/irsad/internal/ledger"
 )
 
 // ErrDestroyed means that a teardown has begun or ended, which only a person's apply undoes.
 var ErrDestroyed = errors.New("this issuer was destroyed")
 
 var (
-	errDestroyed = fmt.Errorf("%w; stop irsad, or bring the issuer back with `irsad apply`", ErrDestroyed)
+	errDestroyed = fmt.Errorf("%w; stop irsad, or bring the issuer back with `irsad apply` and the same settings", ErrDestroyed)
 	errWithdrawn = fmt.Errorf("%w in part, and irsad only keeps its keys current; finish with `irsad destroy`, or call that off with `irsad apply`", ErrDestroyed)
 )
 
-// unlessLeaving guards a write that would make again what a teardown has removed. A teardown
-// marks before it removes, so a look at the mark after finding something missing cannot miss it.
-func (p *pass) unlessLeaving(write func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if !p.Consent.Revive && !p.hasRevived {
-			if err := p.checkNotLeaving(ctx); err != nil {
-				return err
-			}
-		}
-		return write(ctx)
-	}
-}
-
-func (p *pass) checkNotLeaving(ctx context.Context) error {
-	if p.Ledger == nil {
-		return p.checkConfigMapMark(ctx)
-	}
-	stored, err := p.readLedger(ctx)
+func checkNotLeaving(l ledger.Ledger) error {
 	switch {
-	case err != nil:
-		return err
-	case stored.Destroyed.IsSet() || !stored.snapshot.Exists && p.ledger.ID != "":
+	case l.Destroyed.IsSet():
 		return errDestroyed
-	case stored.Withdrawn.IsSet():
+	case l.Withdrawn.IsSet():
 		return errWithdrawn
 	}
 	return nil
 }
 
-// checkConfigMapMark lets no cluster hold up a provider: one that cannot be asked has no mark.
-func (p *pass) checkConfigMapMark(ctx context.Context) error {
-	if p.ConfigMap == nil || !p.view.clusterAnswered {
-		return nil
+// unlessLeaving guards a write that would make again what a teardown has removed. A teardown
+// marks before it removes, so a look at the mark after finding something missing cannot miss it.
+func (p *pass) unlessLeaving(write func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if p.Ledger == nil || p.Consent.Revive || p.hasRevived {
+			return write(ctx)
+		}
+		stored, err := p.readLedger(ctx)
+		switch {
+		case p.Host == nil: // It works without a ledger that is out of reach.
+		case err != nil:
+			return err
+		case !stored.snapshot.Exists && p.result.Done(StepLedger):
+			return fmt.Errorf("the ledger %s %w", p.Ledger, errLedgerGone)
+		}
+		if err := checkNotLeaving(stored.known); err != nil {
+			return err
+		}
+		return write(ctx)
 	}
-	if kept, _ := p.Sources.Cluster.KeptConfigMap(ctx, *p.ConfigMap, p.issuer().URL()); kept != nil && kept.Destroyed {
-		return errDestroyed
-	}
-	return nil
 }
 
-// checkNotTornDown is for a process that finds ledger and JWKS both gone. With its provider
-// gone as well, that was no accident, and no role is left to protect by keeping the name.
-func (p *pass) checkNotTornDown(ctx context.Context) error {
-	if remembered, _ := p.memory.lastLedger(); remembered.IsLeaving() {
+// keepDestroyed puts the mark back into a ledger that was restored from before it, as other processes may not remember it.
+func (p *pass) keepDestroyed(ctx context.Context, found recovered) error {
+	if found.Verdict != ledger.Mended {
 		return errDestroyed
 	}
-	if p.memory.hadProvider.Load() && p.identify(ctx) {
-		if state, err := p.providerAt(p.IAM, p.result.ProviderARN).Read(ctx); err == nil && !state.Exists {
-			return errDestroyed
-		}
+	next, err := found.Succeeding(found.stored.Ledger)
+	err = p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), err: err, Changes: []Change{{
+		Action: actionFor(found.stored.snapshot.Exists), Resource: "ledger", Name: p.Ledger.String(), Details: []string{"+ the mark of a destroyed issuer"},
+		do: func(ctx context.Context) error { return p.writeLedger(ctx, found.stored.snapshot, next) },
+	}}})
+	if err != nil {
+		return err
 	}
-	if i := slices.IndexFunc(p.Accounts, func(a Account) bool { return p.memory.isSettled(a.ID) }); i >= 0 && p.NoIAM {
-		ctx, cancel := context.WithTimeout(ctx, accountTime)
-		defer cancel()
-		if provider, err := p.providerIn(ctx, p.Accounts[i]); err == nil {
-			if state, err := provider.Read(ctx); err == nil && !state.Exists {
-				return errDestroyed
-			}
+	return errDestroyed
+}
+
+// checkNotTornDown is for a process that has a copy of the ledger, and finds both the ledger and the JWKS gone.
+// If every provider is gone as well, that was no accident, and no role is left to protect by keeping the name.
+func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, hosted hostedKeys) error {
+	hadProvider, hasProvider := false, false
+	for _, known := range p.providersOf(ctx, remembered) {
+		if !remembered.HasSeenProvider(known.ARN) {
+			continue
 		}
+		exists, err := known.exists(ctx)
+		if mayAnswerLater(err) {
+			return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.Ledger, err)
+		}
+		hadProvider, hasProvider = true, hasProvider || exists || err != nil
+	}
+	switch {
+	case !remembered.IsLeaving() && (hasProvider || !hadProvider && !hosted.isNameFree):
+		return nil
+	case !p.Consent.Revive:
+		return errDestroyed
+	case hosted.isNameFree:
+		p.memory.bury()
+		return errRelocated
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 package reconcile
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,43 +11,53 @@ import (
 	"github.com/irsad/irsad/internal/store"
 )
 
-// storedLedger is the ledger as it was read.
+// storedLedger is the ledger as it was read. Its Ledger is zero unless it is usable, or of a later format that can be followed.
 type storedLedger struct {
 	ledger.Ledger
-	// known adds what this process knows it to have lost.
+	// known adds what this process remembers. Where the store has no usable ledger, it is the remembered one, or zero.
 	known    ledger.Ledger
 	snapshot store.Snapshot
 	damage   error
 }
 
-func (s storedLedger) usable() bool { return s.snapshot.Exists && s.damage == nil }
+func (s storedLedger) usable() bool { return s.ID != "" }
 
+// isKnown reports whether the store or this process's memory has a ledger.
+func (s storedLedger) isKnown() bool { return s.known.ID != "" }
+
+// readLedger serves nothing and writes nothing.
 func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
+	r.readSpare(ctx)
 	snapshot, err := r.Ledger.Read(ctx)
 	if bucket, ok := r.Host.(*Bucket); ok && errors.Is(err, store.ErrNoBucket) && bucket.holdsLedger() {
-		return storedLedger{}, nil
+		snapshot, err = store.Snapshot{}, nil
 	}
-	if err != nil || !snapshot.Exists {
-		return storedLedger{snapshot: snapshot}, err
-	}
-	decoded, err := ledger.Decode(snapshot.Data, snapshot.Written)
-	if err != nil {
-		err = fmt.Errorf("the ledger %s %w", r.Ledger, err)
+	stored := storedLedger{snapshot: snapshot}
+	if err == nil && snapshot.Exists {
+		stored.Ledger, err = r.memory.decode(snapshot)
+		if err != nil {
+			err = fmt.Errorf("the ledger %s %w", r.Ledger, err)
+		}
 	}
 	if errors.Is(err, ledger.ErrDamaged) {
-		return storedLedger{snapshot: snapshot, damage: err}, nil
+		stored.damage, err = err, nil
 	}
-	stored := storedLedger{Ledger: decoded, known: decoded, snapshot: snapshot}
-	if err == nil && r.isBoundTo(decoded) {
-		stored.known = r.memory.recall(decoded)
+	stored.known = stored.Ledger
+	switch remembered := r.memory.lastLedger(); {
+	case remembered == nil:
+	case stored.usable():
+		stored.known = stored.Recall(*remembered)
+	default:
+		stored.known = *remembered
 	}
 	return stored, err
 }
 
 func (r *Reconciler) isBoundTo(l ledger.Ledger) bool {
-	return l.Issuer == r.issuer().URL() && l.JWKSPath == r.issuer().JWKSPath()
+	return l.Issuer == r.issuer().URL() && (l.JWKSPath == r.issuer().JWKSPath() || r.Host == nil)
 }
 
+// writeLedger takes a ledger that Succeeding has returned.
 func (r *Reconciler) writeLedger(ctx context.Context, seen store.Snapshot, next ledger.Ledger) error {
 	data, err := next.Encode()
 	if err == nil {
@@ -59,27 +69,71 @@ func (r *Reconciler) writeLedger(ctx context.Context, seen store.Snapshot, next 
 	return err
 }
 
-// editLedger is for changes that leave the published set alone. It does nothing without a ledger.
-func (r *Reconciler) editLedger(ctx context.Context, edit func(l ledger.Ledger, now time.Time) ledger.Ledger) error {
+// errLedgerGone is for the middle of a pass. The next one finds out whether that was a loss or a teardown.
+var errLedgerGone = errors.New("went missing during this pass")
+
+// An edit is a change to the ledger that leaves the published keys alone.
+type edit func(l ledger.Ledger, now time.Time) (ledger.Ledger, error)
+
+// editLedger applies an edit to the latest version, and again after a conflict. It returns the result.
+// The ledger of an issuer that is hosted elsewhere is created by its first edit.
+func (r *Reconciler) editLedger(ctx context.Context, change edit) (next ledger.Ledger, err error) {
 	r.memory.editing.Lock()
 	defer r.memory.editing.Unlock()
-	return retryConflicts(ctx, func() error {
+	err = retryConflicts(ctx, func() error {
 		stored, err := r.readLedger(ctx)
-		if err != nil || !stored.usable() {
+		switch {
+		case err != nil || stored.damage != nil:
+			return cmp.Or(err, stored.damage)
+		case r.Host != nil && !stored.usable():
+			return fmt.Errorf("the ledger %s %w", r.Ledger, errLedgerGone)
+		case !stored.isKnown():
+			stored.known = ledger.ForElsewhere(r.issuer().URL(), r.issuer().JWKSPath())
+		case !r.isBoundTo(stored.known):
+			return fmt.Errorf("the ledger %s has been moved to the issuer %q; use those settings", r.Ledger, stored.known.Issuer)
+		}
+		next, err = change(stored.known, stored.snapshot.Now)
+		if err != nil || next.Equal(stored.Ledger) {
 			return err
 		}
-		if next := edit(stored.Ledger, stored.snapshot.Now); !next.Equal(stored.Ledger) {
-			return r.writeLedger(ctx, stored.snapshot, next)
+		if next, err = next.Succeeding(stored.Ledger); err != nil {
+			return err
 		}
-		return nil
+		return r.writeLedger(ctx, stored.snapshot, next)
 	})
+	return next, err
 }
 
-// confirmRead tells a ledger that is old from a read that was stale.
-func (r *Reconciler) confirmRead(ctx context.Context, stored storedLedger) error {
-	again, err := r.Ledger.Read(ctx)
-	if err == nil && !bytes.Equal(again.Data, stored.snapshot.Data) {
-		return fmt.Errorf("%s was %w", r.Ledger, store.ErrConflict)
+// recordChange is the step for an edit. It does nothing if the pass's own ledger has it already.
+func (p *pass) recordChange(ctx context.Context, details []string, change func(ledger.Ledger, time.Time) ledger.Ledger) error {
+	if p.Ledger == nil || p.ledger.ID != "" && change(p.ledger, p.storeTime).Equal(p.ledger) {
+		return nil
+	}
+	write := func(ctx context.Context) error {
+		return p.edit(ctx, func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) { return change(l, now), nil })
+	}
+	if p.Host == nil {
+		// A machine with no lasting state, such as a CI runner, would otherwise show this change in every plan.
+		_, err := p.execute(ctx, Change{do: write})
+		return err
+	}
+	return p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), Changes: []Change{{
+		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: details, do: write,
+	}}})
+}
+
+// edit keeps the pass's ledger in step. An issuer that is hosted elsewhere goes on without one that it cannot keep.
+func (p *pass) edit(ctx context.Context, change edit) error {
+	if p.Ledger == nil {
+		return nil
+	}
+	next, err := p.editLedger(ctx, change)
+	switch {
+	case err == nil:
+		p.ledger = next
+	case p.Host == nil && !errors.Is(err, ErrDestroyed) && (p.ledger.ID == "" || !isTransient(err)):
+		p.warnOfNoLedger(err)
+		return nil
 	}
 	return err
 }

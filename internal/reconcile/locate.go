@@ -43,11 +43,8 @@ func (p *pass) nameIssuer() {
 	}
 }
 
-// follow fills in what the settings leave open: the name that CloudFront assigns, and the JWKS's path.
-func (s *bucketSite) follow(ctx context.Context, p *pass, stored storedLedger, readErr error) error {
-	if readErr != nil {
-		return readErr
-	}
+// locate fills in what the settings leave open: the name that CloudFront assigns, and the JWKS's path.
+func (s *bucketSite) locate(ctx context.Context, p *pass, stored storedLedger) error {
 	url, jwksPath := p.Issuer.URL(), p.Issuer.JWKSPath()
 	if s.CDN.NamesIssuer {
 		host, err := s.assignedHost(ctx, p, stored)
@@ -58,9 +55,9 @@ func (s *bucketSite) follow(ctx context.Context, p *pass, stored storedLedger, r
 	}
 	switch path, isBelow := strings.CutPrefix(s.links().JWKSURI, url+"/"); {
 	case !s.FollowsJWKSPath:
-	case stored.usable() && stored.Issuer == url:
-		jwksPath = stored.JWKSPath
-	case !stored.usable() && p.Consent.AdoptDocuments && isBelow:
+	case stored.known.Issuer == url:
+		jwksPath = stored.known.JWKSPath
+	case !stored.isKnown() && p.Consent.AdoptDocuments && isBelow:
 		jwksPath = path
 	}
 	iss, err := issuer.New(url, jwksPath)

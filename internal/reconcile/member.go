@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,10 +11,8 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/keys"
 )
-
-// ErrOtherMember means that a ledger was last kept for another Cluster object of the same name.
-var ErrOtherMember = errors.New("the issuer was last kept for another Cluster of this name")
 
 // A Member is what sets an issuer in a fleet apart.
 type Member struct {
@@ -68,33 +65,30 @@ func (s *bucketSite) checkOfCluster(ctx context.Context, d *decision) error {
 	return err
 }
 
-// succeeds reports whether this is a new Cluster under the name of one that was torn down.
-func (p *pass) succeeds(l ledger.Ledger) bool {
-	return l.Destroyed.IsSet() && p.isAnothers(l)
+// memberUID is "" outside a fleet, and for a Cluster that is gone.
+func (r *Reconciler) memberUID() string {
+	if r.Member == nil {
+		return ""
+	}
+	return r.Member.UID
 }
 
-// isAnothers reports whether a ledger was last kept for another Cluster object.
-func (p *pass) isAnothers(l ledger.Ledger) bool {
-	return p.Member != nil && p.Member.UID != "" && p.Member.UID != l.Member.UID
-}
-
-// inherit gives such a Cluster the name, and none of the old keys.
+// inherit gives a new Cluster the name of one that was torn down, and none of its keys.
 func (p *pass) inherit(l ledger.Ledger) (ledger.Ledger, error) {
 	if p.view.seen.Len() == 0 {
-		return l, errStopped // the keys step has said why
+		return l, errStopped // The keys step has said why.
 	}
-	l.Member, p.hasRevived = ledger.Member{}, true
-	return l.Revive().Claim(p.view.Sighting)
+	p.hasRevived = true
+	if len(l.ProviderARNs()) == 0 { // Otherwise an identity still leads to a provider that the teardown left.
+		l.Member.Identities = nil
+	}
+	return p.claim(l.Revive(), keys.Set{})
 }
 
-// withMember records a Cluster that has shown itself to be the owner.
-func (p *pass) withMember(d decision) ledger.Ledger {
-	l := d.next
-	if p.Member == nil || p.Member.UID == "" || !d.proof.Holds() {
-		return l
-	}
-	if l.Member.UID = p.Member.UID; p.result.Done(StepAWS) {
-		l = l.WithIdentity(p.Member.Identity)
+// withMember records the identity of a Cluster that has shown itself to be the owner.
+func (p *pass) withMember(l ledger.Ledger) ledger.Ledger {
+	if p.memberUID() != "" && p.result.Done(StepAWS) {
+		return l.WithIdentity(p.Member.Identity)
 	}
 	return l
 }
@@ -120,15 +114,7 @@ func (p *pass) recordIdentity(ctx context.Context) error {
 	for _, identity := range former {
 		details = append(details, "- identity "+identity)
 	}
-	if len(details) == 0 {
-		return nil
-	}
-	return p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), Changes: []Change{{
-		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: details,
-		do: func(ctx context.Context) error {
-			return p.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithIdentity(p.Member.Identity, former...) })
-		},
-	}}})
+	return p.recordChange(ctx, details, func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithIdentity(p.Member.Identity, former...) })
 }
 
 // formerIdentities lead to the same provider as the present one. They are often deleted next, and would then hold up the teardown.
@@ -173,19 +159,6 @@ func (r *Reconciler) CheckNoKeysHosted(ctx context.Context) error {
 		return fmt.Errorf("%s still has keys, but there is no ledger to say which accounts trust it; restore %s, or delete the providers and that document yourself", hosted.where, r.Ledger)
 	}
 	return nil
-}
-
-// memberProviders are those that a teardown finds through the recorded identities.
-func (t *teardown) memberProviders(ctx context.Context, remove func(StepName, iam.Provider, string, error)) {
-	for _, identity := range t.ledger.Member.Identities {
-		other, err := t.Member.Reach(ctx, identity)
-		if err != nil {
-			t.fail(StepAWS, fmt.Errorf("the identity %s, which may have a provider: %w; make it work again, under that name and for the same account", identity, err))
-			continue
-		}
-		provider, err := t.providerIn(ctx, other)
-		remove(accountStep(other.ID), provider, "", err)
-	}
 }
 
 // strike frees a member's place once nothing of it is trusted.

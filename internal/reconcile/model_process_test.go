@@ -2,35 +2,63 @@ package reconcile
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
 	"iter"
+	"maps"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
+	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
-	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher/https"
 	"github.com/irsad/irsad/publisher/s3"
 )
 
-var modelIssuer = testkeys.Must(issuer.New("https://oidc.example.com", "keys.json"))
+var (
+	errKilled = errors.New("the process was killed")
+	errLost   = fmt.Errorf("the connection was lost: %w", context.DeadlineExceeded)
+)
 
-// A process is the real Reconciler, run as a coroutine that stops before each call to the store.
+// A process is the real Reconciler. Its work runs as a coroutine that stops before each call to the world.
 type process struct {
 	*world
-	name       string
-	reconciler *Reconciler
-	// files are its two sources.
-	files      [2]source
-	isStranger bool
-	// revokes is set for a person's command, which has no source.
-	revokes *keys.Key
+	name     string
+	cluster  *simCluster
+	isDaemon bool
+	settings
+	// files are its two key files.
+	files *[2]source
+	// disk is nil for a process with no state folder, such as a pod.
+	disk *disk
 
-	resume func() (struct{}, bool)
-	kill   func()
-	yield  func(struct{}) bool
-	// attempt is what the pass under way has learnt, by the model's own account.
-	attempt attempt
+	reconciler *Reconciler
+	// server answers for a daemon that serves. In a fleet it belongs to front, which has no passes.
+	server  *Server
+	front   *Reconciler
+	request *http.Request
+	running *operation
+
+	processRecord
+	// followed is the version of the ledger at the daemon's last poll.
+	followed int
+	lastCA   *x509.Certificate
+}
+
+type settings struct {
+	retention time.Duration
+	// audience is "" for the default.
+	audience          string
+	hasFurtherAccount bool
+	hasNoAPIServer    bool
+	consent           Consent
+	// otherLedger, if set, stands for a --state that is not the issuer's.
+	otherLedger store.Blob
 }
 
 type source struct {
@@ -38,114 +66,246 @@ type source struct {
 	isDown bool
 }
 
-type attempt struct {
-	began int
-	// basis is the version of the ledger that it has read or written, at the time readAt.
-	basis  int
-	readAt time.Time
-	// saw is what the sources showed at the tick sawAt.
-	saw                 []keys.Key
-	sawAt               int
-	hasDoubt, readStale bool
-	readIntrusion       bool
-	stages              *keys.Key
+// A disk is a node's state folder.
+type disk struct {
+	ledger, ca, node *localFile
+	knowledge
 }
 
-// restart loses all that the process remembered.
-func (p *process) restart() {
-	if p.resume != nil {
-		p.kill()
-		p.resume = nil
+func (w *world) newDisk() *disk {
+	return &disk{ledger: &localFile{world: w}, ca: &localFile{world: w}, node: &localFile{world: w}, knowledge: newKnowledge()}
+}
+
+// start loses all that the process had in memory.
+func (p *process) start() *process {
+	p.kill()
+	p.processRecord, p.followed = processRecord{knowledge: newKnowledge()}, -1
+	if p.disk != nil {
+		p.knowledge = p.disk.knowledge
+		p.knows = maps.Clone(p.knows)
 	}
-	sources := &Sources{}
-	for i := range p.files {
-		if p.revokes == nil {
-			sources.files = append(sources.files, keyFile{path: "file", read: func() (keys.Set, error) { return p.readFile(i) }})
+	p.request = httptest.NewRequestWithContext(context.Background(), http.MethodGet, p.issuer.JWKSURL(), nil)
+	p.reconciler = p.newReconciler()
+	p.server, _ = p.reconciler.Host.(*Server)
+	if p.isFleet && p.server != nil {
+		p.front = p.newReconciler()
+		p.front.Member.UID, p.front.Sources = "", &Sources{}
+		p.server = p.front.Host.(*Server)
+	}
+	if p.isDaemon && p.server != nil {
+		p.server.Handler = https.NewHandler(p.issuer)
+	}
+	return p
+}
+
+// reload does as the daemon does at SIGHUP.
+func (p *process) reload() {
+	p.kill()
+	previous := p.reconciler
+	p.reconciler = p.newReconciler()
+	if server, serves := p.reconciler.Host.(*Server); serves {
+		server.Handler = https.NewHandler(p.issuer)
+		p.server = server
+	}
+	p.reconciler.Succeed(previous)
+}
+
+// newReconciler wires the parts as the package setup does.
+func (p *process) newReconciler() *Reconciler {
+	own, further := p.accounts[0], p.accounts[1]
+	options := Options{
+		Issuer: p.issuer, Sources: p.newSources(), Host: p.newHost(), Ledger: p.ledger, Retention: ledger.Retention(p.retention),
+		AWS: own, IAM: own, Audiences: []string{"sts.amazonaws.com"}, KeepsAudiences: p.audience == "", Consent: p.consent,
+		Assume: func(roleARN string) (Account, error) { return further.reachedBy(roleARN), nil },
+	}
+	if p.audience != "" {
+		options.Audiences = []string{p.audience}
+	}
+	if p.hasFurtherAccount {
+		options.Accounts = []Account{further.reachedBy(further.roleARN())}
+	}
+	if p.otherLedger != nil {
+		options.Ledger = p.otherLedger
+	}
+	if p.disk != nil && p.host != elsewhere && p.otherLedger == nil {
+		options.Spare.Ledger = p.disk.ledger
+		if p.store == inSecret {
+			options.Spare.CA = p.disk.ca
+		}
+		if p.isDaemon {
+			options.Spare.Node = p.disk.node
 		}
 	}
-	p.reconciler = New(Options{
-		Issuer: modelIssuer, Sources: sources, Retention: ledger.Retention(modelRetention), Ledger: link{p.ledger, p},
-		Host: &Bucket{Bucket: s3.Bucket{Issuer: modelIssuer}, Way: new(ledger.ByOthers), Document: p.document},
+	if p.isFleet {
+		options.Member = &Member{
+			UID: p.cluster.objectUID, Identity: "identity", Census: &iam.Census{}, ProviderQuota: 100,
+			Reach:  func(context.Context, string) (Account, error) { return own.reachedBy(""), nil },
+			Enrol:  func(context.Context, bool) error { return nil },
+			Strike: func(context.Context) error { return nil },
+		}
+	}
+	r := New(options)
+	r.web, r.spawn = p.world, func(work func()) { work() }
+	return r
+}
+
+func (p *process) newSources() *Sources {
+	sources := &Sources{}
+	if p.hasAPIServer && !p.hasNoAPIServer {
+		sources.servers = apiServerOf{p}
+	}
+	for i := 0; p.files != nil && i < len(p.files); i++ {
+		sources.Add("a file", func() (keys.Set, error) {
+			p.running.noteAnswer(p.files[i].keys, p.files[i].isDown)
+			if p.files[i].isDown {
+				return keys.Set{}, errLost
+			}
+			return p.files[i].keys, nil
+		})
+	}
+	return sources
+}
+
+func (p *process) newHost() Host {
+	document := func(path string) store.Document {
+		if path == issuer.DiscoveryPath {
+			return p.discovery
+		}
+		return p.jwks
+	}
+	switch p.host {
+	case inBucket:
+		bucket := &Bucket{
+			Bucket: s3.Bucket{Client: p.s3.client, Name: documentsBucket, Partition: "aws", Issuer: p.issuer}, OnAWS: true, Way: new(ledger.ByOthers),
+			Document: func(key string, _ store.Exposure) store.Document { return document(key) },
+		}
+		if p.store == inS3 && p.otherLedger == nil {
+			bucket.SourceKey = ledgerObject
+		}
+		return bucket
+	case inFolder:
+		return &Folder{Document: document}
+	case onServer:
+		server := &Server{Issuer: p.issuer, PlainHTTP: p.ca == nil}
+		if p.ca != nil {
+			server.CA = p.ca
+		}
+		return server
+	}
+	return nil
+}
+
+// An operation is one pass or command.
+type operation struct {
+	*process
+	operationRecord
+
+	resume   func() (struct{}, bool)
+	stop     func()
+	yield    func(struct{}) bool
+	isKilled bool
+}
+
+type operationKey struct{}
+
+func operationOf(ctx context.Context) *operation { return ctx.Value(operationKey{}).(*operation) }
+
+// begin readies work, and runs it up to its first call.
+func (p *process) begin(work func(context.Context, *operation)) {
+	op := p.newOperation()
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), operationKey{}, op))
+	resume, stop := iter.Pull(func(yield func(struct{}) bool) {
+		defer cancel()
+		op.yield = yield
+		work(ctx, op)
 	})
+	op.resume, op.stop = resume, func() { cancel(); stop() }
+	p.running = op
+	p.step(1)
 }
 
-func (p *process) document(key string, _ store.Exposure) store.Document {
-	if key == issuer.DiscoveryPath {
-		return link{p.discovery, p}
+// wholeOperation is more calls than any operation makes.
+const wholeOperation = 10_000
+
+// step lets the operation under way make up to that many calls.
+func (p *process) step(calls int) {
+	for ; calls > 0 && p.running != nil; calls-- {
+		op := p.running
+		_, goesOn := op.resume()
+		p.judgeServed(op)
+		if !goesOn {
+			p.running = nil
+		}
 	}
-	return link{p.jwks, p}
 }
 
-func (p *process) readFile(i int) (keys.Set, error) {
-	p.attempt.sawAt = p.tick
-	if p.files[i].isDown {
-		p.attempt.hasDoubt = true
-		return keys.Set{}, errLost
-	}
-	p.attempt.saw = append(p.attempt.saw, p.files[i].keys.Keys()...)
-	for _, key := range p.files[i].keys.Keys() {
-		p.record(key).isOwners = !p.isStranger
-	}
-	return p.files[i].keys, nil
+// complete runs work from its start to its end.
+func (p *process) complete(work func(context.Context, *operation)) {
+	p.step(wholeOperation)
+	p.begin(work)
+	p.step(wholeOperation)
 }
 
-// call waits for the process's turn.
-func (p *process) call(what string) error {
-	if !p.yield(struct{}{}) {
+func (p *process) kill() {
+	if op := p.running; op != nil {
+		op.isKilled = true
+		op.stop()
+		p.running = nil
+	}
+}
+
+// call waits for the operation's turn.
+func (op *operation) call(what string) error {
+	if op.isKilled || op.yield != nil && !op.yield(struct{}{}) {
 		return errKilled
 	}
-	p.tick++
-	p.log(p.name, what)
-	if p.isFaulty(60) {
+	op.tick++
+	if op.consent.Revive {
+		op.revivingAt = op.tick
+	}
+	op.log(op.name, what)
+	return op.answer()
+}
+
+// answer now and then loses the answer to a call, before it takes effect or after.
+func (op *operation) answer() error {
+	if op.isFaulty(80) {
+		op.hadFault = true
 		return errLost
 	}
 	return nil
 }
 
-func (p *process) noteRead(o *object, index int) {
-	p.attempt.readStale = p.attempt.readStale || index != o.latest()
-	p.attempt.readIntrusion = p.attempt.readIntrusion || o.versions[index].byIntruder
-	if o == p.ledger && p.attempt.readAt.IsZero() {
-		p.attempt.basis, p.attempt.readAt = index, p.now
+// runPass is that of `irsad run` or `irsad apply`.
+func runPass(ctx context.Context, op *operation) {
+	r := op.reconciler
+	if op.isFleet && op.isDaemon { // Each turn of a member has a Reconciler of its own.
+		r = op.newReconciler()
+		r.Resume(op.reconciler.Continuity())
+		op.reconciler = r
 	}
+	op.judgePass(r.Apply(ctx, func(Step) {}))
 }
 
-// step makes up to that many calls, beginning a pass if none is under way.
-func (p *process) step(calls int) {
-	if p.resume == nil {
-		p.begin(nil)
-	}
-	for ; calls > 0 && p.resume != nil; calls-- {
-		if _, goesOn := p.resume(); !goesOn {
-			p.resume = nil
-		}
-	}
+// runPlan is that of `irsad plan` or `irsad status`.
+func runPlan(ctx context.Context, op *operation) {
+	op.onlyReads = true
+	op.reconciler.Plan(ctx)
 }
 
-const wholePass = 100
-
-func (p *process) begin(stages *keys.Key) {
-	p.attempt = attempt{began: p.tick, stages: stages}
-	p.resume, p.kill = iter.Pull(func(yield func(struct{}) bool) {
-		p.yield = yield
-		pass := p.reconciler.newPass(carryOutChange, func(Step) {})
-		if p.revokes != nil || stages != nil {
-			pass.amendment = p.amend
-		}
-		err := pass.attemptPublish(context.Background())
-		pass.warnFromMemory()
-		p.judgePass(p, pass, err)
-	})
-	p.resume() // up to its first call
-}
-
-func (p *process) amend(_ context.Context, _ *pass, d decision) (ledger.Ledger, error) {
-	if p.revokes != nil {
-		return d.next.Revoke(*p.revokes), nil
+// followLedger is a serving daemon's poll, which runs beside its pass.
+func (p *process) followLedger() {
+	if p.server == nil || !p.isDaemon {
+		return
 	}
-	if !d.proof.Holds() {
-		return d.next, ledger.ErrOtherCluster
+	op := p.newOperation()
+	ctx := context.WithValue(context.Background(), operationKey{}, op)
+	p.followed = p.ledger.latest()
+	if p.isFleet {
+		p.front.ServeLedger(ctx)
+	} else {
+		_, _ = p.reconciler.FollowLedger(ctx) // The judge looks at what is served.
 	}
-	p.record(*p.attempt.stages).isOwners = true
-	return d.next.RotateTo(*p.attempt.stages)
+	p.judgeServed(op)
+	p.judgePoll(op)
 }

@@ -1,16 +1,18 @@
 package reconcile
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/irsad/irsad/internal/testkeys"
@@ -19,235 +21,210 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 300, "how many histories TestModel plays")
+	histories = flag.Uint64("histories", 600, "how many histories TestModel plays")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
+	tally     = flag.Bool("tally", false, "go on after a broken invariant, and count the histories that break each")
 )
 
-const modelRetention = 25 * time.Hour
-
-var (
-	clusterKeys                          = []keys.Key{testkeys.New(), testkeys.New(), testkeys.New()}
-	strangersKey, intrudersKey, finalKey = testkeys.New(), testkeys.New(), testkeys.New()
+const (
+	shortRetention = 25 * time.Hour
+	longRetention  = 168 * time.Hour
+	eventsPerStory = 40
 )
 
-// TestModel plays seeded histories of several irsad processes on one bucket, and
-// judges each write and each pass against the invariants.
+// TestModel plays seeded histories of several irsad processes, on each host and each store, and judges
+// every write, every served JWKS and the end of every command against the invariants.
 func TestModel(t *testing.T) {
 	var next atomic.Uint64
-	var group sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() {
-			for n := next.Add(1) - 1; n < *histories && !t.Failed(); n = next.Add(1) - 1 {
-				if w := play(*firstSeed + n); w.broken != "" {
-					t.Errorf("%s\nthe history with -first-seed %d breaks the invariant: %s", strings.Join(w.story, "\n"), *firstSeed+n, w.broken)
-				}
+	var verdicts verdicts
+	t.Cleanup(func() { verdicts.report(t) })
+	for worker := range runtime.GOMAXPROCS(0) {
+		t.Run(fmt.Sprint("worker ", worker), func(t *testing.T) {
+			t.Parallel()
+			for n := next.Add(1) - 1; n < *histories && !verdicts.isFinal(); n = next.Add(1) - 1 {
+				// In the bubble, a process's pauses and deadlines take no real time.
+				synctest.Test(t, func(t *testing.T) { verdicts.add(*firstSeed+n, play(t, *firstSeed+n)) })
 			}
 		})
 	}
-	group.Wait()
 }
+
+// verdicts holds the histories that broke an invariant.
+type verdicts struct {
+	mu sync.Mutex
+	// seeds maps an invariant to the seeds that broke it.
+	seeds map[string][]uint64
+	story string
+}
+
+func (v *verdicts) add(seed uint64, w *world) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if w.broken == "" {
+		return
+	}
+	if v.seeds == nil {
+		v.seeds, v.story = map[string][]uint64{}, strings.Join(w.story, "\n")
+	}
+	v.seeds[w.broken] = append(v.seeds[w.broken], seed)
+}
+
+func (v *verdicts) isFinal() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.seeds != nil && !*tally
+}
+
+func (v *verdicts) report(t *testing.T) {
+	t.Helper()
+	if v.seeds != nil && !*tally {
+		t.Log(v.story)
+	}
+	for _, invariant := range slices.Sorted(maps.Keys(v.seeds)) {
+		seeds := v.seeds[invariant]
+		t.Errorf("the history with -first-seed %d breaks the invariant: %s (%d in all)", slices.Min(seeds), invariant, len(seeds))
+	}
+}
+
+type hostKind string
+
+const (
+	inBucket  hostKind = "bucket"
+	inFolder  hostKind = "folder"
+	onServer  hostKind = "server"
+	elsewhere hostKind = "elsewhere"
+)
+
+type storeKind string
+
+const (
+	inS3     storeKind = "S3"
+	inSecret storeKind = "Secret"
+	inFile   storeKind = "file"
+)
 
 // A world is one history.
 type world struct {
+	t      *testing.T
 	random *rand.Rand
-	// now is the store's clock. The processes have this machine's, which is decades ahead.
+	// now is the stores' clock. The processes have the bubble's, which is decades ahead.
 	now time.Time
 	// tick counts calls and events.
-	tick   int
+	tick int
+	// isCalm turns the random faults off.
 	isCalm bool
 
-	ledger, jwks, discovery *object
-	// lostLedger is the last good one, while the stored one is missing, damaged or a backup.
-	lostLedger      []byte
-	nodes, commands []*process
-	stranger        *process
-	staged          []keys.Key
+	host    hostKind
+	store   storeKind
+	isFleet bool
+	// hasAPIServer is false where irsad has only key files.
+	hasAPIServer bool
+	issuer       issuer.Issuer
 
-	records map[keys.Key]*keyRecord
-	// published is the set that irsad wrote last, from the ledger's version publishedBasis.
-	published                                     keys.Set
-	publishedBasis, deletedAt, ledgerTick, writes int
+	s3       *simS3
+	accounts []*simAccount
+	secrets  *simSecrets
+	dir      string
+	// ledger and ca are the shared state, and jwks and discovery the stored documents. Each may be nil.
+	ledger, ca, jwks, discovery *place
 
-	story  []string
-	broken string
+	owner, rival *simCluster
+	// daemons are the owner's, commands are those under way, and formers are a former owner's daemons.
+	daemons, commands, formers []*process
+
+	judge
+	story []string
 }
 
-func play(seed uint64) *world {
-	w := &world{
-		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC), //nolint:gosec // It must repeat.
-		ledger: newObject("ledger"), jwks: newObject("jwks"), discovery: newObject("discovery"), records: map[keys.Key]*keyRecord{},
-	}
-	for i := range 2 + w.random.IntN(2) {
-		w.nodes = append(w.nodes, w.start(&process{name: fmt.Sprint("node ", i), files: [2]source{{keys: testkeys.Set(clusterKeys[0])}, {keys: w.someKeys()}}}))
-	}
-	w.stranger = w.start(&process{name: "stranger", isStranger: true, files: [2]source{{keys: testkeys.Set(strangersKey)}}})
-
-	// A history with few kinds of event gets deep into them.
-	events := []func(){w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.wait, w.wait, w.stallOrResume, w.changeKeys}
-	for _, event := range []func(){w.changeKeys, w.failASource, w.crash, w.revoke, w.stage, w.intrude, w.harmLedger, w.runStranger} {
-		if w.random.IntN(3) == 0 {
-			events = append(events, event)
+func play(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w := newWorld(t, seed)
+	defer w.close()
+	events := w.chooseEvents()
+	for range eventsPerStory {
+		if w.tick++; w.broken == "" {
+			pick(w, events)()
 		}
 	}
-	for range 50 {
-		w.tick++
-		pick(w, events)()
+	if w.broken == "" {
+		w.judgeCalm()
 	}
-	w.judgeRecovery()
 	return w
 }
 
-func pick[T any](w *world, choices []T) T { return choices[w.random.IntN(len(choices))] }
-
-func (w *world) start(p *process) *process {
-	p.world = w
-	p.restart()
-	return p
+func newWorld(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w := &world{t: t, now: time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC), judge: newJudge()}
+	w.random = rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // A history must repeat.
+	w.host = pick(w, []hostKind{inBucket, inBucket, inBucket, onServer, onServer, onServer, inFolder, elsewhere})
+	w.store = pick(w, []storeKind{inS3, inSecret, inFile})
+	if w.host == inBucket && w.oneIn(2) {
+		w.store = inS3
+	}
+	w.isFleet = w.host != elsewhere && w.oneIn(5)
+	w.hasAPIServer = w.isFleet || w.store == inSecret || w.oneIn(2)
+	w.issuer = ownDomainIssuer
+	if w.host == inBucket && w.oneIn(2) {
+		w.issuer = bucketIssuer
+	}
+	w.s3, w.secrets = newSimS3(w), &simSecrets{}
+	w.accounts = []*simAccount{newSimAccount(w, "111111111111"), newSimAccount(w, "222222222222")}
+	w.placeState()
+	w.owner, w.rival = newSimCluster("first", firstSigners), newSimCluster("second", secondSigners)
+	w.log(fmt.Sprintf("host: %s, store: %s, fleet: %t, API server: %t", w.host, w.store, w.isFleet, w.hasAPIServer))
+	w.startDaemons()
+	return w
 }
 
+var (
+	ownDomainIssuer = testkeys.Must(issuer.New("https://oidc.example.com", "keys.json"))
+	bucketIssuer    = testkeys.Must(issuer.New("https://"+documentsBucket+".s3.eu-west-1.amazonaws.com", "keys.json"))
+)
+
+func (w *world) close() {
+	for _, p := range w.processes() {
+		p.kill()
+	}
+	if w.dir != "" {
+		_ = os.RemoveAll(w.dir) // What stays is only litter.
+	}
+}
+
+func (w *world) processes() []*process { return slices.Concat(w.daemons, w.commands, w.formers) }
+
+func pick[T any](w *world, choices []T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *world) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
 func (w *world) log(words ...string) {
-	if w.broken == "" || words[0] == "BROKEN:" {
+	if w.broken == "" {
 		w.story = append(w.story, strings.Join(words, " "))
 	}
 }
 
 func (w *world) isFaulty(oneIn int) bool {
-	faulty := !w.isCalm && w.random.IntN(oneIn) == 0
-	if faulty {
+	isFaulty := !w.isCalm && w.oneIn(oneIn)
+	if isFaulty {
 		w.log("  with a fault")
 	}
-	return faulty
+	return isFaulty
 }
 
-func (w *world) someKeys() keys.Set {
-	return testkeys.Set(slices.DeleteFunc(slices.Clone(clusterKeys), func(keys.Key) bool { return w.random.IntN(3) > 0 })...)
+// calmly runs part of a history without random faults.
+func (w *world) calmly(part func()) {
+	wasCalm := w.isCalm
+	w.isCalm = true
+	part()
+	w.isCalm = wasCalm
 }
 
-func (w *world) idleNode() *process {
-	if idle := slices.DeleteFunc(slices.Clone(w.nodes), func(p *process) bool { return p.resume != nil }); len(idle) > 0 {
-		return pick(w, idle)
-	}
-	return pick(w, w.nodes)
-}
-
-func (w *world) runAPass() { w.idleNode().step(wholePass) }
-
-func (w *world) stallOrResume() {
-	p := pick(w, slices.Concat(w.nodes, w.commands))
-	if p.resume != nil && w.random.IntN(2) == 0 {
-		p.step(wholePass)
-		return
-	}
-	p.step(1 + w.random.IntN(4))
-}
-
-func (w *world) wait() {
-	wait := pick(w, []time.Duration{time.Minute, 59 * time.Minute, time.Hour, 2 * time.Hour, 24 * time.Hour, modelRetention, modelRetention})
-	w.now = w.now.Add(wait)
-	w.log("after", wait.String())
-}
-
-func (w *world) changeKeys() {
-	node, file := pick(w, w.nodes), min(1, w.random.IntN(4))
-	node.files[file].keys = w.someKeys()
-	w.log(node.name, "now has", node.files[0].keys.String(), "and", node.files[1].keys.String())
-}
-
-func (w *world) failASource() {
-	node := pick(w, w.nodes)
-	file := &node.files[w.random.IntN(2)]
-	file.isDown = !file.isDown
-	w.log(node.name, "has a source go down or up")
-}
-
-func (w *world) crash() {
-	node := pick(w, w.nodes)
-	node.restart()
-	w.log(node.name, "is killed")
-}
-
-func (w *world) revoke() {
-	if key := pick(w, clusterKeys); w.published.Len() > 0 && len(w.commands) < 2 {
-		w.record(key).isBeingRevoked = true
-		w.commands = append(w.commands, w.start(&process{name: "revoke " + key.ID(), revokes: &key}))
-	}
-	if len(w.commands) > 0 {
-		pick(w, w.commands).step(pick(w, []int{3, 4, wholePass, wholePass}))
-	}
-}
-
-func (w *world) stage() {
-	if node, key := w.idleNode(), pick(w, clusterKeys); node.resume == nil && w.published.Len() > 0 {
-		w.staged = append(w.staged, key)
-		w.log(node.name, "stages", key.ID())
-		node.begin(&key)
-		node.step(wholePass)
-	}
-}
-
-func (w *world) runStranger() {
-	if w.published.Len() > 0 {
-		w.stranger.step(wholePass)
-	}
-}
-
-// intrude spares a JWKS whose ledger is lost: nothing is promised for losing both.
-func (w *world) intrude() {
-	if w.published.Len() == 0 || w.lostLedger != nil {
-		return
-	}
-	forged := version{written: w.now}
-	if w.random.IntN(2) == 0 {
-		w.deletedAt = w.tick
-	} else {
-		forged.data, forged.byIntruder = append(issuer.JWKS(testkeys.Set(intrudersKey)), strings.Repeat("\n", w.tick)...), true
-	}
-	w.jwks.versions = append(w.jwks.versions, forged)
-	w.log("the JWKS is deleted or forged")
-}
-
-func (w *world) harmLedger() {
-	if w.lostLedger != nil {
-		w.restoreLedger()
-		return
-	}
-	good := w.ledger.current().data
-	if w.published.Len() == 0 || w.jwks.current().data == nil || w.jwks.current().byIntruder || epochOf(good) != epochOf(w.ledger.versions[w.publishedBasis].data) || !keysIn(w.jwks.current().data).Equal(w.published) {
-		return
-	}
-	// A backup from the same epoch differs by its marks alone, and cannot be told from the latest.
-	harmed := pick(w, [][]byte{nil, good[:len(good)/2], pick(w, w.ledger.versions).data, pick(w, w.ledger.versions).data})
-	if epochOf(harmed) == epochOf(good) {
-		return
-	}
-	for _, p := range append(slices.Concat(w.nodes, w.commands), w.stranger) {
-		if p.resume != nil && !p.attempt.readAt.IsZero() {
-			p.restart() // its condition would hold again
+// nameOf makes a story readable, as key IDs differ from run to run.
+func nameOf(set keys.Set) string {
+	var names []string
+	for _, s := range allSigners {
+		if set.Has(s.key) {
+			names = append(names, s.name)
 		}
 	}
-	w.lostLedger = good
-	w.ledger.versions = append(w.ledger.versions, version{data: harmed, written: w.now})
-	w.log("the ledger is lost, damaged or replaced by a backup")
-}
-
-func epochOf(ledger []byte) string {
-	if !strings.HasSuffix(string(ledger), "}\n") {
-		return ""
-	}
-	_, rest, _ := strings.Cut(string(ledger), `"epoch": `)
-	epoch, _, _ := strings.Cut(rest, ",")
-	return epoch
-}
-
-func (w *world) restoreLedger() {
-	if w.lostLedger != nil {
-		// A stale read of the same bytes, with their first time, could shorten the retention by the time that the ledger was away.
-		for i, v := range w.ledger.versions {
-			if bytes.Equal(v.data, w.lostLedger) {
-				w.ledger.versions[i].written = w.now
-			}
-		}
-		w.ledger.versions, w.lostLedger = append(w.ledger.versions, version{data: w.lostLedger, written: w.now}), nil
-		w.log("the latest ledger is restored")
-	}
+	return "[" + strings.Join(names, " ") + "]"
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
 )
 
 type pass struct {
@@ -19,12 +21,23 @@ type pass struct {
 	shown    []StepName
 
 	// amendment is nil unless a person is changing the ledger.
-	amendment  amendment
+	amendment amendment
+	// revoking is the key that the amendment revokes, if that is known.
 	isRevoking bool
+	revoking   keys.Key
 	// hasRevived is whether this pass has spent the consent to undo a teardown.
 	hasRevived bool
-	// audiences are the settings', or those of an adopted provider.
+	// mayReplaceCA is whether it has spent the consent to adopt, which also covers the CA step after it.
+	mayReplaceCA bool
+	// overruled is the provider's record, if a person has confirmed a ledger that lacks part of it.
+	overruled string
+	// hasNewKeys is whether it has changed the published or the revoked keys.
+	hasNewKeys bool
+	// isContradicted is whether the provider's tags have shown the ledger to be old.
+	isContradicted bool
+	// audiences and retention are the issuer's, which may differ from this process's settings.
 	audiences []string
+	retention ledger.Retention
 
 	// What earlier steps leave for later ones.
 	view   view
@@ -38,7 +51,7 @@ type pass struct {
 }
 
 func (r *Reconciler) newPass(execute func(context.Context, Change) (Status, error), progress func(Step)) *pass {
-	return &pass{Reconciler: r, execute: execute, progress: progress, audiences: r.Audiences, result: Result{
+	return &pass{Reconciler: r, execute: execute, progress: progress, audiences: r.Audiences, retention: r.Retention, result: Result{
 		IssuerURL: r.issuer().URL(), JWKSURL: r.issuer().JWKSURL(), Audiences: r.Audiences,
 		Keys: []KeyStatus{}, Warnings: []Warning{},
 	}}
@@ -48,12 +61,13 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 	p := r.newPass(execute, progress)
 	adopts := r.Consent.AdoptDocuments
 	r.AWS.Refresh(ctx)
-	if p.publish(ctx) {
-		p.refreshCache(ctx)
-		p.readBack(ctx)
-		p.register(ctx)
-		p.writeConfigMap(ctx)
-		p.checkSigningIssuer(ctx)
+	p.converge(ctx)
+	if p.isContradicted {
+		// The memory has the provider's word by now, so a second attempt goes on from a mended ledger, or stops.
+		made := slices.DeleteFunc(p.result.Steps, func(s Step) bool { return s.Status != Changed })
+		p = r.newPass(execute, progress)
+		p.result.Steps = made
+		p.converge(ctx)
 	}
 	if p.Probes && !p.isUnassigned() {
 		p.proveFromOutside(ctx)
@@ -61,10 +75,26 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 	if adopts && p.ledger.Hosting.Adopted {
 		p.result.Settings = p.adoptedSettings()
 	}
-	if p.conclude(); p.isUnassigned() {
+	p.warnOfRepeatedRepairs()
+	p.conclude()
+	if p.isUnassigned() {
 		p.result.IssuerURL, p.result.JWKSURL, p.result.ProviderARN = "", "", ""
 	}
 	return p.result
+}
+
+func (p *pass) converge(ctx context.Context) {
+	if !p.publish(ctx) {
+		return
+	}
+	p.refreshCache(ctx)
+	p.readBack(ctx)
+	p.register(ctx)
+	p.keepSpares(ctx)
+	if !p.isContradicted {
+		p.writeConfigMap(ctx)
+		p.checkSigningIssuer(ctx)
+	}
 }
 
 // carryOut ends a step: with its error, if it has one, or else by executing its changes.
@@ -89,7 +119,7 @@ func (p *pass) record(step Step) {
 		step.Status, step.Detail = Failed, account.Plain(step.err)
 	}
 	isNews := step.Status == Changed || step.Status == Failed || !slices.Contains(p.shown, step.Name)
-	if isNews && !isConflict(step.err) {
+	if isNews && !isConflict(step.err) && !errors.Is(step.err, errContradicted) {
 		p.shown = append(p.shown, step.Name)
 		p.progress(step)
 	}

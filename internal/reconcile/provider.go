@@ -2,58 +2,69 @@ package reconcile
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
+	"time"
 
+	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/issuer"
 )
 
-// register is the provider step, in every account. It reads in any case, but changes nothing
+// register is the provider step, in every account. It reads in any case, but adds no trust
 // unless the documents were read back.
 func (p *pass) register(ctx context.Context) {
-	if p.ledger.IsLeaving() {
-		p.fail(StepProvider, errWithdrawn)
+	if p.Host == nil {
+		p.joinOthersLedger(ctx)
+	}
+	if err := checkNotLeaving(p.ledger); err != nil {
+		p.fail(StepProvider, err)
 		return
 	}
 	defer p.registerElsewhere(ctx)()
-	if !p.NoIAM && p.identify(ctx) && p.recordIdentity(ctx) == nil && p.keepProvider(ctx, p.providerAt(p.IAM, p.result.ProviderARN), p.Consent.AdoptProvider) {
+	if p.NoIAM || !p.identify(ctx) || p.recordIdentity(ctx) != nil {
+		return
+	}
+	if p.keepProvider(ctx, knownProvider{Provider: p.providerAt(p.IAM, p.result.ProviderARN)}, p.Consent.AdoptProvider) {
 		p.Consent.AdoptProvider = false
-		p.memory.hadProvider.Store(true)
 	}
-}
-
-func (p *pass) providerAt(client iam.ProviderAPI, arn string) iam.Provider {
-	provider := iam.Provider{Client: client, ARN: arn, IssuerURL: p.issuer().URL(), ClusterName: p.Sources.ClusterName}
-	if bucket, inBucket := p.Host.(*Bucket); inBucket {
-		provider.Documents = path.Join(bucket.Name, bucket.Prefix)
-	}
-	return provider
 }
 
 // keepProvider reports whether it is now as it should be.
-func (p *pass) keepProvider(ctx context.Context, provider iam.Provider, adopt bool) bool {
+func (p *pass) keepProvider(ctx context.Context, provider knownProvider, adopt bool) bool {
 	want, err := p.wantedProvider(provider.ARN, adopt)
 	if err != nil {
 		p.record(providerFailure(provider, err))
 		return false
 	}
 	inUse := p.thumbprintsInUse(want)
-	_, want.Retire = p.ledger.ObserveThumbprints(provider.ARN, inUse, p.Retention, p.storeTime)
+	_, want.Retire = p.ledger.ObserveThumbprints(provider.ARN, inUse, p.retention, p.storeTime)
 
 	var state iam.State
 	err = p.untilSettled(ctx, func() (err error) {
 		if state, err = provider.Read(ctx); err != nil {
 			return p.carryOut(ctx, providerFailure(provider, err))
 		}
-		return p.carryOut(ctx, p.providerStep(provider, state, want))
+		if provider.roleARN == "" && p.hearProvider(state) != nil {
+			p.isContradicted = true
+			return p.carryOut(ctx, Step{Name: StepProvider, err: errContradicted, mayPass: true})
+		}
+		return p.changeProvider(ctx, provider, state, want)
 	})
+	if state.Exists && !p.isContradicted {
+		record := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
+			return l.WithProvider(provider.ARN, provider.roleARN)
+		}
+		_ = p.recordChange(ctx, []string{"+ provider " + provider.ARN}, record) // It records its own failure.
+	}
 	if err == nil {
-		p.warnOfQuota(ctx, provider, !state.Exists)
+		p.warnOfQuota(ctx, provider.Provider, !state.Exists)
 	}
 	if err != nil || !p.result.Done(StepProvider) {
 		return false
@@ -63,63 +74,122 @@ func (p *pass) keepProvider(ctx context.Context, provider iam.Provider, adopt bo
 }
 
 // keptAudiences are those of an adopted provider that has none of the default's: its roles and pods go by those.
-func (p *pass) keptAudiences(provider iam.Provider, state iam.State, want iam.Want) []string {
+func (p *pass) keptAudiences(provider knownProvider, state iam.State, want iam.Want) []string {
 	isAdopted := state.Tag(owner.Managed) == owner.Adopted || state.Exists && !state.Ours && want.Adopt
-	if !p.KeepsAudiences || !isAdopted || len(state.ClientIDs) == 0 || slices.Contains(state.ClientIDs, want.Audiences[0]) {
+	if !p.KeepsAudiences || len(p.ledger.Settings.Audiences) > 0 || !isAdopted || len(state.ClientIDs) == 0 || slices.Contains(state.ClientIDs, want.Audiences[0]) {
 		return want.Audiences
 	}
 	kept := slices.Sorted(slices.Values(state.ClientIDs))
 	p.audiences, p.result.Audiences = kept, kept
-	p.warn(AudiencesKept, fmt.Sprintf("%s keeps its audiences, and does not get %s; add%s to the settings, so that roles and the webhook use the same", provider.ARN, want.Audiences[0], config.AudienceFlags(kept)))
+	p.warn(AudiencesKept, fmt.Sprintf("%s keeps its audiences, and does not get %s; add%s to the settings, so that roles and the webhook use the same", provider.ARN, want.Audiences[0], config.AudienceSettings(kept)))
 	return kept
 }
 
-func providerFailure(provider iam.Provider, err error) Step {
+func providerFailure(provider knownProvider, err error) Step {
 	return Step{Name: StepProvider, err: fmt.Errorf("%s: %w", provider.ARN, err)}
 }
 
-func (p *pass) providerStep(provider iam.Provider, state iam.State, want iam.Want) Step {
-	step := Step{Name: StepProvider, Detail: provider.ARN}
+func (p *pass) changeProvider(ctx context.Context, provider knownProvider, state iam.State, want iam.Want) error {
 	if stored := state.Thumbprints; p.result.Thumbprint == "" && len(stored) > 0 {
 		p.result.Thumbprint = stored[0]
 	}
 	if where := state.Tag(owner.Documents); where != "" && p.Host == nil {
-		p.warn(DocumentsNotKept, fmt.Sprintf("irsad has adopted this issuer's documents in s3://%s, but these settings only check them, and publish no new key; add that --bucket and --prefix", where))
+		p.warn(DocumentsNotKept, fmt.Sprintf("irsad has adopted this issuer's documents in s3://%s, but these settings only check them, "+
+			"and publish no new key; add that --bucket and --prefix", where))
 	}
 	want.Audiences = p.keptAudiences(provider, state, want)
-	diff, err := iam.Compare(state, want)
-	readBack := !p.result.Has(Failed, StepReadBack) && !p.result.Has(Skipped, StepReadBack)
+	want, err := p.withTags(ctx, want, state, provider.roleARN == "")
+	var diff iam.Diff
+	if err == nil {
+		diff, err = iam.Compare(state, want)
+	}
 	switch {
-	case errors.Is(err, iam.ErrMarked):
-		return providerFailure(provider, servedElsewhere(err.Error()))
 	case err != nil:
-		return providerFailure(provider, err)
-	case diff.IsEmpty():
+		return p.carryOut(ctx, providerFailure(provider, err))
+	case !diff.ChangesTrust() || !p.result.Has(Failed, StepReadBack) && !p.result.Has(Skipped, StepReadBack):
+		return p.carryOut(ctx, p.providerStep(provider, state, diff))
+	}
+
+	// Tags need no read-back, and neither does ending the trust in a replaced CA.
+	if safe, err := iam.Compare(state, p.withoutNewTrust(want, state)); err == nil && state.Exists && !safe.IsEmpty() {
+		if err := p.carryOut(ctx, p.providerStep(provider, state, safe)); err != nil || safe.HasTrustOf(diff) {
+			return err
+		}
+	}
+	if p.result.Has(Failed, StepReadBack) {
+		return p.carryOut(ctx, Step{Name: StepProvider, Status: Skipped, Detail: "not registered until the documents can be read back"})
+	}
+	return p.carryOut(ctx, Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; "+
+		"run `%s` on a machine outside this network", p.fromOutside())})
+}
+
+// withoutNewTrust keeps the new CA's thumbprint where it takes an old one's place, as IAM takes no empty list.
+func (p *pass) withoutNewTrust(want iam.Want, state iam.State) iam.Want {
+	safe := iam.Want{Tags: want.Tags, Adopt: want.Adopt, Own: want.Own, Distrust: want.Distrust}
+	if len(state.Lacks(want.Distrust)) < len(want.Distrust) {
+		safe.Thumbprints = []string{p.servingCA().thumbprint}
+	}
+	return safe
+}
+
+func (p *pass) providerStep(provider knownProvider, state iam.State, diff iam.Diff) Step {
+	step := Step{Name: StepProvider, Detail: provider.ARN, isBookkeeping: !diff.ChangesTrust() && !diff.Adopt}
+	if diff.IsEmpty() {
 		return step
-	case readBack || !diff.ChangesTrust():
-	case want.Adopt && !diff.Create && !diff.TagsOnly().IsEmpty():
-		// So that a daemon can start, and add the rest once it has read itself back.
-		diff = diff.TagsOnly()
-	case p.result.Has(Failed, StepReadBack):
-		return Step{Name: StepProvider, Status: Skipped, Detail: "not registered until the documents can be read back"}
-	default:
-		return Step{Name: StepProvider, err: fmt.Errorf("irsad cannot reach its own public URL, and registers only what it has read back; run `%s` on a machine outside this network", p.fromOutside())}
 	}
 	apply := func(ctx context.Context) error {
-		if err := provider.Apply(ctx, diff); err != nil {
+		err := provider.Apply(ctx, diff)
+		switch {
+		case step.isBookkeeping && account.ErrorCode(err) == "AccessDenied":
+			p.warnOfUntagged(err)
+			return nil
+		case err != nil:
 			return fmt.Errorf("%s: %w", provider.ARN, err)
 		}
 		return p.recordThumbprints(ctx, provider.ARN, diff)
 	}
 	if diff.Create {
-		apply = p.unlessLeaving(apply)
+		apply = func(ctx context.Context) error { return p.createProvider(ctx, provider, diff) }
 	}
 	step.Changes = []Change{{Action: actionFor(state.Exists), Resource: "provider", Name: provider.ARN, Details: p.describeProviderChange(diff), do: apply}}
 	return step
 }
 
+// createProvider announces the attempt in the ledger first. A teardown then either sees that, or has marked the ledger before.
+func (p *pass) createProvider(ctx context.Context, provider knownProvider, diff iam.Diff) error {
+	id := rand.Text()
+	inTime, cancel := context.WithTimeout(ctx, ledger.CreationTime)
+	defer cancel()
+	err := p.edit(inTime, func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) {
+		return l.BeginCreation(provider.ARN, provider.roleARN, id, now), checkNotLeaving(l)
+	})
+	if err != nil {
+		return err
+	}
+	if err = provider.Apply(inTime, diff); err != nil {
+		err = fmt.Errorf("%s: %w", provider.ARN, err)
+	}
+	if err != nil && !errors.Is(err, iam.ErrExists) && account.ErrorCode(err) == "" {
+		return err // The request may yet take effect, so the announcement is left to run out.
+	}
+	recordErr := p.recordOutcome(ctx, func(l ledger.Ledger) ledger.Ledger {
+		l = l.EndCreation(provider.ARN, provider.roleARN, id)
+		if err != nil {
+			return l
+		}
+		return p.withThumbprints(l.WithProvider(provider.ARN, provider.roleARN), provider.ARN, diff)
+	})
+	if err != nil {
+		return err
+	}
+	return recordErr
+}
+
 func (p *pass) wantedProvider(arn string, adopt bool) (iam.Want, error) {
-	want := iam.Want{Audiences: p.Audiences, Own: p.ledger.ThumbprintsOn(arn), Marks: p.marks(), Adopt: adopt}
+	want := iam.Want{Audiences: p.audiences, Own: p.ledger.ThumbprintsOn(arn), Adopt: adopt}
+	if !p.KeepsAudiences { // This process's pods need its own, whatever another has set.
+		want.Audiences = lists.Union(p.Audiences, p.audiences)
+	}
 	if p.Thumbprints.None {
 		return want, nil
 	}
@@ -144,17 +214,6 @@ func (p *pass) wantedProvider(arn string, adopt bool) (iam.Want, error) {
 	return want, nil
 }
 
-// marks are for servers only. Writers to a bucket meet in the bucket.
-func (p *pass) marks() (marks []iam.Tag) {
-	if p.servesItself() {
-		marks = append(marks, iam.Tag{Key: owner.LedgerID, Value: p.ledger.ID})
-	}
-	if ca := p.ownCA(); ca != nil {
-		marks = append(marks, iam.Tag{Key: owner.CAThumbprint, Value: issuer.Thumbprint(ca)})
-	}
-	return marks
-}
-
 func (p *pass) checkGivenThumbprints() {
 	for _, chain := range p.chains {
 		if chain.NeedsThumbprint() && !slices.Contains(p.Thumbprints.List, chain.Thumbprint) {
@@ -171,8 +230,8 @@ func (p *pass) describeProviderChange(diff iam.Diff) []string {
 	if diff.Adopt {
 		details = append(details, "+ tags that mark it as adopted")
 	}
-	for _, mark := range diff.SetMarks {
-		details = append(details, "+ tag "+mark.Key)
+	for _, tag := range diff.SetTags {
+		details = append(details, "+ tag "+tag.Key)
 	}
 	for _, audience := range diff.AddClientIDs {
 		details = append(details, "+ audience "+audience)

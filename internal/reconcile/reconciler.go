@@ -23,10 +23,17 @@ type Options struct {
 	Issuer  issuer.Issuer
 	Sources *Sources
 
-	// Host and Ledger are nil when someone else hosts the documents.
-	Host      Host
-	Ledger    store.Blob
-	Retention ledger.Retention
+	// Host is nil when someone else hosts the documents. Only then may Ledger be nil, and NoLedger says why.
+	Host     Host
+	Ledger   store.Blob
+	NoLedger error
+	Spare    Spare
+	// LedgerInSecret returns the ledger that another process keeps for an issuer that is hosted elsewhere.
+	LedgerInSecret func(cluster.ObjectName) store.Blob
+
+	// Retention is this process's. The issuer's may be longer.
+	Retention         ledger.Retention
+	IsRetentionChosen bool
 
 	AWS Session
 	// IAM is the client for the caller's own account.
@@ -58,7 +65,7 @@ type Options struct {
 type Consent struct {
 	AdoptDocuments, AdoptProvider, AdoptAccounts, AdoptConfigMap bool
 	UnlistedKeys                                                 config.UnlistedKeys
-	TakeOver                                                     bool
+	TakeOver, ShortenRetention                                   bool
 	// Revive lifts the mark of a destroyed issuer.
 	Revive bool
 }

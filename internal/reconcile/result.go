@@ -134,6 +134,8 @@ type Step struct {
 	isAside bool
 	// mayPass marks a failure that does no harm yet, whatever its cause.
 	mayPass bool
+	// isBookkeeping marks one whose changes neither AWS nor users depend on.
+	isBookkeeping bool
 	// relocates marks one whose changes the later steps could not foresee.
 	relocates bool
 }
@@ -195,6 +197,12 @@ const (
 	AudiencesKept         WarningID = "audiences-kept"
 	ProviderQuota         WarningID = "provider-quota"
 	DocumentsNotKept      WarningID = "documents-not-kept"
+	UnusedKeyFile         WarningID = "unused-key-file"
+	RetentionKept         WarningID = "retention-kept"
+	RepeatedRepair        WarningID = "repeated-repair"
+	HostedElsewhere       WarningID = "hosted-elsewhere"
+	ProviderUntagged      WarningID = "provider-untagged"
+	NoLedger              WarningID = "no-ledger"
 )
 
 // The kinds that only a rotation, a revocation or a teardown has.
@@ -204,7 +212,6 @@ const (
 	SigningUnchecked    WarningID = "signing-unchecked"
 	DependentsUnchecked WarningID = "dependents-unchecked"
 	SigningKey          WarningID = "signing-key"
-	NoLedger            WarningID = "no-ledger"
 	NoKeyLeft           WarningID = "no-key-left"
 	Unconfirmed         WarningID = "unconfirmed"
 	RolesUnknown        WarningID = "roles-unknown"

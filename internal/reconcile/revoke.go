@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,9 @@ type Revocation struct {
 	// SignedBy are the API servers that are known to sign with it.
 	SignedBy    []string `json:"signed_by"`
 	ProviderARN string   `json:"provider_arn"`
-	// Roles trust the issuer in the caller's account and the further ones. It is null if IAM would not say.
+	// ProviderARNs are all that may trust the issuer, in every account of the settings or the ledger.
+	ProviderARNs []string `json:"provider_arns"`
+	// Roles trust one of those. It is null if no account would say, and lacks an account's if the warning roles-unknown names that.
 	Roles    []iam.Role `json:"roles"`
 	Warnings []Warning  `json:"warnings"`
 
@@ -41,25 +44,25 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 		return Revocation{}, err
 	}
 	v := r.Sources.look(ctx, nil)
-	published, _ := stored.Published() // checked when it was read
-	if r.Consent.AdoptDocuments {      // the ledger may not know what is public
+	published, _ := stored.known.Published() // checked when it was read
+	if r.Consent.AdoptDocuments {            // the ledger may not know what is public
 		if public, err := r.web.fetch(ctx, r.issuer(), r.newPass(carryOutChange, func(Step) {}).trust()); err == nil {
 			published = public.Keys
 		}
 	}
 	candidates := slices.Concat(published.Keys(), v.FromCluster.Keys(), v.FromFiles.Keys())
-	plan := Revocation{ID: id, IssuerURL: r.issuer().URL(), Sources: []string{}, SignedBy: []string{}, Warnings: []Warning{}}
+	plan := Revocation{ID: id, IssuerURL: r.issuer().URL(), Sources: []string{}, SignedBy: []string{}, ProviderARNs: []string{}, Warnings: []Warning{}}
 
 	i := slices.IndexFunc(candidates, func(key keys.Key) bool { return key.ID() == id })
 	if i < 0 {
-		if !slices.ContainsFunc(stored.Revoked, func(r ledger.Revoked) bool { return r.ID == id }) {
+		if !slices.ContainsFunc(stored.known.Revoked, func(r ledger.Revoked) bool { return r.ID == id }) {
 			return plan, fmt.Errorf("neither the ledger nor a source has a key with the ID %.200q; the published ones are: %s. To bar a key that is not there, pass it as --key", id, published)
 		}
 		return plan, nil
 	}
 	plan.key, plan.Sources = candidates[i], v.sourcesOf(candidates[i])
 	r.warnOfSigning(ctx, v, &plan)
-	if left, _ := stored.Revoke(plan.key).Published(); left.Len() == 0 && published.Len() > 0 {
+	if left, _ := stored.known.Revoke(plan.key).Published(); left.Len() == 0 && published.Len() > 0 {
 		plan.warn(NoKeyLeft, "it is the last published key, so no token gets a role until the cluster has a new one; where irsad has only key files, it takes that one after `irsad apply --take-over`")
 	}
 	return plan, nil
@@ -97,7 +100,7 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 		alone.Sources = &Sources{}
 	}
 	p := alone.newPass(carryOutChange, func(Step) {})
-	p.isRevoking = true
+	p.isRevoking, p.revoking = true, plan.key
 	err := p.amend(ctx, func(_ context.Context, _ *pass, d decision) (ledger.Ledger, error) {
 		if plan.key == (keys.Key{}) {
 			return d.next, nil
@@ -108,6 +111,7 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 		return plan, fmt.Errorf("the key may still be published, so run this again: %w", err)
 	}
 	plan.RevokedAt = time.Now().UTC().Truncate(time.Second)
+	plan.Warnings = append(plan.Warnings, p.result.warningsOf(ProviderUntagged, NoSpare)...)
 	p.findRoles(ctx, &plan)
 
 	switch {
@@ -124,27 +128,38 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 }
 
 func (p *pass) findRoles(ctx context.Context, plan *Revocation) {
-	list := func(provider iam.Provider, err error) {
-		var roles []iam.Role
-		if err == nil {
-			roles, err = provider.Roles(ctx)
+	for _, provider := range p.providersOf(ctx, p.ledger) {
+		if provider.isFormer {
+			if exists, err := provider.exists(ctx); err == nil && !exists {
+				continue
+			}
 		}
+		if provider.ARN != "" {
+			plan.ProviderARNs = append(plan.ProviderARNs, provider.ARN)
+		}
+		if !provider.isFormer && provider.roleARN == "" && provider.err == nil {
+			plan.ProviderARN = provider.ARN
+		}
+		roles, err := p.rolesTrusting(ctx, provider)
 		if err != nil {
-			plan.warn(RolesUnknown, "the roles that trust the issuer could not be listed: "+account.Plain(err))
-			return
+			plan.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", cmp.Or(provider.ARN, "the issuer"), account.Plain(err)))
+			continue
 		}
-		plan.Roles = append(roles, plan.Roles...)
+		plan.Roles = append(append([]iam.Role{}, plan.Roles...), roles...)
 	}
-	if !p.NoIAM || p.AWS.NamesAccount() {
-		known, err := p.AWS.Account(ctx)
-		if err == nil {
-			plan.ProviderARN = known.ProviderARN(p.issuer().Name())
-		}
-		if !p.NoIAM {
-			list(p.providerAt(p.IAM, plan.ProviderARN), err)
-		}
+}
+
+func (p *pass) rolesTrusting(ctx context.Context, provider knownProvider) ([]iam.Role, error) {
+	switch {
+	case provider.err != nil:
+		return nil, provider.err
+	case p.NoIAM && provider.roleARN == "":
+		return nil, errors.New("--no-iam leaves that account to someone else")
 	}
-	for _, a := range p.Accounts {
-		list(p.providerIn(ctx, a))
-	}
+	return provider.Roles(ctx)
+}
+
+// AreRolesKnown reports whether Roles has those of every provider.
+func (r Revocation) AreRolesKnown() bool {
+	return r.Roles != nil && !slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.ID == RolesUnknown })
 }

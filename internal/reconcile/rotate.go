@@ -45,11 +45,11 @@ func (r *Reconciler) Rotate(ctx context.Context, offered keys.Set, cacheWait tim
 	if err != nil {
 		return guide, err
 	}
-	next, err := chooseNext(offered, stored.Ledger)
+	next, err := chooseNext(offered, stored.known)
 	if err != nil {
 		return guide, err
 	}
-	resumes := stored.Rotation != nil
+	resumes := stored.known.Rotation != nil
 	advance := func(ctx context.Context, p *pass, d decision) (l ledger.Ledger, err error) {
 		if !d.proof.Holds() {
 			return l, errors.New("a source must show that this is the issuer's cluster before a key is added or dropped")
@@ -73,7 +73,7 @@ func (r *Reconciler) Rotate(ctx context.Context, offered keys.Set, cacheWait tim
 			break
 		}
 	}
-	guide.Warnings = append(guide.Warnings, p.result.warningsOf(ForeignKey, UnsafeStore, ServerSilent)...)
+	guide.Warnings = append(guide.Warnings, p.result.warningsOf(ForeignKey, UnsafeStore, ServerSilent, RetentionKept)...)
 	if guide.Step == rotation.Confirm || guide.Step == rotation.Done && p.result.Has(Failed, StepReadBack) {
 		return guide, cmp.Or(p.fetchErr, p.result.Err(), errors.New("the key is not public yet; run this again"))
 	}
@@ -105,7 +105,7 @@ func (p *pass) advanceRotation(ctx context.Context, l ledger.Ledger, cacheWait t
 		return l.FinishRotation(), guide, nil
 	}
 
-	waits := rotation.Waits{Caches: cacheWait, Tokens: time.Duration(p.Retention)}
+	waits := rotation.Waits{Caches: cacheWait, Tokens: time.Duration(p.retention)}
 	switch switched := l.Rotation.SigningSince.Time(); {
 	case l.RetiresOnlyRevoked():
 		waits, evidence.SigningNext = rotation.Waits{}, nil
@@ -147,7 +147,7 @@ func (r *Reconciler) AbortRotation(ctx context.Context) (guide Rotation, err err
 		return Rotation{}, err
 	}
 	if slices.ContainsFunc(p.ledger.Keys, func(e ledger.Entry) bool { return e.Key.ID() == guide.NextID }) {
-		guide.warn(RetainedKey, fmt.Sprintf("the cluster has shown the key %s, so it stays published until no source has shown it for %s; `irsad keys revoke` takes it out at once", guide.NextID, time.Duration(p.Retention)))
+		guide.warn(RetainedKey, fmt.Sprintf("the cluster has shown the key %s, so it stays published until no source has shown it for %s; `irsad keys revoke` takes it out at once", guide.NextID, time.Duration(p.retention)))
 	}
 	return guide, nil
 }

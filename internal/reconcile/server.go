@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
 	"github.com/irsad/irsad/publisher/https"
 )
 
@@ -28,16 +30,23 @@ type Server struct {
 	CA store.Blob
 	// CACopy, if not nil, gets the CA's certificate alone, for curl and --issuer-ca.
 	CACopy store.Blob
-	Spare  Spare
 	// ACME is nil unless the certificate comes from there.
 	ACME *acme.Manager
 	// PlainHTTP means that a proxy has the certificate.
 	PlainHTTP bool
 
-	ca atomic.Pointer[pki.CA]
-	// mu orders the passes and FollowLedger in changing served.
-	mu     sync.Mutex
-	served atomic.Pointer[ledger.Ledger]
+	ca atomic.Pointer[ownCA]
+}
+
+func (*Server) place() ledger.Place { return ledger.OnServer }
+
+// succeed carries the served keys and the CA over a reload.
+func (s *Server) succeed(former *Server) {
+	s.Handler = former.Handler
+	if ca := former.ca.Load(); ca != nil && s.CA != nil {
+		s.ca.Store(ca)
+		_ = s.RenewCertificate(time.Now()) // The daemon tries again, and logs a failure.
+	}
 }
 
 // isRunning reports whether this process serves, or one beside it seems to.
@@ -54,7 +63,7 @@ func (s *Server) isRunning(ctx context.Context) bool {
 
 // IsReady reports whether a request would get the keys, or will once a CA has validated this server.
 func (s *Server) IsReady() bool {
-	return s.served.Load() != nil && s.CanAnswer()
+	return s.Handler != nil && s.Handler.IsPublished() && s.CanAnswer()
 }
 
 // CanAnswer is IsReady but for the keys.
@@ -62,106 +71,106 @@ func (s *Server) CanAnswer() bool {
 	return s.PlainHTTP || s.Certificate.Current() != nil || s.ACME != nil && s.ACME.IsReady()
 }
 
-// serve never goes back to an earlier set, as a slow pass would after a revocation.
-func (s *Server) serve(l ledger.Ledger) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if served := s.served.Load(); served != nil && served.ID == l.ID && served.Serial > l.Serial {
+// servingMemory orders the passes and FollowLedger in changing what is served.
+type servingMemory struct {
+	mu     sync.Mutex
+	served keys.Set
+}
+
+// serve makes a daemon's answer whatever its memory has accepted.
+func (r *Reconciler) serve() {
+	server, serves := r.Host.(*Server)
+	if !serves || server.Handler == nil {
 		return
 	}
-	if set, err := l.Published(); err == nil && s.Handler != nil {
-		s.Handler.Publish(set)
-		s.served.Store(&l)
+	serving := &r.memory.serving
+	serving.mu.Lock()
+	defer serving.mu.Unlock()
+	var servable *keys.Set
+	r.memory.update(func(m *memory) {
+		if !m.isDisowned {
+			servable = m.servable
+		}
+	})
+	switch {
+	case servable == nil:
+		server.Handler.Withdraw()
+	case !server.Handler.IsPublished() || !servable.Equal(serving.served):
+		server.Handler.Publish(*servable)
+		serving.served = *servable
 	}
 }
 
 // FollowLedger serves the stored keys at once, whatever a pass may be waiting for.
-// The epoch that it returns changes when they do, or when the ledger is lost.
-func (r *Reconciler) FollowLedger(ctx context.Context) (epoch string, err error) {
+// The text that it returns changes when the keys or the CA do, or when the ledger is lost.
+func (r *Reconciler) FollowLedger(ctx context.Context) (version string, err error) {
 	stored, err := r.readLedger(ctx)
-	if server, ok := r.Host.(*Server); ok && err == nil && stored.usable() && r.isBoundTo(stored.Ledger) {
-		if served := server.served.Load(); served != nil && served.Epoch != stored.known.Epoch {
-			server.serve(stored.known)
-		}
+	var hasAsked bool
+	r.memory.update(func(m *memory) { hasAsked = m.hasAskedProvider })
+	switch {
+	case isLaterFormat(err):
+		r.followLaterFormat(stored)
+	case err == nil && stored.usable() && hasAsked: // Until then the first pass decides, as it asks the witnesses.
+		r.accept(r.judge(stored, hostedKeys{}))
+		_ = r.writeSpare(ctx) // The next pass warns of a failure.
 	}
-	return stored.Epoch, err
+	return stored.Epoch + stored.CA.Thumbprint, err
 }
 
 // ServeLedger is for a Server whose passes are another Reconciler's. It reports whether there are keys to serve.
 func (r *Reconciler) ServeLedger(ctx context.Context) bool {
-	server, ok := r.Host.(*Server)
-	if stored, err := r.readLedger(ctx); ok && err == nil && stored.usable() && r.isBoundTo(stored.Ledger) {
-		server.serve(stored.known)
+	server, serves := r.Host.(*Server)
+	if stored, err := r.readLedger(ctx); isLaterFormat(err) || err == nil && stored.usable() {
+		r.recoverLedger(ctx, stored, hostedKeys{}, err)
 	}
-	return ok && server.served.Load() != nil
-}
-
-func (s *Server) servedKeys() hostedKeys {
-	hosted := hostedKeys{where: s.Issuer.JWKSURL()}
-	if served := s.served.Load(); served != nil {
-		hosted.exists = true
-		hosted.keys, _ = served.Published() // checked when it was served
-	}
-	return hosted
+	return serves && server.Handler.IsPublished()
 }
 
 type serverSite struct {
 	*Server
-	hosted           hostedKeys
 	storedCA, caCopy store.Snapshot
-	caErr            error
+	// caErr is why the stored CA cannot be read.
+	caErr error
+	// isShared is whether the CA is a whole fleet's, and so says nothing about one member.
+	isShared bool
 }
 
+// read takes the CA before the ledger, which is written first. A CA with no ledger then shows a loss.
 func (s *Server) read(ctx context.Context, p *pass) (site, bool) {
-	site := &serverSite{Server: s, hosted: s.servedKeys()}
-	if s.CA != nil {
-		site.caErr = site.readCA(ctx, p)
-	}
-	// A CA in memory goes on signing, so the keys need not wait for its store.
-	if site.caErr != nil && s.ca.Load() == nil {
-		p.fail(StepCA, site.caErr)
-		return nil, false
-	}
+	site := &serverSite{Server: s, isShared: p.Member != nil}
+	site.readCA(ctx)
 	return site, true
 }
 
-func (s *serverSite) jwks() hostedKeys { return s.hosted }
-
-// follow serves a ledger before the sources are asked, as they may be slow or down.
-func (s *serverSite) follow(ctx context.Context, p *pass, stored storedLedger, readErr error) error {
-	if stored.usable() && p.isBoundTo(stored.Ledger) {
-		s.serve(stored.known)
-		if stored.known.Equal(stored.Ledger) {
-			p.keepSpare(ctx, s.spares().Ledger, stored.snapshot.Data)
-		}
-	}
-	if !stored.usable() && !s.hosted.exists {
-		s.serveSpareLedger(ctx, p)
-	}
-	if readErr != nil || stored.usable() || s.hosted.exists {
-		return readErr
-	}
-	return s.lookForOthers(ctx, p, stored)
+func (s *serverSite) jwks() hostedKeys {
+	return hostedKeys{where: s.Issuer.JWKSURL(), hasTrace: s.storedCA.Exists && !s.isShared}
 }
 
-func (s *serverSite) confirmUnclaimed(context.Context) error { return nil }
+func (*serverSite) locate(context.Context, *pass, storedLedger) error { return nil }
+func (*serverSite) confirmUnclaimed(context.Context) error            { return nil }
+
+func (s *serverSite) warnOfServingSpare(p *pass, found recovered, readErr error) {
+	if s.Handler != nil && s.Handler.IsPublished() && readErr != nil && !isLaterFormat(readErr) && !found.witnesses.IsRunning {
+		p.warn(ServingSpare, fmt.Sprintf("serving this node's copy of the ledger until %s can be read", p.Ledger))
+	}
+}
 
 func (s *serverSite) steps(ctx context.Context, p *pass, d *decision) (before, after []Step) {
-	if s.CA != nil && p.amendment == nil {
-		before = []Step{s.caStep(p)}
-	}
 	documents := Step{Name: StepDocuments, Detail: countKeys(d.published) + " at " + s.Issuer.JWKSURL()}
 	if d.isFirst || d.stored.Epoch != d.next.Epoch {
-		was, _ := d.stored.Published() // checked when it was read
+		was, _ := d.stored.Published() // It was checked when it was read.
 		documents.Changes = []Change{{
 			Action: actionFor(d.stored.usable()), Resource: "document", Name: s.Issuer.JWKSURL(), Details: describeSetChange(was, d.published),
-			do: func(context.Context) error { s.serve(d.next); return nil },
+			do: func(context.Context) error { p.serve(); return nil },
 		}}
 	}
 	after = []Step{documents}
+	if s.CA != nil && p.amendment == nil && (d.proof.Holds() || s.storedCA.Exists) {
+		after = append(after, s.caStep(ctx, p, d))
+	}
 	// A failed step would hold up a first ledger, without which nothing is ordered again.
 	if s.ACME != nil && p.amendment == nil && !d.isFirst {
 		after = append(after, s.certificateStep(ctx))
 	}
-	return before, after
+	return nil, after
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -43,6 +44,8 @@ func AccountOf(other *account.Other) Account {
 // apiServers are a cluster as a source of keys and tokens.
 type apiServers interface {
 	Place() cluster.Place
+	// OwnToken is the ServiceAccount token with which irsad signs in, if it does.
+	OwnToken() (token.Token, bool)
 	// Survey holds its errors in its answers.
 	Survey(context.Context) cluster.Survey
 	// mint has each server of the survey sign a token. It fails with cluster.ErrNoToken if irsad may not have one.

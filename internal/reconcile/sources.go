@@ -25,6 +25,10 @@ type Sources struct {
 	ClusterName string
 	// Cluster is nil if there is none.
 	Cluster *cluster.Client
+	// NodeFile is the key file that --distro chose, or "". IsNodesCluster is whether it also chose the kubeconfig.
+	NodeFile       string
+	IsNodesCluster bool
+
 	servers apiServers
 	files   []keyFile
 }
@@ -66,11 +70,23 @@ func (s *Sources) Keys(ctx context.Context) (keys.Set, error) {
 	if err := cmp.Or(s.Check(), v.err()); err != nil {
 		return keys.Set{}, err
 	}
-	return v.seen, nil
+	return v.WithoutFileKeys(v.UnusedKeys()).Keys()
+}
+
+func (s *Sources) hasClusterOf(other *Sources) bool {
+	if s.servers == nil || other.servers == nil {
+		return false
+	}
+	place, former := s.servers.Place(), other.servers.Place()
+	return place.Server == former.Server && place.Context == former.Context
+}
+
+func (s *Sources) hasFilesOf(other *Sources) bool {
+	return slices.EqualFunc(s.files, other.files, func(a, b keyFile) bool { return a.path == b.path })
 }
 
 func (s *Sources) lookAtFiles() view {
-	v := view{Sighting: ledger.Sighting{ClusterName: s.ClusterName}}
+	v := view{Sighting: ledger.Sighting{ClusterName: s.ClusterName, IsNodesCluster: s.IsNodesCluster}}
 	for _, file := range s.files {
 		set, err := file.read()
 		if err != nil {
@@ -83,6 +99,9 @@ func (s *Sources) lookAtFiles() view {
 			return view{Sighting: ledger.Sighting{ClusterName: s.ClusterName}, fileErr: fmt.Errorf("key file %s, with those before it: %w", file.path, err)}
 		}
 		v.FromFiles, v.answers = union, append(v.answers, answer{file.path, set})
+		if file.path == s.NodeFile {
+			v.FromNode = set
+		}
 	}
 	return v
 }
@@ -118,17 +137,23 @@ func (s *Sources) askCluster(ctx context.Context, isUrgent func(keys.Set) bool) 
 	return s.servers.Survey(ctx)
 }
 
-// lookAtSources is the keys step.
-func (p *pass) lookAtSources(ctx context.Context) {
+// watchSources takes a look, and keeps the process's proof in step with it.
+func (p *pass) watchSources(ctx context.Context) {
 	var isUrgent func(keys.Set) bool
 	if p.proof.Holds() {
 		isUrgent = p.IsNews
 	}
 	p.view = p.Sources.look(ctx, isUrgent)
+	p.proof = p.proof.Follow(p.view.Sighting)
 	// A node that has lost both key file and API server was reset, and may join another cluster next.
 	if errors.Is(p.view.fileErr, fs.ErrNotExist) && p.view.clusterErr != nil {
 		p.proof = ledger.Proof{}
 	}
+}
+
+// lookAtSources is the keys step.
+func (p *pass) lookAtSources(ctx context.Context) {
+	p.watchSources(ctx)
 	if client := p.Sources.Cluster; client != nil {
 		p.result.Cluster = p.view.describeCluster(client.Place())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -31,7 +32,7 @@ func (p *pass) conclude() {
 	r := &p.result
 	// A ledger with only a mark to set changes nothing that anyone sees.
 	r.Ready = !slices.ContainsFunc(r.Steps, func(s Step) bool {
-		return s.Status == Failed || s.Status == Pending && s.Name != StepLedger
+		return s.Status == Failed || s.Status == Pending && s.Name != StepLedger && !s.isBookkeeping
 	})
 	r.State = StateReady
 	if !r.Ready {
@@ -55,7 +56,7 @@ func (r Result) ForAPerson() (names []string) {
 		}
 	}
 	for _, warning := range r.Warnings {
-		if warning.ID.IsAlarm() && !slices.Contains(names, string(warning.ID)) {
+		if (warning.ID.IsAlarm() || warning.ID == RepeatedRepair) && !slices.Contains(names, string(warning.ID)) {
 			names = append(names, string(warning.ID))
 		}
 	}
@@ -69,7 +70,7 @@ func (p *pass) mayMendItself(step Step) bool {
 		lasting := func(err error) bool { return !isTransient(err) }
 		failures := p.view.survey.Failures()
 		return p.view.clash == nil && (p.view.fileErr == nil || errors.Is(p.view.fileErr, fs.ErrNotExist)) &&
-			(p.view.clusterErr == nil || len(failures) > 0 && !slices.ContainsFunc(failures, lasting))
+			(p.view.clusterErr == nil || isTransient(p.view.clusterErr) && !slices.ContainsFunc(failures, lasting))
 	case step.Name == StepCanary && p.result.Warns(SigningKeyUnpublished):
 		return !p.result.Warns(RevokedKey) && slices.ContainsFunc(p.result.Keys, func(k KeyStatus) bool { return k.State == Unpublished }) ||
 			p.result.Has(Pending, StepDocuments) || p.result.Has(Failed, StepReadBack)
@@ -80,10 +81,13 @@ func (p *pass) mayMendItself(step Step) bool {
 // errBehind is a public JWKS that may only be lagging, as behind a cache.
 var errBehind = errors.New("is not the JWKS that irsad wrote")
 
+func isLaterFormat(err error) bool { return errors.Is(err, ledger.ErrLaterFormat) }
+
 func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*issuer.StatusError](err); ok {
 		return refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
 	}
 	return isConflict(err) || account.IsTransient(err) || !account.IsAWS(err) && cluster.IsTransient(err) ||
-		errors.Is(err, issuer.ErrUnreachable) || errors.Is(err, errBehind) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+		errors.Is(err, issuer.ErrUnreachable) || errors.Is(err, errBehind) || errors.Is(err, errLedgerGone) ||
+		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }

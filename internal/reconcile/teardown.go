@@ -42,6 +42,10 @@ type teardown struct {
 	TeardownOptions
 	roles []iam.Role
 	kept  []string
+	// moved, if set, says why only the hosting goes: the providers and the ConfigMap are a live issuer's.
+	moved error
+	// isMarked is whether a ledger that a daemon may be keeping has the mark.
+	isMarked bool
 }
 
 // PlanTeardown changes nothing. Its error is a reason not to begin.
@@ -61,17 +65,31 @@ func (t *teardown) run(ctx context.Context) (Teardown, error) {
 	var remaining []string
 	if !t.isUnassigned() {
 		t.withdraw(ctx)
-		t.removeConfigMap(ctx)
-		remaining = t.removeProviders(ctx)
+		remaining = t.removeTrust(ctx)
 	}
 	t.removeHosting(ctx, remaining)
 	t.strike(ctx)
+	t.keepSpares(ctx)
 
 	result := Teardown{Done: t.result.Err() == nil, Roles: append([]iam.Role{}, t.roles...), Kept: append([]string{}, t.kept...), Steps: t.result.Steps, Warnings: t.result.Warnings}
 	if !t.isUnassigned() {
 		result.IssuerURL = t.issuer().URL()
 	}
 	return result, nil
+}
+
+func (t *teardown) removeTrust(ctx context.Context) (remaining []string) {
+	if t.moved != nil {
+		t.record(Step{Name: StepProvider, Status: Skipped, Detail: "the providers stay, as " + t.moved.Error()})
+		t.keep("the providers and the ConfigMap, as %v", t.moved)
+		return nil
+	}
+	t.removeConfigMap(ctx)
+	if t.Host == nil && !t.isMarked {
+		t.warn(Unmarked, "these settings lead to no ledger that irsad has kept for this issuer, so a running irsad would make the provider again; "+
+			"stop it first, or pass its --state or --state-dir")
+	}
+	return t.removeProviders(ctx)
 }
 
 func (t *teardown) keep(format string, args ...any) {
@@ -90,27 +108,65 @@ func (t *teardown) begin(ctx context.Context) error {
 	if t.DeleteBucket && t.Member != nil {
 		return errors.New("a fleet's bucket is not one member's to delete; leave out --delete-bucket")
 	}
-	if t.Host == nil {
-		return nil
-	}
-	stored, err := t.readLedger(ctx)
-	if err = errors.Join(err, stored.damage); err != nil {
-		if t.isUnassigned() {
-			return err
-		}
-		t.fail(StepLedger, fmt.Errorf("%w. Without the ledger, the documents stay, further accounts are unknown, and a running irsad would make the provider again", err))
-		return nil
-	}
-	if err := t.locate(ctx, stored); err != nil {
+	stored, err := t.readOwnLedger(ctx)
+	if err != nil {
 		return err
 	}
-	if t.ledger = stored.Ledger; t.DeleteBucket {
-		if err := bucket.at(t.issuer()).CheckDeletable(ctx); err != nil && account.ErrorCode(err) != "NoSuchBucket" {
-			return fmt.Errorf("%w; leave out --delete-bucket", err)
-		}
-		return t.checkAccountedFor(ctx, bucket)
+	if t.isUnassigned() {
+		return nil
 	}
-	return nil
+	hosted := t.readHosted(ctx)
+	// The provider step reports an IAM that does not answer.
+	_ = t.askProvider(ctx, stored.known)
+	found := t.judge(stored, hosted)
+	if !t.result.Has(Failed, StepLedger) && (stored.usable() || !hosted.isNameFree) && found.ID != "" {
+		t.ledger, t.storeTime = found.Ledger, stored.snapshot.Now
+	}
+	if err := t.checkOwner(ctx, hosted); err != nil || !t.DeleteBucket {
+		return err
+	}
+	if err := bucket.at(t.issuer()).CheckDeletable(ctx); err != nil && account.ErrorCode(err) != "NoSuchBucket" {
+		return fmt.Errorf("%w; leave out --delete-bucket", err)
+	}
+	if t.hasLedger() && !found.IsServable() {
+		return fmt.Errorf("the ledger %s is not the latest, so it may not name every provider; "+
+			"restore the latest, or see what `irsad plan` says of --adopt, or leave out --delete-bucket", t.Ledger)
+	}
+	return t.checkAccountedFor(ctx, bucket)
+}
+
+// readOwnLedger also finds the issuer, where the settings leave that to the ledger.
+func (t *teardown) readOwnLedger(ctx context.Context) (storedLedger, error) {
+	if t.Ledger == nil {
+		return storedLedger{}, nil
+	}
+	stored, err := t.readLedger(ctx)
+	switch err = errors.Join(err, stored.damage); {
+	case err == nil:
+		t.isMarked = stored.usable()
+		return stored, t.locate(ctx, stored)
+	case t.isUnassigned() || isLaterFormat(err):
+		return stored, err
+	case t.Host != nil:
+		t.fail(StepLedger, fmt.Errorf("%w. Without the ledger, the documents stay, further accounts are unknown, "+
+			"and a running irsad would make the provider again", err))
+	}
+	return storedLedger{}, nil
+}
+
+// readHosted gives no evidence for a host that cannot be read. The step that empties it reports that.
+func (t *teardown) readHosted(ctx context.Context) hostedKeys {
+	if t.Host == nil {
+		return hostedKeys{}
+	}
+	site, ok := t.Host.read(ctx, t.newPass(planChange, func(Step) {}))
+	if !ok {
+		return hostedKeys{}
+	}
+	if server, serves := site.(*serverSite); serves {
+		server.takeUpCA(ctx, t.pass, ledger.Ledger{})
+	}
+	return site.jwks()
 }
 
 func (t *teardown) locate(ctx context.Context, stored storedLedger) error {
@@ -122,16 +178,11 @@ func (t *teardown) locate(ctx context.Context, stored storedLedger) error {
 		}
 		url = "https://" + host + t.Issuer.Path()
 	}
-	switch name := t.Sources.ClusterName; {
-	case !stored.usable():
-	case t.isAnothers(stored.Ledger):
-		return ErrOtherMember
-	case stored.Issuer != url:
-		return fmt.Errorf("the ledger %s is that of the issuer %q; pass that as --issuer-url if it is the one to destroy", t.Ledger, stored.Issuer)
-	case name != "" && stored.Owner.ClusterName != "" && name != stored.Owner.ClusterName:
-		return fmt.Errorf("%w: the ledger names the cluster %q, but --cluster-name is %q; check the settings", ledger.ErrOtherCluster, stored.Owner.ClusterName, name)
-	default:
-		jwksPath = stored.JWKSPath
+	switch {
+	case stored.known.Issuer == url && t.Host != nil:
+		jwksPath = stored.known.JWKSPath
+	case stored.isKnown() && stored.known.Issuer != url:
+		return fmt.Errorf("the ledger %s is that of the issuer %q; pass that as --issuer-url if it is the one to destroy", t.Ledger, stored.known.Issuer)
 	}
 	iss, err := issuer.New(url, jwksPath)
 	if err == nil {
@@ -144,53 +195,64 @@ func (t *teardown) hasLedger() bool { return t.ledger.ID != "" }
 
 // withdraw comes first, or a running daemon would take the deletions for drift.
 func (t *teardown) withdraw(ctx context.Context) {
-	if !t.hasLedger() || t.ledger.IsLeaving() {
-		return
+	switch {
+	case t.ledger.IsLeaving() && t.isMarked:
+		// A copy may have the mark, and the store a backup from before it.
+		_, _ = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0]) // The step that empties the JWKS reports a ledger that cannot be written.
+	case t.hasLedger() && (t.Host != nil || t.isMarked):
+		_ = t.carryOut(ctx, t.markingStep(t.Reconciler)) // It records its own failure.
+	case t.Host == nil && t.Ledger != nil:
+		_, _ = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0]) // A warning says that no daemon may see it.
 	}
-	_ = t.carryOut(ctx, Step{Name: StepLedger, Detail: t.Ledger.String(), Changes: []Change{{ // it records its failure
-		Action: Update, Resource: "ledger", Name: t.Ledger.String(), Details: []string{"+ a mark that keeps every irsad from making a provider again"},
-		do: func(ctx context.Context) error {
-			return t.editLedger(ctx, func(l ledger.Ledger, _ time.Time) ledger.Ledger {
-				if t.isAnothers(l) {
-					return l
-				}
-				t.ledger = l.Withdraw() // with any account that was added meanwhile
-				return t.ledger
-			})
-		},
-	}}})
 }
 
-// removeConfigMap only warns of a cluster that is out of reach, as it is often gone by now.
-func (t *teardown) removeConfigMap(ctx context.Context) {
-	isMarked := t.hasLedger()
-	defer func() {
-		if !isMarked && !t.result.Has(Failed, StepLedger) && t.Host == nil {
-			t.warn(Unmarked, "these settings have no ledger or ConfigMap to mark, so a running irsad would make the provider again; stop it first, or pass its settings")
+// markingStep marks the ledger of keeper. An issuer that is hosted elsewhere has no keys to keep current meanwhile.
+func (t *teardown) markingStep(keeper *Reconciler) Step {
+	mark := func(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) {
+		if t.Host == nil {
+			return l.Withdraw().Destroy(), nil
 		}
-	}()
-	if t.ConfigMap == nil {
-		return
+		return l.Withdraw(), t.checkSameOwner(l)
 	}
-	_ = t.untilSettled(ctx, func() error { // it records its failure
-		step := Step{Name: StepConfigMap, Detail: t.ConfigMap.String()}
-		kept, err := t.Sources.Cluster.KeptConfigMap(ctx, *t.ConfigMap, t.issuer().URL())
-		switch {
-		case err != nil:
-			step.Status, step.Detail = Skipped, "left in the cluster, if that still exists: "+err.Error()
-		case kept == nil:
-			step.Detail += " is not there for this issuer"
-		case kept.Destroyed:
-			isMarked = true
-		case t.Host != nil && kept.Adopted:
-			t.keep("the ConfigMap %s, which irsad did not create", t.ConfigMap)
-		case t.Host != nil && !kept.HasOthersKeys:
-			step.Changes = []Change{{Action: Delete, Resource: "configmap", Name: t.ConfigMap.String(), do: kept.Delete}}
-		default:
-			isMarked = true
-			step.Changes = []Change{{Action: Update, Resource: "configmap", Name: t.ConfigMap.String(), Details: []string{"+ a mark that the issuer is destroyed"}, do: kept.MarkDestroyed}}
-			t.keep("the ConfigMap %s, marked as destroyed; delete it once no irsad runs", t.ConfigMap)
+	write := func(ctx context.Context) error {
+		if err := t.restoreLedger(ctx); err != nil {
+			return err
 		}
-		return t.carryOut(ctx, step)
-	})
+		marked, err := keeper.editLedger(ctx, mark)
+		if err == nil && keeper == t.Reconciler {
+			t.ledger = marked // It has any account and any provider that was recorded meanwhile.
+		}
+		return err
+	}
+	return Step{Name: StepLedger, Detail: keeper.Ledger.String(), Changes: []Change{{
+		Action: Update, Resource: "ledger", Name: keeper.Ledger.String(), do: write,
+		Details: []string{"+ a mark that keeps every irsad from making a provider again"},
+	}}}
+}
+
+// restoreLedger gives the mark a place, where only this node's copy of the ledger is left.
+func (t *teardown) restoreLedger(ctx context.Context) error {
+	if t.Host == nil || t.isMarked {
+		return nil
+	}
+	stored, err := t.readLedger(ctx)
+	if err != nil || stored.snapshot.Exists {
+		return err
+	}
+	restored, err := t.ledger.Withdraw().Succeeding(t.ledger)
+	if err != nil {
+		return err
+	}
+	return t.writeLedger(ctx, stored.snapshot, restored)
+}
+
+// checkSameOwner keeps a slow teardown from an issuer that has changed hands since it was authorized.
+func (t *teardown) checkSameOwner(l ledger.Ledger) error {
+	switch {
+	case t.memberUID() != "" && l.Member.UID != t.memberUID():
+		return ledger.ErrOtherMember
+	case l.Owner.Term != t.ledger.Owner.Term:
+		return fmt.Errorf("%w: it was taken over during this teardown", ledger.ErrOtherCluster)
+	}
+	return nil
 }

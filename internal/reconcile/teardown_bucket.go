@@ -89,7 +89,7 @@ func (t *teardown) dismantle(ctx context.Context, bucket *Bucket) bool {
 	if err != nil || hasFront && !t.removeFront(ctx, s.front(), distribution, isShared) {
 		return false
 	}
-	return s.missing || t.removeBucket(ctx, s)
+	return t.removeFormerFronts(ctx, s, distribution) && (s.missing || t.removeBucket(ctx, s))
 }
 
 func (t *teardown) removeFront(ctx context.Context, front cdn.Front, distribution *cdn.Distribution, isShared bool) bool {
@@ -139,7 +139,55 @@ func (t *teardown) removeBucket(ctx context.Context, s *bucketSite) bool {
 		}
 		return true
 	}
+	remove := func(ctx context.Context) error {
+		if err := t.checkNameMayBeFreed(ctx); err != nil {
+			return err
+		}
+		return s.Delete(ctx)
+	}
 	return t.carryOut(ctx, Step{Name: StepBucket, Detail: "s3://" + s.Name, Changes: []Change{{
-		Action: Delete, Resource: "bucket", Name: "s3://" + s.Name, Details: []string{"- the ledger, the JWKS, and the hold on the name"}, do: s.Delete,
+		Action: Delete, Resource: "bucket", Name: "s3://" + s.Name, Details: []string{"- the ledger, the JWKS, and the hold on the name"}, do: remove,
 	}}}) == nil
+}
+
+// checkNameMayBeFreed is the last look: the ledger must have the mark, and no record of a provider.
+func (t *teardown) checkNameMayBeFreed(ctx context.Context) error {
+	if !t.hasLedger() {
+		return nil
+	}
+	stored, err := t.readLedger(ctx)
+	if err == nil {
+		err = t.checkStillLeaving(stored.known)
+	}
+	if arns := stored.known.ProviderARNs(); err == nil && len(arns) > 0 {
+		return fmt.Errorf("the bucket stays, as another irsad may be creating %s just now; run this again in two minutes", joinAnd(arns))
+	}
+	return err
+}
+
+// removeFormerFronts deletes the distributions that irsad made for URLs which the documents have left.
+func (t *teardown) removeFormerFronts(ctx context.Context, s *bucketSite, current *cdn.Distribution) bool {
+	for _, former := range t.ledger.FormerIssuers {
+		iss, err := issuer.New(former.URL, t.issuer().JWKSPath())
+		if former.Distribution == "" || err != nil || current != nil && current.ID == former.Distribution {
+			continue
+		}
+		old := s.at(iss)
+		distribution, err := old.front().Find(ctx, former.Distribution)
+		var isShared bool
+		if distribution != nil {
+			old.DistributionARN = distribution.ARN
+			_, isShared, err = old.PlanClosure(ctx, nil)
+		}
+		switch {
+		case account.ErrorCode(err) == "AccessDenied":
+			t.keep("the distribution %s of the former URL %s, which these permissions do not cover", former.Distribution, former.URL)
+		case err != nil && account.ErrorCode(err) != "NoSuchBucket":
+			t.fail(StepCloudFront, err)
+			return false
+		case !t.removeFront(ctx, old.front(), distribution, isShared):
+			return false
+		}
+	}
+	return true
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,6 +26,8 @@ func (t *teardown) removeHosting(ctx context.Context, remaining []string) {
 	case len(remaining) > 0 && (!t.Force || t.DeleteBucket):
 		t.fail(StepDocuments, fmt.Errorf("hosting stays, with its keys, while AWS may trust it through %s; remove that and run this again, or pass --force without --delete-bucket to stop its tokens now", joinAnd(remaining)))
 		return
+	case t.DeleteBucket && t.result.Err() != nil:
+		return
 	case !t.hasLedger():
 		t.warn(NoLedger, fmt.Sprintf("there is no ledger at %s, so no document counts as irsad's; if there are any, pass the settings that wrote them", t.Ledger))
 	case t.untilSettled(ctx, func() error { return t.empty(ctx) }) != nil:
@@ -41,7 +44,9 @@ func (t *teardown) removeHosting(ctx context.Context, remaining []string) {
 	if !inBucket {
 		t.keep("the domain %s is yours to keep for as long as any role names it", t.issuer().Hostname())
 	}
-	t.verifyUnpublished(ctx)
+	if t.moved == nil {
+		t.verifyUnpublished(ctx)
+	}
 }
 
 // empty follows the protocol of any other write: the JWKS is read before the ledger, and written after it.
@@ -54,14 +59,19 @@ func (t *teardown) empty(ctx context.Context) error {
 	if err == nil && !stored.usable() {
 		err = fmt.Errorf("%s was %w", t.Ledger, store.ErrConflict)
 	}
-	if err == nil && t.isAnothers(stored.Ledger) { // a replica was quicker, and the name has an heir
-		err = ErrOtherMember
+	found := t.judge(stored, site.jwks())
+	if err == nil {
+		err = t.checkStillLeaving(found.Ledger)
 	}
 	if err == nil {
-		t.ledger, err = stored.Destroy()
+		l := found.Ledger
+		if !found.IsServable() { // The empty JWKS must not look older than the one that it replaces.
+			l = found.Overrule(found.witnesses, site.jwks().keys)
+		}
+		t.ledger, err = l.Destroy().Succeeding(stored.Ledger)
 	}
 	step := Step{Name: StepLedger, Detail: t.Ledger.String(), err: err}
-	if !stored.Destroyed.IsSet() {
+	if !stored.Destroyed.IsSet() || t.ledger.Epoch != stored.Epoch {
 		step.Changes = []Change{{
 			Action: Update, Resource: "ledger", Name: t.Ledger.String(), Details: []string{"+ the mark of a destroyed issuer"},
 			do: func(ctx context.Context) error { return t.writeLedger(ctx, stored.snapshot, t.ledger) },
@@ -75,6 +85,17 @@ func (t *teardown) empty(ctx context.Context) error {
 		if err := t.carryOut(ctx, step); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkStillLeaving stops a teardown that an explicit apply has called off, or whose name has an heir by now.
+func (t *teardown) checkStillLeaving(l ledger.Ledger) error {
+	if err := t.checkSameOwner(l); err != nil {
+		return err
+	}
+	if !l.IsLeaving() && !t.result.Has(Pending, StepLedger) {
+		return errors.New("someone has called this teardown off with `irsad apply`; run this again if the issuer is to go")
 	}
 	return nil
 }

@@ -12,128 +12,159 @@ import (
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/issuer"
 )
 
 func joinAnd(items []string) string { return strings.Join(items, " and ") }
 
-// removeProviders returns the ARNs of those that remain, or may.
+// removeProviders returns the ARNs of those that remain, or may. One of a former URL
+// gets no key from an emptied JWKS, so it counts only where the bucket's name is to be freed.
 func (t *teardown) removeProviders(ctx context.Context) (remaining []string) {
 	listsRoles := t.roles == nil
-	var seen []string
-	var reached []iam.Provider
-	remove := func(name StepName, provider iam.Provider, roleARN string, err error) {
-		if slices.Contains(seen, provider.ARN) {
-			return
-		}
-		seen, reached = append(seen, provider.ARN), append(reached, provider)
-		if err != nil {
-			t.fail(name, err)
-		} else if listsRoles {
+	providers := t.providersOf(ctx, t.ledger)
+	var gone []knownProvider
+	for _, provider := range providers {
+		if provider.err == nil && listsRoles {
 			t.listRoles(ctx, provider)
 		}
-		if err != nil || !t.removeProvider(ctx, name, provider, roleARN) {
+		switch {
+		case t.removeProvider(ctx, provider):
+			gone = append(gone, provider)
+		case provider.ARN != "" && (!provider.isFormer || t.DeleteBucket):
 			remaining = append(remaining, provider.ARN)
 		}
 	}
-
-	switch {
-	case t.Member != nil && t.NoIAM:
-	case t.Member != nil:
-		t.memberProviders(ctx, remove)
-	// With --no-iam and no account in sight, the issuer need not be for AWS at all.
-	case t.result.Caller != "" || t.AWS.NamesAccount():
-		own, err := t.AWS.Account(ctx)
-		remove(StepProvider, t.providerAt(t.IAM, own.ProviderARN(t.issuer().Name())), "", err)
-	}
-	for _, roleARN := range slices.Concat(t.accountRoles(), t.ledger.AccountRoles) {
-		other, err := t.Assume(roleARN)
-		if err != nil {
-			t.fail(StepLedger, fmt.Errorf("the ledger %s: %w", t.Ledger, err))
-			continue
-		}
-		if !slices.Contains(seen, other.ProviderARN(t.issuer().Name())) {
-			provider, err := t.providerIn(ctx, other)
-			remove(accountStep(other.ID), provider, roleARN, err)
-		}
-	}
-	for _, thumbprint := range t.ledger.Thumbprints {
-		arn := thumbprint.ProviderARN
-		switch {
-		case slices.Contains(seen, arn):
-		case strings.HasSuffix(arn, ":oidc-provider/"+t.issuer().Name()):
-			remaining = append(remaining, arn)
-			t.keep("the provider %s, to which no --account-role leads", arn)
-		case !isGone(ctx, arn, reached):
-			t.keep("the provider %s, unless it is gone already: it is that of this issuer's former URL", arn)
-			if t.DeleteBucket { // that URL leads to the bucket, too
-				remaining = append(remaining, arn)
-			}
-		}
-		seen = append(seen, arn)
+	t.forget(ctx, providers, gone)
+	if t.DeleteBucket {
+		remaining = append(remaining, t.unrecordedProviders(ctx, providers)...)
 	}
 	return remaining
 }
 
-// isGone asks with the client of another provider in the same account. With no answer, it may be there.
-func isGone(ctx context.Context, arn string, reached []iam.Provider) bool {
-	inAccount, _, _ := strings.Cut(arn, "/")
-	i := slices.IndexFunc(reached, func(p iam.Provider) bool { return p.Client != nil && strings.HasPrefix(p.ARN, inAccount+"/") })
-	if i < 0 {
-		return false
-	}
-	state, err := iam.Provider{Client: reached[i].Client, ARN: arn}.Read(ctx)
-	return err == nil && !state.Exists
-}
-
-func (t *teardown) listRoles(ctx context.Context, provider iam.Provider) {
+func (t *teardown) listRoles(ctx context.Context, provider knownProvider) {
 	roles, err := provider.Roles(ctx)
-	if t.roles = append(t.roles, roles...); err != nil {
+	t.roles = append(t.roles, roles...)
+	if err != nil {
 		t.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", provider.ARN, account.Plain(err)))
 	}
 }
 
 // removeProvider reports whether it is gone, or in a plan, whether it will be.
-func (t *teardown) removeProvider(ctx context.Context, name StepName, provider iam.Provider, roleARN string) bool {
-	var stays bool
+func (t *teardown) removeProvider(ctx context.Context, provider knownProvider) bool {
+	name := provider.step
+	if provider.isFormer {
+		name = StepName("former-provider/" + strings.TrimPrefix(provider.ARN, "arn:"))
+	}
+	switch {
+	case errors.Is(provider.err, errNoWay):
+		t.keep("the provider %s, unless it is gone already: %v", provider.ARN, provider.err)
+		return false
+	case provider.err != nil:
+		t.fail(provider.step, provider.err)
+		return false
+	}
+	var reason string
 	err := t.untilSettled(ctx, func() error {
 		step := Step{Name: name, Detail: provider.ARN}
 		state, err := provider.Read(ctx)
-		reason := t.reasonToKeep(state, roleARN == "")
+		reason = t.reasonToKeep(ctx, provider, state, err)
 		switch {
+		case reason != "":
+			step.Status, step.Detail = Skipped, provider.ARN+" stays, as "+reason
+			t.keep("the provider %s, as %s", provider.ARN, reason)
 		case err != nil:
 			step.err = fmt.Errorf("%s: %w", provider.ARN, err)
 		case !state.Exists:
 			step.Detail += " does not exist"
-		case reason != "":
-			stays, step.Status, step.Detail = true, Skipped, provider.ARN+" stays, as "+reason
-			t.keep("the provider %s, as %s", provider.ARN, reason)
 		default:
-			step.Changes = []Change{{Action: Delete, Resource: "provider", Name: provider.ARN, do: func(ctx context.Context) error { return deleteProvider(ctx, provider) }}}
+			remove := func(ctx context.Context) error { return deleteProvider(ctx, provider.Provider) }
+			step.Changes = []Change{{Action: Delete, Resource: "provider", Name: provider.ARN, do: remove}}
 		}
 		return t.carryOut(ctx, step)
 	})
-	if err != nil || stays {
-		return false
-	}
-	forget := func(l ledger.Ledger, _ time.Time) ledger.Ledger { return l.WithoutProvider(provider.ARN, roleARN) }
-	if t.hasLedger() && !forget(t.ledger, t.storeTime).Equal(t.ledger) {
-		// A record that stays only has the next teardown look again.
-		_, _ = t.execute(ctx, Change{do: func(ctx context.Context) error { return t.editLedger(ctx, forget) }})
-	}
-	return true
+	return err == nil && reason == ""
 }
 
-func (t *teardown) reasonToKeep(state iam.State, isOwnAccount bool) string {
-	name, tagged := t.Sources.ClusterName, state.Tag(owner.ClusterName)
+func (t *teardown) reasonToKeep(ctx context.Context, provider knownProvider, state iam.State, readErr error) string {
+	name, tagged, ledgerTag := t.Sources.ClusterName, state.Tag(owner.ClusterName), state.Tag(owner.LedgerID)
 	switch {
+	case provider.isFormer && account.ErrorCode(readErr) == "AccessDenied":
+		return "it is that of a former URL, which these permissions do not cover"
+	case readErr != nil || !state.Exists:
+		return ""
 	case state.Tag(owner.Managed) != owner.Created:
 		return "irsad did not create it"
-	case isOwnAccount && t.NoIAM:
+	case t.Member == nil && provider.roleARN == "" && t.NoIAM:
 		return "--no-iam leaves it to someone else"
 	case name != "" && tagged != "" && name != tagged:
 		return fmt.Sprintf("it is tagged for the cluster %q", tagged)
+	case t.Host != nil && t.hasLedger() && t.ledger.IsOtherThan(ledgerTag):
+		return "it is kept from another ledger"
+	case provider.isFormer && t.hostsOthersKeys(ctx, provider.IssuerURL):
+		return "its URL is another issuer's by now"
 	}
 	return ""
+}
+
+func (t *teardown) hostsOthersKeys(ctx context.Context, url string) bool {
+	iss, err := issuer.New(url, t.issuer().JWKSPath())
+	if err != nil {
+		return false
+	}
+	public, err := t.web.fetch(ctx, iss, t.trust())
+	return err == nil && !slices.ContainsFunc(public.Keys.Keys(), t.ledger.Knows)
+}
+
+// forget keeps the record of a provider that a slow process may yet create, and the way to its account.
+func (t *teardown) forget(ctx context.Context, all, gone []knownProvider) {
+	if !t.hasLedger() || t.result.Has(Failed, StepLedger) {
+		return
+	}
+	forget := func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) {
+		if !l.IsLeaving() || l.Owner.Term != t.ledger.Owner.Term {
+			return l, nil // Someone has brought the issuer back meanwhile.
+		}
+		// A provider that was recorded after the teardown began may have been made after it was looked for.
+		isDone := func(p knownProvider) bool {
+			isGone := slices.ContainsFunc(gone, func(other knownProvider) bool { return other.ARN == p.ARN })
+			return isGone && !t.ledger.IsBeingCreated(p.ARN, t.storeTime) && !l.IsBeingCreated(p.ARN, now)
+		}
+		for _, provider := range all {
+			if isDone(provider) {
+				l = l.WithoutProvider(provider.ARN)
+			}
+			if !slices.ContainsFunc(all, func(p knownProvider) bool { return p.roleARN == provider.roleARN && !isDone(p) }) {
+				l = l.WithoutAccountRole(provider.roleARN)
+			}
+		}
+		return l, nil
+	}
+	// A record that stays only has the next teardown look again.
+	_, _ = t.execute(ctx, Change{do: func(ctx context.Context) error {
+		_, err := t.editLedger(ctx, forget)
+		return err
+	}})
+}
+
+// unrecordedProviders finds those that lead to the bucket's own address, whoever made them. An account that may not be listed is not checked.
+func (t *teardown) unrecordedProviders(ctx context.Context, known []knownProvider) (found []string) {
+	bucket, _ := t.Host.(*Bucket)
+	for _, provider := range known {
+		if provider.err != nil || provider.isFormer {
+			continue
+		}
+		arns, _ := iam.ProviderARNs(ctx, provider.Client)
+		for _, arn := range arns {
+			_, name, _ := strings.Cut(arn, "/")
+			host, below, _ := strings.Cut(name, "/")
+			place, isS3 := account.ParseS3(host, "/"+below)
+			if isS3 && place.Bucket == bucket.Name && !slices.ContainsFunc(known, func(k knownProvider) bool { return k.ARN == arn }) {
+				found = append(found, arn)
+				t.keep("the provider %s, which leads to this bucket too", arn)
+			}
+		}
+	}
+	return found
 }
 
 // deleteProvider is done only once IAM, which is eventually consistent, no longer shows it.

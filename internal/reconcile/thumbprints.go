@@ -19,33 +19,39 @@ func (p *pass) thumbprintsInUse(want iam.Want) []string {
 
 // ageThumbprints marks those of irsad's own that the host no longer needs.
 func (p *pass) ageThumbprints(ctx context.Context, providerARN string, inUse []string, state iam.State) {
-	age := func(l ledger.Ledger, now time.Time) ledger.Ledger {
-		l, due := l.ObserveThumbprints(providerARN, inUse, p.Retention, now)
-		return l.WithThumbprints(providerARN, nil, state.Lacks(due))
-	}
-	if p.Ledger == nil || age(p.ledger, p.storeTime).Equal(p.ledger) {
+	if p.Host == nil {
 		return
 	}
-	_ = p.carryOut(ctx, Step{Name: StepLedger, Detail: p.Ledger.String(), Changes: []Change{{ // it records its failure
-		Action: Update, Resource: "ledger", Name: p.Ledger.String(), Details: []string{"~ which of irsad's thumbprints are in use"},
-		do: func(ctx context.Context) error { return p.editLedger(ctx, age) },
-	}}})
+	age := func(l ledger.Ledger, now time.Time) ledger.Ledger {
+		l, due := l.ObserveThumbprints(providerARN, inUse, p.retention, now)
+		return l.WithThumbprints(providerARN, nil, state.Lacks(due))
+	}
+	_ = p.recordChange(ctx, []string{"~ which of irsad's thumbprints are in use"}, age) // It records its own failure.
 }
 
-// recordThumbprints comes after IAM's answer: a record that is lost only means
-// that irsad leaves a thumbprint of its own alone.
+// withThumbprints records none for an issuer that is hosted elsewhere. Several machines may register that, each seeing another chain.
+func (p *pass) withThumbprints(l ledger.Ledger, providerARN string, diff iam.Diff) ledger.Ledger {
+	if p.Host == nil {
+		return l
+	}
+	return l.WithThumbprints(providerARN, diff.AddThumbprints, diff.RemoveThumbprints)
+}
+
+// recordThumbprints comes after IAM's answer: a record that is lost only means that irsad leaves a thumbprint of its own alone.
 func (p *pass) recordThumbprints(ctx context.Context, providerARN string, diff iam.Diff) error {
-	if p.Ledger == nil || !diff.ChangesThumbprints() {
+	if p.Host == nil || !diff.ChangesThumbprints() {
 		return nil
 	}
+	return p.recordOutcome(ctx, func(l ledger.Ledger) ledger.Ledger { return p.withThumbprints(l, providerARN, diff) })
+}
+
+// recordOutcome goes on though the pass is cut short, as IAM has acted.
+func (p *pass) recordOutcome(ctx context.Context, record func(ledger.Ledger) ledger.Ledger) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	record := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
-		return l.WithThumbprints(providerARN, diff.AddThumbprints, diff.RemoveThumbprints)
+	err := p.edit(ctx, func(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) { return record(l), nil })
+	if err != nil {
+		return fmt.Errorf("the provider is changed, but the ledger has no record of that: %w", err)
 	}
-	if err := p.editLedger(ctx, record); err != nil {
-		return fmt.Errorf("the provider is changed, but the ledger has no record of its thumbprint: %w", err)
-	}
-	p.ledger = record(p.ledger, p.storeTime)
 	return nil
 }

@@ -24,6 +24,8 @@ type view struct {
 	clusterAnswered bool
 	// fileErr and clusterErr are those of the sources that failed.
 	fileErr, clusterErr error
+	// replicaDoubt is why none answered, of replicas that have answered before.
+	replicaDoubt error
 }
 
 type answer struct {
@@ -38,6 +40,12 @@ func (v *view) addSurvey(survey cluster.Survey, hasFiles bool) {
 	v.FromCluster, v.ClusterUID = union, survey.UID
 	v.clusterErr = errors.Join(survey.Failures()...)
 	switch {
+	case survey.AreReplicasSilent:
+		v.Replicas = ledger.NoneAnswered
+	case slices.ContainsFunc(survey.Replicas, func(a cluster.Answer) bool { return a.Err == nil }):
+		v.Replicas = ledger.SomeAnswered
+	}
+	switch {
 	case clash != nil:
 		v.clusterErr = fmt.Errorf("the API servers: %w", clash)
 	case union.Len() > 0:
@@ -45,6 +53,22 @@ func (v *view) addSurvey(survey cluster.Survey, hasFiles bool) {
 	case v.clusterErr == nil && !hasFiles:
 		v.clusterErr = errors.New("the API server has no JWKS endpoint, which is so while its --service-account-issuer is not an https URL; pass its --service-account-key-file as --key")
 	}
+}
+
+// narrow leaves only the keys that count.
+func (v *view) narrow(s ledger.Sighting) {
+	v.Sighting = s
+	if v.clash == nil {
+		v.seen, _ = s.Keys() // Fewer keys cannot clash.
+	}
+}
+
+// dropCluster is for an API server that failed while it was being proven. It then counts as one that did not answer.
+func (v *view) dropCluster(cause error) {
+	s := v.Sighting
+	s.FromCluster, s.ClusterUID, s.Complete = keys.Set{}, "", false
+	v.narrow(s)
+	v.clusterErr, v.clusterAnswered = cause, false
 }
 
 func (v view) err() error {
@@ -107,7 +131,7 @@ func (v view) warnings() []Warning {
 	if odd := v.survey.Disagreement(); odd != "" {
 		warnings = append(warnings, Warning{ServersDisagree, "the API servers hold different keys: " + odd + ". All of these keys count, but a server refuses the tokens of a key that it lacks; unless a roll is under way, give all the same --service-account-key-file"})
 	}
-	if doubt := v.survey.Doubt(); doubt != nil && v.clusterErr == nil {
+	if doubt := errors.Join(v.survey.Doubt(), v.replicaDoubt); doubt != nil && v.clusterErr == nil {
 		warnings = append(warnings, Warning{ServerSilent, fmt.Sprintf("some API servers were not checked, and no key is retired until they are (%s); open the way to them, or list the servers with --api-server", strings.ReplaceAll(doubt.Error(), "\n", "; "))})
 	}
 	for _, key := range v.FromFiles.Without(v.FromCluster).Keys() {

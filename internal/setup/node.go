@@ -21,8 +21,9 @@ func (s *Setup) findNode() error {
 	if err != nil {
 		return err
 	}
-	s.foundNode = true
-	if !slices.Contains(c.KeyFiles, layout.KeyFile) {
+	s.foundNode, s.node.Kubeconfig = true, layout.Kubeconfig
+	if !slices.Contains(c.KeyFiles, layout.KeyFile) { // A file that the user names is meant, whatever the API server lists.
+		s.node.KeyFile = layout.KeyFile
 		c.KeyFiles = append([]string{layout.KeyFile}, c.KeyFiles...)
 	}
 

@@ -48,7 +48,11 @@ func (s *Setup) ForWaiting(ctx context.Context) (*reconcile.Reconciler, error) {
 func (s *Setup) ForStatus() (*reconcile.Reconciler, error) { return s.probing(attended) }
 
 // ForDaemon returns a Reconciler that waits little for the cluster.
-func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) { return s.probing(unattended) }
+func (s *Setup) ForDaemon() (*reconcile.Reconciler, error) {
+	mode := unattended
+	mode.isDaemon = true
+	return s.probing(mode)
+}
 
 func (s *Setup) probing(mode mode) (*reconcile.Reconciler, error) {
 	r, err := s.reconciler(mode)
@@ -120,12 +124,13 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 		return nil, err
 	}
 	options := reconcile.Options{
-		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention),
+		Issuer: iss, Sources: sources, Retention: ledger.Retention(c.KeyRetention), IsRetentionChosen: c.IsChosen("key-retention"),
 		AWS: s.aws, IAM: s.aws.IAM(), Assume: s.assume,
 		NoIAM: c.NoIAM, Audiences: c.Audiences, KeepsAudiences: !c.IsChosen("audience"), Thumbprints: c.Thumbprints,
 		Canary: reconcile.Canary{ServiceAccount: c.CanaryServiceAccount, RoleARN: c.CanaryRoleARN},
 		Consent: reconcile.Consent{
-			AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptAccounts: c.Adopt, AdoptConfigMap: c.Adopt, UnlistedKeys: c.UnlistedKeys, TakeOver: c.TakeOver,
+			AdoptDocuments: c.Adopt, AdoptProvider: c.Adopt, AdoptAccounts: c.Adopt, AdoptConfigMap: c.Adopt,
+			UnlistedKeys: c.UnlistedKeys, TakeOver: c.TakeOver, ShortenRetention: c.ShortenRetention,
 		},
 	}
 	if !c.NoCluster && !c.NoConfigMap {
@@ -138,15 +143,15 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 	} else if options.Accounts, err = s.otherAccounts(); err != nil {
 		return nil, err
 	}
-	if c.Hosts() {
-		if err := s.addHosting(&options); err != nil {
-			return nil, err
-		}
+	if !c.Hosts() {
+		s.addLedgerForElsewhere(&options)
+	} else if err := s.addHosting(&options, mode); err != nil {
+		return nil, err
 	}
 	return reconcile.New(options), nil
 }
 
-func (s *Setup) addHosting(options *reconcile.Options) (err error) {
+func (s *Setup) addHosting(options *reconcile.Options, mode mode) (err error) {
 	client := options.Sources.Cluster
 	if s.fleet != nil {
 		client = s.fleet.management
@@ -160,6 +165,7 @@ func (s *Setup) addHosting(options *reconcile.Options) (err error) {
 	}
 	if options.Ledger, err = s.ledger(state, client); err == nil {
 		options.Host, err = s.host(options.Issuer, state, client)
+		options.Spare = s.spare(options, state, mode)
 	}
 	return err
 }

@@ -19,7 +19,7 @@ const (
 )
 
 func (s *Setup) server(iss issuer.Issuer, state config.State, client *cluster.Client) (server *reconcile.Server, err error) {
-	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, Spare: s.spare(state), PlainHTTP: s.config.PlainHTTP}
+	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, PlainHTTP: s.config.PlainHTTP}
 	if s.config.HasOwnCA() {
 		server.CA, server.CACopy, err = s.ca(state, client)
 	}
@@ -60,17 +60,4 @@ func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public st
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
-}
-
-// spare is kept only in a folder that was named: a pod has none to write to.
-func (s *Setup) spare(state config.State) (spare reconcile.Spare) {
-	dir := s.namedStateDir()
-	if dir == "" || state.InDir || s.fleet != nil {
-		return spare
-	}
-	spare.Ledger = store.File{Path: filepath.Join(dir, spareDir, ledgerFile), Mode: 0o600}
-	if state.Secret.Name != "" {
-		spare.CA = store.File{Path: filepath.Join(dir, spareDir, caFile), Mode: 0o600}
-	}
-	return spare
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/distro"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
 )
@@ -28,6 +29,8 @@ type Setup struct {
 	// store is for S3. It is aws, unless another store has credentials of its own.
 	aws, store *account.Session
 	foundNode  bool
+	// node has the files that --distro chose.
+	node distro.Layout
 	// tracedID is that of the distribution behind which the bucket was found.
 	tracedID string
 	assigned func() (string, error)
@@ -116,7 +119,8 @@ func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 type mode struct {
 	timeout, probeTimeout time.Duration
 	// patient allows a kubeconfig that is not written yet.
-	patient bool
+	patient  bool
+	isDaemon bool
 }
 
 var (
@@ -145,7 +149,9 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 			return nil, err
 		}
 	}
-	return reconcile.NewSources(c.ClusterName, client, c.KeyFiles), nil
+	sources := reconcile.NewSources(c.ClusterName, client, c.KeyFiles)
+	sources.NodeFile, sources.IsNodesCluster = s.node.KeyFile, s.node.Kubeconfig != "" && s.node.Kubeconfig == c.Kubeconfig && c.Context == ""
+	return sources, nil
 }
 
 // AWS returns the session.

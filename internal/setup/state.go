@@ -2,14 +2,18 @@ package setup
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 )
 
@@ -20,6 +24,7 @@ const (
 	ledgerFile    = "ledger.json"
 	caFile        = "ca.pem"
 	caPublicFile  = "ca.crt"
+	nodeFile      = "node.json"
 	spareDir      = "spare"
 	defaultSecret = "irsad-state"
 	caSuffix      = "-ca"
@@ -69,6 +74,55 @@ func (s *Setup) blob(state config.State, name string, client *cluster.Client) (s
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
+}
+
+// digestOf tells apart the files of several issuers in one folder or Secret.
+func digestOf(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// spare is kept in a folder that was named, or that holds the ledger anyway. A daemon
+// also uses the default one, unless it runs in a pod, which has none to write to.
+func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode) (spare reconcile.Spare) {
+	client := options.Sources.Cluster
+	isInPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" || client != nil && client.Place().PodNamespace != ""
+	dir, err := s.stateDir()
+	if err != nil || s.fleet != nil || s.namedStateDir() == "" && !state.InDir && (!mode.isDaemon || isInPod) {
+		return spare
+	}
+	dir = filepath.Join(dir, spareDir)
+	// A server's shared state has the folder's top to itself, by which checkNotShared knows it.
+	if s.config.Listen == "" || state.InDir || s.namedStateDir() == "" {
+		dir = filepath.Join(dir, digestOf(options.Issuer.URL(), options.Ledger.String()))
+	}
+	file := func(name string) store.Blob { return store.File{Path: filepath.Join(dir, name), Mode: 0o600} }
+	spare.Ledger = file(ledgerFile)
+	if state.Secret.Name != "" {
+		spare.CA = file(caFile)
+	}
+	if mode.isDaemon {
+		spare.Node = file(nodeFile)
+	}
+	return spare
+}
+
+// addLedgerForElsewhere names it after the issuer, as one machine may register many, and serve one itself.
+func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
+	name, client := "ledger-"+digestOf(options.Issuer.URL())+".json", options.Sources.Cluster
+	options.LedgerInSecret = func(secret cluster.ObjectName) store.Blob {
+		return store.Secret{Client: client, Name: secret, Key: name, Setting: "state"}
+	}
+	state := s.state(client)
+	blob, err := s.blob(state, name, client)
+	switch dir := s.namedStateDir(); {
+	case err != nil:
+		options.NoLedger = err
+	case state.Secret.Name != "" && dir != "":
+		options.Ledger = store.IfForbidden{Blob: blob, Otherwise: store.File{Path: filepath.Join(dir, name), Mode: 0o600}}
+	default:
+		options.Ledger = blob
+	}
 }
 
 // checkNotShared keeps a change of settings from giving a node state of its own by default.

@@ -87,10 +87,14 @@ func (f File) Delete(context.Context) error {
 
 // makeFolder sets the mode of each new folder in a web root itself, whatever the umask.
 func (f File) makeFolder(folder string) error {
-	if _, err := os.Stat(folder); !f.InWebRoot || !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
 		return os.MkdirAll(folder, 0o700)
 	}
-	return cmp.Or(f.makeFolder(filepath.Dir(folder)), os.MkdirAll(folder, 0o700), os.Chmod(folder, 0o755)) //nolint:gosec // It is there to be read.
+	err := cmp.Or(f.makeFolder(filepath.Dir(folder)), os.MkdirAll(folder, 0o700))
+	if err == nil && f.InWebRoot {
+		return os.Chmod(folder, 0o755) //nolint:gosec // It is there to be read.
+	}
+	return cmp.Or(err, leaveToFoldersOwner(folder))
 }
 
 func (f File) explain(err error) error {

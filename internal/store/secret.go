@@ -94,3 +94,28 @@ func (s Secret) get(ctx context.Context) (*corev1.Secret, error) {
 	}
 	return &secret, nil
 }
+
+// IfForbidden is a Blob in a Secret, with another for a user whom RBAC does not let read that Secret.
+type IfForbidden struct {
+	Blob
+	Otherwise Blob
+}
+
+// Read implements Blob.
+func (f IfForbidden) Read(ctx context.Context) (Snapshot, error) {
+	snapshot, err := f.Blob.Read(ctx)
+	if !apierrors.IsForbidden(err) {
+		return snapshot, err
+	}
+	snapshot, err = f.Otherwise.Read(ctx)
+	snapshot.isOtherwise = true
+	return snapshot, err
+}
+
+// Swap implements Blob. It writes where seen was read.
+func (f IfForbidden) Swap(ctx context.Context, seen Snapshot, data []byte) error {
+	if seen.isOtherwise {
+		return f.Otherwise.Swap(ctx, seen, data)
+	}
+	return f.Blob.Swap(ctx, seen, data)
+}

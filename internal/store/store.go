@@ -44,4 +44,6 @@ type Snapshot struct {
 	IsUnderSSES3 bool
 
 	version string
+	// isOtherwise is whether an IfForbidden read its second Blob.
+	isOtherwise bool
 }

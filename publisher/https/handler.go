@@ -54,6 +54,15 @@ func (h *Handler) Publish(set keys.Set) {
 	h.discovery.Store(newDocument(h.issuer.Discovery()))
 }
 
+// Withdraw has the Handler answer 503 again, until the next [Handler.Publish].
+func (h *Handler) Withdraw() {
+	h.jwks.Store(nil)
+	h.discovery.Store(nil)
+}
+
+// IsPublished reports whether the Handler has keys to answer with.
+func (h *Handler) IsPublished() bool { return h.jwks.Load() != nil }
+
 // ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The router copies each request, which the commonest one is spared.

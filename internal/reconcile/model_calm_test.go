@@ -1,0 +1,106 @@
+package reconcile
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/issuer"
+)
+
+// judgeCalm ends the faults, does what irsad asks of a person, and requires the issuer to settle.
+func (w *world) judgeCalm() {
+	w.log("the calm begins")
+	w.isCalm = true
+	w.mendServices()
+	w.finishAll()
+	w.giveEverySourceTheFinalKey()
+	w.round()
+	if !w.daemons[0].result.Done(StepDocuments) && w.host != elsewhere || w.daemons[0].result.Err() != nil {
+		w.round()
+		w.callAPerson()
+	}
+	w.round()
+	w.round()
+	w.require(w.round() == 0, "a pass with nothing to do writes nothing")
+
+	jwks, server := w.publicJWKS()
+	public := keysIn(jwks)
+	for _, daemon := range w.daemons {
+		w.require(daemon.result.Ready, "after a calm, every daemon is ready")
+		w.require(slices.Equal(daemon.result.Audiences, w.daemons[0].result.Audiences), "after a calm, the daemons agree on the audiences")
+		w.require(w.host != onServer || daemon.serving.Equal(public), "after a calm, the servers agree on the keys")
+	}
+	w.require(public.Has(w.owner.finalSigner().key), "every live key is published")
+	w.require(!public.Has(forgedKey), "a foreign key is removed")
+	for key, record := range w.records {
+		w.require(record.bar == nil || !public.Has(key) || w.harmedAt > 0 && !record.bar.isOnProvider, "a barred key is gone after a calm")
+	}
+	provider := w.accounts[0].provider()
+	w.require(provider != nil, "after a calm, there is a provider")
+	if ca := server.servedCA(); ca != nil && provider != nil {
+		w.require(slices.Contains(provider.ThumbprintList, issuer.Thumbprint(ca)), "after a calm, the provider trusts the served CA")
+	}
+	if w.host != elsewhere && w.oneIn(4) {
+		w.judgeRetirement()
+	}
+}
+
+// giveEverySourceTheFinalKey also lets a daemon whose files had lost all of the ledger's keys prove itself again.
+func (w *world) giveEverySourceTheFinalKey() {
+	final := setOf(w.owner.finalSigner())
+	w.owner.listed = union(w.owner.listed, final)
+	for _, daemon := range w.daemons {
+		if daemon.files != nil {
+			daemon.files[0].keys = union(daemon.files[0].keys, final)
+		}
+	}
+}
+
+// round gives each daemon a poll and a pass, and counts their writes.
+func (w *world) round() (writes int) {
+	before := w.writes
+	for _, daemon := range w.daemons {
+		daemon.followLedger()
+		daemon.complete(runPass)
+	}
+	return w.writes - before
+}
+
+// callAPerson follows irsad's advice, if the first daemon still has any.
+func (w *world) callAPerson() {
+	daemon := w.daemons[0]
+	err := daemon.result.Err()
+	if err == nil {
+		return
+	}
+	w.require(w.harmedAt > 0 || w.wasDestroyed || errors.Is(err, ledger.ErrOtherCluster), "only lost state or a teardown needs a person")
+	w.pass(5 * time.Minute)
+	w.areMarksInDoubt = true
+	p := w.command("apply --adopt", daemon, w.adoption(config.KeepUnlisted))
+	if p.complete(runPass); errors.Is(p.result.Err(), ledger.ErrOtherCluster) {
+		s := w.adoption(config.KeepUnlisted)
+		s.consent.TakeOver = true
+		w.command("apply --adopt --take-over", daemon, s).complete(runPass)
+	}
+}
+
+func (w *world) judgeRetirement() {
+	daemon, final := w.daemons[0], w.owner.finalSigner()
+	w.command("keys rotate --abort", daemon, settings{retention: shortRetention}).complete(abortRotation)
+	w.owner.listed, w.owner.signing = setOf(final), final
+	if daemon.files != nil {
+		*daemon.files = [2]source{{keys: setOf(final)}}
+	}
+	for _, s := range w.owner.signers {
+		w.record(s.key).missed = append(w.record(s.key).missed, w.now)
+	}
+	for range 3 {
+		daemon.complete(runPass)
+		w.pass(longRetention)
+	}
+	jwks, _ := w.publicJWKS()
+	w.require(keysIn(jwks).Equal(setOf(final)), "a key that no source shows goes in the end")
+}
