@@ -19,10 +19,22 @@ type file struct {
 	entries []entry
 }
 
-// An entry is a key of the file that has a value.
+// An entry is a key of the file.
 type entry struct {
 	name  string
+	key   *yaml.Node
 	items []*yaml.Node
+	// isNull is whether the key has no value, as opposed to "" or [].
+	isNull bool
+}
+
+// placeKeys choose the issuer, the place of its documents or its state, the cluster or the AWS account.
+// Their defaults lead somewhere else, so a value that was forgotten must not count as "use the default".
+var placeKeys = []string{
+	"issuer-url", "jwks-path", "bucket", "prefix", "cloudfront", "web-root", "listen", "tls-cert", "tls-key",
+	"s3-endpoint", "s3-profile", "region", "aws-profile", "account-id", "state", "state-dir", "configmap",
+	"key", "distro", "kubeconfig", "context", "server", "cluster-name",
+	"fleet", "member", "namespace-selector", "cluster-buckets",
 }
 
 func readFile(path string, settings []setting) (file, error) {
@@ -45,9 +57,7 @@ func readFile(path string, settings []setting) (file, error) {
 		if err != nil {
 			return f, f.errorAt(key, err)
 		}
-		if len(items) > 0 {
-			f.entries = append(f.entries, entry{name: key.Value, items: items})
-		}
+		f.entries = append(f.entries, entry{name: key.Value, key: key, items: items, isNull: isNull(pair[1])})
 	}
 	return f, nil
 }
@@ -81,10 +91,10 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 		return nil, errors.New("one config file cannot name another; remove the key")
 	}
 
-	items := []*yaml.Node{yamlfile.Resolve(node)}
-	if items[0].Tag == "!!null" {
+	if isNull(node) {
 		return nil, nil
 	}
+	items := []*yaml.Node{yamlfile.Resolve(node)}
 	if items[0].Kind == yaml.SequenceNode && settings[i].value.isList {
 		items = slices.Clone(items[0].Content)
 	}
@@ -95,6 +105,8 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	}
 	return items, nil
 }
+
+func isNull(node *yaml.Node) bool { return yamlfile.Resolve(node).Tag == "!!null" }
 
 func nearestKey(typed string, settings []setting) string {
 	var keys []string
@@ -107,10 +119,13 @@ func nearestKey(typed string, settings []setting) string {
 	return key
 }
 
-func (f file) inputs(s setting) (inputs []input) {
+func (f file) inputs(s setting) (inputs []input, err error) {
 	i := slices.IndexFunc(f.entries, func(e entry) bool { return e.name == s.name })
 	if i < 0 {
-		return nil
+		return nil, nil
+	}
+	if e := f.entries[i]; e.isNull && slices.Contains(placeKeys, s.name) {
+		return nil, f.errorAt(e.key, noValueError(s.name))
 	}
 	for _, item := range f.entries[i].items {
 		text := strings.TrimSpace(item.Value)
@@ -119,7 +134,14 @@ func (f file) inputs(s setting) (inputs []input) {
 		}
 		inputs = append(inputs, input{origin: f.lineOf(item) + ": " + s.name, text: text})
 	}
-	return inputs
+	return inputs, nil
+}
+
+func noValueError(name string) error {
+	if name == "prefix" {
+		return errors.New(`prefix has no value, which would put the issuer at the bucket's root; give it one, or write prefix: "" for the root`)
+	}
+	return fmt.Errorf("%s has no value, and its default may lead to another issuer, cluster or account; give it one, or remove the line", name)
 }
 
 // locate takes a relative path from the file's folder, since a service's

@@ -95,7 +95,11 @@ func (l *Loader) Load(getenv func(string) string) (Config, error) {
 		return Config{}, err
 	}
 	for _, s := range open {
-		if err := c.set(s, file.inputs(s)); err != nil {
+		inputs, err := file.inputs(s)
+		if err != nil {
+			return Config{}, err
+		}
+		if err := c.set(s, inputs); err != nil {
 			return Config{}, err
 		}
 		if !c.IsGiven(s.name) && s.value.fallback != "" {
