@@ -87,7 +87,7 @@ func (c *Client) Get(ctx context.Context, resource string, name ObjectName, into
 		return false, nil
 	}
 	if err == nil {
-		err = result.Into(into)
+		err = c.screenDecoding(result.Into(into))
 	}
 	return err == nil, c.explain(err, "get", resource)
 }

@@ -48,6 +48,8 @@ type Options struct {
 
 	// load, if set, stands in for all the settings that find the cluster.
 	load func() (*rest.Config, Place, error)
+	// isUntrusted is whether a tenant has chosen the server.
+	isUntrusted bool
 }
 
 // Connect reads the settings and makes no call.

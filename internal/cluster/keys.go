@@ -39,7 +39,7 @@ func (c *Client) keys(ctx context.Context) (keys.Set, error) {
 	}
 	set, err := keys.ParseJWKS(body)
 	if err != nil {
-		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Place().Server, jwksPath, err)
+		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Place().Server, jwksPath, c.screenDecoding(err))
 	}
 	return set, nil
 }
@@ -64,7 +64,7 @@ func (c *Client) SigningIssuer(ctx context.Context) string {
 	if body, err := c.getRaw(ctx, "/"+issuer.DiscoveryPath); err != nil || json.Unmarshal(body, &discovery) != nil {
 		return ""
 	}
-	return discovery.Issuer
+	return c.screenIssuer(discovery.Issuer)
 }
 
 func (c *Client) getRaw(ctx context.Context, path string) ([]byte, error) {
