@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,6 +73,7 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 		}
 	}
 
+	changesData := len(diff.Keys) > 0
 	if object.Annotations[owner.Destroyed] != "" && len(diff.Keys) == 0 {
 		diff.Keys = []string{owner.Destroyed}
 	}
@@ -88,12 +90,20 @@ func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adop
 		diff.Adopt = true
 		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
 	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt && object.Annotations[owner.Destroyed] == "":
-		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, issuerURL)
+		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, c.screenIssuer(issuerURL))
+	}
+	if changesData && isImmutable(object) {
+		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; make no role from it, "+
+			"and run `kubectl -n %s delete configmap %s`, after which irsad creates it again",
+			want.Name, strings.Join(diff.Keys, ", "), want.Name.Namespace, want.Name.Name)
 	}
 	delete(object.Annotations, owner.Destroyed)
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, want.IssuerURL)
 	return diff, nil
 }
+
+// isImmutable reports whether the API server refuses changes to the data. It still accepts labels and annotations.
+func isImmutable(object *corev1.ConfigMap) bool { return object.Immutable != nil && *object.Immutable }
 
 // ApplyConfigMap makes the write, unless the ConfigMap has changed since it was compared.
 func (c *Client) ApplyConfigMap(ctx context.Context, diff ConfigMapDiff) error {

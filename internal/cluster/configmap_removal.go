@@ -46,10 +46,10 @@ func (k *KeptConfigMap) Delete(ctx context.Context) error {
 	return k.client.Delete(ctx, "configmaps", k.object)
 }
 
-// MarkDestroyed also takes irsad's keys out, unless they were adopted.
+// MarkDestroyed also takes irsad's keys out, unless they were adopted or the ConfigMap is immutable.
 func (k *KeptConfigMap) MarkDestroyed(ctx context.Context) error {
 	for key := range k.object.Data {
-		if !k.Adopted && ownConfigMapKey.MatchString(key) {
+		if !k.Adopted && !isImmutable(k.object) && ownConfigMapKey.MatchString(key) {
 			delete(k.object.Data, key)
 		}
 	}

@@ -1,0 +1,23 @@
+package e2e
+
+import "testing"
+
+func TestImmutableConfigMapIsToBeDeleted(t *testing.T) {
+	s := newScene(t, kubernetes...).inBucket()
+	cluster := sharedCluster()
+	s.withCluster(cluster)
+	patch := func(patch string) { cluster.MustKubectl("-n", s.name, "patch", "configmap", "trust", "--patch", patch) }
+	s.irsad("apply").succeeds()
+
+	patch(`{"immutable":true,"data":{"trust-policy.json":"{}"}}`)
+	for _, command := range []string{"plan", "apply"} {
+		s.irsad(command).fails("is immutable", "trust-policy.json", "kubectl -n "+s.name+" delete configmap trust")
+	}
+	cluster.MustKubectl("-n", s.name, "delete", "configmap", "trust")
+	s.irsad("apply").succeeds()
+
+	// One that has the right data may be immutable. Someone else's key keeps destroy from deleting it.
+	patch(`{"immutable":true,"data":{"theirs":"data"}}`)
+	s.irsad("apply").succeeds()
+	s.irsad("destroy", "--yes").succeeds("marked as destroyed")
+}
