@@ -38,6 +38,7 @@ linters:
             - github.com/aws
             - github.com/go-chi
             - github.com/irsad/irsad/internal/owner
+            - github.com/irsad/irsad/internal/rewrite
             - github.com/irsad/irsad/issuer
             - github.com/irsad/irsad/keys
         # Within internal: cmd -> daemon -> fleet -> setup -> reconcile -> the parts.

@@ -14,6 +14,7 @@ import (
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/inject"
 	"github.com/irsad/irsad/internal/lists"
+	"github.com/irsad/irsad/internal/rewrite"
 )
 
 // A Manager keeps the roles of one cluster in one account.
@@ -178,7 +179,7 @@ func (m Manager) addRole(plan *Plan, spec Spec, role *found, d decision) {
 	change := Change{
 		Action: Update, Resource: "role", Name: d.arn, TrustPolicy: jsontext.Value(d.change.Trust),
 		Details: slices.Concat(describeTrust(d.before, d.after), describeSettings(d.change)),
-		apply:   func(ctx context.Context) error { return m.changeRole(ctx, spec.name, role, d.change) },
+		apply:   func(ctx context.Context) error { return m.changeRole(ctx, spec.name, role, d) },
 	}
 	switch {
 	case d.change.Create:
@@ -191,8 +192,43 @@ func (m Manager) addRole(plan *Plan, spec Spec, role *found, d decision) {
 	plan.Changes = append(plan.Changes, change)
 }
 
-// changeRole looks again first: IAM has no conditional write, and a person may have taken long to answer.
-func (m Manager) changeRole(ctx context.Context, name string, planned *found, change iam.RoleChange) error {
+// changeRole reads a changed trust policy back, as IAM has no conditional write and another writer may drop the change.
+func (m Manager) changeRole(ctx context.Context, name string, planned *found, d decision) error {
+	if planned == nil || d.change.Trust == "" {
+		return m.changeAsPlanned(ctx, name, planned, d.change)
+	}
+	isWritten := false
+	return rewrite.UntilKept(ctx, func(ctx context.Context) (bool, error) {
+		if isWritten {
+			return m.mergeTrust(ctx, name, d)
+		}
+		isWritten = true
+		return true, m.changeAsPlanned(ctx, name, planned, d.change)
+	})
+}
+
+// mergeTrust makes the planned additions and removals in the trust policy as it is now, and keeps what others have changed.
+func (m Manager) mergeTrust(ctx context.Context, name string, d decision) (wrote bool, err error) {
+	role, err := m.IAM.Role(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if role == nil {
+		return false, errors.New("someone deleted it while irsad changed it; run the command again")
+	}
+	doc, err := parseDocument(role.Trust, m.providerARN())
+	if err = cmp.Or(err, doc.checkUnedited()); err != nil {
+		return false, err
+	}
+	merged := doc.ours.withChange(d.before, d.after)
+	if merged.admitsSameAs(doc.ours) {
+		return false, nil
+	}
+	return true, m.IAM.Change(ctx, name, iam.RoleChange{Trust: doc.with(merged)})
+}
+
+// changeAsPlanned looks again first, as a person may have taken long to confirm the plan.
+func (m Manager) changeAsPlanned(ctx context.Context, name string, planned *found, change iam.RoleChange) error {
 	if planned != nil && (change.Trust != "" || change.Delete) {
 		now, err := m.IAM.Role(ctx, name)
 		if err != nil {

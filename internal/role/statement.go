@@ -19,6 +19,29 @@ type statement struct {
 	subjects, audiences []string
 }
 
+// withChange returns s with what after adds to before, and without what it removes.
+func (s statement) withChange(before, after statement) statement {
+	if len(s.subjects) == 0 {
+		s.audiences = after.audiences // a statement that is absent has no audiences to keep
+	}
+	s.subjects = applyDifference(s.subjects, before.subjects, after.subjects)
+	s.audiences = applyDifference(s.audiences, before.audiences, after.audiences)
+	if len(s.audiences) == 0 {
+		s.audiences = after.audiences // each writer removed the other's
+	}
+	return s
+}
+
+func applyDifference(current, before, after []string) []string {
+	added, removed := lists.Without(after, before...), lists.Without(before, after...)
+	return lists.SortedUnion(lists.Without(current, removed...), added)
+}
+
+// admitsSameAs takes sorted statements. One with no subject admits nobody, whatever its audiences.
+func (s statement) admitsSameAs(other statement) bool {
+	return slices.Equal(s.subjects, other.subjects) && (len(s.subjects) == 0 || slices.Equal(s.audiences, other.audiences))
+}
+
 // sid marks the statement as irsad's, in a role that bears no other mark.
 func sid(providerARN string) string {
 	return fmt.Sprintf("irsad%.4x", sha256.Sum256([]byte(trust.IssuerName(providerARN))))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/irsad/irsad/internal/rewrite"
 )
 
 // ErrBlocked means that Block Public Access is in the way, on a bucket that
@@ -156,12 +158,29 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 	return err
 }
 
-// writePolicy reads as late as possible, since S3 has no conditional write for policies.
+// writePolicy reads the policy back, since S3 has no conditional write for it and another writer may drop the change.
 func (b Bucket) writePolicy(ctx context.Context, access Access) error {
-	policy, err := b.readPolicy(ctx)
-	if err != nil {
-		return err
+	err := rewrite.UntilKept(ctx, func(ctx context.Context) (bool, error) {
+		policy, err := b.readPolicy(ctx)
+		if err != nil || b.hasChange(policy, access) {
+			return false, err
+		}
+		return true, b.mergePolicy(ctx, policy, access)
+	})
+	if errors.Is(err, rewrite.ErrOverwritten) {
+		return fmt.Errorf("write the policy of the bucket %s: %w", b.Name, err)
 	}
+	return err
+}
+
+func (b Bucket) hasChange(policy bucketPolicy, access Access) bool {
+	if access.Withdraw != "" {
+		return !policy.hasAny(b.sid())
+	}
+	return policy.holds(b.statement()) && !policy.hasAny(access.Supersedes...)
+}
+
+func (b Bucket) mergePolicy(ctx context.Context, policy bucketPolicy, access Access) (err error) {
 	var merged string
 	switch rest := policy.without(b.sid()); {
 	case access.Withdraw == "":

@@ -98,6 +98,10 @@ func (p bucketPolicy) holds(want statement) bool {
 	})
 }
 
+func (p bucketPolicy) hasAny(sids ...string) bool {
+	return slices.ContainsFunc(p.parsed, func(s statement) bool { return slices.Contains(sids, s.Sid) })
+}
+
 // with returns the policy's text, with own in place of any statement of the same Sid.
 func (p bucketPolicy) with(own statement) (string, error) {
 	raw, err := json.Marshal(own)
