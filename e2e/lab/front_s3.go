@@ -62,7 +62,15 @@ func (t s3Target) call(r *http.Request, body []byte) Call {
 		}
 	case t.key != "" && query.Has("acl"):
 		call.Action, call.Resource = "s3:"+verb+"ObjectAcl", t.objectARN()
+	case t.key != "" && query.Has("versionId"):
+		call.Action, call.Resource = "s3:"+verb+"ObjectVersion", t.objectARN()
 	case t.key != "":
+	case query.Has("versions"):
+		call.Action = "s3:ListBucketVersions"
+	case query.Has("versioning"):
+		call.Action = "s3:" + verb + "BucketVersioning"
+	case query.Has("lifecycle"):
+		call.Action = "s3:" + verb + "LifecycleConfiguration"
 	case query.Has("acl"):
 		call.Action = "s3:" + verb + "BucketAcl"
 	case query.Has("ownershipControls"):

@@ -89,6 +89,7 @@ func (s *Session) explainErrors(stack *middleware.Stack) error {
 
 var actionNames = map[string]string{
 	"CreateDistributionWithTags": "CreateDistribution", "ListObjectsV2": "ListBucket", "GetBucketEncryption": "GetEncryptionConfiguration",
+	"ListObjectVersions": "ListBucketVersions", "HeadObject": "GetObject", "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
 }
 
 // actionOf returns the IAM action that a call needs.
