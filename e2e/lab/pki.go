@@ -69,8 +69,10 @@ func Trusting(bundle []byte) *http.Client {
 }
 
 // Issue returns a chain of a leaf for hosts, then the CA.
-func (ca *CA) Issue(hosts ...string) tls.Certificate {
-	key, leaf := newECKey(), template("leaf")
+func (ca *CA) Issue(hosts ...string) tls.Certificate { return ca.issue(template("leaf"), hosts) }
+
+func (ca *CA) issue(leaf *x509.Certificate, hosts []string) tls.Certificate {
+	key := newECKey()
 	leaf.KeyUsage, leaf.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	for _, host := range hosts {
 		if address := net.ParseIP(host); address != nil {
@@ -85,7 +87,17 @@ func (ca *CA) Issue(hosts ...string) tls.Certificate {
 
 // IssueFiles is Issue, into files.
 func (ca *CA) IssueFiles(hosts ...string) (certFile, keyFile string) {
-	issued := ca.Issue(hosts...)
+	return ca.save(ca.Issue(hosts...))
+}
+
+// IssueFilesBetween is IssueFiles, with the leaf's dates.
+func (ca *CA) IssueFilesBetween(notBefore, notAfter time.Time, hosts ...string) (certFile, keyFile string) {
+	leaf := template("leaf")
+	leaf.NotBefore, leaf.NotAfter = notBefore, notAfter
+	return ca.save(ca.issue(leaf, hosts))
+}
+
+func (ca *CA) save(issued tls.Certificate) (certFile, keyFile string) {
 	chain := append(encode("CERTIFICATE", issued.Certificate[0]), encode("CERTIFICATE", issued.Certificate[1])...)
 	return ca.lab.File("tls.crt", chain), ca.lab.File("tls.key", encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(issued.PrivateKey))))
 }

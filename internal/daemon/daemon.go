@@ -157,5 +157,5 @@ func (d *daemon) ready() error {
 	if !isReady {
 		return errors.New("no keys are published yet; the log says why")
 	}
-	return nil
+	return checkServedCertificate(d.front.active())
 }

@@ -51,17 +51,14 @@ func (d *daemon) newManager(s *setup.Setup) (*manager, error) {
 	m.server.Handler = https.NewHandler(m.server.Issuer)
 	d.front.members = newMemberFront(m)
 	d.front.use(m.server)
-	if d.started.TLSCert != "" {
-		_, err = m.server.Certificate.Reload(d.started.TLSCert, d.started.TLSKey)
-	}
-	return m, err
+	return m, loadCertificateFiles(m.server, d.started.Serving)
 }
 
 func (m *manager) run(ctx context.Context, hangups <-chan os.Signal) error {
 	defer m.group.Wait()
 	m.group.Go(func() { m.refuseReloads(ctx, hangups) })
 	if m.server != nil {
-		m.group.Go(func() { m.keepCertificate(ctx, m.server, m.started.Serving, m.server.CanAnswer, m.wakeAll) })
+		m.group.Go(func() { m.keepCertificate(ctx, m.server, m.server.CanAnswer, m.wakeAll) })
 		if m.server.CA != nil {
 			m.insist(ctx, "the CA", m.server.KeepCA)
 		}

@@ -34,9 +34,7 @@ func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
 	w := &worker{daemon: d, config: s.Config(), reconciler: reconciler, wake: make(chan struct{}, 1), announcer: newAnnouncer()}
 	if w.server, _ = reconciler.Host.(*reconcile.Server); w.server != nil {
 		w.server.Handler = https.NewHandler(reconciler.Issuer)
-	}
-	if w.config.TLSCert != "" {
-		_, err = w.server.Certificate.Reload(w.config.TLSCert, w.config.TLSKey)
+		err = loadCertificateFiles(w.server, w.config.Serving)
 	}
 	return w, err
 }
@@ -47,7 +45,7 @@ func (w *worker) run(ctx context.Context) error {
 	if w.server != nil {
 		w.front.use(w.server)
 		group.Go(func() error {
-			w.keepCertificate(ctx, w.server, w.config.Serving, w.server.IsReady, w.requestPass)
+			w.keepCertificate(ctx, w.server, w.server.IsReady, w.requestPass)
 			return nil
 		})
 	}

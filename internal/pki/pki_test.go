@@ -68,7 +68,8 @@ func TestReloadKeepsTheLastGoodPair(t *testing.T) {
 		{write(nil), write(second), false, "no PEM block", first},
 		{write(second), write(second), true, "", second},
 	} {
-		changed, err := serving.Reload(step.cert, step.key)
+		files := Files{Cert: step.cert, Key: step.key, Serving: &serving}
+		changed, err := files.Reload(time.Now())
 		if changed != step.changed || (err == nil) != (step.fails == "") || err != nil && !strings.Contains(err.Error(), step.fails) {
 			t.Errorf("step %d: got %t, %v", i, changed, err)
 		}

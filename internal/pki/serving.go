@@ -40,16 +40,6 @@ func (s *Serving) Renew(ca *CA, now time.Time, hosts ...string) error {
 	return nil
 }
 
-// Reload takes up a certificate and key from files, and reports whether they differ
-// from before.
-func (s *Serving) Reload(certFile, keyFile string) (changed bool, err error) {
-	certificate, err := readPair(certFile, keyFile)
-	if err != nil {
-		return false, err
-	}
-	return s.Use(certificate), nil
-}
-
 // Use takes up a certificate, and reports whether it differs from before.
 func (s *Serving) Use(certificate *tls.Certificate) (changed bool) {
 	previous := s.current.Swap(certificate)

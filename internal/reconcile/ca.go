@@ -102,5 +102,5 @@ func (s *Server) KeepCA(ctx context.Context) error {
 // Join has s use the CA and the orders of the Server that answers for it.
 func (s *Server) Join(front *Server) {
 	s.ca.Store(front.ca.Load())
-	s.ACME = front.ACME
+	s.ACME, s.Files = front.ACME, front.Files
 }

@@ -31,6 +31,8 @@ type Server struct {
 	Spare  Spare
 	// ACME is nil unless the certificate comes from there.
 	ACME *acme.Manager
+	// Files is nil unless this process serves the certificate in --tls-cert.
+	Files *pki.Files
 	// PlainHTTP means that a proxy has the certificate.
 	PlainHTTP bool
 
@@ -160,7 +162,7 @@ func (s *serverSite) steps(ctx context.Context, p *pass, d *decision) (before, a
 	}
 	after = []Step{documents}
 	// A failed step would hold up a first ledger, without which nothing is ordered again.
-	if s.ACME != nil && p.amendment == nil && !d.isFirst {
+	if (s.ACME != nil || s.Files != nil) && p.amendment == nil && !d.isFirst {
 		after = append(after, s.certificateStep(ctx))
 	}
 	return before, after

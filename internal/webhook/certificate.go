@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/irsad/irsad/internal/pki"
 )
 
 // These are AWS's.
@@ -18,26 +20,31 @@ func (p *process) newCertifier() (certifier, error) {
 	if c.TLSCert == "" && c.Webhook.InCluster {
 		return p.newOwnCA(), nil
 	}
-	files := &certificateFiles{process: p, cert: cmp.Or(c.TLSCert, defaultCertFile), key: cmp.Or(c.TLSKey, defaultKeyFile)}
-	_, err := p.certificate.Reload(files.cert, files.key)
+	files := &pki.Files{Cert: cmp.Or(c.TLSCert, defaultCertFile), Key: cmp.Or(c.TLSKey, defaultKeyFile), Serving: &p.certificate}
+	_, err := files.Reload(time.Now())
 	if err != nil && c.TLSCert == "" {
 		err = fmt.Errorf("%w, or leave out --in-cluster=false for a certificate of irsad's own", err)
 	}
-	return files, err
+	return &certificateFiles{process: p, files: files}, err
 }
 
 // certificateFiles are someone else's, such as cert-manager's, and so is the caBundle.
 type certificateFiles struct {
 	*process
-	cert, key string
+	files *pki.Files
 }
 
-func (f *certificateFiles) ready() error { return nil }
+func (f *certificateFiles) ready() error {
+	if err := pki.CheckDates(f.certificate.Current().Leaf, time.Now()); err != nil {
+		return fmt.Errorf("the certificate in use %w", err)
+	}
+	return nil
+}
 
 func (f *certificateFiles) run(ctx context.Context) {
 	var never bell
 	for never.await(ctx, time.Second) {
-		changed, err := f.certificate.Reload(f.cert, f.key)
+		changed, err := f.files.Reload(time.Now())
 		if changed {
 			f.log.Info("certificate reloaded", "expires", f.certificate.Current().Leaf.NotAfter)
 		}
