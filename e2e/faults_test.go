@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,7 @@ func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
 	probe.withKey()
 	probe.irsad("apply").succeeds()
 
-	for i, at := range probe.Calls() {
+	for i, at := range withoutAdvice(probe.Calls()) {
 		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
 			s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
 			key := s.withKey()
@@ -128,6 +129,11 @@ func (s *scene) hasObject(key string) bool {
 	return err == nil
 }
 
+// withoutAdvice drops the read that ends a pass, which can only add a warning and so fails no command.
+func withoutAdvice(calls []lab.Call) []lab.Call {
+	return slices.DeleteFunc(calls, func(call lab.Call) bool { return call.Action == "s3:GetLifecycleConfiguration" })
+}
+
 // cutOffAt refuses the call of this number, and all after it.
 func (s *scene) cutOffAt(number int) {
 	var calls atomic.Int32
@@ -150,7 +156,7 @@ func TestCloudFrontIsMadeOnceAfterACrashAtAnyCall(t *testing.T) {
 	probe, _ := newCloudFrontScene(t)
 	probe.irsad("apply").succeeds()
 
-	for i, at := range probe.Calls() {
+	for i, at := range withoutAdvice(probe.Calls()) {
 		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
 			s, key := newCloudFrontScene(t)
 			s.cutOffAt(i)

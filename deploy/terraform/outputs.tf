@@ -62,6 +62,12 @@ output "irsad_policy" {
           Action   = ["s3:ListBucket"]
           Resource = [local.bucket_arn]
         },
+        {
+          Sid      = "IrsadWarnOfBucketSettings"
+          Effect   = "Allow"
+          Action   = ["s3:GetBucketPolicy", "s3:GetLifecycleConfiguration"]
+          Resource = [local.bucket_arn]
+        },
       ],
       [for distribution in aws_cloudfront_distribution.this : {
         Sid      = "IrsadInvalidate"

@@ -83,6 +83,7 @@ func (e *exam) steps() []step {
 		{"jwks.document", "jwks.", e.checkJWKS},
 		{"jwks.signature", "jwks.document", e.checkSignature},
 		{"jwks.cluster-keys", "jwks.", e.checkClusterKeys},
+		{"bucket.lifecycle", "", e.checkLifecycle},
 		{"provider.exists", "cluster.issuer", e.checkProvider},
 		{"provider.audience", "provider.exists", e.checkAudience},
 		{"provider.thumbprint", "provider.exists discovery.tls jwks.tls", e.checkThumbprints},
@@ -113,6 +114,9 @@ func Run(ctx context.Context, options Options, progress func(Check)) Report {
 			check, broken = skip("waits for %s", cause), append(broken, brokenLink{s.id, cause})
 		} else if check = s.run(ctx); check.Status == Fail {
 			broken = append(broken, brokenLink{s.id, s.id})
+		}
+		if check == (Check{}) { // it does not apply to this issuer
+			continue
 		}
 		check.ID, check.Detail, check.Fix = s.id, shell.Printable(check.Detail), shell.Printable(check.Fix)
 		report.Checks = append(report.Checks, check)

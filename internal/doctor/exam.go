@@ -12,6 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/keys"
@@ -35,6 +36,8 @@ type Options struct {
 	Cluster *cluster.Client
 	AWS     *account.Session
 	Tools   Tools
+	// StoredObjects, if set, returns what S3 holds of an issuer: its documents, and irsad's ledger. Either URL may be "".
+	StoredObjects func(issuerURL, jwksURL string) []store.Object
 }
 
 // Tools are the beginnings of printed commands, with the flags that lead to the same cluster and account.

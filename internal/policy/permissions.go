@@ -120,6 +120,7 @@ func (g *grants) allowS3(role Role, needs Needs) {
 	g.allow("IrsadDocuments", slices.Concat(when(byACL || needs.Adopts, "s3:GetObjectAcl"), when(byACL, "s3:PutObjectAcl"), when(role == Destroy || needs.Fleet, "s3:DeleteObject")), documents...)
 	// Without it, S3 answers 403 for an object that does not exist yet.
 	g.allow("IrsadTellMissingFromDenied", []string{"s3:ListBucket"}, buckets...)
+	g.allow("IrsadWarnOfExpiry", when(role != Destroy, "s3:GetLifecycleConfiguration"), buckets...)
 	if needs.Bucket != "" {
 		g.allow("IrsadBucket", bucketActions(role, needs), s3ARN+needs.Bucket)
 	}
@@ -131,6 +132,9 @@ func bucketActions(role Role, needs Needs) []string {
 	reads := when(opens || needs.Adopts, "s3:GetBucketPolicy", "s3:GetBucketPublicAccessBlock")
 	if role == Destroy {
 		return slices.Concat(reads, when(opens, "s3:GetBucketTagging"), when(byStatement, "s3:PutBucketPolicy", "s3:DeleteBucketPolicy", "s3:PutBucketPublicAccessBlock"))
+	}
+	if len(reads) == 0 && needs.Ledger.Bucket == needs.Bucket {
+		reads = []string{"s3:GetBucketPolicy"} // to warn of a policy that opens the ledger
 	}
 	reads = append(reads, when(byACL || needs.MayFindACLs || needs.Way == ledger.ByCloudFront && role == Bootstrap, "s3:GetBucketOwnershipControls")...)
 	if role == Daemon {

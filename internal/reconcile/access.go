@@ -32,6 +32,9 @@ func (s *bucketSite) accessStep(ctx context.Context, p *pass, d *decision) Step 
 	if !s.missing {
 		access, step.err = s.PlanAccess(ctx, s.AllowPublicPolicy)
 	}
+	if step.err == nil {
+		p.policyShowsLedger = &access.ShowsSource
+	}
 	if step.err == nil && d.isFirst && !s.missing && s.Encryption == config.BucketDefault {
 		if err := s.CheckDefaultEncryption(ctx); err != nil {
 			step.err = fmt.Errorf("%w; leave out --encryption, so that irsad's objects get SSE-S3, or use --cloudfront with a KMS key of your own", err)

@@ -83,7 +83,7 @@ func (s *bucketSite) chooseWay(ctx context.Context, p *pass, d *decision) (err e
 	var opening s3.Opening
 	leavesAnotherStore := !s.OnAWS && s.Way != nil && *s.Way == ledger.ByOthers
 	if s.areAdopted(p, d) || d.isFirst && !s.missing && !leavesAnotherStore {
-		if opening, err = s.inspectPolicy(ctx, p); err != nil {
+		if opening, err = s.inspectPolicy(ctx); err != nil {
 			return err
 		}
 	}
@@ -124,13 +124,10 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 }
 
 // inspectPolicy does without a policy that it may not read.
-func (s *bucketSite) inspectPolicy(ctx context.Context, p *pass) (s3.Opening, error) {
+func (s *bucketSite) inspectPolicy(ctx context.Context) (s3.Opening, error) {
 	opening, err := s.ReadOpening(ctx)
 	if account.ErrorCode(err) == "AccessDenied" {
 		return opening, nil
-	}
-	if opening.ShowsSource {
-		p.warn(LedgerPublic, fmt.Sprintf("the bucket's policy opens more than the two documents, so anyone can read the ledger %s. It holds no private key, but the cluster's name and UID, and the ARNs of providers and roles; narrow the policy, or pass --state s3://ANOTHER-BUCKET", p.Ledger))
 	}
 	return opening, err
 }

@@ -24,7 +24,8 @@ type memory struct {
 	// suspected are those that may yet be explained by a source that is down.
 	unexplained, suspected []keys.Key
 
-	store storeVerdict
+	store   storeVerdict
+	buckets bucketFindings
 
 	// located is the issuer, where the settings leave part of it open.
 	located atomic.Pointer[issuer.Issuer]

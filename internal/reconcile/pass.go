@@ -35,6 +35,8 @@ type pass struct {
 	public   *issuer.Published
 	fetchErr error
 	chains   []issuer.Chain
+	// policyShowsLedger is nil unless the access step has read the bucket's policy.
+	policyShowsLedger *bool
 }
 
 func (r *Reconciler) newPass(execute func(context.Context, Change) (Status, error), progress func(Step)) *pass {
@@ -58,6 +60,7 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 	if p.Probes && !p.isUnassigned() {
 		p.proveFromOutside(ctx)
 	}
+	p.checkBuckets(ctx)
 	if adopts && p.ledger.Hosting.Adopted {
 		p.result.Settings = p.adoptedSettings()
 	}

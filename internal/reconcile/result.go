@@ -100,6 +100,8 @@ const (
 	StepProvider    StepName = "provider"
 	StepConfigMap   StepName = "configmap"
 	StepCanary      StepName = "canary"
+	// StepLifecycle is there only to say that a bucket's lifecycle rules were not checked.
+	StepLifecycle StepName = "lifecycle"
 	// StepVerify ends a teardown.
 	StepVerify StepName = "verify"
 )
@@ -192,6 +194,7 @@ const (
 	ServerSilent          WarningID = "server-silent"
 	SigningKeyUnpublished WarningID = "signing-key-unpublished"
 	LedgerPublic          WarningID = "ledger-public"
+	BucketExpires         WarningID = "bucket-expires"
 	AudiencesKept         WarningID = "audiences-kept"
 	ProviderQuota         WarningID = "provider-quota"
 	DocumentsNotKept      WarningID = "documents-not-kept"

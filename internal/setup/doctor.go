@@ -4,14 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
+	"path"
 	"strings"
 
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/irsad/irsad/internal/account"
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/doctor"
 	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/textfile"
 	"github.com/irsad/irsad/internal/token"
+	"github.com/irsad/irsad/issuer"
 )
 
 // A Patient is doctor's own flags, as they were typed.
@@ -26,6 +33,7 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 		return o, errNoMember
 	}
 	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
+	o.StoredObjects = s.storedObjects
 	o.IsAudienceGiven = c.IsGiven("audience") || c.IsGiven("token-audience")
 	if err := s.readPatient(p, &o); err != nil {
 		return o, err
@@ -51,6 +59,33 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 		o.Cluster, err = s.Cluster()
 	}
 	return o, err
+}
+
+// storedObjects finds the documents' bucket in the settings, or else in the issuer's URL. It makes no call.
+func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []store.Object) {
+	c := s.config
+	place, client := account.S3Place{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
+	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.store.S3IsAWS() {
+		place, _ = account.ParseS3(parsed.Hostname(), parsed.Path)
+		client = awss3.New(client.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })
+	}
+	state := s.state(nil)
+	if place.Bucket != "" {
+		jwksPath, isBelow := strings.CutPrefix(jwksURL, issuerURL+"/")
+		if !isBelow {
+			jwksPath = c.JWKSPath
+		}
+		for _, document := range []string{issuer.DiscoveryPath, jwksPath} {
+			objects = append(objects, store.Object{Client: client, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
+		}
+	}
+	if state.Bucket != "" {
+		ledger, _ := s.ledger(state, nil) // only a ledger in a folder can fail
+		if object, inS3 := ledger.(store.Object); inS3 {
+			objects = append(objects, object)
+		}
+	}
+	return objects
 }
 
 func (s *Setup) readPatient(p Patient, o *doctor.Options) (err error) {

@@ -34,6 +34,9 @@ type Access struct {
 	EnableACLs bool
 	// Grant are the keys of objects that get a public ACL.
 	Grant []string
+
+	// ShowsSource is no change, but what [Bucket.PlanAccess] saw: the policy lets anyone, or a distribution, read SourceKey.
+	ShowsSource bool
 }
 
 // IsEmpty reports whether there is nothing to do.
@@ -85,6 +88,7 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	if err != nil {
 		return Access{}, err
 	}
+	access.ShowsSource = b.showsSource(policy)
 	return access, nil
 }
 
