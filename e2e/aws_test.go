@@ -43,6 +43,11 @@ func (s *scene) object(key string) string {
 	return string(must(io.ReadAll(body)))
 }
 
+func (s *scene) hasObject(key string) bool {
+	_, err := s.S3.HeadObject(s.Context(), &s3.HeadObjectInput{Bucket: &s.name, Key: &key})
+	return err == nil
+}
+
 func (s *scene) deleteObject(key string) {
 	must(s.S3.DeleteObject(s.Context(), &s3.DeleteObjectInput{Bucket: &s.name, Key: &key}))
 }

@@ -48,9 +48,11 @@ func (k *KeptConfigMap) Delete(ctx context.Context) error {
 	return k.client.Delete(ctx, "configmaps", k.object)
 }
 
-// Clear takes irsad's keys out, and leaves the ConfigMap free for another issuer.
+// Clear takes irsad's keys out, unless it is immutable, and leaves the ConfigMap free for another issuer.
 func (k *KeptConfigMap) Clear(ctx context.Context) error {
-	maps.DeleteFunc(k.object.Data, func(key, _ string) bool { return ownConfigMapKey.MatchString(key) })
+	if !isImmutable(k.object) {
+		maps.DeleteFunc(k.object.Data, func(key, _ string) bool { return ownConfigMapKey.MatchString(key) })
+	}
 	delete(k.object.Annotations, owner.Issuer)
 	delete(k.object.Annotations, owner.Ledger)
 	return k.client.Save(ctx, "configmaps", k.object)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -141,6 +142,9 @@ var keysByName = json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.E
 // Equal reports whether writing other in place of l would change nothing. It compares what would be stored, so it can miss no member.
 func (l Ledger) Equal(other Ledger) bool {
 	other.Version, other.Nonce, other.Revision = l.Version, l.Nonce, l.Revision
+	if reflect.DeepEqual(l, other) { // That is the usual case, and far quicker to tell.
+		return true
+	}
 	first, firstErr := json.Marshal(l, keysByName)
 	second, secondErr := json.Marshal(other, keysByName)
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)

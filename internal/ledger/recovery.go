@@ -158,11 +158,11 @@ func (l Ledger) isLaterThan(other Ledger) bool {
 	if l.ID != other.ID {
 		return other.IsNamedBy(l.Replaces) && !l.IsNamedBy(other.Replaces)
 	}
-	return cmp.Or(
-		cmp.Compare(l.Owner.Generation, other.Owner.Generation),
-		cmp.Compare(l.Serial, other.Serial),
-		cmp.Compare(l.Revision, other.Revision),
-	) > 0
+	if l.Epoch == other.Epoch && l.Owner.Generation == other.Owner.Generation {
+		return l.Revision > other.Revision
+	}
+	// Two epochs of one serial have both gone on from a backup, and neither is the later.
+	return cmp.Or(cmp.Compare(l.Owner.Generation, other.Owner.Generation), cmp.Compare(l.Serial, other.Serial)) > 0
 }
 
 // Unmarked readies a copy for use in place of the ledger. Its marks may have been cleared since.

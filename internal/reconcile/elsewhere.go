@@ -56,7 +56,7 @@ func (p *pass) joinOthersLedger(ctx context.Context) {
 		}
 		p.ledger = join(p.ledger, p.storeTime)
 		p.hasRevived, p.Consent.Revive = p.Consent.Revive, false
-		p.memory.hasSharedSettings.Store(true)
+		p.memory.hasSharedSettings.Store(p.memory.hasSharedSettings.Load() || !p.result.Warns(NoLedger))
 	}
 	p.followSettings(p.ledger)
 }

@@ -38,6 +38,7 @@ type memory struct {
 	repairs ledger.Repairs
 	store   storeVerdict
 	decoded decodedLedger
+	buckets bucketFindings
 
 	// located is the issuer, where the settings leave part of it open.
 	located atomic.Pointer[issuer.Issuer]

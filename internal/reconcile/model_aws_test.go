@@ -63,7 +63,7 @@ func (s *simS3) schedule(ctx context.Context, input any) (any, error) {
 		return s.answer(input)
 	}
 	name := strings.TrimSuffix(strings.TrimPrefix(fmt.Sprintf("%T", input), "*s3."), "Input")
-	if strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") {
+	if strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") || strings.HasPrefix(name, "Head") {
 		return s.answer(input)
 	}
 	if err := op.call("calls " + name); err != nil {

@@ -90,7 +90,7 @@ type processRecord struct {
 // An operationRecord is what an operation has been shown.
 type operationRecord struct {
 	began                             int
-	isStranger, onlyReads, isRotation bool
+	isStranger, onlyReads, isRotation, isTeardown bool
 	// basis is the version of the ledger that it last read or wrote, at the tick readTick.
 	basis, readTick int
 	readAt          time.Time
@@ -102,6 +102,8 @@ type operationRecord struct {
 	// sawTrace is whether it has read a JWKS or a CA that shows the ledger to be lost or old.
 	sawTrace, readCA    bool
 	hadFault, missedIAM bool
+	// holdsForged is whether the last JWKS that it read was forged.
+	holdsForged bool
 }
 
 func (p *process) newOperation() *operation {
@@ -144,7 +146,7 @@ func (op *operation) noteRead(p *place, index int) {
 	case op.ca:
 		op.readCA = found.Exists
 	case op.jwks:
-		op.sawTrace = found.Exists && op.lostLedger != nil
+		op.sawTrace, op.holdsForged = found.Exists && op.lostLedger != nil, found.byIntruder
 	}
 }
 
@@ -204,7 +206,10 @@ func (w *world) judgeLedger(op *operation) {
 		w.require(isFresh || w.areMarksInDoubt, "a key does not come back on a sighting from before it was dropped")
 	}
 	for _, key := range after.Keys() {
-		w.judgeBar(op, key)
+		// A teardown marks even a ledger that the JWKS shows to be old. That stays so, and is not published.
+		if !op.isTeardown || !op.sawTrace {
+			w.judgeBar(op, key)
+		}
 	}
 	for _, key := range before.Without(after).Keys() {
 		w.judgeDrop(op, key)
@@ -384,7 +389,7 @@ func (op *operation) judgePass(result Result) {
 	if !result.Done(StepLedger) || !result.Done(StepDocuments) || op.readStale || op.isStranger || !result.Done(StepKeys) {
 		return
 	}
-	op.require(isAlarmed || !op.readForged || op.harmedAt > 0 || op.hadFault, "a foreign key raises an alarm")
+	op.require(isAlarmed || !op.holdsForged || op.harmedAt > 0 || op.hadFault, "a foreign key raises an alarm")
 	if op.saw.Len() == 0 {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,8 @@ const (
 // TestModel plays seeded histories of several irsad processes, on each host and each store, and judges
 // every write, every served JWKS and the end of every command against the invariants.
 func TestModel(t *testing.T) {
+	usual := debug.SetGCPercent(1000) // A history leaves much garbage and little else.
+	t.Cleanup(func() { debug.SetGCPercent(usual) })
 	var next atomic.Uint64
 	var verdicts verdicts
 	t.Cleanup(func() { verdicts.report(t) })

@@ -32,6 +32,8 @@ type Server struct {
 	CACopy store.Blob
 	// ACME is nil unless the certificate comes from there.
 	ACME *acme.Manager
+	// Files is nil unless this process serves the certificate in --tls-cert.
+	Files *pki.Files
 	// PlainHTTP means that a proxy has the certificate.
 	PlainHTTP bool
 
@@ -169,7 +171,7 @@ func (s *serverSite) steps(ctx context.Context, p *pass, d *decision) (before, a
 		after = append(after, s.caStep(ctx, p, d))
 	}
 	// A failed step would hold up a first ledger, without which nothing is ordered again.
-	if s.ACME != nil && p.amendment == nil && !d.isFirst {
+	if (s.ACME != nil || s.Files != nil) && p.amendment == nil && !d.isFirst {
 		after = append(after, s.certificateStep(ctx))
 	}
 	return nil, after

@@ -212,7 +212,8 @@ func (t *teardown) markingStep(keeper *Reconciler) Step {
 		if t.Host == nil {
 			return l.Withdraw().Destroy(), nil
 		}
-		return l.Withdraw(), t.checkSameOwner(l)
+		// The provider may be the last witness of a revocation, and is about to go.
+		return l.WithRevocationsOf(t.ledger).Withdraw(), t.checkSameOwner(l)
 	}
 	write := func(ctx context.Context) error {
 		if err := t.restoreLedger(ctx); err != nil {

@@ -9,13 +9,14 @@ import (
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/keys"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestEachStepWaitsForItsEvidence(t *testing.T) {
 	old, next := testkeys.New(), testkeys.New()
-	l := testkeys.Must(ledger.Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(ledger.Sighting{FromFiles: testkeys.Set(old)}))
+	l := testkeys.Must(ledger.Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(ledger.Sighting{FromFiles: testkeys.Set(old)}, keys.Set{}))
 	l = testkeys.Must(testkeys.Must(l.RotateTo(next)).Succeeding(ledger.Ledger{}))
 
 	s1, s2, both := []string{"1"}, []string{"2"}, []string{"1", "2"}

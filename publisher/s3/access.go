@@ -9,6 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/irsad/irsad/internal/rewrite"
 )
 
 // ErrBlocked means that Block Public Access is in the way, on a bucket that
@@ -32,6 +34,9 @@ type Access struct {
 	EnableACLs bool
 	// Grant are the keys of objects that get a public ACL.
 	Grant []string
+
+	// ShowsSource is no change, but what [Bucket.PlanAccess] saw: the policy lets anyone, or a distribution, read SourceKey.
+	ShowsSource bool
 }
 
 // IsEmpty reports whether there is nothing to do.
@@ -83,6 +88,7 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	if err != nil {
 		return Access{}, err
 	}
+	access.ShowsSource = b.showsSource(policy)
 	return access, nil
 }
 
@@ -156,12 +162,29 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 	return err
 }
 
-// writePolicy reads as late as possible, since S3 has no conditional write for policies.
+// writePolicy reads the policy back, since S3 has no conditional write for it and another writer may drop the change.
 func (b Bucket) writePolicy(ctx context.Context, access Access) error {
-	policy, err := b.readPolicy(ctx)
-	if err != nil {
-		return err
+	err := rewrite.UntilKept(ctx, func(ctx context.Context) (bool, error) {
+		policy, err := b.readPolicy(ctx)
+		if err != nil || b.hasChange(policy, access) {
+			return false, err
+		}
+		return true, b.mergePolicy(ctx, policy, access)
+	})
+	if errors.Is(err, rewrite.ErrOverwritten) {
+		return fmt.Errorf("write the policy of the bucket %s: %w", b.Name, err)
 	}
+	return err
+}
+
+func (b Bucket) hasChange(policy bucketPolicy, access Access) bool {
+	if access.Withdraw != "" {
+		return !policy.hasAny(b.sid())
+	}
+	return policy.holds(b.statement()) && !policy.hasAny(access.Supersedes...)
+}
+
+func (b Bucket) mergePolicy(ctx context.Context, policy bucketPolicy, access Access) (err error) {
 	var merged string
 	switch rest := policy.without(b.sid()); {
 	case access.Withdraw == "":
