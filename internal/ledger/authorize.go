@@ -105,8 +105,9 @@ func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
 		if !proof.cluster {
 			return Grant{}, refuseFiles(files)
 		}
-		grant.Unproven, grant.Sighting = files, grant.Sighting.WithoutFileKeys(files)
-		grant.Sighting.Complete = false
+		grant.Unproven = l.Unrevoked(files)
+		grant.Sighting = grant.Sighting.WithoutFileKeys(grant.Unproven)
+		grant.Sighting.Complete = grant.Sighting.Complete && grant.Unproven.Len() == 0
 	}
 	grant.Ledger = l.withOwnersRecord(e, proof)
 	return grant, nil

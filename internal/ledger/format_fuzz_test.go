@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{v1, v2, v3} {
+	for _, seed := range []string{v1, v2, v3, v4} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -36,7 +36,7 @@ func FuzzSeal(f *testing.F) {
 	own := testkeys.Must(l.StoredJWKS())
 	f.Add(own)
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		if isOwn := bytes.Equal(stored, own) || bytes.Equal(stored, own[:len(own)-1]); isOwn != (l.SerialOf(stored) != 0) || l.IsBehind(stored) {
+		if isOwn := bytes.Equal(stored, own) || bytes.Equal(stored, own[:len(own)-1]); isOwn != (l.SerialOf(stored) != 0) || l.isBehind(stored) {
 			t.Fatalf("its serial is %d", l.SerialOf(stored))
 		}
 	})

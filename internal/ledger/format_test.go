@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/irsad/irsad/internal/testkeys"
@@ -22,40 +24,63 @@ var (
 	v1 = string(testkeys.Must(os.ReadFile("testdata/v1.json")))
 	v2 = string(testkeys.Must(os.ReadFile("testdata/v2.json")))
 	v3 = string(testkeys.Must(os.ReadFile("testdata/v3.json")))
+	v4 = string(testkeys.Must(os.ReadFile("testdata/v4.json")))
 
 	written = time.Date(2026, 2, 2, 1, 0, 0, 0, time.UTC)
 )
 
-func TestEachVersionSurvivesARewrite(t *testing.T) {
-	upgraded := strings.NewReplacer(
-		`"version": 1`, `"version": 2`,
-		`"epoch": "EPOCH",`, `"epoch": "EPOCH",`+"\n"+`  "serial": 0,`,
-		`"at": "2026-01-01T00:00:05Z"`, `"at": "2026-01-01T00:00:05Z",`+"\n"+`      "missing_since": null,`+"\n"+`      "last_call": null`,
-		`"destroyed"`, `"rotation": null,`+"\n"+`  "destroyed"`,
-	).Replace(v1)
-	to3 := strings.NewReplacer(`"version": 2`, `"version": 3`, `"destroyed"`, `"hosting": {
-    "way": "",
-    "adopted": false,
-    "distribution": "",
-    "unblocked": []
-  },
-  "account_roles": [],
-  "member": {
-    "uid": "",
-    "identities": []
-  },
-  "withdrawn": null,
-  "destroyed"`).Replace
-	for stored, want := range map[string]string{v1: to3(upgraded), v2: to3(v2), v3: v3} {
-		l := testkeys.Must(Decode([]byte(stored), written))
-		first, second := testkeys.Must(l.Encode()), testkeys.Must(l.Encode())
-		if bytes.Equal(first, second) {
-			t.Error("two writes have the same bytes, and so the same ETag")
+var nonce = regexp.MustCompile(`"nonce": "\w+"`)
+
+// rewritten returns a stored ledger as it was, and as it is written again, with what must differ evened out.
+func rewritten(t *testing.T, stored string) (before, after string) {
+	t.Helper()
+	l := testkeys.Must(Decode([]byte(stored), written))
+	first, second := testkeys.Must(l.Encode()), testkeys.Must(l.Encode())
+	if bytes.Equal(first, second) {
+		t.Error("two writes have the same bytes, and so the same ETag")
+	}
+	before = regexp.MustCompile(`"version": \d`).ReplaceAllString(stored, `"version": 4`)
+	return strings.ReplaceAll(before, "this-write", "2026-02-02T01:00:00Z"), nonce.ReplaceAllString(string(first), `"nonce": "NONCE"`)
+}
+
+// valuesIn lists all but the zero values in a document, each with its path.
+func valuesIn(document string) (values []string) {
+	decoder := jsontext.NewDecoder(strings.NewReader(document))
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return values
 		}
-		got := regexp.MustCompile(`"nonce": "\w+"`).ReplaceAllString(string(first), `"nonce": "NONCE"`)
-		if diff := cmp.Diff(strings.ReplaceAll(want, "this-write", "2026-02-02T01:00:00Z"), got); diff != "" {
+		text := token.String()
+		kind, count := decoder.StackIndex(decoder.StackDepth())
+		isName := kind == '{' && count%2 == 1
+		if !isName && !slices.Contains([]string{"", "0", "0s", "false", "null", "{", "}", "[", "]"}, text) {
+			values = append(values, string(decoder.StackPointer())+" = "+text)
+		}
+	}
+}
+
+func TestEachVersionSurvivesARewrite(t *testing.T) {
+	for _, stored := range []string{v1, v2, v3, v4} {
+		before, after := rewritten(t, stored)
+		if diff := cmp.Diff(valuesIn(before), valuesIn(after)); diff != "" || len(valuesIn(before)) < 20 {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
+	}
+	if diff := cmp.Diff(rewritten(t, v4)); diff != "" {
+		t.Errorf("v4.json must have every member (-want +got):\n%s", diff)
+	}
+}
+
+func TestEveryObjectKeepsMembersThatItDoesNotKnow(t *testing.T) {
+	// A JWK is made anew from its key, and each other object gets a member here.
+	later := regexp.MustCompile(`(?m)(^|[^k]": |^ +)\{$`).ReplaceAllString(v4, `$0"later": [1],`)
+	before, after := rewritten(t, later)
+	if diff := cmp.Diff(slices.Sorted(slices.Values(valuesIn(before))), slices.Sorted(slices.Values(valuesIn(after)))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if got := strings.Count(after, `"later"`); got < 15 {
+		t.Errorf("only %d objects were tried", got)
 	}
 }
 
@@ -108,8 +133,11 @@ func TestDamageIsToldFromANewerVersion(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if _, err := Decode([]byte(`{"version": 4, "keys": {}}`), time.Now()); err == nil || errors.Is(err, ErrDamaged) {
-		t.Errorf("version 4: got %v", err)
+	if l, err := Decode([]byte(`{"version": 5, "keys": {}}`), time.Now()); !errors.Is(err, ErrLaterFormat) || l.ID != "" {
+		t.Errorf("a version 5 that cannot be followed: got %v", err)
+	}
+	if l, err := Decode([]byte(strings.Replace(v4, `"version": 4`, `"version": 5`, 1)), time.Now()); !errors.Is(err, ErrLaterFormat) || len(l.Revoked) == 0 {
+		t.Errorf("a version 5 that can be followed: got %v, with the revocations %v", err, l.Revoked)
 	}
 }
 

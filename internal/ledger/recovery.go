@@ -120,8 +120,7 @@ func (r Recovery) Forgets(provider ProviderTags) int {
 // No revoked key can return by that, and no retained key goes early.
 func (r Recovery) IsMove(stored Stored, w Witnesses, public, seen keys.Set) bool {
 	isEmptyPlace := !stored.IsDamaged && !w.HasJWKS && !w.HasTrace
-	unrevoked, _ := keys.NewSet(slices.DeleteFunc(seen.Keys(), r.IsRevoked)...) // Part of a set is a set.
-	return r.Verdict == Lost && isEmptyPlace && r.Forgets(w.Provider) == 0 && public.Len() > 0 && public.Equal(unrevoked)
+	return r.Verdict == Lost && isEmptyPlace && r.Forgets(w.Provider) == 0 && public.Len() > 0 && public.Equal(r.Unrevoked(seen))
 }
 
 // Overrule goes on from a ledger that a person has confirmed in spite of the witnesses. published are the stored JWKS's keys.

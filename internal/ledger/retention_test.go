@@ -40,7 +40,7 @@ type history struct {
 
 func newHistory(first Sighting) *history {
 	h := &history{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
-	h.store(testkeys.Must(Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(first)))
+	h.store(testkeys.Must(Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(first, keys.Set{})))
 	h.writes = 0
 	return h
 }
@@ -167,4 +167,14 @@ func TestProperties(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestFullLedgerMakesRoom(t *testing.T) {
+	var full []keys.Key
+	for range 100 { // STS takes no more of one type.
+		full = append(full, testkeys.New())
+	}
+	h, now := newHistory(fromFiles(full...)), fromFiles(full[0], a)
+	h.after(0, now).publishes(t, "while it is full", full...)
+	h.after(25*time.Hour, now).after(time.Hour, now).publishes(t, "after the retention", full[0], a)
 }

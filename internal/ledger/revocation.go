@@ -24,6 +24,12 @@ func (l Ledger) IsRevoked(key keys.Key) bool {
 	return slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.ID == key.ID() || r.Fingerprint == fingerprint })
 }
 
+// Unrevoked returns those of set that may be published.
+func (l Ledger) Unrevoked(set keys.Set) keys.Set {
+	unrevoked, _ := keys.NewSet(slices.DeleteFunc(set.Keys(), l.IsRevoked)...) // Part of a set is a set.
+	return unrevoked
+}
+
 // Revoke takes key out at once and for good, and ends a rotation to it.
 func (l Ledger) Revoke(key keys.Key) Ledger {
 	return l.withRevocations(Revoked{ID: key.ID(), Fingerprint: key.Fingerprint(), At: thisWrite})

@@ -75,13 +75,16 @@ func (p *pass) withOwnSettings(l ledger.Ledger) ledger.Ledger {
 	if p.Host != nil {
 		l = l.WithRetention(p.Retention, p.Consent.ShortenRetention)
 	}
-	if p.amendment != nil || p.memory.hasSharedSettings.Load() && l.Hosting.Place != "" {
+	if p.amendment != nil {
 		return l
 	}
-	if !p.KeepsAudiences {
+	isFirstPass := !p.memory.hasSharedSettings.Load()
+	if !p.KeepsAudiences && (isFirstPass || len(l.Settings.Audiences) == 0) {
 		l = l.WithAudiences(p.Audiences)
 	}
-	l.Hosting.Place = p.place()
+	if isFirstPass || l.Hosting.Place == "" {
+		l.Hosting.Place = p.place()
+	}
 	return l
 }
 

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -56,16 +57,21 @@ func (p *pass) joinOthersLedger(ctx context.Context) {
 		}
 		p.ledger = join(p.ledger, p.storeTime)
 		p.hasRevived, p.Consent.Revive = p.Consent.Revive, false
-		p.memory.hasSharedSettings.Store(p.memory.hasSharedSettings.Load() || !p.result.Warns(NoLedger))
+		p.memory.hasSharedSettings.Store(true)
 	}
 	p.followSettings(p.ledger)
 }
 
 func (p *pass) warnOfNoLedger(cause error) {
-	if !p.result.Warns(NoLedger) && cause != nil {
-		p.warn(NoLedger, fmt.Sprintf("irsad cannot keep a ledger for this issuer (%s). It works without one, but would undo `irsad destroy`, "+
-			"and remembers no further account; pass a --state or a --state-dir that it may write", account.Plain(cause)))
+	if p.result.Warns(NoLedger) || cause == nil {
+		return
 	}
+	fix := "pass a --state or a --state-dir that it may write"
+	if errors.Is(cause, ledger.ErrDamaged) {
+		fix = "restore that ledger, or delete it"
+	}
+	p.warn(NoLedger, fmt.Sprintf("irsad cannot keep a ledger for this issuer (%s). It works without one, but would undo `irsad destroy`, "+
+		"and remembers no further account; %s", account.Plain(cause), fix))
 }
 
 // ledgerToPointTo is the Secret that a teardown with other settings must mark too, or "".

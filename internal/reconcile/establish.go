@@ -147,8 +147,7 @@ func (p *pass) describeLoss(found recovered, hosted hostedKeys) error {
 
 // describeAdoption says what a person is asked to confirm.
 func (p *pass) describeAdoption(found recovered, published keys.Set) string {
-	unrevoked, _ := keys.NewSet(slices.DeleteFunc(p.view.seen.Keys(), found.IsRevoked)...) // Part of a set is a set.
-	text := describeDoubt(published, unrevoked)
+	text := describeDoubt(published, found.Unrevoked(p.view.seen))
 	if forgotten := found.Forgets(found.witnesses.Provider); forgotten > 0 {
 		return fmt.Sprintf("%s. Revocations that are lost, and whose keys would be published again if a source shows them: %d", text, forgotten)
 	}

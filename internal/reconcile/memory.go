@@ -150,6 +150,15 @@ func (m *memory) doubt(l ledger.Ledger, mayServe bool) {
 	}
 }
 
+// giveWay is for a process that never writes. It could not put a later version back, and would serve that for ever.
+func (m *memory) giveWay(stored ledger.Ledger) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ledger != nil && m.ledger.ID == stored.ID && m.ledger.Owner.Generation <= stored.Owner.Generation {
+		m.ledger = new(stored.WithRevocationsOf(*m.ledger))
+	}
+}
+
 // bury lets an explicit apply begin anew, after the issuer was destroyed with its bucket.
 func (m *memory) bury() {
 	m.mu.Lock()

@@ -18,6 +18,10 @@ func (w *world) judgeCalm() {
 	w.finishAll()
 	w.giveEverySourceTheFinalKey()
 	w.round()
+	if w.daemons[0].result.Warns(NoLedger) {
+		w.require(w.harmedAt > 0, "only lost state or a teardown needs a person")
+		w.ledger.put(nil) // It is damaged.
+	}
 	if !w.daemons[0].result.Done(StepDocuments) && w.host != elsewhere || w.daemons[0].result.Err() != nil {
 		w.round()
 		w.callAPerson()

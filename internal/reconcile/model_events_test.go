@@ -280,7 +280,8 @@ func (w *world) teardown(options TeardownOptions) func(context.Context, *operati
 }
 
 func (w *world) destroy() {
-	if w.accounts[0].provider() == nil && !w.wasDestroyed {
+	// A destroyed name is free for any Cluster of a fleet, and the model does not delete the former owner's.
+	if w.accounts[0].provider() == nil && !w.wasDestroyed || w.isFleet && len(w.formers) > 0 {
 		return
 	}
 	options := TeardownOptions{DeleteBucket: w.host == inBucket && !w.isFleet && w.oneIn(2), Force: w.isFleet}

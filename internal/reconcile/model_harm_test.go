@@ -43,12 +43,21 @@ func epochOf(ledger []byte) string {
 	return epoch
 }
 
+// someBackup is never of a later format, which only an upgrade would mend.
+func (w *world) someBackup() []byte {
+	backup := pick(w, w.ledger.versions).Data
+	if bytes.Contains(backup, []byte(`"version": 99`)) {
+		return nil
+	}
+	return backup
+}
+
 func (w *world) harmTheLedger() {
 	good := w.ledger.current().Data
 	if good == nil {
 		return
 	}
-	harmed := pick(w, [][]byte{nil, good[:len(good)/2], pick(w, w.ledger.versions).Data, pick(w, w.ledger.versions).Data})
+	harmed := pick(w, [][]byte{nil, good[:len(good)/2], w.someBackup(), w.someBackup()})
 	w.log("the ledger is lost, damaged or replaced by a backup, and has", nameOf(heldIn(harmed)))
 	// The JWKS shows the harm if it was made from the latest ledger, and the harmed one is from another epoch.
 	isShown := w.harmedAt == 0 && w.jwks != nil && w.jwks.current().Exists && !w.jwks.current().byIntruder && !w.isAnyRunning(nil) &&
@@ -81,10 +90,10 @@ func (w *world) restoreEtcd() {
 	if w.store != inSecret {
 		return
 	}
-	backup := pick(w, w.ledger.versions)
-	w.log("etcd is restored, and the ledger has", nameOf(heldIn(backup.Data)))
+	backup := w.someBackup()
+	w.log("etcd is restored, and the ledger has", nameOf(heldIn(backup)))
 	w.harm()
-	w.ledger.put(backup.Data)
+	w.ledger.put(backup)
 	if w.ca != nil {
 		w.ca.put(pick(w, w.ca.versions).Data)
 	}
@@ -190,7 +199,7 @@ func (w *world) plantAKey() {
 			return
 		}
 		w.log("a key is planted in the ledger")
-		w.record(plantedKey).mayLeave = true
+		w.record(plantedKey).mayLeave, w.wasEdited = true, true
 		w.editLedger(func(document map[string]json.RawMessage) {
 			document["keys"] = withItem(document["keys"], `{"jwk":`+string(testkeys.Must(plantedKey.MarshalJSON()))+`,"first_seen":"this-write"}`)
 		})

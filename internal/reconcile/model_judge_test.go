@@ -39,6 +39,8 @@ type judge struct {
 	revivingAt                 int
 	wasDestroyed, isBucketFree bool
 
+	// wasEdited is whether a key was planted in the ledger, or its URL moved.
+	wasEdited              bool
 	isIAMDown, isStoreDown bool
 	// movedJWKS is what the issuer URL answers while it leads to another place.
 	movedJWKS []byte

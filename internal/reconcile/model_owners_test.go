@@ -120,7 +120,7 @@ func (w *world) moveTheURL() {
 	w.calmly(func() {
 		w.mendServices()
 		w.finishAll()
-		w.issuer = ownDomainIssuer
+		w.issuer, w.wasEdited = ownDomainIssuer, true
 		p := w.command("apply --adopt --issuer-url", w.daemons[0], w.adoption(config.KeepUnlisted))
 		if p.complete(runPass); !p.result.Done(StepDocuments) {
 			w.issuer = bucketIssuer

@@ -145,9 +145,9 @@ func (p *place) Read(ctx context.Context) (store.Snapshot, error) {
 }
 
 // readsMayBeStale is for a bucket that holds the documents and their ledger, as some stores that imitate S3 lag.
-// Nothing is promised for a stale read of state that was also lost.
+// Nothing is promised for a stale read of state that was also lost, edited by hand or moved.
 func (w *world) readsMayBeStale() bool {
-	return w.host == inBucket && w.store == inS3 && w.harmedAt == 0 && !w.wasDestroyed
+	return w.host == inBucket && w.store == inS3 && w.harmedAt == 0 && !w.wasDestroyed && !w.wasEdited
 }
 
 func (p *place) isOutOfReach(op *operation) bool {

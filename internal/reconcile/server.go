@@ -123,6 +123,7 @@ func (r *Reconciler) FollowLedger(ctx context.Context) (version string, err erro
 func (r *Reconciler) ServeLedger(ctx context.Context) bool {
 	server, serves := r.Host.(*Server)
 	if stored, err := r.readLedger(ctx); isLaterFormat(err) || err == nil && stored.usable() {
+		r.memory.giveWay(stored.Ledger)
 		r.recoverLedger(ctx, stored, hostedKeys{}, err)
 	}
 	return serves && server.Handler.IsPublished()

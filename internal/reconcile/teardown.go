@@ -121,6 +121,8 @@ func (t *teardown) begin(ctx context.Context) error {
 	found := t.judge(stored, hosted)
 	if !t.result.Has(Failed, StepLedger) && (stored.usable() || !hosted.isNameFree) && found.ID != "" {
 		t.ledger, t.storeTime = found.Ledger, stored.snapshot.Now
+		// The provider may be the last witness of a revocation, and is about to go.
+		t.memory.update(func(m *memory) { m.remember(found.Ledger, false) })
 	}
 	if err := t.checkOwner(ctx, hosted); err != nil || !t.DeleteBucket {
 		return err
@@ -147,8 +149,8 @@ func (t *teardown) readOwnLedger(ctx context.Context) (storedLedger, error) {
 		return stored, t.locate(ctx, stored)
 	case t.isUnassigned() || isLaterFormat(err):
 		return stored, err
-	case t.Host != nil:
-		t.fail(StepLedger, fmt.Errorf("%w. Without the ledger, the documents stay, further accounts are unknown, "+
+	case t.Host != nil || isTransient(err):
+		t.fail(StepLedger, fmt.Errorf("%w. Without the ledger, any documents stay, further accounts are unknown, "+
 			"and a running irsad would make the provider again", err))
 	}
 	return storedLedger{}, nil
@@ -212,8 +214,7 @@ func (t *teardown) markingStep(keeper *Reconciler) Step {
 		if t.Host == nil {
 			return l.Withdraw().Destroy(), nil
 		}
-		// The provider may be the last witness of a revocation, and is about to go.
-		return l.WithRevocationsOf(t.ledger).Withdraw(), t.checkSameOwner(l)
+		return l.Withdraw(), t.checkSameOwner(l)
 	}
 	write := func(ctx context.Context) error {
 		if err := t.restoreLedger(ctx); err != nil {
