@@ -46,7 +46,7 @@ func (p *pass) joinOthersLedger(ctx context.Context) {
 			}
 			return p.withOwnSettings(l)
 		}
-		if !stored.usable() {
+		if !stored.usable() || !stored.Equal(stored.known) {
 			p.ledger = ledger.Ledger{} // So the remembered one is written back.
 		}
 		if err := p.recordChange(ctx, nil, join); err != nil {

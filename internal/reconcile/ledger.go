@@ -122,7 +122,7 @@ func (p *pass) recordChange(ctx context.Context, details []string, change func(l
 	}}})
 }
 
-// edit keeps the pass's ledger in step. An issuer that is hosted elsewhere goes on without one that it cannot keep.
+// edit keeps the pass's ledger in step. An issuer that is hosted elsewhere goes on without one that it can never keep.
 func (p *pass) edit(ctx context.Context, change edit) error {
 	if p.Ledger == nil {
 		return nil
@@ -131,7 +131,7 @@ func (p *pass) edit(ctx context.Context, change edit) error {
 	switch {
 	case err == nil:
 		p.ledger = next
-	case p.Host == nil && !errors.Is(err, ErrDestroyed) && (p.ledger.ID == "" || !isTransient(err)):
+	case p.Host == nil && !errors.Is(err, ErrDestroyed) && !isTransient(err):
 		p.warnOfNoLedger(err)
 		return nil
 	}

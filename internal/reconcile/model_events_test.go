@@ -266,7 +266,6 @@ func abortRotation(ctx context.Context, op *operation) {
 
 func (w *world) teardown(options TeardownOptions) func(context.Context, *operation) {
 	return func(ctx context.Context, op *operation) {
-		op.isTeardown = true
 		plan, err := op.reconciler.PlanTeardown(ctx, options)
 		if err == nil {
 			plan, err = op.reconciler.Destroy(ctx, plan, options, func(Step) {})

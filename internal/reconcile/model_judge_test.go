@@ -92,7 +92,7 @@ type processRecord struct {
 // An operationRecord is what an operation has been shown.
 type operationRecord struct {
 	began                             int
-	isStranger, onlyReads, isRotation, isTeardown bool
+	isStranger, onlyReads, isRotation bool
 	// basis is the version of the ledger that it last read or wrote, at the tick readTick.
 	basis, readTick int
 	readAt          time.Time
@@ -207,11 +207,9 @@ func (w *world) judgeLedger(op *operation) {
 		isFresh := !op.saw.Has(key) || op.sawTick >= record.leftAt || op.sawTick >= w.ledgerTick
 		w.require(isFresh || w.areMarksInDoubt, "a key does not come back on a sighting from before it was dropped")
 	}
-	for _, key := range after.Keys() {
-		// A teardown marks even a ledger that the JWKS shows to be old. That stays so, and is not published.
-		if !op.isTeardown || !op.sawTrace {
-			w.judgeBar(op, key)
-		}
+	// A key that a backup has brought back is judged when it is published.
+	for _, key := range after.Without(heldIn(w.ledger.versions[max(0, op.basis-1)].Data)).Keys() {
+		w.judgeBar(op, key)
 	}
 	for _, key := range before.Without(after).Keys() {
 		w.judgeDrop(op, key)

@@ -54,8 +54,11 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 			needs.Documents = append(needs.Documents, path.Join(c.Prefix, apiissuer.JWKSPath))
 		}
 	}
-	if state.Bucket != "" && c.Hosts() && !c.Fleet.ClusterBuckets && s.store.S3IsAWS() {
+	if state.Bucket != "" && !c.Fleet.ClusterBuckets && s.store.S3IsAWS() {
 		needs.Ledger = policy.Object{Bucket: state.Bucket, Key: ledgerKey(state)}
+		if !c.Hosts() {
+			needs.Ledger.Key = stateKey(state, ledgerForElsewhere(iss))
+		}
 		if c.Fleet.Enabled {
 			needs.Ledger.Key = stateKey(state, "*")
 		}

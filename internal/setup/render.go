@@ -57,8 +57,8 @@ func (s *Setup) Node(binary bootstrap.Binary) (bootstrap.Node, error) {
 		return bootstrap.Node{}, err
 	case c.Listen != "":
 		return bootstrap.Node{}, errors.New("a single pass cannot serve; use --bucket, or install irsad.service on the node")
-	case c.Adopt || c.TakeOver:
-		return bootstrap.Node{}, errors.New("a node would repeat --adopt or --take-over at every boot; leave it out, and run `irsad apply` with it once")
+	case c.Adopt || c.TakeOver || c.ShortenRetention:
+		return bootstrap.Node{}, errors.New("a node would repeat --adopt, --take-over or --shorten-retention at every boot; leave it out, and run `irsad apply` with it once")
 	}
 	file, err := c.NodeFile(s.aws.Region())
 	return bootstrap.Node{Binary: binary, Config: file, Wait: c.Wait}, err

@@ -15,6 +15,7 @@ import (
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/issuer"
 )
 
 // Where state lives. These names are part of the stored format.
@@ -107,9 +108,11 @@ func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode)
 	return spare
 }
 
-// addLedgerForElsewhere names it after the issuer, as one machine may register many, and serve one itself.
+// ledgerForElsewhere is named after the issuer, as one machine may register many, and serve one itself.
+func ledgerForElsewhere(iss issuer.Issuer) string { return "ledger-" + digestOf(iss.URL()) + ".json" }
+
 func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
-	name, client := "ledger-"+digestOf(options.Issuer.URL())+".json", options.Sources.Cluster
+	name, client := ledgerForElsewhere(options.Issuer), options.Sources.Cluster
 	options.LedgerInSecret = func(secret cluster.ObjectName) store.Blob {
 		return store.Secret{Client: client, Name: secret, Key: name, Setting: "state"}
 	}

@@ -15,11 +15,17 @@
   (dict "resources" (list "configmaps") "verbs" (list "create")))) }}
 {{- end }}
 {{- end }}
-{{- $own := list }}
-{{- if eq .Values.mode "serve" }}
-{{- $secrets := list (printf "%s-state" $name) }}
+{{- $secrets := list }}
+{{- if eq .Values.mode "register" }}
+{{- /* That is irsad's default in a pod. Each issuer has a key of its own in it. */ -}}
+{{- $secrets = list "irsad-state" }}
+{{- else if eq .Values.mode "serve" }}
+{{- $secrets = list (printf "%s-state" $name) }}
 {{- if .Values.serve.acme.enabled }}{{ $secrets = append $secrets (printf "%s-state-acme" $name) }}
 {{- else if not (or .Values.serve.tlsSecret .Values.serve.plainHTTP) }}{{ $secrets = append $secrets (printf "%s-state-ca" $name) }}{{ end }}
+{{- end }}
+{{- $own := list }}
+{{- if $secrets }}
 {{- $own = list
   (dict "resources" (list "secrets") "resourceNames" $secrets "verbs" (list "get" "update"))
   (dict "resources" (list "secrets") "verbs" (list "create")) }}
@@ -29,6 +35,8 @@
 {{- if .Values.canary.enabled }}
 {{- $own = append $own (dict "resources" (list "serviceaccounts/token") "resourceNames" (list $name) "verbs" (list "create")) }}
 {{- end }}
+{{- end }}
+{{- if $own }}
 {{- $roles = append $roles (dict "kind" "Role" "name" $name "namespace" .Release.Namespace "rules" $own) }}
 {{- end -}}
 {{ include "irsad.rbac" (dict "Release" .Release "Chart" .Chart "roles" $roles "annotations" .Values.serviceAccount.annotations) }}
