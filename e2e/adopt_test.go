@@ -160,7 +160,7 @@ func TestEachLayoutIsAdoptedInPlace(t *testing.T) {
 			s.wroteNothing()
 
 			next := theLab.NewECKey()
-			terse.irsad("apply", "--key", next.PublicFile).succeeds()
+			terse.irsad("apply", "--key", cluster.Key.PublicFile, "--key", next.PublicFile).succeeds()
 			stop()
 			equal(t, "refusal of the next key", fmt.Sprint(s.exchange(s.STS, role, s.roleToken(next, "shop/api", l.audiences[0]))), "<nil>")
 			equal(t, "audiences", s.provider().ClientIDs, l.audiences)

@@ -57,7 +57,7 @@ func TestCloudFrontNamesTheIssuer(t *testing.T) {
 
 	// The lab's edge keeps a document until it is invalidated.
 	next := theLab.NewECKey()
-	s.irsad("apply", "--key", next.PublicFile).succeeds("changed  cache")
+	s.irsad("apply", "--key", key.PublicFile, "--key", next.PublicFile).succeeds("changed  cache")
 	s.publishes(key.ID, next.ID)
 	s.irsad("keys", "revoke", "--yes", "--", next.ID).succeeds("no longer shows it")
 	s.publishes(key.ID)

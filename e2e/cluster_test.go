@@ -76,7 +76,7 @@ func TestFilesAreCheckedAgainstTheCluster(t *testing.T) {
 	s.wroteNothing()
 
 	s.irsad("apply", "--key", live.PrivateFile).succeeds().neverSays("no API server lists")
-	s.irsad("apply", "--key", next.PublicFile).succeeds("no API server lists the key " + next.ID)
+	s.irsad("apply", "--key", live.PublicFile, "--key", next.PublicFile).succeeds("no API server lists the key " + next.ID)
 	s.publishes(live.ID, next.ID)
 }
 

@@ -57,6 +57,7 @@ func TestDaemonStopsAtABadKeyFileWithNothingPublished(t *testing.T) {
 func TestHungIAMHoldsUpNoKey(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	first, second := s.withKey(), theLab.NewECKey()
+	s.irsad("apply").succeeds()
 	hung := make(chan struct{})
 	signal := sync.OnceFunc(func() { close(hung) })
 	s.Intercept(func(call lab.Call, _ http.ResponseWriter, r *http.Request) bool {
@@ -113,6 +114,7 @@ func TestDaemonSpendsItsConsentOnce(t *testing.T) {
 	d.awaitLog("belongs to another cluster")
 	s.publishes(second.ID)
 
-	s.deleteObject(ledgerKey)
-	d.awaitLog("it was lost")
+	s.putObject(ledgerKey, "{")
+	d.awaitLog("is damaged")
+	equal(t, "the ledger", s.object(ledgerKey), "{")
 }

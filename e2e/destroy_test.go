@@ -155,7 +155,7 @@ func TestDestroyOfAServedAndOfARegisteredIssuer(t *testing.T) {
 	server.awaitLog("was destroyed")
 	s.hasNoProvider()
 
-	// With no ledger, the ConfigMap bears the mark.
+	// An irsad that only registers the issuer has a ledger of its own for the mark.
 	server.Stop()
 	s.with("--no-iam", "--no-configmap")
 	server = s.run().awaitLog("was destroyed")
@@ -163,10 +163,10 @@ func TestDestroyOfAServedAndOfARegisteredIssuer(t *testing.T) {
 	server.awaitUpToDate()
 	registrar := s.another("--issuer-url", s.issuer, "--issuer-ca", caFile, "--configmap", s.name+"/registered")
 	d := registrar.run("--interval", "200ms").awaitUpToDate()
-	registrar.irsad("destroy", "--yes").succeeds("marked as destroyed")
+	registrar.irsad("destroy", "--yes").succeeds("a mark that keeps every irsad")
 	d.awaitLog("was destroyed").awaitMetric(`irsad_step_failing{step="provider"} 1`)
 	s.hasNoProvider()
-	registrar.irsad("destroy", "--no-configmap").succeeds("a running irsad would make the provider again")
+	registrar.irsad("destroy", "--no-configmap", "--state-dir", theLab.Dir()).succeeds("a running irsad would make the provider again")
 	registrar.irsad("apply").succeeds()
 	equal(t, "the provider exists", s.provider().Exists, true)
 }
@@ -249,20 +249,6 @@ func TestBucketIsNotDeletedWithoutItsLedger(t *testing.T) {
 
 	s.irsad("destroy", "--yes", "--delete-bucket").succeeds()
 	further.hasNoProvider()
-}
-
-func TestBucketIsNotDeletedUnderAFormerIssuersProvider(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
-	s.withKey()
-	s.irsad("apply").succeeds()
-	former := s.another()
-	s.with("--cloudfront").applyBehindCloudFront("--adopt")
-
-	s.irsad("destroy", "--yes", "--delete-bucket").fails("hosting stays", s.ProviderARN(former.issuer))
-	s.irsad("destroy", "--yes").succeeds(s.ProviderARN(former.issuer))
-	former.deleteProvider()
-	s.irsad("destroy", "--yes", "--delete-bucket").succeeds().neverSays(s.ProviderARN(former.issuer))
-	equal(t, "the account", s.accountState(), accountState{Distributions: "[0 0][]"})
 }
 
 func TestDestroyFromTheURLAloneDoesNotOverlookTheLedger(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -131,7 +130,7 @@ func (s *scene) withHistory() (backup string, live, retained, revoked *lab.Signi
 }
 
 func TestLedgerFromABackupStopsWritesUntilAdopted(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScene(t, moto...).inBucket().with("--no-iam") // The JWKS is then the only witness.
 	backup, live, retained, revoked := s.withHistory()
 	s.putObject(ledgerKey, backup)
 	s.Calls()
@@ -164,27 +163,6 @@ func TestDaemonPutsBackWhatTheLedgerLost(t *testing.T) {
 			equal(t, "the revoked key", s.keyStates()[revoked.ID], "revoked")
 		})
 	}
-}
-
-func TestLedgerOfVersion1IsTakenUpWithNoWrite(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
-	first, second := s.withKey(), theLab.NewECKey()
-	s.irsad("apply").succeeds()
-	ledger := decode[map[string]json.RawMessage](t, s.object(ledgerKey))
-	ledger["version"] = json.RawMessage("1")
-	for _, later := range []string{"serial", "rotation", "hosting", "account_roles", "member", "withdrawn"} {
-		delete(ledger, later)
-	}
-	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
-	sealed := s.object("keys.json")
-	s.putObject("keys.json", sealed[:len(sealed)-129]+"\n")
-	s.Calls()
-
-	s.irsad("apply").succeeds("no changes made")
-	s.wroteNothing()
-	s.irsad("apply", "--key", second.PublicFile).succeeds()
-	s.publishes(first.ID, second.ID)
-	contains(t, s.object(ledgerKey), `"version": 3`, `"serial": 1`)
 }
 
 func TestStoreThatIgnoresConditionsIsNamed(t *testing.T) {

@@ -180,7 +180,7 @@ func TestIgnitionBucketOfClusterAPI(t *testing.T) {
 	s.settings = s.settings[:len(s.settings)-2]
 	s.putObject("prod/"+discoveryKey, s.object("prod/"+discoveryKey))
 	next := theLab.NewECKey()
-	s.irsad("apply", "--key", next.PublicFile).succeeds()
+	s.irsad("apply", "--key", cluster.Key.PublicFile, "--key", next.PublicFile).succeeds()
 	s.publishes(cluster.Key.ID, next.ID)
 	equal(t, "discovery", s.anonymousStatus("prod/"+discoveryKey), http.StatusOK)
 }

@@ -19,5 +19,5 @@ func TestImmutableConfigMapIsToBeDeleted(t *testing.T) {
 	// One that has the right data may be immutable. Someone else's key keeps destroy from deleting it.
 	patch(`{"immutable":true,"data":{"theirs":"data"}}`)
 	s.irsad("apply").succeeds()
-	s.irsad("destroy", "--yes").succeeds("marked as destroyed")
+	s.irsad("destroy", "--yes").succeeds("with the keys that others have added")
 }

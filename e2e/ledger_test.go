@@ -180,9 +180,10 @@ func TestLostLedgerStopsWritesUntilAdopted(t *testing.T) {
 			stranger := s.another().inBucket()
 			stranger.withKey()
 			stranger.irsad("apply", "--adopt").fails("belongs to another cluster")
+			s.irsad("apply", "--adopt").fails("--unlisted-keys keep", retained.ID)
 			s.wroteNothing()
 
-			s.irsad("apply", "--adopt").succeeds()
+			s.irsad("apply", "--adopt", "--unlisted-keys", "keep").succeeds()
 			s.publishes(current.ID, retained.ID)
 			equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", retained.ID: "missing"})
 		})
@@ -193,9 +194,9 @@ func TestNewerLedgerIsLeftAlone(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
-	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 3`, `"version": 4`, 1))
+	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 4`, `"version": 5`, 1))
 	s.Calls()
-	s.irsad("apply", "--adopt").fails("version 4", "upgrade irsad")
+	s.irsad("apply", "--adopt").fails("version 5", "upgrade irsad")
 	s.wroteNothing()
 }
 
@@ -278,8 +279,8 @@ func TestDestroyedIsHonoured(t *testing.T) {
 func TestDaemonDropsAKeyAfterTheRetention(t *testing.T) {
 	s := newScene(t, moto...).inBucket()
 	kept := s.withKey()
-	s.irsad("apply", "--key", theLab.NewECKey().PublicFile).succeeds()
-	s.awaitPublished(s.run("--key-retention", "2s", "--interval", "1s"), kept.ID)
+	s.with("--key-retention", "2s").irsad("apply", "--key", theLab.NewECKey().PublicFile).succeeds()
+	s.awaitPublished(s.run("--interval", "1s"), kept.ID)
 }
 
 func TestConsentNeedsSourcesThatAnswer(t *testing.T) {

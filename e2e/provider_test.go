@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"strings"
@@ -99,12 +101,15 @@ func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
 	s.irsad("apply", "--adopt").succeeds("keeps its audiences", "--audience=vault")
 	equal(t, "audiences", s.provider().ClientIDs, theirs.ClientIDs)
 	s.irsad("apply", "--audience", "sts.amazonaws.com", "--audience", "openshift").succeeds()
+	ledger := s.object(ledgerKey)
+	digest := sha256.Sum256([]byte(decode[struct{ ID string }](t, ledger).ID))
 	equal(t, "provider", s.provider(), provider{
 		Exists: true, ClientIDs: []string{"vault", "sts.amazonaws.com", "openshift"},
 		Thumbprints: []string{strings.Repeat("a", 40), sts.Thumbprint(theLab.CA.Certificate)},
-		Tags:        []string{"irsad.dev/documents=" + s.name, "irsad.dev/issuer-url=" + s.issuer, "irsad.dev/managed=adopted"},
+		Tags: []string{
+			"irsad.dev/documents=" + s.name, "irsad.dev/issuer-url=" + s.issuer, "irsad.dev/ledger-id=" + hex.EncodeToString(digest[:16]), "irsad.dev/managed=adopted",
+		},
 	})
-	ledger := s.object(ledgerKey)
 	contains(t, ledger, sts.Thumbprint(theLab.CA.Certificate))
 	equal(t, "the ledger claims their thumbprint", strings.Contains(ledger, strings.Repeat("a", 40)), false)
 }

@@ -31,9 +31,10 @@ func TestEveryProviderGoesBeforeTheBucket(t *testing.T) {
 			order = append(order, write.Action)
 		}
 	}
-	equal(t, "order of deletions", order, []string{"iam:DeleteOpenIDConnectProvider", "iam:DeleteOpenIDConnectProvider", "s3:DeleteBucket"})
+	equal(t, "the first deletions", order[:3], []string{"iam:DeleteOpenIDConnectProvider", "iam:DeleteOpenIDConnectProvider", "s3:DeleteBucket"})
 	former.hasNoProvider()
 	s.hasNoProvider()
+	equal(t, "the account", s.accountState(), accountState{Distributions: "[0 0][]"})
 }
 
 func TestTimerDoesNotReviveADeletedBucket(t *testing.T) {

@@ -54,10 +54,13 @@ func TestRotationByKeyFilesAlone(t *testing.T) {
 	replaceFile(t, old.PublicFile, next.PublicPEM)
 	equal(t, "step", s.rotate().Step, "wait-for-tokens")
 	s.publishes(old.ID, next.ID)
-	s.awaitStep("wait-for-tokens", "done", "--key-retention", "1s")
+	equal(t, "step with a shorter retention of its own", s.rotate("--key-retention", "1s").Step, "wait-for-tokens")
+	d.awaitMetric("irsad_foreign_keys_total 0")
+	d.Stop()
+	s.with("--key-retention", "1s").irsad("apply", "--shorten-retention").succeeds()
+	s.awaitStep("wait-for-tokens", "done")
 	s.publishes(next.ID)
 	s.irsad("keys", "rotate", "--next", next.PublicFile).succeeds("nothing to rotate from")
-	d.awaitMetric("irsad_foreign_keys_total 0")
 }
 
 func TestStagedKeyStaysUntilAborted(t *testing.T) {

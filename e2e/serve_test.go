@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,7 +123,7 @@ func TestReplicasShareLedgerAndCAInSecrets(t *testing.T) {
 	s.trust([]byte(s.status().CACertificate))
 	equal(t, "thumbprints", s.provider().Thumbprints, []string{s.status().Thumbprint})
 
-	s.irsad("apply", "--key", extra.PublicFile).succeeds()
+	s.irsad("apply", "--key", cluster.Key.PublicFile, "--key", extra.PublicFile).succeeds()
 	s.awaitPublished(first, cluster.Key.ID, extra.ID)
 	s.Route("oidc.example.com", secondAddress)
 	s.awaitPublished(second, cluster.Key.ID, extra.ID)
@@ -148,14 +149,9 @@ func TestLedgerLostWhileServing(t *testing.T) {
 	if err := os.Remove(filepath.Join(stateDir, "ledger.json")); err != nil {
 		t.Fatal(err)
 	}
-	d.awaitLog("it was lost")
-	s.irsad("apply").fails("it was lost", "shown by no source: "+retained.ID)
-	s.run("--listen", lab.FreeAddress()).awaitLog("it was lost").Stop()
+	d.awaitLog("ledger-mended")
+	s.irsad("apply").succeeds()
 	s.irsad("apply", "--state-dir", theLab.Dir()).fails("the CA of another irsad", "--state-dir")
-	s.publishes(key.ID, retained.ID)
-
-	s.irsad("apply", "--adopt").succeeds()
-	d.awaitLog("step recovered")
 	s.publishes(key.ID, retained.ID)
 }
 
@@ -170,7 +166,7 @@ func TestLostCAHoldsUpNoKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	replaceFile(t, first.PublicFile, second.PublicPEM)
-	s.awaitPublished(d.awaitLog("is gone"), first.ID, second.ID)
+	s.awaitPublished(d.awaitLog("this node's copy of the CA"), first.ID, second.ID)
 }
 
 func TestLedgerAloneIsEnoughToServeAndToAsk(t *testing.T) {
@@ -226,9 +222,9 @@ func TestSecondServerWithStateOfItsOwnRefuses(t *testing.T) {
 
 	// If the first is gone for good, consent lets the second take its place.
 	s.irsad(append(second, "apply", "--adopt")...).fails("only `irsad run` serves")
-	equal(t, "thumbprints before a read-back", s.provider().Thumbprints, registered.Thumbprints)
+	equal(t, "the first one's CA is still trusted", slices.Contains(s.provider().Thumbprints, registered.Thumbprints[0]), false)
 	s.run(second...).awaitUpToDate()
-	equal(t, "thumbprints", len(s.provider().Thumbprints), 2)
+	equal(t, "thumbprints", len(s.provider().Thumbprints), 1)
 }
 
 func TestSecondServerWithoutIAMRefusesOnceItSeesTheFirst(t *testing.T) {

@@ -178,7 +178,8 @@ func (l Ledger) Claim(s Sighting, adopted keys.Set) (Ledger, error) {
 	areLinked := s.FromCluster.Overlaps(s.FromFiles) || adopted.Overlaps(s.FromCluster) && adopted.Overlaps(s.FromFiles)
 	if s.FromCluster.Len() > 0 && s.FromFiles.Len() > 0 && !areLinked {
 		return l, fmt.Errorf("the key files (%s) and the API server (%s) have no key in common; "+
-			"if the kubeconfig leads to the wrong cluster, choose the right one with --context, and otherwise leave out --key and --distro",
+			"if the kubeconfig leads to the wrong cluster, choose the right one with --context; otherwise leave out --key and --distro, "+
+			"and publish a next key afterwards with `irsad keys rotate --next`",
 			s.FromFiles, s.FromCluster)
 	}
 	if l.ID != "" {

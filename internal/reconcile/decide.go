@@ -101,7 +101,7 @@ func (p *pass) followSettings(l ledger.Ledger) {
 		return
 	}
 	p.audiences, p.result.Audiences = shared, shared
-	p.warn(AudiencesKept, fmt.Sprintf("the issuer keeps the audiences %q, which another irsad has set; give every irsad the same, as with%s",
+	p.warn(AudiencesKept, fmt.Sprintf("the issuer keeps its audiences %q, which were adopted or set by another irsad; give every irsad the same, as with%s",
 		shared, config.AudienceSettings(shared)))
 }
 

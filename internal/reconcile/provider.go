@@ -59,6 +59,9 @@ func (p *pass) keepProvider(ctx context.Context, provider knownProvider, adopt b
 	})
 	if state.Exists && !p.isContradicted {
 		record := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
+			if adopt && provider.roleARN == "" && len(l.Settings.Audiences) == 0 {
+				l = l.WithAudiences(p.audiences) // Its roles and pods go by those that it was found with.
+			}
 			return l.WithProvider(provider.ARN, provider.roleARN)
 		}
 		_ = p.recordChange(ctx, []string{"+ provider " + provider.ARN}, record) // It records its own failure.

@@ -111,7 +111,7 @@ func (r *Reconciler) askProvider(ctx context.Context, l ledger.Ledger) error {
 	case err == nil:
 		r.memory.update(func(m *memory) { m.provider = tagsOf(state) })
 	case mayAnswerLater(err):
-		return fmt.Errorf("ask IAM whether this issuer has had a ledger before: %w", err)
+		return fmt.Errorf("a new ledger waits until IAM has said whether this issuer had one before, unless you pass --no-iam: %w", err)
 	}
 	return nil
 }
