@@ -72,7 +72,7 @@ func (p *pass) createLedger(ctx context.Context, stored storedLedger, site site)
 		return ledger.Ledger{}, err
 	}
 	l := found.Ledger
-	p.memory.update(func(m *memory) { l = l.WithRevocationsOf(m.buried) })
+	p.memory.update(func(m *memory) { l = l.WithRevocationsOf(m.heard) })
 	if l, err = p.claim(l, hosted.keys); err != nil {
 		return l, err
 	}

@@ -18,8 +18,8 @@ type memory struct {
 	mu sync.Mutex
 	// ledger is the latest that was accepted, written or found in the spare, or nil.
 	ledger *ledger.Ledger
-	// buried is that of an issuer whose bucket was deleted. Only its revocations still count.
-	buried ledger.Ledger
+	// heard has the revocations of ledgers that were read and not accepted, or whose bucket was deleted.
+	heard ledger.Ledger
 	// hasBaseline is whether keys that arrive from now on are news. A first read may have been stale.
 	hasBaseline bool
 	suspicions  ledger.Suspicions
@@ -104,6 +104,7 @@ func (m *memory) decode(snapshot store.Snapshot) (ledger.Ledger, error) {
 
 // remember never goes back to an earlier version, as a slow pass would after a revocation. The caller holds mu.
 func (m *memory) remember(l ledger.Ledger, isOwnWrite bool) {
+	l = l.WithRevocationsOf(m.heard)
 	if m.ledger != nil {
 		l = l.Recall(*m.ledger)
 		if m.hasBaseline && !isOwnWrite {
@@ -136,17 +137,23 @@ func (m *memory) allowServing(l ledger.Ledger, isStored bool) {
 	m.isRunning, m.isDisowned = m.isRunning || isStored, m.isDisowned && !isStored
 }
 
-// doubt takes only the revocations of a ledger that may not be written. With mayServe, its keys are followed too.
+// hear takes only the revocations of a ledger. The caller holds mu.
+func (m *memory) hear(l ledger.Ledger) {
+	m.heard = m.heard.WithRevocationsOf(l)
+	if m.ledger != nil {
+		m.ledger = new(m.ledger.WithRevocationsOf(l))
+		m.heard = m.heard.WithRevocationsOf(*m.ledger)
+	}
+}
+
+// doubt is for a ledger that may not be written. With mayServe, its keys are followed.
 func (m *memory) doubt(l ledger.Ledger, mayServe bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.ledger != nil {
-		m.ledger = new(m.ledger.WithRevocationsOf(l))
-		l = l.WithRevocationsOf(*m.ledger)
-	}
+	m.hear(l)
 	m.servable = nil
 	if mayServe {
-		m.allowServing(l, true)
+		m.allowServing(l.WithRevocationsOf(m.heard), true)
 	}
 }
 
@@ -163,7 +170,8 @@ func (m *memory) giveWay(stored ledger.Ledger) {
 func (m *memory) bury() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.buried, m.ledger = *m.ledger, nil
+	m.hear(*m.ledger)
+	m.ledger = nil
 }
 
 func (m *memory) lastLedger() *ledger.Ledger {

@@ -22,12 +22,13 @@ func (w *world) judgeCalm() {
 		w.require(w.harmedAt > 0, "only lost state or a teardown needs a person")
 		w.ledger.put(nil) // It is damaged.
 	}
-	if !w.daemons[0].result.Done(StepDocuments) && w.host != elsewhere || w.daemons[0].result.Err() != nil {
-		w.round()
+	w.round()
+	w.round()
+	if w.daemons[0].result.Err() != nil {
 		w.callAPerson()
+		w.round()
+		w.round()
 	}
-	w.round()
-	w.round()
 	w.require(w.round() == 0, "a pass with nothing to do writes nothing")
 
 	jwks, server := w.publicJWKS()
@@ -73,13 +74,10 @@ func (w *world) round() (writes int) {
 	return w.writes - before
 }
 
-// callAPerson follows irsad's advice, if the first daemon still has any.
+// callAPerson follows irsad's advice.
 func (w *world) callAPerson() {
 	daemon := w.daemons[0]
 	err := daemon.result.Err()
-	if err == nil {
-		return
-	}
 	w.require(w.harmedAt > 0 || w.wasDestroyed || errors.Is(err, ledger.ErrOtherCluster), "only lost state or a teardown needs a person")
 	w.pass(5 * time.Minute)
 	w.areMarksInDoubt = true

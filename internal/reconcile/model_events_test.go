@@ -284,7 +284,7 @@ func (w *world) destroy() {
 		return
 	}
 	options := TeardownOptions{DeleteBucket: w.host == inBucket && !w.isFleet && w.oneIn(2), Force: w.isFleet}
-	w.wasDestroyed = true
+	w.wasDestroyed, w.areMarksInDoubt = true, w.areMarksInDoubt || w.harmedAt > 0
 	p := w.command(fmt.Sprint("destroy (deletes the bucket: ", options.DeleteBucket, ")"), pick(w, w.daemons), settings{retention: shortRetention})
 	w.proceed(p, w.teardown(options))
 }

@@ -326,9 +326,9 @@ func (p *process) judgePoll(op *operation) {
 // judgeRevival is for whatever makes a destroyed issuer work again.
 func (w *world) judgeRevival(op *operation) {
 	switch {
-	case w.destroyedAt == 0 || op.began < w.destroyedAt:
 	case w.harmedAt > 0, w.isBucketFree && w.store == inS3 && !op.knowsProvider:
 		w.destroyedAt = 0 // The mark is lost, and this process never saw the issuer.
+	case w.destroyedAt == 0 || op.began < w.destroyedAt:
 	default:
 		w.require(false, "a destroyed issuer stays so")
 	}

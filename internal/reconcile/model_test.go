@@ -84,8 +84,8 @@ func (v *verdicts) report(t *testing.T) {
 		t.Log(v.story)
 	}
 	for _, invariant := range slices.Sorted(maps.Keys(v.seeds)) {
-		seeds := v.seeds[invariant]
-		t.Errorf("the history with -first-seed %d breaks the invariant: %s (%d in all)", slices.Min(seeds), invariant, len(seeds))
+		seeds := slices.Sorted(slices.Values(v.seeds[invariant]))
+		t.Errorf("the history with -first-seed %d breaks the invariant: %s (%d in all: %d)", seeds[0], invariant, len(seeds), seeds[:min(len(seeds), 10)])
 	}
 }
 

@@ -57,7 +57,9 @@ func (p *pass) keepProvider(ctx context.Context, provider knownProvider, adopt b
 		}
 		return p.changeProvider(ctx, provider, state, want)
 	})
-	if state.Exists && !p.isContradicted {
+	// Only the read-back shows that an issuer which is hosted elsewhere is this cluster's.
+	isOwners := p.Host != nil || !p.result.Has(Failed, StepReadBack)
+	if state.Exists && isOwners && !p.isContradicted {
 		record := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
 			if adopt && provider.roleARN == "" && len(l.Settings.Audiences) == 0 {
 				l = l.WithAudiences(p.audiences) // Its roles and pods go by those that it was found with.
