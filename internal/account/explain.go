@@ -37,8 +37,11 @@ func IsTransient(err error) bool {
 		return throttled || failure.HTTPStatusCode() >= http.StatusInternalServerError || failure.HTTPStatusCode() == http.StatusTooManyRequests ||
 			ErrorCode(err) == "RequestTimeout" || ErrorCode(err) == "IDPCommunicationError"
 	}
-	return !strings.Contains(err.Error(), noCredentials)
+	return !LacksCredentials(err)
 }
+
+// LacksCredentials reports whether a call was never made, as no source gave credentials.
+func LacksCredentials(err error) bool { return strings.Contains(err.Error(), noCredentials) }
 
 // The SDK has no type for a failure to get credentials.
 const noCredentials = "get credentials: "

@@ -18,6 +18,8 @@ import (
 const (
 	// ledgerPatience is how long a request waits for a ledger. It then gets what was last read.
 	ledgerPatience = time.Second
+	// firstPatience is for a site that has read nothing yet, and also gives IAM its time to object.
+	firstPatience = 4 * time.Second
 	// strangerRate bounds the reads that anyone can cause by asking for names that no Cluster has.
 	strangerRate = 10
 )
@@ -37,7 +39,10 @@ type memberSite struct {
 	// readAt is when the last read began, or nil if the ledger is known to have changed since.
 	readAt  atomic.Pointer[time.Time]
 	reading atomic.Pointer[chan struct{}]
+	hasRead atomic.Bool
 	hasKeys atomic.Bool
+	// listening spaces the calls to an IAM that was silent at the first read.
+	listening rate.Sometimes
 }
 
 func newMemberFront(m *manager) *memberFront {
@@ -90,7 +95,7 @@ func (f *memberFront) open(ctx context.Context, name cluster.ObjectName, isClust
 	if err != nil {
 		return nil
 	}
-	site := &memberSite{reconciler: r, handler: https.NewHandler(r.Issuer)}
+	site := &memberSite{reconciler: r, handler: https.NewHandler(r.Issuer), listening: rate.Sometimes{Interval: time.Minute}}
 	if server, serves := r.Host.(*reconcile.Server); serves {
 		server.Handler = site.handler
 	}
@@ -101,6 +106,13 @@ func (f *memberFront) open(ctx context.Context, name cluster.ObjectName, isClust
 	}
 	f.sites.LoadOrStore(name, site)
 	return f.known(name)
+}
+
+// tell gives a member's pass the revocations that this front knows, as only a pass can put them back into the ledger.
+func (f *memberFront) tell(name cluster.ObjectName, r *reconcile.Reconciler) {
+	if site := f.known(name); site != nil {
+		r.HearFrom(site.reconciler)
+	}
 }
 
 // outdate has the next request read the ledger.
@@ -125,11 +137,15 @@ func (s *memberSite) refresh(ctx context.Context) {
 			go s.read(context.WithoutCancel(ctx), done)
 		}
 	}
+	patience := ledgerPatience
+	if !s.hasRead.Load() {
+		patience = firstPatience
+	}
 	if done := s.reading.Load(); done != nil {
 		select {
 		case <-*done:
 		case <-ctx.Done():
-		case <-time.After(ledgerPatience):
+		case <-time.After(patience):
 		}
 	}
 }
@@ -138,6 +154,8 @@ func (s *memberSite) read(ctx context.Context, done chan struct{}) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	s.hasKeys.Store(s.reconciler.ServeLedger(ctx))
+	s.hasRead.Store(true)
 	s.reading.Store(nil)
 	close(done)
+	s.listening.Do(func() { s.reconciler.ListenToProvider(ctx) })
 }

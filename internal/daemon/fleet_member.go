@@ -111,6 +111,9 @@ func (m *member) pass(ctx context.Context, c *capi.Cluster) outcome {
 
 	began := time.Now()
 	r.Resume(m.continuity)
+	if m.front.members != nil {
+		m.front.members.tell(m.name, r)
+	}
 	result := r.Apply(ctx, m.progress(ctx))
 	m.continuity, m.problem = r.Continuity(), ""
 

@@ -59,3 +59,15 @@ func (l Ledger) WithCA(thumbprint, replaced string) Ledger {
 	l.CA.Thumbprint = thumbprint
 	return l
 }
+
+// withRetiredCAs is for a ledger from before a replacement. successor is the CA that the provider names.
+func (l Ledger) withRetiredCAs(retired []string, successor string) Ledger {
+	if len(lists.Without(retired, l.CA.Retired...)) == 0 {
+		return l
+	}
+	l.CA.Retired = lists.Union(l.CA.Retired, retired)
+	if slices.Contains(retired, l.CA.Thumbprint) {
+		l.CA.Thumbprint = successor
+	}
+	return l
+}

@@ -87,6 +87,10 @@ func (l Ledger) HasSeenProvider(arn string) bool {
 	return slices.ContainsFunc(l.Providers, func(p Provider) bool { return p.ARN == arn && p.Seen.IsSet() })
 }
 
+func (l Ledger) knowsOwnProvider() bool {
+	return slices.ContainsFunc(l.Providers, func(p Provider) bool { return p.RoleARN == "" })
+}
+
 // ProviderARNs returns all that the ledger has any record of. Before format 4, a thumbprint was the only one.
 func (l Ledger) ProviderARNs() (arns []string) {
 	for _, provider := range l.Providers {

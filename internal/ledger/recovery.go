@@ -77,15 +77,21 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	}
 
 	record, isOwn := l.readRecord(w.Provider.Record)
-	if isOwn {
+	isOthers := l.IsOtherThan(w.Provider.Ledger)
+	// A ledger that was begun while irsad could not ask IAM hears the provider now, as it would have then.
+	isBinding := isOwn || isOthers && !l.knowsOwnProvider()
+	if isBinding {
 		l = l.withFingerprintsRevoked(record.latest)
+	}
+	if retired, isOwn := l.readSealed(w.Provider.RetiredCAs); isOwn {
+		l = l.withRetiredCAs(retired, w.Provider.CA)
 	}
 	switch {
 	case l.isBehind(w.JWKS):
 		return Recovery{l, BehindJWKS}
-	case isOwn && (record.generation > l.Owner.Generation || record.revocations > len(l.revokedFingerprints())):
+	case isOwn && record.generation > l.Owner.Generation, isBinding && record.revocations > len(l.revokedFingerprints()):
 		return Recovery{l, BehindProvider}
-	case l.IsOtherThan(w.Provider.Ledger) && !w.IsRunning && !l.Seals(w.JWKS):
+	case isOthers && (!w.IsRunning || stored.Ledger == nil) && !l.Seals(w.JWKS):
 		return Recovery{l, Replaced}
 	case stored.IsDamaged:
 		return Recovery{l, Damaged}
@@ -95,15 +101,21 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	return Recovery{l, Sound}
 }
 
-// recoverNone cannot verify the provider's record, as its seal needs the lost ledger. At worst that bars a key that nothing publishes yet.
+// replacing takes over from the ledger that the provider names. Its seals cannot be verified without that ledger,
+// so this is only for a new ledger, or one that a person has confirmed.
+func (l Ledger) replacing(provider ProviderTags) Ledger {
+	record, _ := l.readRecord(provider.Record)
+	retired, _ := l.readSealed(provider.RetiredCAs)
+	l.Replaces = provider.Ledger
+	return l.withFingerprintsRevoked(record.latest).withRetiredCAs(retired, provider.CA)
+}
+
 func recoverNone(stored Stored, w Witnesses) Recovery {
 	var l Ledger
 	if w.Copy != nil {
 		l.Revoked = w.Copy.Revoked
 	}
-	record, _ := l.readRecord(w.Provider.Record)
-	l = l.withFingerprintsRevoked(record.latest)
-	l.Replaces = w.Provider.Ledger
+	l = l.replacing(w.Provider)
 	if stored.IsDamaged || w.HasJWKS || w.HasTrace || w.Provider.IsIrsads {
 		return Recovery{l, Lost}
 	}
@@ -123,14 +135,14 @@ func (r Recovery) IsMove(stored Stored, w Witnesses, public, seen keys.Set) bool
 	return r.Verdict == Lost && isEmptyPlace && r.Forgets(w.Provider) == 0 && public.Len() > 0 && public.Equal(r.Unrevoked(seen))
 }
 
-// Overrule goes on from a ledger that a person has confirmed in spite of the witnesses. published are the stored JWKS's keys.
+// Overrule goes on from a ledger that a person has confirmed in spite of the witnesses. published are the stored JWKS's keys that are to stay.
 func (r Recovery) Overrule(w Witnesses, published keys.Set) Ledger {
 	l := r.Ledger
 	if record, isOwn := l.readRecord(w.Provider.Record); isOwn {
 		l.Owner.Generation = max(l.Owner.Generation, record.generation)
 	}
 	if w.Provider.Ledger != "" && !l.IsNamedBy(w.Provider.Ledger) {
-		l.Replaces = w.Provider.Ledger
+		l = l.replacing(w.Provider)
 	}
 	l = l.Unmarked()
 	if r.Verdict == BehindJWKS {

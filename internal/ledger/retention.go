@@ -108,7 +108,9 @@ func (l Ledger) Succeeding(previous Ledger) (Ledger, error) {
 	}
 	l.Revision = max(l.Revision, previous.Revision) + 1
 	before, err := previous.Published()
-	if err != nil || l.Epoch == "" || !before.Equal(after) || len(l.Revoked) != len(previous.Revoked) {
+	// A copy of the ledger in another place must not give the same JWKS, or a teardown could not tell which one the URL leads to.
+	hasMoved := previous.IsKeptForOtherHosting(l.Hosting.Place)
+	if err != nil || l.Epoch == "" || hasMoved || !before.Equal(after) || len(l.Revoked) != len(previous.Revoked) {
 		l.Epoch, l.Serial = rand.Text(), max(l.Serial, previous.Serial)+1
 	}
 	return l, nil

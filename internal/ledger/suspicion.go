@@ -39,12 +39,11 @@ func (s Suspicions) Review(l Ledger, seen Sighting, hasAllAnswered bool) Suspici
 	next := Suspicions{}
 	for _, entry := range l.Keys {
 		key, was, isMarked := entry.Key, s[entry.Key], entry.Unexplained.IsSet()
-		isListed := seen.FromCluster.Has(key)
-		isShown := isListed || seen.FromFiles.Has(key)
+		isShown := seen.FromCluster.Has(key) || seen.FromFiles.Has(key)
 		switch {
 		case was >= shown:
 			next[key] = was
-		case isShown && (was == unexplained || isMarked && isListed):
+		case isShown && (was == unexplained || isMarked):
 			next[key] = shown
 		case isShown:
 		case hasAllAnswered && (was == arrived || isMarked):

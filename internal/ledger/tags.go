@@ -12,8 +12,10 @@ import (
 type ProviderTags struct {
 	// IsIrsads is whether irsad created or adopted the provider.
 	IsIrsads bool
-	// Ledger is from Tag, Record from Record, and CA the thumbprint of irsad's own CA.
-	Ledger, Record, CA string
+	// Ledger is from Tag, and Record and RetiredCAs from the methods of those names.
+	Ledger, Record, RetiredCAs string
+	// CA is the thumbprint of irsad's own.
+	CA string
 }
 
 // Tag names the ledger without giving away its ID, which is the key of its seals.
@@ -48,29 +50,45 @@ func (l Ledger) Record() string {
 		return ""
 	}
 	words := append([]string{strconv.Itoa(l.Owner.Generation), strconv.Itoa(len(revoked))}, revoked[max(0, len(revoked)-maxRecorded):]...)
-	return l.sealRecord(strings.Join(words, " "))
+	return l.sealWords(words)
 }
 
-func (l Ledger) sealRecord(text string) string {
+// RetiredCAs returns the thumbprints of the last few CAs that were replaced, and a seal. It is "" if none was.
+func (l Ledger) RetiredCAs() string {
+	if len(l.CA.Retired) == 0 {
+		return ""
+	}
+	return l.sealWords(l.CA.Retired[max(0, len(l.CA.Retired)-maxRecorded):])
+}
+
+func (l Ledger) sealWords(words []string) string {
+	text := strings.Join(words, " ")
 	return fmt.Sprintf("%s %016x", text, l.seal([]byte(text)))
 }
 
-// readRecord reports whether the seal is this ledger's.
-func (l Ledger) readRecord(tag string) (r record, isOwn bool) {
-	words := strings.Fields(tag)
-	if len(words) < 3 {
-		return record{}, false
+// readSealed reports whether the seal is this ledger's.
+func (l Ledger) readSealed(tag string) (words []string, isOwn bool) {
+	if words = strings.Fields(tag); len(words) == 0 {
+		return nil, false
 	}
 	words = words[:len(words)-1]
+	return words, l.ID != "" && tag == l.sealWords(words)
+}
+
+func (l Ledger) readRecord(tag string) (r record, isOwn bool) {
+	words, isOwn := l.readSealed(tag)
+	if len(words) < 2 {
+		return record{}, false
+	}
 	generation, generationErr := strconv.Atoi(words[0])
 	revocations, revocationsErr := strconv.Atoi(words[1])
 	if generationErr != nil || revocationsErr != nil {
 		return record{}, false
 	}
-	return record{generation, revocations, words[2:]}, l.ID != "" && tag == l.sealRecord(strings.Join(words, " "))
+	return record{generation, revocations, words[2:]}, isOwn
 }
 
-// IsContradictedBy reports whether the provider has a record of a revocation or a take-over that the ledger lacks.
+// IsContradictedBy reports whether the provider has a record of a revocation, a take-over or a replaced CA that the ledger lacks.
 func (l Ledger) IsContradictedBy(provider ProviderTags) bool {
 	return Recover(Stored{Ledger: &l}, Witnesses{Provider: provider, IsRunning: true}).Verdict != Sound
 }

@@ -71,7 +71,7 @@ func (l Ledger) checkNotMoved(h HostingEvidence) error {
 	case l.IsKeptForOtherHosting(h.Place):
 		return fmt.Errorf("%w: the ledger says %s", ErrMoved, l.Hosting.Place)
 	case h.IsAnswerOthers:
-		return fmt.Errorf("%w: its URL answers with documents that are not those of %s", ErrMoved, h.Place)
+		return fmt.Errorf("%w, or a cache before it lags: its URL answers with documents that are not those of %s", ErrMoved, h.Place)
 	case namesAnother:
 		return fmt.Errorf("%w: its provider is tagged with another ledger", ErrMoved)
 	}

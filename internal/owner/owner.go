@@ -28,5 +28,6 @@ const (
 	LedgerID     = "irsad.dev/ledger-id"
 	CAThumbprint = "irsad.dev/ca-thumbprint"
 	// Record has the revocations and the take-overs.
-	Record = "irsad.dev/record"
+	Record     = "irsad.dev/record"
+	RetiredCAs = "irsad.dev/retired-cas"
 )

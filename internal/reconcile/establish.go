@@ -24,7 +24,7 @@ func (p *pass) establish(ctx context.Context, found recovered, site site) (ledge
 		return p.createLedger(ctx, found.stored, site)
 	}
 	l, hosted := found.Ledger, site.jwks()
-	if !found.stored.snapshot.Exists && !hosted.exists {
+	if !found.stored.snapshot.Exists {
 		if err := p.checkNotTornDown(ctx, l, hosted); err != nil {
 			return l, err
 		}
@@ -40,7 +40,11 @@ func (p *pass) establish(ctx context.Context, found recovered, site site) (ledge
 		if !p.Consent.AdoptDocuments {
 			return l, p.objection(found, hosted)
 		}
-		l, p.overruled = found.Overrule(found.witnesses, hosted.keys), found.witnesses.Provider.Record
+		kept, err := p.keysToKeep(hosted.keys)
+		if err != nil {
+			return l, err
+		}
+		l, p.overruled = found.Overrule(found.witnesses, kept), found.witnesses.Provider.Record
 	}
 
 	switch {
@@ -149,7 +153,7 @@ func (p *pass) describeLoss(found recovered, hosted hostedKeys) error {
 func (p *pass) describeAdoption(found recovered, published keys.Set) string {
 	text := describeDoubt(published, found.Unrevoked(p.view.seen))
 	if forgotten := found.Forgets(found.witnesses.Provider); forgotten > 0 {
-		return fmt.Sprintf("%s. Revocations that are lost, and whose keys would be published again if a source shows them: %d", text, forgotten)
+		text = fmt.Sprintf("%s. Revocations that are lost, and whose keys would be published again if a source shows them: %d", text, forgotten)
 	}
 	return text + ". If one of these was revoked, run `irsad keys revoke KID --adopt` instead"
 }
@@ -158,17 +162,23 @@ func (p *pass) describeAdoption(found recovered, published keys.Set) string {
 func (p *pass) adoptKeys(l ledger.Ledger, hosted hostedKeys) (ledger.Ledger, error) {
 	isBarred := func(key keys.Key) bool { return l.IsRevoked(key) || key == p.revoking }
 	unlisted, _ := keys.NewSet(slices.DeleteFunc(hosted.keys.Without(p.view.seen).Keys(), isBarred)...) // Part of a set is a set.
-	switch decision := p.Consent.UnlistedKeys; {
-	case unlisted.Len() == 0:
-		return l, nil
-	case decision == config.KeepUnlisted:
-		return l.Retain(unlisted), nil
-	case decision == config.DropUnlisted && !p.view.Complete:
-		return l, errors.New("--unlisted-keys drop waits until every source answers")
-	case decision == config.DropUnlisted:
-		return l, nil
+	if unlisted.Len() == 0 || p.Consent.UnlistedKeys != "" {
+		kept, err := p.keysToKeep(unlisted)
+		return l.Retain(kept), err
 	}
 	return l, fmt.Errorf("%s has keys that no source shows: %s. Whoever holds one can take every role, and tokens that one has signed may be in use. "+
 		"Pass --unlisted-keys keep to retire them after %s, --unlisted-keys drop to remove them now, or --key FILE for one that must stay",
 		hosted.where, unlisted, time.Duration(p.retention))
+}
+
+// keysToKeep takes those that no source shows out of the published keys, if a person has said so.
+func (p *pass) keysToKeep(published keys.Set) (keys.Set, error) {
+	switch unlisted := published.Without(p.view.seen); {
+	case p.Consent.UnlistedKeys != config.DropUnlisted || unlisted.Len() == 0:
+		return published, nil
+	case !p.view.Complete:
+		return published, errors.New("--unlisted-keys drop waits until every source answers")
+	default:
+		return published.Without(unlisted), nil
+	}
 }

@@ -64,7 +64,7 @@ func (p *pass) keepDestroyed(ctx context.Context, found recovered) error {
 	return errDestroyed
 }
 
-// checkNotTornDown is for a process that has a copy of the ledger, and finds both the ledger and the JWKS gone.
+// checkNotTornDown is for a process that has a copy of the ledger, and finds the stored one gone. A JWKS may have been read just before it went too.
 // If every provider is gone as well, that was no accident, and no role is left to protect by keeping the name.
 func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, hosted hostedKeys) error {
 	hadProvider, hasProvider := false, false
@@ -73,7 +73,7 @@ func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, h
 			continue
 		}
 		exists, err := known.exists(ctx)
-		if mayAnswerLater(err) {
+		if !hosted.exists && mayAnswerLater(err) {
 			return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.Ledger, err)
 		}
 		hadProvider, hasProvider = true, hasProvider || exists || err != nil

@@ -30,6 +30,8 @@ type memory struct {
 	provider ledger.ProviderTags
 	// hasAskedProvider is whether IAM has had its chance to object to the ledger, and isRunning whether a stored one was accepted.
 	hasAskedProvider, isRunning bool
+	// hasHeardProvider is whether it has ever answered.
+	hasHeardProvider bool
 	// servable is nil while no keys may be served.
 	servable *keys.Set
 	// isDisowned is whether the store has no ledger, and the API server shows that the remembered one is another cluster's.
@@ -69,6 +71,13 @@ func (r *Reconciler) Succeed(previous *Reconciler) {
 	server, serves := r.Host.(*Server)
 	if former, served := previous.Host.(*Server); serves && served {
 		server.succeed(former)
+	}
+}
+
+// HearFrom takes the revocations that another Reconciler of the same issuer knows.
+func (r *Reconciler) HearFrom(other *Reconciler) {
+	if known := other.memory.lastLedger(); known != nil {
+		r.memory.update(func(m *memory) { m.hear(*known) })
 	}
 }
 

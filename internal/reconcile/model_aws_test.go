@@ -189,8 +189,12 @@ func (*simAccount) TryRole(context.Context, string, string, string) error {
 func (a *simAccount) call(ctx context.Context, what string) error {
 	op := operationOf(ctx)
 	err := op.call(what + " in " + a.id.ID)
-	if err == nil && (a.world.isIAMDown || ctx.Err() != nil) {
+	switch {
+	case err != nil:
+	case ctx.Err() != nil:
 		err = errLost
+	case a.world.isIAMDown:
+		err = a.world.iamFault
 	}
 	op.missedIAM = op.missedIAM || err != nil
 	return err

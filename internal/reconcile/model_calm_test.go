@@ -3,11 +3,15 @@ package reconcile
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/keys"
 )
 
 // judgeCalm ends the faults, does what irsad asks of a person, and requires the issuer to settle.
@@ -16,6 +20,7 @@ func (w *world) judgeCalm() {
 	w.isCalm = true
 	w.mendServices()
 	w.finishAll()
+	recorded := w.keysOnProvidersRecord()
 	w.giveEverySourceTheFinalKey()
 	w.round()
 	if w.daemons[0].result.Warns(NoLedger) {
@@ -43,6 +48,7 @@ func (w *world) judgeCalm() {
 	for key, record := range w.records {
 		w.require(record.bar == nil || !public.Has(key) || w.harmedAt > 0 && !record.bar.isOnProvider, "a barred key is gone after a calm")
 	}
+	w.require(!public.Overlaps(recorded), "a key on the provider's record is gone after a calm")
 	provider := w.accounts[0].provider()
 	w.require(provider != nil, "after a calm, there is a provider")
 	if ca := server.servedCA(); ca != nil && provider != nil {
@@ -51,6 +57,14 @@ func (w *world) judgeCalm() {
 	if w.host != elsewhere && w.oneIn(4) {
 		w.judgeRetirement()
 	}
+}
+
+func (w *world) keysOnProvidersRecord() keys.Set {
+	provider := w.accounts[0].provider()
+	isOffRecord := func(s signer) bool {
+		return provider == nil || !slices.ContainsFunc(provider.Tags, func(tag iamtypes.Tag) bool { return strings.Contains(*tag.Value, s.key.Fingerprint()) })
+	}
+	return setOf(slices.DeleteFunc(slices.Clone(allSigners), isOffRecord)...)
 }
 
 // giveEverySourceTheFinalKey also lets a daemon whose files had lost all of the ledger's keys prove itself again.

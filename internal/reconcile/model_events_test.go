@@ -19,8 +19,8 @@ func (w *world) chooseEvents() []func() {
 	for _, event := range []func(){
 		w.changeKeys, w.failASource, w.failAService, w.crash, w.reload, w.apply, w.applyAStrayKey, w.revoke, w.revoke, w.rotate, w.adopt, w.destroy,
 		w.runTheRival, w.takeOver, w.moveTheCluster, w.moveTheURL, w.destroyTheOldPlace,
-		w.forgeTheJWKS, w.plantAKey, w.harmTheLedger, w.harmTheLedger, w.loseTheCA, w.replaceTheCA, w.loseADisk, w.restoreEtcd, w.expireTheBucket,
-		w.loseStateUnderADaemon, w.rebuildTheCluster, w.meetALaterFormat,
+		w.forgeTheJWKS, w.plantAKey, w.harmTheLedger, w.harmTheLedger, w.loseTheCA, w.replaceTheCA, w.loseADisk, w.restoreEtcd,
+		w.restoreTheBucket, w.expireTheBucket, w.loseStateUnderADaemon, w.rebuildTheCluster, w.meetALaterFormat,
 	} {
 		if w.oneIn(5) {
 			events = append(events, event)
@@ -143,7 +143,8 @@ func (w *world) failASource() {
 
 func (w *world) failAService() {
 	w.isIAMDown, w.isStoreDown = w.oneIn(3), w.oneIn(4)
-	w.log(fmt.Sprintf("IAM is down: %t, the ledger's store is down: %t", w.isIAMDown, w.isStoreDown))
+	w.iamFault = pick(w, []error{errLost, errLost, refusal("ExpiredToken"), refusal("AccessDenied")})
+	w.log(fmt.Sprintf("IAM is down: %t (%v), the ledger's store is down: %t", w.isIAMDown, w.iamFault, w.isStoreDown))
 }
 
 func (w *world) crash() {

@@ -102,6 +102,21 @@ func (w *world) restoreEtcd() {
 	}
 }
 
+// restoreTheBucket takes the ledger and the JWKS back to the same moment, so that the seal shows nothing.
+func (w *world) restoreTheBucket() {
+	if w.host != inBucket || w.store != inS3 || w.wasDestroyed {
+		return
+	}
+	backup := pick(w, w.jwks.versions)
+	if !backup.Exists || backup.ledger == nil {
+		return
+	}
+	w.log("the bucket is restored, and the JWKS has", nameOf(keysIn(backup.Data)))
+	w.harm()
+	w.ledger.put(backup.ledger)
+	w.jwks.put(backup.Data)
+}
+
 func (w *world) expireTheBucket() {
 	if w.host != inBucket {
 		return
@@ -132,7 +147,9 @@ func (w *world) loseStateUnderADaemon() {
 				p.put(nil)
 			}
 		}
-		if daemon.disk != nil && (w.ca == nil || w.store == inSecret) && w.oneIn(2) {
+		// Files whose keys are all revoked prove nothing to a new process.
+		canProveAgain := w.hasAPIServer || union(daemon.files[0].keys, daemon.files[1].keys).Overlaps(held)
+		if canProveAgain && daemon.disk != nil && (w.ca == nil || w.store == inSecret) && w.oneIn(2) {
 			w.log(daemon.name, "restarts")
 			daemon.start()
 		}
@@ -167,6 +184,9 @@ func (w *world) replaceTheCA() {
 		for _, account := range w.accounts {
 			provider := account.provider()
 			w.require(provider == nil || !slices.Contains(provider.ThumbprintList, old), "a replaced CA is no longer trusted")
+		}
+		if p.result.Done(StepProvider) {
+			w.retiredCA = old
 		}
 	})
 }

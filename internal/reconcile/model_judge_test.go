@@ -42,6 +42,10 @@ type judge struct {
 	// wasEdited is whether a key was planted in the ledger, or its URL moved.
 	wasEdited              bool
 	isIAMDown, isStoreDown bool
+	// retiredCA is the thumbprint of one that was replaced, for as long as the provider can have word of that.
+	retiredCA string
+	// iamFault is how IAM fails while it is down.
+	iamFault error
 	// movedJWKS is what the issuer URL answers while it leads to another place.
 	movedJWKS []byte
 }
@@ -266,6 +270,7 @@ func (w *world) judgePublished(op *operation, before, after keys.Set) {
 func (w *world) judgeJWKS(op *operation) {
 	before, after := keysIn(w.jwks.versions[max(0, w.jwks.latest()-1)].Data), keysIn(w.jwks.current().Data)
 	w.log("  which now has", nameOf(after))
+	w.jwks.versions[w.jwks.latest()].ledger = w.ledger.versions[op.basis].Data
 	// A write that may only create cannot tell one deletion from another.
 	if op.began < w.jwksDeletedAt && before.Len() == 0 {
 		return
@@ -342,6 +347,12 @@ func (w *world) judgeIAMCall(op *operation, in *simAccount, what string) {
 		w.require(!w.isBucketFree || w.s3.buckets[documentsBucket] != nil || w.harmedAt > 0, "no provider leads to a name that irsad has freed")
 	case deletesProvider:
 		w.require(w.movedJWKS == nil, "the provider of a live issuer stays")
+	}
+	if what == createsProvider || what == deletesProvider {
+		w.retiredCA = ""
+	}
+	if provider := in.provider(); provider != nil && op.began > w.harmedAt {
+		w.require(!slices.Contains(provider.ThumbprintList, w.retiredCA), "a replaced CA is never trusted again")
 	}
 	// IAM has no conditional writes, so a slow writer may undo a faster one's tags until the next pass.
 	for _, record := range w.records {

@@ -282,7 +282,9 @@ func runPass(ctx context.Context, op *operation) {
 	if op.isFleet && op.isDaemon { // Each turn of a member has a Reconciler of its own.
 		r = op.newReconciler()
 		r.Resume(op.reconciler.Continuity())
-		op.reconciler = r
+		if op.reconciler = r; op.front != nil {
+			r.HearFrom(op.front)
+		}
 	}
 	op.judgePass(r.Apply(ctx, func(Step) {}))
 }
@@ -303,6 +305,7 @@ func (p *process) followLedger() {
 	p.followed = p.ledger.latest()
 	if p.isFleet {
 		p.front.ServeLedger(ctx)
+		p.front.ListenToProvider(ctx)
 	} else {
 		_, _ = p.reconciler.FollowLedger(ctx) // The judge looks at what is served.
 	}

@@ -32,6 +32,8 @@ type version struct {
 	err error
 	// byIntruder marks what neither irsad nor its user wrote.
 	byIntruder bool
+	// ledger is the one that irsad made a JWKS from.
+	ledger []byte
 }
 
 const ledgerObject = ".irsad/ledger.json"

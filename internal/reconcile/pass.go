@@ -88,6 +88,7 @@ func (r *Reconciler) run(ctx context.Context, execute func(context.Context, Chan
 
 func (p *pass) converge(ctx context.Context) {
 	if !p.publish(ctx) {
+		p.ListenToProvider(ctx)
 		return
 	}
 	p.refreshCache(ctx)

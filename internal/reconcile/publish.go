@@ -112,7 +112,7 @@ func (p *pass) readAndRecover(ctx context.Context, site site) (recovered, error)
 	}
 	found := p.recoverLedger(ctx, stored, site.jwks(), readErr)
 	if server, serves := site.(*serverSite); serves {
-		server.takeUpCA(ctx, p, stored.known)
+		server.takeUpCA(ctx, p, found.Ledger)
 		server.warnOfServingSpare(p, found, readErr)
 	}
 	return found, readErr

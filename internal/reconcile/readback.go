@@ -72,8 +72,8 @@ func (p *pass) fetchSettled(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) servesItself() bool {
-	_, serves := p.Host.(*Server)
+func (r *Reconciler) servesItself() bool {
+	_, serves := r.Host.(*Server)
 	return serves
 }
 

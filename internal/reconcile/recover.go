@@ -12,7 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/owner"
 )
 
-// witnessTime is how long the keys of an existing issuer wait for IAM to object. The provider step asks again.
+// witnessTime is how long the keys of an existing issuer wait for IAM to object. Each pass asks again.
 const witnessTime = 2 * time.Second
 
 // recovered is a stored ledger with the verdict of its witnesses.
@@ -48,7 +48,7 @@ func (r *Reconciler) judge(stored storedLedger, hosted hostedKeys) recovered {
 func (r *Reconciler) recoverLedger(ctx context.Context, stored storedLedger, hosted hostedKeys, readErr error) recovered {
 	if errors.Is(readErr, ledger.ErrLaterFormat) {
 		r.followLaterFormat(stored)
-		return recovered{stored: stored}
+		return recovered{Recovery: ledger.Recovery{Ledger: stored.known}, stored: stored}
 	}
 	found := r.judge(stored, hosted)
 	if found.ID != "" && r.needsProvidersWord(found, hosted, readErr) {
@@ -62,7 +62,7 @@ func (r *Reconciler) recoverLedger(ctx context.Context, stored storedLedger, hos
 	return found
 }
 
-// needsProvidersWord is false in a steady pass: a stored JWKS vouches for the ledger by its seal, and a server's memory does once it has asked.
+// needsProvidersWord is false in a steady pass: once a process has asked, its memory and a stored JWKS's seal vouch for the ledger.
 func (r *Reconciler) needsProvidersWord(found recovered, hosted hostedKeys, readErr error) bool {
 	var hasAsked bool
 	r.memory.update(func(m *memory) { hasAsked = m.hasAskedProvider })
@@ -71,10 +71,20 @@ func (r *Reconciler) needsProvidersWord(found recovered, hosted hostedKeys, read
 		return !hosted.inStore && !found.witnesses.IsRunning
 	case found.Verdict != ledger.Sound || r.Consent.AdoptDocuments:
 		return true
-	case hosted.inStore:
-		return !found.Seals(hosted.data)
 	}
-	return !hasAsked
+	return !hasAsked || hosted.inStore && !found.Seals(hosted.data)
+}
+
+// ListenToProvider is for a server that began while IAM was silent, and gets to no provider step.
+// Its next look at the ledger acts on the answer.
+func (r *Reconciler) ListenToProvider(ctx context.Context) {
+	var hasHeard bool
+	r.memory.update(func(m *memory) { hasHeard = m.hasHeardProvider })
+	if served := r.memory.lastLedger(); served != nil && !hasHeard && r.servesItself() {
+		briefly, cancel := context.WithTimeout(ctx, witnessTime)
+		defer cancel()
+		_ = r.askProvider(briefly, *served) // The next call tries again.
+	}
 }
 
 // accept is the only way from a store to what a daemon serves.
@@ -96,8 +106,8 @@ func (r *Reconciler) followLaterFormat(stored storedLedger) {
 	r.serve()
 }
 
-// askProvider remembers the tags of the caller's own provider. It fails only if asking again may help:
-// one that irsad may not read is not checked.
+// askProvider remembers the tags of the caller's own provider. One that irsad may not read is not checked.
+// Neither is any while it has no credentials, which it may be about to get through this very issuer.
 func (r *Reconciler) askProvider(ctx context.Context, l ledger.Ledger) error {
 	if r.NoIAM {
 		return nil
@@ -109,8 +119,8 @@ func (r *Reconciler) askProvider(ctx context.Context, l ledger.Ledger) error {
 	}
 	switch {
 	case err == nil:
-		r.memory.update(func(m *memory) { m.provider = tagsOf(state) })
-	case mayAnswerLater(err):
+		r.memory.update(func(m *memory) { m.provider, m.hasHeardProvider = tagsOf(state), true })
+	case account.ErrorCode(err) != "AccessDenied" && !account.LacksCredentials(err):
 		return fmt.Errorf("a new ledger waits until IAM has said whether this issuer had one before, unless you pass --no-iam: %w", err)
 	}
 	return nil
@@ -139,7 +149,8 @@ func (r *Reconciler) ownProvider(ctx context.Context, l ledger.Ledger) (iam.Prov
 
 func tagsOf(state iam.State) ledger.ProviderTags {
 	return ledger.ProviderTags{
-		IsIrsads: state.Ours, Ledger: state.Tag(owner.LedgerID), Record: state.Tag(owner.Record), CA: state.Tag(owner.CAThumbprint),
+		IsIrsads: state.Ours, Ledger: state.Tag(owner.LedgerID), Record: state.Tag(owner.Record),
+		CA: state.Tag(owner.CAThumbprint), RetiredCAs: state.Tag(owner.RetiredCAs),
 	}
 }
 

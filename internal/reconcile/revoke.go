@@ -62,7 +62,7 @@ func (r *Reconciler) PlanRevocation(ctx context.Context, id string) (Revocation,
 	}
 	plan.key, plan.Sources = candidates[i], v.sourcesOf(candidates[i])
 	r.warnOfSigning(ctx, v, &plan)
-	if left, _ := stored.known.Revoke(plan.key).Published(); left.Len() == 0 && published.Len() > 0 {
+	if published.Len() > 0 && stored.known.Revoke(plan.key).Unrevoked(published).Len() == 0 {
 		plan.warn(NoKeyLeft, "it is the last published key, so no token gets a role until the cluster has a new one; where irsad has only key files, it takes that one after `irsad apply --take-over`")
 	}
 	return plan, nil
@@ -108,7 +108,7 @@ func (r *Reconciler) Revoke(ctx context.Context, plan Revocation) (Revocation, e
 		return d.next.Revoke(plan.key), nil
 	})
 	if err != nil {
-		return plan, fmt.Errorf("the key may still be published, so run this again: %w", err)
+		return plan, fmt.Errorf("the key may still be published: %w. Mend that, and run this again", err)
 	}
 	plan.RevokedAt = time.Now().UTC().Truncate(time.Second)
 	plan.Warnings = append(plan.Warnings, p.result.warningsOf(ProviderUntagged, NoSpare)...)

@@ -45,8 +45,8 @@ func (r *Reconciler) mergeSpare(ctx context.Context) {
 	}
 	decoded, err := ledger.Decode(snapshot.Data, snapshot.Written)
 	spare.snapshot, spare.ledger = snapshot, ledger.Ledger{}
-	if err != nil {
-		return // One that cannot be read is no witness, and is replaced.
+	if err != nil || r.servesItself() && decoded.Issuer != r.issuer().URL() {
+		return // One that cannot be read is no witness, nor is another server's. It is replaced.
 	}
 	spare.ledger = decoded
 	r.memory.update(func(m *memory) {

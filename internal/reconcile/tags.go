@@ -37,7 +37,7 @@ func (p *pass) hearProvider(state iam.State) error {
 	if tags.Record == p.overruled {
 		tags.Record = ""
 	}
-	p.memory.update(func(m *memory) { m.provider = tags })
+	p.memory.update(func(m *memory) { m.provider, m.hasHeardProvider = tags, true })
 	if p.Host != nil && p.ledger.IsContradictedBy(tags) {
 		return errContradicted
 	}
@@ -69,6 +69,9 @@ func (p *pass) withTags(ctx context.Context, want iam.Want, state iam.State, isO
 		return want, nil
 	}
 	want.Tags, want.Distrust = append(want.Tags, iam.Tag{Key: owner.CAThumbprint, Value: ca.thumbprint}), l.CA.Retired
+	if retired := l.RetiredCAs(); retired != "" && isOwnAccount {
+		want.Tags = append(want.Tags, iam.Tag{Key: owner.RetiredCAs, Value: retired})
+	}
 	switch {
 	case tags.CA == "" || tags.CA == ca.thumbprint || slices.Contains(l.CA.Retired, tags.CA):
 	case want.Adopt:

@@ -64,7 +64,9 @@ func (t *teardown) run(ctx context.Context) (Teardown, error) {
 	}
 	var remaining []string
 	if !t.isUnassigned() {
-		t.withdraw(ctx)
+		if err := t.withdraw(ctx); errors.Is(err, ledger.ErrOtherCluster) || errors.Is(err, ledger.ErrOtherMember) {
+			return Teardown{}, err
+		}
 		remaining = t.removeTrust(ctx)
 	}
 	t.removeHosting(ctx, remaining)
@@ -196,16 +198,18 @@ func (t *teardown) locate(ctx context.Context, stored storedLedger) error {
 func (t *teardown) hasLedger() bool { return t.ledger.ID != "" }
 
 // withdraw comes first, or a running daemon would take the deletions for drift.
-func (t *teardown) withdraw(ctx context.Context) {
+func (t *teardown) withdraw(ctx context.Context) (err error) {
 	switch {
 	case t.ledger.IsLeaving() && t.isMarked:
 		// A copy may have the mark, and the store a backup from before it.
-		_, _ = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0]) // The step that empties the JWKS reports a ledger that cannot be written.
+		// The step that empties the JWKS reports a ledger that cannot be written.
+		_, err = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0])
 	case t.hasLedger() && (t.Host != nil || t.isMarked):
-		_ = t.carryOut(ctx, t.markingStep(t.Reconciler)) // It records its own failure.
+		err = t.carryOut(ctx, t.markingStep(t.Reconciler))
 	case t.Host == nil && t.Ledger != nil:
-		_, _ = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0]) // A warning says that no daemon may see it.
+		_, err = t.execute(ctx, t.markingStep(t.Reconciler).Changes[0]) // A warning says that no daemon may see it.
 	}
+	return err
 }
 
 // markingStep marks the ledger of keeper. An issuer that is hosted elsewhere has no keys to keep current meanwhile.

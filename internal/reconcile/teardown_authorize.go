@@ -25,10 +25,13 @@ func (t *teardown) checkOwner(ctx context.Context, hosted hostedKeys) error {
 	isSeparate := t.Host != nil && !t.ledger.IsKeptForOtherHosting(t.place()) && !t.DeleteBucket
 	switch {
 	case errors.Is(err, ledger.ErrOtherCluster):
-		return fmt.Errorf("%w. Nothing was removed; check --context and --key. To destroy it all the same, show no cluster and no key: "+
-			"irsad destroy --no-cluster --issuer-url %s", err, shell.Quote(t.issuer().URL()))
+		return fmt.Errorf("%w. Nothing was removed; check --context and --key. To destroy it all the same, "+
+			"add --no-cluster and leave out --key and --distro, or run `irsad apply --take-over` first", err)
 	case !errors.Is(err, ledger.ErrMoved):
 		return err
+	case t.Host != nil && !t.hasLedger():
+		return fmt.Errorf("%w, as far as irsad can tell without the ledger %s. Nothing was removed; use settings and credentials that lead to the ledger, "+
+			"or remove only the providers with `irsad destroy --bucket '' --issuer-url %s`", err, t.Ledger, shell.Quote(t.issuer().URL()))
 	case isSeparate && t.Force:
 		t.moved = err
 		return nil
@@ -56,11 +59,13 @@ func (t *teardown) lookAtPublic(ctx context.Context, hosted hostedKeys, evidence
 }
 
 func (t *teardown) isOthersAnswer(answer issuer.Answer, public keys.Set, hosted hostedKeys) bool {
-	if hosted.inStore {
-		return !bytes.Equal(answer.Body, hosted.data) && !t.ledger.Seals(answer.Body)
-	}
 	server, serves := t.Host.(*Server)
-	if !serves || !t.hasLedger() {
+	switch {
+	case hosted.inStore: // Once a teardown has begun, a cache may still have the JWKS from before it.
+		return !bytes.Equal(answer.Body, hosted.data) && (!t.ledger.IsLeaving() || !t.ledger.Seals(answer.Body))
+	case t.Host != nil && !t.hasLedger():
+		return t.memory.witnesses().Provider.Ledger != ""
+	case !serves:
 		return false
 	}
 	if own, sent := t.ledger.CA.Thumbprint, answer.Certificates; server.CA != nil && own != "" && len(sent) > 0 {

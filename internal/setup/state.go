@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -94,7 +96,7 @@ func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode)
 	}
 	dir = filepath.Join(dir, spareDir)
 	// A server's shared state has the folder's top to itself, by which checkNotShared knows it.
-	if s.config.Listen == "" || state.InDir || s.namedStateDir() == "" {
+	if s.config.Listen == "" || state.InDir || s.namedStateDir() == "" || holdsOthersLedger(dir, options.Issuer) {
 		dir = filepath.Join(dir, digestOf(options.Issuer.URL(), options.Ledger.String()))
 	}
 	file := func(name string) store.Blob { return store.File{Path: filepath.Join(dir, name), Mode: 0o600} }
@@ -106,6 +108,12 @@ func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode)
 		spare.Node = file(nodeFile)
 	}
 	return spare
+}
+
+func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
+	snapshot, _ := store.File{Path: filepath.Join(dir, ledgerFile)}.Read(context.Background()) // One that cannot be read is nobody's.
+	held, err := ledger.Decode(snapshot.Data, snapshot.Written)
+	return err == nil && held.Issuer != iss.URL()
 }
 
 // ledgerForElsewhere is named after the issuer, as one machine may register many, and serve one itself.
