@@ -75,7 +75,7 @@ func (c *Config) settings() []setting {
 		{Ledger, "state-dir", path(&c.StateDir), "`DIR` for state on this machine: the ledger and the CA, or a spare copy of them (default: ~/.local/state/irsad)"},
 		{Ledger, "key-retention", one(&c.KeyRetention, parseDuration).or("25h"), "the `DURATION` for which a key that vanished stays published; an issuer keeps the longest that it was given"},
 
-		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of"},
+		{Consent, "adopt", boolean(&c.Adopt), "take up documents, a provider or a ConfigMap that irsad has no record of, or go on without a lost ledger or CA"},
 		{Consent, "unlisted-keys", one(&c.UnlistedKeys, oneOf(KeepUnlisted, DropUnlisted)), "the `FATE` of adopted keys that no source shows: keep, for one --key-retention, or drop"},
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
 		{Consent, "shorten-retention", boolean(&c.ShortenRetention), "let --key-retention replace a longer one that the issuer has"},

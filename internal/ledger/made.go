@@ -43,8 +43,11 @@ type FormerIssuer struct {
 	Unknown      unknown `json:",embed"`
 }
 
-// withProvider edits a provider's record, which it adds if there is none.
+// withProvider edits a provider's record, which it adds if there is none, with the way to its account.
 func (l Ledger) withProvider(arn, roleARN string, edit func(*Provider)) Ledger {
+	if roleARN != "" {
+		l = l.WithAccountRoles([]string{roleARN})
+	}
 	l.Providers = slices.Clone(l.Providers)
 	i := slices.IndexFunc(l.Providers, func(p Provider) bool { return p.ARN == arn })
 	if i < 0 {

@@ -18,10 +18,10 @@ const (
 	arrived suspicion = iota + 1
 	// unexplained is one that no source showed, though all answered.
 	unexplained
-	// shown is one that a source has shown since, and whose mark is yet to be cleared.
+	// marked is one that has had its mark. A process sets that only once, so two with different sources cannot take turns at it.
+	marked
+	// shown is one that has a mark, and that a source here shows.
 	shown
-	// cleared is final, so that two processes with other sources cannot take turns at the mark.
-	cleared
 )
 
 // Notice adds the keys that have entered l since earlier, other than by being staged.
@@ -41,14 +41,14 @@ func (s Suspicions) Review(l Ledger, seen Sighting, hasAllAnswered bool) Suspici
 		key, was, isMarked := entry.Key, s[entry.Key], entry.Unexplained.IsSet()
 		isShown := seen.FromCluster.Has(key) || seen.FromFiles.Has(key)
 		switch {
-		case was >= shown:
-			next[key] = was
-		case isShown && (was == unexplained || isMarked):
+		case isShown && isMarked:
 			next[key] = shown
 		case isShown:
-		case hasAllAnswered && (was == arrived || isMarked):
+		case hasAllAnswered && isMarked:
+			next[key] = marked
+		case hasAllAnswered && was == arrived:
 			next[key] = unexplained
-		case was != 0:
+		case was != 0 && was != shown:
 			next[key] = was
 		}
 	}
@@ -58,7 +58,7 @@ func (s Suspicions) Review(l Ledger, seen Sighting, hasAllAnswered bool) Suspici
 // Unexplained returns the keys that call for an alarm.
 func (s Suspicions) Unexplained(l Ledger) (found []keys.Key) {
 	for _, entry := range l.Keys {
-		if s[entry.Key] == unexplained {
+		if s[entry.Key] == unexplained || s[entry.Key] == marked {
 			found = append(found, entry.Key)
 		}
 	}
@@ -79,8 +79,8 @@ func (s Suspicions) Mark(l Ledger) Ledger {
 // Marked is for when the store has the ledger that Mark returned.
 func (s Suspicions) Marked() Suspicions {
 	for key, found := range s {
-		if found == shown {
-			s = s.with(key, cleared)
+		if found == unexplained {
+			s = s.with(key, marked)
 		}
 	}
 	return s

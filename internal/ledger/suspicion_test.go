@@ -31,4 +31,10 @@ func TestUnstagedKeyIsSuspectUntilASourceShowsIt(t *testing.T) {
 
 	h.store(restarted.Review(h.Ledger, fromFiles(a, c), true).Mark(h.Ledger))
 	expect("once a source has shown it", Suspicions{}.Review(h.Ledger, fromFiles(a), true))
+
+	stillRunning := found.Marked().Review(h.Ledger, fromFiles(a), true)
+	expect("where it was found, and no source shows it", stillRunning, c)
+	if !stillRunning.Mark(h.Ledger).Equal(h.Ledger) {
+		t.Error("the mark was set a second time")
+	}
 }

@@ -219,7 +219,7 @@ func (w *world) revoke() {
 		if done.RevokedAt.IsZero() || op.isKilled || op.readStale || w.harmedAt > op.began || op.cluster != w.owner || w.wasDestroyed {
 			return
 		}
-		w.log(op.name, "is done")
+		w.log(op.name, "is done:", fmt.Sprint(done.ProviderARNs, done.Warnings))
 		isWhole := !op.hadFault && !op.missedIAM && w.harmedAt == 0
 		isOnProvider := hasProvider && isWhole && !w.isAnyRunning(op.process)
 		if w.record(revoked.key).bar == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
@@ -391,6 +392,9 @@ func (op *operation) judgePass(result Result) {
 		return
 	}
 	op.result = result
+	for _, change := range result.Changes() {
+		op.log("  changed", change.Resource, strings.Join(change.Details, "; "))
+	}
 	op.log(op.name, "ends:", fmt.Sprint(result.Err()))
 	isAlarmed := result.Warns(ForeignKey)
 	op.require(!isAlarmed || op.readForged || op.harmedAt > 0 || op.wasDestroyed || op.host == elsewhere, "no alarm without an intruder")
