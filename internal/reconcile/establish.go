@@ -64,10 +64,12 @@ func (p *pass) createLedger(ctx context.Context, stored storedLedger, site site)
 	if err := p.checkSourcesToBegin(); err != nil {
 		return ledger.Ledger{}, err
 	}
-	if err := p.askProvider(ctx, ledger.Ledger{}); err != nil {
-		return ledger.Ledger{}, err
-	}
+	silence := p.askProvider(ctx, ledger.Ledger{})
 	found := p.judge(stored, site.jwks())
+	// A loss that the host itself shows is reported whatever IAM would say.
+	if isLossShown := site.jwks().exists || site.jwks().hasTrace; silence != nil && (!isLossShown || p.Consent.AdoptDocuments) {
+		return ledger.Ledger{}, silence
+	}
 	if found.ID != "" { // Another command on this node has just kept a spare.
 		return ledger.Ledger{}, errRelocated
 	}
