@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,18 +69,18 @@ func (p *pass) keepDestroyed(ctx context.Context, found recovered) error {
 // If every provider is gone as well, that was no accident, and no role is left to protect by keeping the name.
 func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, hosted hostedKeys) error {
 	hadProvider, hasProvider := false, false
+	var silence error
 	for _, known := range p.providersOf(ctx, remembered) {
-		if !remembered.HasSeenProvider(known.ARN) {
-			continue
+		if remembered.HasSeenProvider(known.ARN) {
+			exists, err := known.exists(ctx)
+			hadProvider, hasProvider, silence = true, hasProvider || exists, cmp.Or(silence, err)
 		}
-		exists, err := known.exists(ctx)
-		if !hosted.exists && mayAnswerLater(err) {
-			return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.Ledger, err)
-		}
-		hadProvider, hasProvider = true, hasProvider || exists || err != nil
+	}
+	if silence != nil && !hasProvider && !hosted.exists && !p.NoIAM {
+		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.Ledger, silence)
 	}
 	switch {
-	case !remembered.IsLeaving() && (hasProvider || !hadProvider && !hosted.isNameFree):
+	case !remembered.IsLeaving() && (hasProvider || silence != nil || !hadProvider && !hosted.isNameFree):
 		return nil
 	case !p.Consent.Revive:
 		return errDestroyed

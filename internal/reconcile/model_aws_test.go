@@ -196,6 +196,7 @@ func (a *simAccount) call(ctx context.Context, what string) error {
 	case a.world.isIAMDown:
 		err = a.world.iamFault
 	}
+	op.askedIAM, op.hasAskedIAM = true, true
 	op.missedIAM = op.missedIAM || err != nil
 	return err
 }

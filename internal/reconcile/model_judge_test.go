@@ -87,7 +87,8 @@ func newKnowledge() knowledge { return knowledge{knows: map[string]bool{}} }
 
 type processRecord struct {
 	knowledge
-	serving keys.Set
+	serving                    keys.Set
+	hasReadLedger, hasAskedIAM bool
 	// provenAt is the tick at which its last pass was admitted with keys from its files.
 	provenAt int
 	// result is that of its last pass.
@@ -107,8 +108,8 @@ type operationRecord struct {
 	sawAfter                        time.Time
 	hasDoubt, readStale, readForged bool
 	// sawTrace is whether it has read a JWKS or a CA that shows the ledger to be lost or old.
-	sawTrace, readCA    bool
-	hadFault, missedIAM bool
+	sawTrace, readCA              bool
+	hadFault, askedIAM, missedIAM bool
 	// holdsForged is whether the last JWKS that it read was forged.
 	holdsForged bool
 }
@@ -148,7 +149,10 @@ func (op *operation) noteRead(p *place, index int) {
 	switch p {
 	case op.ledger:
 		op.basis, op.readTick, op.readAt = index, op.tick, op.now
-		op.sawTrace = op.sawTrace || op.readCA && !found.Exists
+		// A CA shows that there was a ledger, but not that a copy of it is old.
+		hasCopy := op.hasReadLedger || op.disk != nil && op.disk.ledger.data != nil
+		op.sawTrace = op.sawTrace || op.readCA && !found.Exists && !hasCopy
+		op.hasReadLedger = op.hasReadLedger || found.Exists
 		op.learn(found.Data)
 	case op.ca:
 		op.readCA = found.Exists
@@ -254,7 +258,9 @@ func (w *world) judgeBar(op *operation, key keys.Key) {
 
 func (w *world) isForgettable(op *operation, bar *bar) bool {
 	knows := op.knows[string(bar.marker)] && !(op.isFleet && op.yield == nil)
-	hasWitness := knows || bar.isOnProvider && !op.missedIAM || op.sawTrace && !op.consent.AdoptDocuments
+	// A process that has asked IAM once asks again only at the end of each pass.
+	isDueToAsk := op.askedIAM || !op.hasAskedIAM
+	hasWitness := knows || bar.isOnProvider && isDueToAsk && !op.missedIAM || op.sawTrace && !op.consent.AdoptDocuments
 	return w.harmedAt > 0 && (!hasWitness || op.began < bar.since)
 }
 

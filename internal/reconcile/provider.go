@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -203,11 +204,13 @@ func (p *pass) wantedProvider(arn string, adopt bool) (iam.Want, error) {
 		return want, nil
 	}
 	if ca := p.ownCA(); ca != nil && len(p.chains) == 0 {
-		want.Thumbprints = []string{issuer.Thumbprint(ca)}
+		want.Thumbprints = []string{cmp.Or(p.ledger.CA.Thumbprint, issuer.Thumbprint(ca))}
 	}
 	want.ThumbprintsOptional = len(p.chains) > 0 && !slices.ContainsFunc(p.chains, issuer.Chain.NeedsThumbprint)
 	for _, chain := range p.chains {
 		switch {
+		case slices.Contains(p.ledger.CA.Retired, chain.Thumbprint): // A server has yet to get its successor.
+			want.Thumbprints = append(want.Thumbprints, p.ledger.CA.Thumbprint)
 		case chain.Thumbprint != "":
 			want.Thumbprints = append(want.Thumbprints, chain.Thumbprint)
 		case chain.NeedsThumbprint():

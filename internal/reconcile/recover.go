@@ -126,14 +126,6 @@ func (r *Reconciler) askProvider(ctx context.Context, l ledger.Ledger) error {
 	return nil
 }
 
-// mayAnswerLater is isTransient, but for a search for credentials that timed out.
-func mayAnswerLater(err error) bool {
-	if account.IsAWS(err) {
-		return account.IsTransient(err)
-	}
-	return isTransient(err)
-}
-
 // ownProvider goes by the ledger for a member of a fleet whose Cluster is not at hand.
 func (r *Reconciler) ownProvider(ctx context.Context, l ledger.Ledger) (iam.Provider, error) {
 	if identities := l.Member.Identities; r.Member != nil && r.Member.UID == "" && len(identities) > 0 {
