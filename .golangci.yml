@@ -94,6 +94,8 @@ linters:
     rules:
       # The lab's stand-ins echo XML to an SDK, and to no browser.
       - {path: e2e/, linters: [gosec], text: G705}
+      # The ledger's JSON library has a tag option that staticcheck does not know.
+      - {path: internal/ledger/, linters: [staticcheck], text: "unknown `embed` tag option"}
 
 formatters:
   enable: [gofmt, goimports]

@@ -22,9 +22,9 @@ func (s *scene) rotate(args ...string) guide {
 }
 
 // awaitStep runs the guide until a wait is over.
-func (s *scene) awaitStep(wait, next string, args ...string) (g guide) {
+func (s *scene) awaitStep(wait, next string) (g guide) {
 	s.Helper()
-	lab.Eventually(func() bool { g = s.rotate(args...); return g.Step != wait })
+	lab.Eventually(func() bool { g = s.rotate(); return g.Step != wait })
 	if g.Step != next {
 		s.Fatalf("after %s, want the step %s, got %+v", wait, next, g)
 	}

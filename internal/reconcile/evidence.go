@@ -113,15 +113,15 @@ func (p *pass) noticeRollback(ctx context.Context, tokens []freshToken) error {
 	if r == nil || !r.SigningSince.IsSet() || !p.proof.Holds() || !slices.ContainsFunc(tokens, func(t freshToken) bool { return !t.IsSignedBy(r.Next) }) {
 		return nil
 	}
-	void := func(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) {
+	void := func(l ledger.Ledger, _ time.Time) ledger.Ledger {
 		if l.Rotation == nil || l.Rotation.Next != r.Next {
-			return l, nil
+			return l
 		}
-		return l.NoteSigning(false), nil
+		return l.NoteSigning(false)
 	}
 	return p.carryOut(ctx, Step{Name: StepCanary, Changes: []Change{{
 		Action: Update, Resource: "ledger", Name: p.Ledger.String(),
 		Details: []string{"~ a server signs with an old key, so the wait for the old key's tokens begins again"},
-		do:      func(ctx context.Context) error { return p.edit(ctx, void) },
+		do:      func(ctx context.Context) error { return p.edit(ctx, always(void)) },
 	}}})
 }

@@ -76,11 +76,12 @@ func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, h
 			hadProvider, hasProvider, silence = true, hasProvider || exists, cmp.Or(silence, err)
 		}
 	}
-	if silence != nil && !hasProvider && !hosted.exists && !p.NoIAM {
+	isIAMSilent := silence != nil
+	if isIAMSilent && !hasProvider && !hosted.exists && !p.NoIAM {
 		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.Ledger, silence)
 	}
 	switch {
-	case !remembered.IsLeaving() && (hasProvider || silence != nil || !hadProvider && !hosted.isNameFree):
+	case !remembered.IsLeaving() && (hasProvider || isIAMSilent || !hadProvider && !hosted.isNameFree):
 		return nil
 	case !p.Consent.Revive:
 		return errDestroyed

@@ -25,7 +25,7 @@ func (s storedLedger) usable() bool { return s.ID != "" }
 // isKnown reports whether the store or this process's memory has a ledger.
 func (s storedLedger) isKnown() bool { return s.known.ID != "" }
 
-// readLedger serves nothing and writes nothing.
+// readLedger serves nothing and writes nothing. The process remembers every revocation that it reads, for whatever purpose.
 func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
 	r.readSpare(ctx)
 	snapshot, err := r.Ledger.Read(ctx)
@@ -41,6 +41,9 @@ func (r *Reconciler) readLedger(ctx context.Context) (storedLedger, error) {
 	}
 	if errors.Is(err, ledger.ErrDamaged) {
 		stored.damage, err = err, nil
+	}
+	if stored.usable() && r.isBoundTo(stored.Ledger) {
+		r.memory.update(func(m *memory) { m.hear(stored.Ledger) })
 	}
 	stored.known = stored.Ledger
 	switch remembered := r.memory.lastLedger(); {
@@ -74,6 +77,11 @@ var errLedgerGone = errors.New("went missing during this pass")
 
 // An edit is a change to the ledger that leaves the published keys alone.
 type edit func(l ledger.Ledger, now time.Time) (ledger.Ledger, error)
+
+// always turns a change that cannot be refused into an edit.
+func always(change func(ledger.Ledger, time.Time) ledger.Ledger) edit {
+	return func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) { return change(l, now), nil }
+}
 
 // editLedger applies an edit to the latest version, and again after a conflict. It returns the result.
 // The ledger of an issuer that is hosted elsewhere is created by its first edit.
@@ -109,9 +117,7 @@ func (p *pass) recordChange(ctx context.Context, details []string, change func(l
 	if p.Ledger == nil || p.ledger.ID != "" && change(p.ledger, p.storeTime).Equal(p.ledger) {
 		return nil
 	}
-	write := func(ctx context.Context) error {
-		return p.edit(ctx, func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) { return change(l, now), nil })
-	}
+	write := func(ctx context.Context) error { return p.edit(ctx, always(change)) }
 	if p.Host == nil {
 		// A machine with no lasting state, such as a CI runner, would otherwise show this change in every plan.
 		_, err := p.execute(ctx, Change{do: write})

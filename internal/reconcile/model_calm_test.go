@@ -8,7 +8,6 @@ import (
 
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
@@ -95,9 +94,9 @@ func (w *world) callAPerson() {
 	w.require(w.harmedAt > 0 || w.wasDestroyed || errors.Is(err, ledger.ErrOtherCluster), "only lost state or a teardown needs a person")
 	w.pass(5 * time.Minute)
 	w.areMarksInDoubt = true
-	p := w.command("apply --adopt", daemon, w.adoption(config.KeepUnlisted))
+	p := w.command("apply --adopt", daemon, w.adoption())
 	if p.complete(runPass); errors.Is(p.result.Err(), ledger.ErrOtherCluster) {
-		s := w.adoption(config.KeepUnlisted)
+		s := w.adoption()
 		s.consent.TakeOver = true
 		w.command("apply --adopt --take-over", daemon, s).complete(runPass)
 	}

@@ -187,7 +187,8 @@ func (w *world) applyAStrayKey() {
 	}
 }
 
-func (w *world) adoption(unlisted config.UnlistedKeys) settings {
+func (w *world) adoption() settings {
+	unlisted := config.KeepUnlisted
 	w.areMarksInDoubt = w.areMarksInDoubt || w.harmedAt > 0
 	if w.jwks != nil && w.jwks.current().byIntruder {
 		unlisted = config.DropUnlisted
@@ -198,7 +199,7 @@ func (w *world) adoption(unlisted config.UnlistedKeys) settings {
 }
 
 func (w *world) adopt() {
-	w.command("apply --adopt", pick(w, w.daemons), w.adoption(config.KeepUnlisted)).complete(runPass)
+	w.command("apply --adopt", pick(w, w.daemons), w.adoption()).complete(runPass)
 }
 
 func (w *world) revoke() {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 )
@@ -176,7 +175,7 @@ func (w *world) replaceTheCA() {
 			}
 			daemon.start()
 		}
-		p := w.command("apply --adopt for a new CA", w.daemons[0], w.adoption(config.KeepUnlisted))
+		p := w.command("apply --adopt for a new CA", w.daemons[0], w.adoption())
 		if p.complete(runPass); !p.result.Done(StepLedger) {
 			w.harm()
 			return

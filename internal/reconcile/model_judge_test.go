@@ -257,7 +257,7 @@ func (w *world) judgeBar(op *operation, key keys.Key) {
 }
 
 func (w *world) isForgettable(op *operation, bar *bar) bool {
-	knows := op.knows[string(bar.marker)] && !(op.isFleet && op.yield == nil)
+	knows := op.knows[string(bar.marker)] && (!op.isFleet || op.yield != nil)
 	// A process that has asked IAM once asks again only at the end of each pass.
 	isDueToAsk := op.askedIAM || !op.hasAskedIAM
 	hasWitness := knows || bar.isOnProvider && isDueToAsk && !op.missedIAM || op.sawTrace && !op.consent.AdoptDocuments

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -121,7 +120,7 @@ func (w *world) moveTheURL() {
 		w.mendServices()
 		w.finishAll()
 		w.issuer, w.wasEdited = ownDomainIssuer, true
-		p := w.command("apply --adopt --issuer-url", w.daemons[0], w.adoption(config.KeepUnlisted))
+		p := w.command("apply --adopt --issuer-url", w.daemons[0], w.adoption())
 		if p.complete(runPass); !p.result.Done(StepDocuments) {
 			w.issuer = bucketIssuer
 			return

@@ -112,10 +112,8 @@ func (r *Reconciler) FollowLedger(ctx context.Context) (version string, err erro
 	switch {
 	case isLaterFormat(err):
 		r.followLaterFormat(stored)
-	case err != nil || !stored.usable() || !r.isBoundTo(stored.Ledger):
 	case !hasAsked: // The first pass decides what is served, as it asks the witnesses.
-		r.memory.update(func(m *memory) { m.hear(stored.Ledger) })
-	default:
+	case err == nil && stored.usable() && r.isBoundTo(stored.Ledger):
 		r.accept(r.judge(stored, hostedKeys{}))
 		_ = r.writeSpare(ctx) // The next pass warns of a failure.
 	}

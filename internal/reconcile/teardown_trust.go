@@ -120,9 +120,9 @@ func (t *teardown) forget(ctx context.Context, all, gone []knownProvider) {
 	if !t.hasLedger() || t.result.Has(Failed, StepLedger) {
 		return
 	}
-	forget := func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) {
+	forget := func(l ledger.Ledger, now time.Time) ledger.Ledger {
 		if !l.IsLeaving() || l.Owner.Term != t.ledger.Owner.Term {
-			return l, nil // Someone has brought the issuer back meanwhile.
+			return l // Someone has brought the issuer back meanwhile.
 		}
 		// A provider that was recorded after the teardown began may have been made after it was looked for.
 		isDone := func(p knownProvider) bool {
@@ -137,11 +137,11 @@ func (t *teardown) forget(ctx context.Context, all, gone []knownProvider) {
 				l = l.WithoutAccountRole(provider.roleARN)
 			}
 		}
-		return l, nil
+		return l
 	}
 	// A record that stays only has the next teardown look again.
 	_, _ = t.execute(ctx, Change{do: func(ctx context.Context) error {
-		_, err := t.editLedger(ctx, forget)
+		_, err := t.editLedger(ctx, always(forget))
 		return err
 	}})
 }

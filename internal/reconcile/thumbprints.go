@@ -49,7 +49,7 @@ func (p *pass) recordThumbprints(ctx context.Context, providerARN string, diff i
 func (p *pass) recordOutcome(ctx context.Context, record func(ledger.Ledger) ledger.Ledger) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	err := p.edit(ctx, func(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) { return record(l), nil })
+	err := p.edit(ctx, always(func(l ledger.Ledger, _ time.Time) ledger.Ledger { return record(l) }))
 	if err != nil {
 		return fmt.Errorf("the provider is changed, but the ledger has no record of that: %w", err)
 	}
