@@ -84,9 +84,8 @@ func (p *pass) createLedger(ctx context.Context, stored storedLedger, site site)
 	}
 	isNew := found.Verdict == ledger.New && !hosted.exists
 	isMove := site.jwks().inStore && found.IsMove(found.asStored(), found.witnesses, hosted.keys, p.view.seen)
-	isNoJWKS := hosted.unreadable != nil // The caller refuses to replace it.
-	if isNew || isMove || isNoJWKS {
-		return l, nil
+	if isNew || isMove || hosted.unreadable != nil {
+		return l, nil //nolint:nilerr // The caller refuses to replace what is no JWKS.
 	}
 
 	// What looks like a loss may be the work of a replica that has begun just now.

@@ -82,7 +82,7 @@ func (p *pass) checkNotTornDown(ctx context.Context, remembered ledger.Ledger, h
 	}
 	switch {
 	case !remembered.IsLeaving() && (hasProvider || isIAMSilent || !hadProvider && !hosted.isNameFree):
-		return nil
+		return nil //nolint:nilerr // A JWKS that is still hosted shows that there was no teardown.
 	case !p.Consent.Revive:
 		return errDestroyed
 	case hosted.isNameFree:
