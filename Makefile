@@ -30,7 +30,7 @@ test:
 # What works concurrently, and the binary in the tests where it does most at once. RACE=. takes them all. It needs a C compiler.
 RACE ?= ^Test(FleetFromLabelToDeletion|OneServerForAFleet|ReplicasShareLedger|HungIAM|CertificateFilesAreReloaded|MissedPodsAreFound|ACMEReplicas)
 race:
-	CGO_ENABLED=1 go test -race $(addprefix ./internal/,cluster daemon serve store webhook) ./publisher/https
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/,kube/client daemon serve store/... pod/webhook) ./publisher/https
 	CGO_ENABLED=1 go test -race ./internal/reconcile -histories=20
 	$(WITH_LAB) && cd e2e && E2E_RACE=1 go test -timeout 60m -run '$(RACE)'
 
@@ -72,7 +72,7 @@ manifests:
 
 # Run this after a change to a command, flag, metric or export. The packages share one page, so they take turns.
 docs:
-	go test -p 1 ./cmd/irsad ./internal/config ./internal/daemon ./internal/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
+	go test -p 1 ./cmd/irsad ./internal/config ./internal/daemon ./internal/pod/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
 
 dist:
 	cd tools && go run ./dist -source .. -out '$(abspath $(DIST))' -version '$(VERSION)' -epoch '$(SOURCE_DATE_EPOCH)'

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/audit"
+	"github.com/irsad/irsad/internal/aws/audit"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/shell"
 )

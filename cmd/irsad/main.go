@@ -16,7 +16,7 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images with no root certificates
 	"k8s.io/klog/v2"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/daemon"
 	"github.com/irsad/irsad/internal/shell"
@@ -57,7 +57,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	cause := strings.TrimSpace(shell.Printable(account.Plain(config.Conceal(err, args))))
+	cause := strings.TrimSpace(shell.Printable(session.Plain(config.Conceal(err, args))))
 	fmt.Fprintln(stderr, "irsad:", cause)
 	daemon.ReportFailure(cause)
 	return int(exitFailure)

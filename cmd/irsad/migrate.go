@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
-	"github.com/irsad/irsad/internal/migrate"
+	"github.com/irsad/irsad/internal/kube/distro"
+	"github.com/irsad/irsad/internal/kube/migrate"
 	"github.com/irsad/irsad/internal/setup"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/apiissuer"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
 	"github.com/irsad/irsad/internal/setup"
 )
 

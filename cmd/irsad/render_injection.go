@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/awsconfig"
+	"github.com/irsad/irsad/internal/aws/sdkconfig"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -38,16 +38,16 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
   irsad render aws-config "$@" --as patch --container controller > patch.yaml
   kubectl -n ack patch deployment ack-s3 --patch-file patch.yaml`,
 	}
-	var o awsconfig.Options
+	var o sdkconfig.Options
 	flags := cmd.Flags()
 	flags.StringVar(&o.As, "as", "", "the `FORM`: file, secret, patch for a workload, or subscription for OLM (default: file, or secret for a CredentialsRequest)")
 	flags.StringVar(&o.Secret, "secret", "", "the Secret's `NAMESPACE/NAME`")
-	flags.StringVar(&o.Key, "secret-key", awsconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
+	flags.StringVar(&o.Key, "secret-key", sdkconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
 	flags.Func("container", "the `NAME` of a container to patch; repeats", func(names string) error {
 		o.Containers = append(o.Containers, strings.Split(names, ",")...) // pflag's lists drop all after a line end
 		return nil
 	})
-	flags.StringVar(&o.MountPath, "mount-path", awsconfig.DefaultMountPath, "the Secret's `DIR` in the container")
+	flags.StringVar(&o.MountPath, "mount-path", sdkconfig.DefaultMountPath, "the Secret's `DIR` in the container")
 	flags.StringVar(&o.TokenPath, "token-path", "", "the token's `FILE` in the container (default: OpenShift's for the audience openshift, else the webhook's)")
 	flags.StringVar(&o.ChainRoleARN, "chain-role-arn", "", "the `ARN` of a role to assume in turn, as in another account")
 	flags.StringVar(&o.ExternalID, "external-id", "", "the `ID` that the chained role asks for")
@@ -57,11 +57,11 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 
 	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		settings := s.Config()
-		rendered, err := awsconfig.Render(o, settings)
+		rendered, err := sdkconfig.Render(o, settings)
 		if err == nil && settings.Region == "" && settings.Injection().Region == "" {
 			s.Say("the file has no region, and some SDKs reach STS only with one; pass --region or --aws-default-region, unless the program sets its own")
 		}
-		if err == nil && c.json && o.Form() == awsconfig.AsFile {
+		if err == nil && c.json && o.Form() == sdkconfig.AsFile {
 			return nil, errors.New("a config file has no JSON form; leave out -o json, or pass --as secret")
 		}
 		return c.manifests(rendered, err)

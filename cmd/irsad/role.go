@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/irsad/irsad/internal/aws/role"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/role"
 	"github.com/irsad/irsad/internal/setup"
 )
 

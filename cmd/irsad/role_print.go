@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/irsad/irsad/internal/role"
+	"github.com/irsad/irsad/internal/aws/role"
 )
 
 func printRoleChanges(w io.Writer, plan *role.Plan) {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/webhook"
+	"github.com/irsad/irsad/internal/pod/webhook"
 )
 
 func (c *cli) webhookCommand() *cobra.Command {

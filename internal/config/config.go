@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/distro"
-	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -44,7 +44,7 @@ type Config struct {
 	AccountRoles []string
 	ExternalID   string
 
-	ConfigMap   cluster.ObjectName
+	ConfigMap   client.ObjectName
 	NoConfigMap bool
 
 	State        State
@@ -55,7 +55,7 @@ type Config struct {
 	NoRevive  bool
 	CacheWait time.Duration
 
-	CanaryServiceAccount cluster.ObjectName
+	CanaryServiceAccount client.ObjectName
 	CanaryRoleARN        string
 	NoCanary             bool
 
@@ -78,8 +78,8 @@ type Config struct {
 }
 
 // ClusterOptions say how to find the cluster.
-func (c *Config) ClusterOptions(timeout time.Duration) cluster.Options {
-	return cluster.Options{
+func (c *Config) ClusterOptions(timeout time.Duration) client.Options {
+	return client.Options{
 		Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
 		CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
 	}
@@ -122,7 +122,7 @@ type Thumbprints struct {
 // State is where the ledger lives. The zero value leaves that to the way of hosting.
 type State struct {
 	InDir          bool
-	Secret         cluster.ObjectName
+	Secret         client.ObjectName
 	Bucket, Prefix string
 }
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/pod/inject"
 )
 
 const minCALifetime = 30 * time.Second

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/tls/acme"
+	"github.com/irsad/irsad/internal/tls/pki"
 )
 
 const certificatePoll = 500 * time.Millisecond

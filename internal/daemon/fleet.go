@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/capi"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/kube/capi"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/publisher/https"
@@ -24,12 +24,12 @@ type manager struct {
 	lanes  lanes
 	census *census
 
-	clusters cluster.Mirror[sighted]
+	clusters client.Mirror[sighted]
 	// secrets has versions alone.
-	secrets cluster.Mirror[string]
+	secrets client.Mirror[string]
 
 	mu      sync.Mutex
-	members map[cluster.ObjectName]*member
+	members map[client.ObjectName]*member
 	group   sync.WaitGroup
 }
 
@@ -44,7 +44,7 @@ func (d *daemon) newManager(s *setup.Setup) (*manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &manager{daemon: d, fleet: f, server: s.FleetServer(), lanes: newLanes(d.started.Fleet.Rate), census: newCensus(d.metrics), members: map[cluster.ObjectName]*member{}}
+	m := &manager{daemon: d, fleet: f, server: s.FleetServer(), lanes: newLanes(d.started.Fleet.Rate), census: newCensus(d.metrics), members: map[client.ObjectName]*member{}}
 	if m.server == nil {
 		return m, nil
 	}
@@ -94,8 +94,8 @@ func (m *manager) problemLog(message string) func(error) {
 		switch {
 		case err == nil:
 			last = ""
-		case account.Plain(err) != last:
-			last = account.Plain(err)
+		case session.Plain(err) != last:
+			last = session.Plain(err)
 			m.log.Error(message, "error", last)
 			notifyStatus(message + ": " + last)
 		}
@@ -105,20 +105,20 @@ func (m *manager) problemLog(message string) func(error) {
 // watch lists the Secrets first, or each member would begin with two passes. If that fails,
 // as anyone who writes Secrets can make it, the members go by their timers meanwhile.
 func (m *manager) watch(ctx context.Context) {
-	m.clusters.Keep = func(object *cluster.Summary) (sighted, bool) {
+	m.clusters.Keep = func(object *client.Summary) (sighted, bool) {
 		c := capi.Describe(object)
 		return sighted{c.Standing, c.HasFinalizer}, c.Enabled || c.HasFinalizer
 	}
-	m.clusters.Touched = func(name cluster.ObjectName) { m.touch(ctx, name) }
+	m.clusters.Touched = func(name client.ObjectName) { m.touch(ctx, name) }
 	m.clusters.Changed = func() { m.published.Store(true) }
 	m.clusters.Watching = m.census.watching("clusters", m.problemLog("cannot watch Clusters"))
 
 	m.secrets.Collection = capi.Secrets()
-	m.secrets.Keep = func(object *cluster.Summary) (string, bool) {
-		_, ok := capi.OwnerOf(cluster.ObjectName{Name: object.Metadata.Name})
+	m.secrets.Keep = func(object *client.Summary) (string, bool) {
+		_, ok := capi.OwnerOf(client.ObjectName{Name: object.Metadata.Name})
 		return object.Metadata.ResourceVersion, ok
 	}
-	m.secrets.Touched = func(secret cluster.ObjectName) {
+	m.secrets.Touched = func(secret client.ObjectName) {
 		name, _ := capi.OwnerOf(secret)
 		m.touch(ctx, name)
 	}
@@ -139,7 +139,7 @@ type inputs struct {
 }
 
 // touch starts, wakes or ends a member, as the mirrors now have it.
-func (m *manager) touch(ctx context.Context, name cluster.ObjectName) {
+func (m *manager) touch(ctx context.Context, name client.ObjectName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	seen, exists := m.clusters.Get(name)

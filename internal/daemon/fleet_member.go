@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/capi"
-	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/kube/capi"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 )
@@ -17,7 +17,7 @@ import (
 // A member is one Cluster object. Between turns it holds no client and no credentials.
 type member struct {
 	*manager
-	name cluster.ObjectName
+	name client.ObjectName
 	uid  string
 	// inputs and hasFinalizer are guarded by the manager's mu.
 	inputs       inputs
@@ -36,7 +36,7 @@ type member struct {
 	tally   []reading
 }
 
-func (m *manager) newMember(name cluster.ObjectName, now inputs, stop context.CancelFunc) *member {
+func (m *manager) newMember(name client.ObjectName, now inputs, stop context.CancelFunc) *member {
 	return &member{
 		manager: m, name: name, uid: now.UID, inputs: now, hasIssuer: now.keyVersion != "", stop: stop, wake: make(chan struct{}, 1),
 		journal: newJournal(m.log.With("cluster", name.String())), announcer: newAnnouncer(),
@@ -70,7 +70,7 @@ func (m *member) turn(ctx context.Context) outcome {
 		m.count(capi.Paused, reconcile.Result{})
 		return settled
 	case !c.Enabled:
-		return m.letGo(ctx, c, capi.Unmanaged, cluster.Event{Reason: "Unmanaged", Message: "the label is gone; the issuer and its provider stay, and no longer follow the cluster's keys"})
+		return m.letGo(ctx, c, capi.Unmanaged, client.Event{Reason: "Unmanaged", Message: "the label is gone; the issuer and its provider stay, and no longer follow the cluster's keys"})
 	case c.Deleted && !c.HasFinalizer:
 		return settled
 	case c.Dismantled:
@@ -172,9 +172,9 @@ func (m *member) tearDown(ctx context.Context, c *capi.Cluster) outcome {
 		if err := m.fleet.Dismiss(ctx, c); err != nil {
 			return m.stumble(ctx, c, err)
 		}
-		return m.letGo(ctx, c, capi.Destroying, cluster.Event{Reason: "Destroyed", Message: err.Error()})
+		return m.letGo(ctx, c, capi.Destroying, client.Event{Reason: "Destroyed", Message: err.Error()})
 	case errors.Is(err, ledger.ErrOtherMember):
-		return m.letGo(ctx, c, capi.Destroying, cluster.Event{IsWarning: true, Reason: "IssuerKept", Message: fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)})
+		return m.letGo(ctx, c, capi.Destroying, client.Event{IsWarning: true, Reason: "IssuerKept", Message: fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)})
 	case err != nil:
 		return m.stumble(ctx, c, err)
 	}
@@ -186,7 +186,7 @@ func (m *member) tearDown(ctx context.Context, c *capi.Cluster) outcome {
 		report.Failing = failingSteps(result)
 		return m.conclude(ctx, c, report, result, failed)
 	}
-	event := cluster.Event{Reason: "Destroyed", Message: done.IssuerURL + " gives no key"}
+	event := client.Event{Reason: "Destroyed", Message: done.IssuerURL + " gives no key"}
 	if i := slices.IndexFunc(done.Steps, func(s reconcile.Step) bool { return s.Status == reconcile.Skipped }); i >= 0 {
 		event.Message += "; " + done.Steps[i].Detail
 	}

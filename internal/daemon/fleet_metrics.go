@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/kube/capi"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 

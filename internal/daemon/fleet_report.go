@@ -8,10 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/capi"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/kube/capi"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
@@ -64,13 +64,13 @@ func (m *member) stumble(ctx context.Context, c *capi.Cluster, err error) outcom
 	switch {
 	case errors.Is(err, fleet.ErrExcluded):
 		state, m.hasIssuer = capi.Excluded, false
-	case account.IsTransient(err) || !account.IsAWS(err) && cluster.IsTransient(err):
+	case session.IsTransient(err) || !session.IsAWS(err) && client.IsTransient(err):
 		state = capi.Retrying
 	}
-	if problem := account.Plain(err); problem != m.problem {
+	if problem := session.Plain(err); problem != m.problem {
 		m.problem = problem
 		m.journal.log.Error("no pass", "error", problem)
-		m.announcer.send(cluster.Event{IsWarning: true, Reason: "NotReconciled", Message: problem})
+		m.announcer.send(client.Event{IsWarning: true, Reason: "NotReconciled", Message: problem})
 	}
 	if c != nil && state != capi.Excluded {
 		return m.conclude(ctx, c, withState(c.Report, state), reconcile.Result{}, failed)
@@ -83,7 +83,7 @@ func (m *member) stumble(ctx context.Context, c *capi.Cluster, err error) outcom
 }
 
 // letGo takes the finalizer off, which ends the member.
-func (m *member) letGo(ctx context.Context, c *capi.Cluster, state capi.State, event cluster.Event) outcome {
+func (m *member) letGo(ctx context.Context, c *capi.Cluster, state capi.State, event client.Event) outcome {
 	if !c.HasFinalizer {
 		return settled
 	}

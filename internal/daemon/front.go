@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/serve"
+	"github.com/irsad/irsad/internal/tls/acme"
 )
 
 // A front is what answers on the public port. After a reload it goes on with the

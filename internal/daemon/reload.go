@@ -8,8 +8,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -95,9 +95,9 @@ func (d *daemon) reload() *shift {
 	notifyReloading()
 	next, err := d.reloadedShift()
 	if err != nil {
-		d.log.Error("reload refused; the running settings stay", "error", account.Plain(err))
+		d.log.Error("reload refused; the running settings stay", "error", session.Plain(err))
 		d.metrics.reloads.WithLabelValues("failure").Inc()
-		notifyReady("reload refused, and the running settings stay: " + account.Plain(err))
+		notifyReady("reload refused, and the running settings stay: " + session.Plain(err))
 		return nil
 	}
 	d.level.Set(next.setup.Config().LogLevel)

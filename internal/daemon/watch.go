@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -47,7 +47,7 @@ func (w *worker) watchSources(ctx context.Context, group *errgroup.Group) {
 		watch(filePoll, changed)
 	}
 	if sources.Cluster != nil {
-		watch(clusterPoll, w.detectClusterChange(func() cluster.Survey { return sources.Cluster.Glance(ctx) }))
+		watch(clusterPoll, w.detectClusterChange(func() client.Survey { return sources.Cluster.Glance(ctx) }))
 	}
 	if w.server != nil {
 		watch(ledgerPoll, detectChange(func() (string, error) { return w.reconciler.FollowLedger(ctx) }))
@@ -78,7 +78,7 @@ func detectChange(read func() (string, error)) func() bool {
 }
 
 // detectClusterChange also asks for a pass for a key that the last one happened not to be shown.
-func (w *worker) detectClusterChange(glance func() cluster.Survey) func() bool {
+func (w *worker) detectClusterChange(glance func() client.Survey) func() bool {
 	var looks [][]string
 	var last []string
 	return func() bool {

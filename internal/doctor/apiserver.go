@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/irsad/irsad/internal/apiissuer"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
 	"github.com/irsad/irsad/issuer"
 )
 

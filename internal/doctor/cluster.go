@@ -9,7 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 )
@@ -53,15 +53,15 @@ func (e *exam) checkServers(ctx context.Context) Check {
 	return pass("all %d list %s", len(e.survey.Replicas), set)
 }
 
-func (e *exam) obtainTokens(ctx context.Context) ([]cluster.Minted, error) {
+func (e *exam) obtainTokens(ctx context.Context) ([]client.Minted, error) {
 	if e.HasToken {
-		return []cluster.Minted{{Server: "the file", Token: e.Token}}, nil
+		return []client.Minted{{Server: "the file", Token: e.Token}}, nil
 	}
 	if len(e.survey.Answered()) > 0 {
 		return e.survey.Mint(ctx, e.ServiceAccount, e.audience)
 	}
 	minted, err := e.Cluster.Mint(ctx, e.ServiceAccount, e.audience)
-	return []cluster.Minted{{Server: e.Cluster.Place().Server, Token: minted}}, err
+	return []client.Minted{{Server: e.Cluster.Place().Server, Token: minted}}, err
 }
 
 func (e *exam) checkToken(ctx context.Context) Check {
@@ -72,7 +72,7 @@ func (e *exam) checkToken(ctx context.Context) Check {
 		return fail("the pod's token has the API server's audiences, and not one of its own").withFix(addAProjection)
 	}
 	minted, err := e.obtainTokens(ctx)
-	if errors.Is(err, cluster.ErrNoToken) {
+	if errors.Is(err, client.ErrNoToken) {
 		return skip("no token, as the ServiceAccount %s is absent or you may not create serviceaccounts/token for it", e.ServiceAccount)
 	}
 	if err != nil {

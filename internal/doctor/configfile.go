@@ -10,8 +10,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/textfile"
 )
 
@@ -60,7 +60,7 @@ func (e *exam) readVolumeFile(ctx context.Context, namespace string, at location
 	default:
 		return nil, warn("cannot tell what is in the config file, as its volume %s is neither a Secret nor a ConfigMap", v.Name).withFix("Pass its role as --role-arn.")
 	}
-	files, err := e.readData(ctx, cluster.Collection{Resource: resource, Namespace: namespace}, name)
+	files, err := e.readData(ctx, client.Collection{Resource: resource, Namespace: namespace}, name)
 	if err != nil {
 		return nil, skip("%v", err)
 	}
@@ -81,17 +81,17 @@ func (e *exam) readVolumeFile(ctx context.Context, namespace string, at location
 	return files[at.name], Check{}
 }
 
-func (e *exam) readData(ctx context.Context, col cluster.Collection, name string) (map[string][]byte, error) {
+func (e *exam) readData(ctx context.Context, col client.Collection, name string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	if col.Resource == "secrets" {
-		secret, err := cluster.Read[corev1.Secret](ctx, e.Cluster, col, name)
+		secret, err := client.Read[corev1.Secret](ctx, e.Cluster, col, name)
 		if secret == nil {
 			return nil, err
 		}
 		maps.Copy(files, secret.Data)
 		return files, nil
 	}
-	configMap, err := cluster.Read[corev1.ConfigMap](ctx, e.Cluster, col, name)
+	configMap, err := client.Read[corev1.ConfigMap](ctx, e.Cluster, col, name)
 	if configMap == nil {
 		return nil, err
 	}

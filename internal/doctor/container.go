@@ -9,15 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/pod/inject"
 )
 
 func (e *exam) restart() string {
 	if metav1.GetControllerOf(e.pod) == nil {
 		return "Delete the pod and create it again; no controller will."
 	}
-	return e.Tools.Kubectl + " " + cluster.Restart(e.pod)
+	return e.Tools.Kubectl + " " + client.Restart(e.pod)
 }
 
 func (e *exam) noWorkload() Check {

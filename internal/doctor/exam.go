@@ -8,19 +8,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/iam"
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/token"
-	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/keys"
 )
 
 // Options have at most one of ServiceAccount, Pod and Token.
 type Options struct {
-	ServiceAccount, Pod cluster.ObjectName
+	ServiceAccount, Pod client.ObjectName
 	// Container is the pod's. With none, it is the first that has anything of AWS's.
 	Container string
 	// Token is a file's content, and HasToken tells an empty file from none.
@@ -33,8 +33,8 @@ type Options struct {
 	IsAudienceGiven    bool
 
 	// Cluster is nil if there is none to ask.
-	Cluster *cluster.Client
-	AWS     *account.Session
+	Cluster *client.Client
+	AWS     *session.Session
 	Tools   Tools
 	// StoredObjects, if set, returns what S3 holds of an issuer: its documents, and irsad's ledger. Either URL may be "".
 	StoredObjects func(issuerURL, jwksURL string) []store.Object
@@ -65,7 +65,7 @@ type exam struct {
 
 	role, audience   string
 	isAudienceAGuess bool
-	survey           cluster.Survey
+	survey           client.Survey
 	tokens           []sample
 	issuer           string
 
@@ -91,14 +91,14 @@ func (e *exam) learnSubject(ctx context.Context) {
 		return
 	}
 	if e.Pod.Name != "" {
-		if e.pod, e.podErr = cluster.Read[corev1.Pod](ctx, e.Cluster, in(e.Pod, "pods"), e.Pod.Name); e.pod == nil {
+		if e.pod, e.podErr = client.Read[corev1.Pod](ctx, e.Cluster, in(e.Pod, "pods"), e.Pod.Name); e.pod == nil {
 			e.clusterErr = e.podErr
 			return
 		}
-		e.ServiceAccount = cluster.ObjectName{Namespace: e.Pod.Namespace, Name: cmp.Or(e.pod.Spec.ServiceAccountName, "default")}
+		e.ServiceAccount = client.ObjectName{Namespace: e.Pod.Namespace, Name: cmp.Or(e.pod.Spec.ServiceAccountName, "default")}
 	}
-	name := cmp.Or(e.ServiceAccount, cluster.ObjectName{Namespace: "default", Name: "default"})
-	e.account, e.accountErr = cluster.Read[corev1.ServiceAccount](ctx, e.Cluster, in(name, "serviceaccounts"), name.Name)
+	name := cmp.Or(e.ServiceAccount, client.ObjectName{Namespace: "default", Name: "default"})
+	e.account, e.accountErr = client.Read[corev1.ServiceAccount](ctx, e.Cluster, in(name, "serviceaccounts"), name.Name)
 	if e.clusterErr = e.accountErr; e.ServiceAccount.Name == "" || e.isUnreachable() {
 		e.account = nil // that was only to see whether the cluster answers
 		return
@@ -137,8 +137,8 @@ func (e *exam) learnWorkload(ctx context.Context) {
 	}
 }
 
-func in(name cluster.ObjectName, resource string) cluster.Collection {
-	return cluster.Collection{Resource: resource, Namespace: name.Namespace}
+func in(name client.ObjectName, resource string) client.Collection {
+	return client.Collection{Resource: resource, Namespace: name.Namespace}
 }
 
 func (e *exam) annotation(name string) string {
@@ -154,7 +154,7 @@ func (e *exam) subject() string {
 	case len(e.tokens) > 0:
 		return e.tokens[0].Subject
 	case e.ServiceAccount.Name != "":
-		return trust.ServiceAccountPrefix + e.ServiceAccount.Namespace + ":" + e.ServiceAccount.Name
+		return policy.ServiceAccountPrefix + e.ServiceAccount.Namespace + ":" + e.ServiceAccount.Name
 	}
 	return ""
 }

@@ -19,14 +19,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/inject"
-	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/pod/inject"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 )
 
 // trialPod passes the restricted level and a quota. It has the labels of like, by which webhooks choose.
-func trialPod(account cluster.ObjectName, like *corev1.Pod) *corev1.Pod {
+func trialPod(account client.ObjectName, like *corev1.Pod) *corev1.Pod {
 	least := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: account.Namespace, GenerateName: "irsad-doctor-", Labels: map[string]string{}}}
 	pod.Spec = corev1.PodSpec{ServiceAccountName: account.Name, Containers: []corev1.Container{{
@@ -94,7 +94,7 @@ func (e *exam) checkWebhook(ctx context.Context) Check {
 		}
 		return fail("a new pod gets no role, and no MutatingWebhookConfiguration has irsad's or AWS's name").withFix("Install the webhook, with the chart's webhook.enabled, or the admission policy.")
 	}
-	namespace, err := cluster.Read[corev1.Namespace](ctx, e.Cluster, cluster.Collection{Resource: "namespaces"}, e.ServiceAccount.Namespace)
+	namespace, err := client.Read[corev1.Namespace](ctx, e.Cluster, client.Collection{Resource: "namespaces"}, e.ServiceAccount.Namespace)
 	if namespace == nil {
 		return skip("%v", err)
 	}
@@ -113,7 +113,7 @@ func (e *exam) findHooks(ctx context.Context) error {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Webhooks []hook            `json:"webhooks"`
 	}
-	_, err := cluster.List(ctx, e.Cluster, cluster.WebhookConfigurations(), func(c *configuration) {
+	_, err := client.List(ctx, e.Cluster, client.WebhookConfigurations(), func(c *configuration) {
 		for _, h := range c.Webhooks {
 			if injectorName.MatchString(c.Metadata.Name + " " + h.Name) {
 				e.hooks = append(e.hooks, h)
@@ -133,8 +133,8 @@ func (e *exam) checkEndpoints(ctx context.Context, h hook) Check {
 	if service == nil {
 		return pass("%.100s takes this pod, at %.300s", h.Name, h.ClientConfig.URL)
 	}
-	name := cluster.ObjectName{Namespace: service.Namespace, Name: service.Name}
-	switch endpoints, err := cluster.Read[corev1.Endpoints](ctx, e.Cluster, in(name, "endpoints"), name.Name); { //nolint:staticcheck // One GET, in every version so far.
+	name := client.ObjectName{Namespace: service.Namespace, Name: service.Name}
+	switch endpoints, err := client.Read[corev1.Endpoints](ctx, e.Cluster, in(name, "endpoints"), name.Name); { //nolint:staticcheck // One GET, in every version so far.
 	case err != nil:
 		return skip("%v", err)
 	case endpoints == nil || !slices.ContainsFunc(endpoints.Subsets, func(s corev1.EndpointSubset) bool { return len(s.Addresses) > 0 }): //nolint:staticcheck // The same.

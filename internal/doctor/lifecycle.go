@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/publisher/s3"
 )
@@ -32,7 +32,7 @@ func (e *exam) checkLifecycle(ctx context.Context) Check {
 		objects := byBucket[name]
 		found, err := s3.Bucket{Client: objects[0].Client, Name: name}.CheckLifecycle(ctx, sizesOf(ctx, objects))
 		if err != nil {
-			unread = append(unread, account.Plain(err))
+			unread = append(unread, session.Plain(err))
 		}
 		hazards = append(hazards, found...)
 	}

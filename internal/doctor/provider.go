@@ -10,21 +10,21 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/issuer"
 )
 
 // enterAccount returns the role's account, or the caller's if there is no role. It fails if that cannot be looked into.
-func (e *exam) enterAccount(ctx context.Context) (account.Account, error) {
+func (e *exam) enterAccount(ctx context.Context) (session.Account, error) {
 	caller, err := e.AWS.Caller(ctx)
 	if err != nil {
-		return account.Account{}, err
+		return session.Account{}, err
 	}
 	if role, _ := arn.Parse(e.role); inject.IsRoleARN(e.role) && (role.AccountID != caller.ID || role.Partition != caller.Partition) {
-		return account.Account{}, fmt.Errorf("the role is in the account %s of %s, but the credentials are those of %s; choose others with --aws-profile", role.AccountID, role.Partition, caller.ARN)
+		return session.Account{}, fmt.Errorf("the role is in the account %s of %s, but the credentials are those of %s; choose others with --aws-profile", role.AccountID, role.Partition, caller.ARN)
 	}
 	return caller.Account, nil
 }
@@ -57,7 +57,7 @@ func (e *exam) checkProvider(ctx context.Context) Check {
 
 // skipFor leaves out the advice that is for irsad's own passes.
 func skipFor(err error) Check {
-	text, _, _ := strings.Cut(account.Plain(err), ". `irsad render permissions`")
+	text, _, _ := strings.Cut(session.Plain(err), ". `irsad render permissions`")
 	return skip("%s", text)
 }
 

@@ -6,16 +6,16 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/internal/token"
-	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/issuer"
 )
 
 func examOf(audience string) *exam {
 	return &exam{
-		issuer: "https://oidc.example.com", audience: audience, tokens: []sample{{Token: token.Token{Subject: trust.ServiceAccountPrefix + "shop:api"}}},
+		issuer: "https://oidc.example.com", audience: audience, tokens: []sample{{Token: token.Token{Subject: policy.ServiceAccountPrefix + "shop:api"}}},
 		providerARN: "arn:aws:iam::111122223333:oidc-provider/oidc.example.com", provider: iam.State{Exists: true},
 	}
 }
@@ -29,7 +29,7 @@ func TestNoFixGivesIAMTheAudienceOfTalos(t *testing.T) {
 }
 
 func TestMendedPolicyIsInTheCharactersThatIAMTakes(t *testing.T) {
-	theirs := testkeys.Must(trust.Parse(`{"Statement":{"Effect":"Deny","Condition":{"StringEquals":{"aws:PrincipalTag/site":"\u6771"}}}}`))
+	theirs := testkeys.Must(policy.Parse(`{"Statement":{"Effect":"Deny","Condition":{"StringEquals":{"aws:PrincipalTag/site":"\u6771"}}}}`))
 	if got := examOf("sts.amazonaws.com").mendedPolicy(theirs); !strings.Contains(got, `\u6771`) || strings.ContainsFunc(got, func(r rune) bool { return r > unicode.MaxLatin1 }) {
 		t.Errorf("got %s", got)
 	}

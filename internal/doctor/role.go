@@ -10,12 +10,11 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
-	"github.com/irsad/irsad/internal/inject"
-	"github.com/irsad/irsad/internal/policy"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/shell"
-	"github.com/irsad/irsad/internal/trust"
 )
 
 func (e *exam) checkServiceAccount(context.Context) Check {
@@ -111,7 +110,7 @@ func (e *exam) checkRoleExists(ctx context.Context) Check {
 
 func (e *exam) explainNoSuchRole() Check {
 	check := fail("there is no role %s; check the spelling, as a new one has no permissions", e.role)
-	document := e.mendedPolicy(trust.Policy{})
+	document := e.mendedPolicy(policy.Policy{})
 	if document == "" {
 		return check.withFix("Create it, as with `irsad role create`, or correct its name.")
 	}
@@ -121,13 +120,13 @@ func (e *exam) explainNoSuchRole() Check {
 }
 
 // mendedPolicy adds a statement for exactly this subject and audience. It is "" where a token's text would be a pattern or a variable in it.
-func (e *exam) mendedPolicy(existing trust.Policy) string {
-	name, isAccount := strings.CutPrefix(e.subject(), trust.ServiceAccountPrefix)
+func (e *exam) mendedPolicy(existing policy.Policy) string {
+	name, isAccount := strings.CutPrefix(e.subject(), policy.ServiceAccountPrefix)
 	namespace, name, _ := strings.Cut(name, ":")
 	if !isAccount || name == "" || e.providerARN == "" || !e.mayTrustAudience() || strings.ContainsAny(e.subject()+e.audience, "*?$") {
 		return ""
 	}
-	added, _ := trust.Parse(string(policy.StrictTrust(e.providerARN, policy.Subject{Namespace: namespace, Name: name}, []string{e.audience}))) // irsad's own
+	added, _ := policy.Parse(string(policy.StrictTrust(e.providerARN, policy.Subject{Namespace: namespace, Name: name}, []string{e.audience}))) // irsad's own
 	existing.Version, existing.Statements = cmp.Or(existing.Version, added.Version), slices.Concat(existing.Statements, added.Statements)
 	return existing.Encode()
 }
@@ -139,21 +138,21 @@ func (e *exam) checkTrust(context.Context) Check {
 	if e.hasWrongGuess() {
 		return skip(unknownAudience)
 	}
-	parsed, err := trust.Parse(e.trustPolicy)
+	parsed, err := policy.Parse(e.trustPolicy)
 	if err != nil {
 		return warn("cannot tell: the policy %v", err).withFix("See what sts.exchange says.")
 	}
-	request := trust.Request{ProviderARN: e.providerARN, Subject: e.subject(), Audience: e.audience}
+	request := policy.Request{ProviderARN: e.providerARN, Subject: e.subject(), Audience: e.audience}
 	switch decision := parsed.Evaluate(request); {
-	case decision.Verdict == trust.CannotTell:
+	case decision.Verdict == policy.CannotTell:
 		return warn("cannot tell: %s", decision.Why).withFix("See what sts.exchange says.")
-	case decision.Verdict == trust.No && (decision.IsExplicit || e.mendedPolicy(parsed) == ""):
+	case decision.Verdict == policy.No && (decision.IsExplicit || e.mendedPolicy(parsed) == ""):
 		return fail("%s", decision.Why).withFix("Change that statement of the role's trust policy.")
-	case decision.Verdict == trust.No:
+	case decision.Verdict == policy.No:
 		return fail("%s", decision.Why).
 			withFix("%s iam update-assume-role-policy --role-name=%s --policy-document %s", e.Tools.AWS, shell.Quote(path.Base(e.role)), shell.Quote(e.mendedPolicy(parsed)))
 	}
-	if parsed.AdmitsStrangers(e.providerARN, []string{e.audience}).Verdict == trust.Yes {
+	if parsed.AdmitsStrangers(e.providerARN, []string{e.audience}).Verdict == policy.Yes {
 		return warn("it allows %.300s, and every other ServiceAccount of the cluster", e.subject()).withFix("Add a condition on sub; `irsad audit` finds such roles.")
 	}
 	return pass("it allows %.300s", e.subject())
@@ -175,8 +174,8 @@ func (e *exam) checkExchange(ctx context.Context) Check {
 		}
 		tried = append(tried, t.KeyID)
 		if err := e.AWS.TryRole(ctx, e.role, "irsad-doctor", strings.TrimSpace(t.secret)); err != nil {
-			refusal, _, _ := strings.Cut(strings.ReplaceAll(account.Plain(err), strings.TrimSpace(t.secret), "TOKEN"), "); ")
-			return fail("%.1000s)", strings.TrimSuffix(refusal, ")")).withFix("%s", exchangeFix(account.ErrorCode(err)))
+			refusal, _, _ := strings.Cut(strings.ReplaceAll(session.Plain(err), strings.TrimSpace(t.secret), "TOKEN"), "); ")
+			return fail("%.1000s)", strings.TrimSuffix(refusal, ")")).withFix("%s", exchangeFix(session.ErrorCode(err)))
 		}
 	}
 	return pass("STS gives the token %s. A program that still fails does not use the SDK's own credential chain, or keeps its first token", e.role)

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/irsad/irsad/internal/inject"
+	"github.com/irsad/irsad/internal/pod/inject"
 )
 
 func TestProfileThatTheGoSDKRefuses(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/capi"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/capi"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/internal/store"
@@ -32,9 +32,9 @@ func (f *Fleet) Departed(ctx context.Context, c *capi.Cluster) (*setup.Setup, er
 		if err != nil || len(l.Member.Identities) == 0 {
 			return nil, fmt.Errorf("the ledger of %s names no bucket of its own; check --cluster-buckets", c.Name)
 		}
-		place, _ := account.ParseS3(address.Host, address.Path)
+		place, _ := session.ParseS3(address.Host, address.Path)
 		m.Identity, m.Bucket, m.Region = l.Member.Identities[len(l.Member.Identities)-1], place.Bucket, place.Region
-		if m.AWS, err = f.session(ctx, capi.Placement{Identity: m.Identity, Region: m.Region}, ""); err != nil {
+		if m.AWS, err = f.awsSession(ctx, capi.Placement{Identity: m.Identity, Region: m.Region}, ""); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +68,7 @@ func (f *Fleet) Dismiss(ctx context.Context, c *capi.Cluster) error {
 	return f.strike(ctx, c.Name)
 }
 
-func (f *Fleet) readLedger(ctx context.Context, name cluster.ObjectName) (ledger.Ledger, error) {
+func (f *Fleet) readLedger(ctx context.Context, name client.ObjectName) (ledger.Ledger, error) {
 	blob, err := f.setup.MemberLedger(name)
 	if err != nil {
 		return ledger.Ledger{}, err

@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/irsad/irsad/internal/capi"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/kube/capi"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/keys"
@@ -33,9 +33,9 @@ type Fleet struct {
 
 // Open makes no call. Discover comes next.
 func Open(s *setup.Setup) (*Fleet, error) {
-	client, err := s.ForFleet()
+	cluster, err := s.ForFleet()
 	c := s.Config().Fleet
-	return &Fleet{Management: &capi.Management{Client: client, ProviderNamespace: c.ProviderNamespace}, setup: s, config: c}, err
+	return &Fleet{Management: &capi.Management{Client: cluster, ProviderNamespace: c.ProviderNamespace}, setup: s, config: c}, err
 }
 
 // ErrExcluded means that a Cluster has the label, but is in a namespace that gets no issuers.
@@ -58,7 +58,7 @@ func (f *Fleet) CheckNamespace(ctx context.Context, namespace string) error {
 }
 
 // workloadOptions wait little, since one process asks many.
-var workloadOptions = cluster.Options{Timeout: 5 * time.Second, ProbeTimeout: 1500 * time.Millisecond}
+var workloadOptions = client.Options{Timeout: 5 * time.Second, ProbeTimeout: 1500 * time.Millisecond}
 
 // Member reads a Cluster's key, kubeconfig and identity. Its client for that cluster lasts as long as ctx.
 func (f *Fleet) Member(ctx context.Context, c *capi.Cluster) (*setup.Setup, error) {
@@ -77,7 +77,7 @@ func (f *Fleet) Member(ctx context.Context, c *capi.Cluster) (*setup.Setup, erro
 	placement, err := f.Placement(ctx, c)
 	if err == nil {
 		m.Identity, m.Bucket, m.Region = placement.Identity, placement.Bucket, placement.Region
-		m.AWS, err = f.session(ctx, placement, c.Name.Namespace)
+		m.AWS, err = f.awsSession(ctx, placement, c.Name.Namespace)
 	}
 	switch {
 	case err != nil && f.config.ClusterBuckets:
@@ -98,7 +98,7 @@ func (f *Fleet) member(c *capi.Cluster) setup.Member {
 }
 
 // Served returns a Reconciler that is good for a member's ledger and documents alone. It makes no call.
-func (f *Fleet) Served(ctx context.Context, name cluster.ObjectName) (*reconcile.Reconciler, error) {
+func (f *Fleet) Served(ctx context.Context, name client.ObjectName) (*reconcile.Reconciler, error) {
 	s, err := f.setup.ForMember(ctx, f.member(&capi.Cluster{Name: name}))
 	if err != nil {
 		return nil, err

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/capi"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/capi"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
@@ -22,12 +22,12 @@ type sessions struct {
 type sessionKey struct{ identity, region string }
 
 type routedSession struct {
-	route   account.Route
-	session *account.Session
+	route      session.Route
+	awsSession *session.Session
 }
 
 // session reads the identity each time, so that a namespace that loses it is refused at its next pass.
-func (f *Fleet) session(ctx context.Context, placement capi.Placement, namespace string) (*account.Session, error) {
+func (f *Fleet) awsSession(ctx context.Context, placement capi.Placement, namespace string) (*session.Session, error) {
 	route, err := f.Route(ctx, placement.Identity, namespace)
 	own := f.setup.AWS()
 	key := sessionKey{placement.Identity, own.Region()}
@@ -42,20 +42,20 @@ func (f *Fleet) session(ctx context.Context, placement capi.Placement, namespace
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known, ok := s.byKey[key]; ok && reflect.DeepEqual(known.route, route) {
-		return known.session, nil
+		return known.awsSession, nil
 	}
 	if s.byKey == nil || len(s.byKey) >= maxSessions {
 		s.byKey = map[sessionKey]routedSession{}
 	}
 	s.byKey[key] = routedSession{route, own.Along(route, key.region)}
-	return s.byKey[key].session, nil
+	return s.byKey[key].awsSession, nil
 }
 
 func (f *Fleet) reach(ctx context.Context, identity string) (reconcile.Account, error) {
-	session, err := f.session(ctx, capi.Placement{Identity: identity}, "")
+	awsSession, err := f.awsSession(ctx, capi.Placement{Identity: identity}, "")
 	if err != nil {
 		return reconcile.Account{}, err
 	}
-	other, err := session.AsOther(ctx)
+	other, err := awsSession.AsOther(ctx)
 	return reconcile.AccountOf(other), err
 }

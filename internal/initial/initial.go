@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -24,9 +24,9 @@ type Start struct {
 	// Installer is "" to have it recognised.
 	Installer distro.Name
 	// Cluster is nil for one that does not exist yet.
-	Cluster *cluster.Client
+	Cluster *client.Client
 	// Account is the ServiceAccount whose token shows the issuer, where no document does.
-	Account  cluster.ObjectName
+	Account  client.ObjectName
 	Terminal Terminal
 	Fetch    func(context.Context, issuer.Issuer) (issuer.Published, error)
 	// Issuer refuses settings that plan would.

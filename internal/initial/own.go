@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/issuer"
 )

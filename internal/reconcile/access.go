@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/publisher/s3"
@@ -49,11 +49,11 @@ func (s *bucketSite) accessStep(ctx context.Context, p *pass, d *decision) Step 
 		step.err = fmt.Errorf("%w; let irsad create a bucket, or choose a --prefix under which nothing else is kept and pass --allow-public-policy", step.err)
 	case errors.Is(step.err, s3.ErrRewritten):
 		step.err = fmt.Errorf("%w; use a bucket of its own, or pass --public-by acl. Cluster API also deletes this bucket once it is empty, which irsad's objects prevent", step.err)
-	case account.ErrorCode(step.err) == "AccessDenied" && d.isFirst:
+	case session.ErrorCode(step.err) == "AccessDenied" && d.isFirst:
 		step.err = fmt.Errorf("%w. If someone else makes the documents readable, pass --public-by none", step.err)
-	case account.ErrorCode(step.err) == "AccessDenied":
+	case session.ErrorCode(step.err) == "AccessDenied":
 		// Credentials for the objects alone are enough while the read-back succeeds.
-		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + account.Plain(step.err)}
+		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + session.Plain(step.err)}
 	}
 	if step.err != nil || access.IsEmpty() {
 		return step

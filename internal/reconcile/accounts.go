@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 )
 
 // accountTime is all that a silent account can add to a pass.
@@ -87,10 +87,10 @@ func (p *pass) merge(a Account, branch Result) {
 }
 
 // otherProviders are those that a role can trust by now.
-func (p *pass) otherProviders() (providers []cluster.OtherProvider) {
+func (p *pass) otherProviders() (providers []client.OtherProvider) {
 	for _, a := range p.result.Accounts {
 		if slices.Contains([]Status{OK, Changed, Pending}, a.Status) {
-			providers = append(providers, cluster.OtherProvider{AccountID: a.ID, ARN: a.ProviderARN})
+			providers = append(providers, client.OtherProvider{AccountID: a.ID, ARN: a.ProviderARN})
 		}
 	}
 	return providers

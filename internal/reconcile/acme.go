@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/tls/pki"
 )
 
 // renewalMargin is how long before a certificate ends that failed renewals need a person.

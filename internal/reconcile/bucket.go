@@ -9,7 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
@@ -51,7 +51,7 @@ type bucketSite struct {
 
 func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	// With --account-id, S3 can check the bucket's owner though STS is down.
-	if b.OnAWS && b.Owner == nil && !p.identify(ctx) && (!p.AWS.NamesAccount() || errors.Is(p.result.Err(), account.ErrOtherAccount)) {
+	if b.OnAWS && b.Owner == nil && !p.identify(ctx) && (!p.AWS.NamesAccount() || errors.Is(p.result.Err(), session.ErrOtherAccount)) {
 		return nil, false
 	}
 	s := &bucketSite{Bucket: *b}
@@ -73,13 +73,13 @@ func (b *Bucket) checkAccount(ctx context.Context, p *pass) error {
 	if !b.OnAWS {
 		return nil
 	}
-	session := cmp.Or(b.Owner, p.AWS)
-	own, err := session.Account(ctx)
+	awsSession := cmp.Or(b.Owner, p.AWS)
+	own, err := awsSession.Account(ctx)
 	if err != nil {
 		return err
 	}
-	if id, region := s3.BoundTo(b.Name); id != "" && (id != own.ID || region != session.Region()) {
-		return fmt.Errorf("the name %s is bound to the account %s in %s, but irsad acts in %s in %s; end it in -%[4]s-%[5]s-an, or change --aws-profile and --region", b.Name, id, region, own.ID, session.Region())
+	if id, region := s3.BoundTo(b.Name); id != "" && (id != own.ID || region != awsSession.Region()) {
+		return fmt.Errorf("the name %s is bound to the account %s in %s, but irsad acts in %s in %s; end it in -%[4]s-%[5]s-an, or change --aws-profile and --region", b.Name, id, region, own.ID, awsSession.Region())
 	}
 	if certificate := b.CDN.Certificate; certificate != "" && !own.Owns(certificate) {
 		return fmt.Errorf("--cloudfront-certificate is another account's, and CloudFront takes only one of the account %s; request one there, in us-east-1", own.ID)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -72,7 +72,7 @@ func (p *pass) checkBuckets(ctx context.Context) {
 		finding := findings.byName[check.name]
 		p.warnOfAll(finding.warnings)
 		if finding.err != nil && check.step != "" && isPublished {
-			p.record(Step{Name: check.step, Status: Skipped, Detail: "not checked: " + account.Plain(finding.err)})
+			p.record(Step{Name: check.step, Status: Skipped, Detail: "not checked: " + session.Plain(finding.err)})
 		}
 	}
 }

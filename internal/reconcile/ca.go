@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 )
 

@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"time"
 
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 )
 
@@ -101,8 +101,8 @@ func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision)
 	front, host := s.front(), s.Issuer.Hostname()
 	found, err := s.findDistribution(ctx, p.Reconciler, d.stored.known)
 	switch {
-	case account.ErrorCode(err) == "AccessDenied" && !d.isFirst:
-		return Step{Name: StepCloudFront, Status: Skipped, Detail: "not checked: " + account.Plain(err)}
+	case session.ErrorCode(err) == "AccessDenied" && !d.isFirst:
+		return Step{Name: StepCloudFront, Status: Skipped, Detail: "not checked: " + session.Plain(err)}
 	case err != nil:
 		return Step{Name: StepCloudFront, err: err, isAside: true}
 	case front.Domain == "" && !p.isUnassigned() && (found == nil || found.DomainName != host):

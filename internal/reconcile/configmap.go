@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
 )
 
 // writeConfigMap is the last step, since automation takes the ConfigMap as the
@@ -14,7 +14,7 @@ func (p *pass) writeConfigMap(ctx context.Context) {
 		p.deriveProviderARN(ctx)
 	}
 	skip := func(reason string) { p.record(Step{Name: StepConfigMap, Status: Skipped, Detail: reason}) }
-	want := cluster.TrustConfigMap{IssuerURL: p.issuer().URL(), Others: p.otherProviders(), Audiences: p.audiences}
+	want := client.TrustConfigMap{IssuerURL: p.issuer().URL(), Others: p.otherProviders(), Audiences: p.audiences}
 	// With further accounts, --no-iam says that the caller's own is only the host.
 	if p.NoIAM && len(p.Accounts) == 0 || p.result.Done(StepProvider) || p.result.Has(Pending, StepProvider) {
 		want.ProviderARN = p.result.ProviderARN
@@ -47,15 +47,15 @@ func (p *pass) deriveProviderARN(ctx context.Context) {
 	}
 	known, err := p.AWS.Account(ctx)
 	if err != nil {
-		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+account.Plain(err))
+		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+session.Plain(err))
 		return
 	}
 	p.result.ProviderARN = known.ProviderARN(p.issuer().Name())
 }
 
-func (p *pass) configMapStep(ctx context.Context, want cluster.TrustConfigMap) Step {
-	client := p.Sources.Cluster
-	diff, err := client.CompareConfigMap(ctx, want, p.Consent.AdoptConfigMap)
+func (p *pass) configMapStep(ctx context.Context, want client.TrustConfigMap) Step {
+	cluster := p.Sources.Cluster
+	diff, err := cluster.CompareConfigMap(ctx, want, p.Consent.AdoptConfigMap)
 	step := Step{Name: StepConfigMap, Detail: want.Name.String(), err: err}
 	if len(diff.Keys) == 0 {
 		return step
@@ -74,7 +74,7 @@ func (p *pass) configMapStep(ctx context.Context, want cluster.TrustConfigMap) S
 	}
 	step.Changes = []Change{{
 		Action: actionFor(!diff.Create), Resource: "configmap", Name: want.Name.String(), Details: details,
-		do: p.unlessLeaving(func(ctx context.Context) error { return client.ApplyConfigMap(ctx, diff) }),
+		do: p.unlessLeaving(func(ctx context.Context) error { return cluster.ApplyConfigMap(ctx, diff) }),
 	}}
 	return step
 }

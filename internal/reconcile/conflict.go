@@ -11,8 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/publisher/s3"
 )
@@ -25,7 +25,7 @@ const maxAttempts = 20
 func isConflict(err error) bool {
 	return errors.Is(err, store.ErrConflict) || errors.Is(err, s3.ErrExists) || errors.Is(err, iam.ErrExists) || errors.Is(err, errRelocated) ||
 		apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
-		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket", "DistributionAlreadyExists", "OriginAccessControlAlreadyExists", "PreconditionFailed"}, account.ErrorCode(err))
+		slices.Contains([]string{"ConcurrentModification", "OperationAborted", "NoSuchBucket", "DistributionAlreadyExists", "OriginAccessControlAlreadyExists", "PreconditionFailed"}, session.ErrorCode(err))
 }
 
 // retryConflicts runs attempt again, from its first read, for as long as other

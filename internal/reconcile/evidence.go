@@ -9,7 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/rotation"
 	"github.com/irsad/irsad/keys"
@@ -74,7 +74,7 @@ func (p *pass) gatherSigning(ctx context.Context, r *ledger.Rotation, e *rotatio
 	}
 	switch e.SigningKnown = err == nil; {
 	case e.SigningKnown:
-	case r.SigningSince.IsSet() && !errors.Is(err, cluster.ErrNoToken): // a passing fault voids no wait
+	case r.SigningSince.IsSet() && !errors.Is(err, client.ErrNoToken): // a passing fault voids no wait
 		e.Silent = append(e.Silent, "an API server (it signed no token)")
 	case !r.SigningSince.IsSet() || len(e.Holding) > 0:
 		guide.warn(SigningUnchecked, fmt.Sprintf("which key signs was not checked: %v. Without that, wait %s after the switch yourself, and then remove the old key from the cluster; irsad keeps it published for as long again", err, time.Duration(p.retention)))
@@ -82,12 +82,12 @@ func (p *pass) gatherSigning(ctx context.Context, r *ledger.Rotation, e *rotatio
 }
 
 func (p *pass) findDependents(ctx context.Context, l ledger.Ledger, now time.Time, guide *Rotation) error {
-	client := p.Sources.Cluster
-	if client == nil {
+	cluster := p.Sources.Cluster
+	if cluster == nil {
 		guide.warn(DependentsUnchecked, "with --no-cluster, pods and token Secrets that depend on the old key were not looked for")
 		return nil
 	}
-	projections, podErr := client.Projections(ctx)
+	projections, podErr := cluster.Projections(ctx)
 	if podErr != nil && !apierrors.IsForbidden(podErr) {
 		return fmt.Errorf("pods may still hold tokens of the old key, so it stays; run this again: %w", podErr)
 	}
@@ -95,7 +95,7 @@ func (p *pass) findDependents(ctx context.Context, l ledger.Ledger, now time.Tim
 
 	published, _ := l.Published() // checked when it was read
 	old, _ := keys.NewSet(slices.DeleteFunc(published.Keys(), func(key keys.Key) bool { return !l.Rotation.Retires(key) })...)
-	secrets, secretErr := client.TokenSecrets(ctx, old)
+	secrets, secretErr := cluster.TokenSecrets(ctx, old)
 	for _, secret := range secrets {
 		guide.Dependents = append(guide.Dependents, rotation.Dependent{Kind: rotation.TokenSecret, Name: secret.String()})
 	}

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/publisher/s3"
@@ -114,7 +114,7 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 	switch {
 	case byACL:
 		return fmt.Errorf("%s is public by its ACL, which a write with these settings would remove, stopping every token; pass --public-by acl, or make the documents readable another way and remove their ACLs first", s.jwksAt)
-	case account.ErrorCode(err) == "AccessDenied":
+	case session.ErrorCode(err) == "AccessDenied":
 		return nil
 	}
 	return err
@@ -123,14 +123,14 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 // inspectPolicy does without a policy that it may not read.
 func (s *bucketSite) inspectPolicy(ctx context.Context) (s3.Opening, error) {
 	opening, err := s.ReadOpening(ctx)
-	if account.ErrorCode(err) == "AccessDenied" {
+	if session.ErrorCode(err) == "AccessDenied" {
 		return opening, nil
 	}
 	return opening, err
 }
 
 func (b *Bucket) isAtS3() bool {
-	_, isS3 := account.ParseS3(b.Issuer.Hostname(), b.Issuer.Path())
+	_, isS3 := session.ParseS3(b.Issuer.Hostname(), b.Issuer.Path())
 	return isS3
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
@@ -56,7 +56,7 @@ func (s *bucketSite) checkOfCluster(ctx context.Context, d *decision) error {
 	case s.OfCluster == "" || !s.missing && !d.isFirst:
 		return nil
 	case s.missing:
-		return fmt.Errorf("the bucket %s %w; Cluster API's AWS provider makes it", s.Name, cluster.ErrNotYet)
+		return fmt.Errorf("the bucket %s %w; Cluster API's AWS provider makes it", s.Name, client.ErrNotYet)
 	}
 	isKept, err := s.IsKeptFor(ctx, s.OfCluster)
 	if err == nil && !isKept {

@@ -19,8 +19,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/owner"
 )
 
@@ -154,13 +154,13 @@ func (s *simS3) put(in *awss3.PutObjectInput) (any, error) {
 // A simAccount is one account's IAM. The first of a world is the caller's, and also its Session.
 type simAccount struct {
 	world *world
-	id    account.Account
+	id    session.Account
 	// providers are by their ARNs.
 	providers map[string]*awsiam.GetOpenIDConnectProviderOutput
 }
 
 func newSimAccount(w *world, id string) *simAccount {
-	return &simAccount{world: w, id: account.Account{Partition: "aws", ID: id}, providers: map[string]*awsiam.GetOpenIDConnectProviderOutput{}}
+	return &simAccount{world: w, id: session.Account{Partition: "aws", ID: id}, providers: map[string]*awsiam.GetOpenIDConnectProviderOutput{}}
 }
 
 func (a *simAccount) roleARN() string { return "arn:aws:iam::" + a.id.ID + ":role/irsad" }
@@ -174,10 +174,10 @@ func (a *simAccount) provider() *awsiam.GetOpenIDConnectProviderOutput {
 	return a.providers[a.id.ProviderARN(a.world.issuer.Name())]
 }
 
-func (a *simAccount) Caller(context.Context) (account.Caller, error) {
-	return account.Caller{ARN: a.roleARN(), Account: a.id}, nil
+func (a *simAccount) Caller(context.Context) (session.Caller, error) {
+	return session.Caller{ARN: a.roleARN(), Account: a.id}, nil
 }
-func (a *simAccount) Account(context.Context) (account.Account, error) { return a.id, nil }
+func (a *simAccount) Account(context.Context) (session.Account, error) { return a.id, nil }
 func (*simAccount) NamesAccount() bool                                 { return false }
 func (*simAccount) Region() string                                     { return modelRegion }
 func (*simAccount) Refresh(context.Context)                            {}

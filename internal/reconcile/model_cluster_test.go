@@ -17,7 +17,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
@@ -87,26 +87,26 @@ func (c *simCluster) token(audience string) string {
 // apiServerOf is a process's connection to its cluster.
 type apiServerOf struct{ *process }
 
-func (apiServerOf) Place() cluster.Place { return cluster.Place{Server: "https://api"} }
+func (apiServerOf) Place() client.Place { return client.Place{Server: "https://api"} }
 
 func (apiServerOf) OwnToken() (token.Token, bool) { return token.Token{}, false }
 
-func (a apiServerOf) Survey(context.Context) cluster.Survey {
+func (a apiServerOf) Survey(context.Context) client.Survey {
 	a.running.noteAnswer(a.cluster.listed, a.cluster.isDown)
 	if a.cluster.isDown {
-		return cluster.Survey{Front: []cluster.Answer{{Err: errLost}}}
+		return client.Survey{Front: []client.Answer{{Err: errLost}}}
 	}
-	return cluster.Survey{Front: []cluster.Answer{{Keys: a.cluster.listed}}, UID: a.cluster.uid}
+	return client.Survey{Front: []client.Answer{{Keys: a.cluster.listed}}, UID: a.cluster.uid}
 }
 
-func (a apiServerOf) mint(_ context.Context, _ cluster.Survey, _ cluster.ObjectName, audience string) ([]cluster.Minted, error) {
+func (a apiServerOf) mint(_ context.Context, _ client.Survey, _ client.ObjectName, audience string) ([]client.Minted, error) {
 	switch {
 	case a.cluster.isDown:
 		return nil, errLost
 	case a.cluster.replayed != "":
-		return []cluster.Minted{{Token: a.cluster.replayed}}, nil
+		return []client.Minted{{Token: a.cluster.replayed}}, nil
 	}
-	return []cluster.Minted{{Token: a.cluster.token(audience)}}, nil
+	return []client.Minted{{Token: a.cluster.token(audience)}}, nil
 }
 
 // parsedSets spares the model from parsing the same few documents again and again.

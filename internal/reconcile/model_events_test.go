@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/keys"
 )

@@ -11,7 +11,7 @@ import (
 	"net/http/httptest"
 	"time"
 
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"

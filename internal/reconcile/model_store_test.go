@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
@@ -80,7 +80,7 @@ func (w *world) objectPlace(name, bucket, key string) *place {
 }
 
 func (w *world) secretPlace(name string) *place {
-	secret := store.Secret{Client: w.secrets, Name: cluster.ObjectName{Namespace: "kube-system", Name: name}, Key: "data"}
+	secret := store.Secret{Client: w.secrets, Name: client.ObjectName{Namespace: "kube-system", Name: name}, Key: "data"}
 	return w.newPlace(name, secret, func() { delete(w.secrets.byName, name) })
 }
 
@@ -188,7 +188,7 @@ type simSecrets struct {
 	version int
 }
 
-func (s *simSecrets) Get(_ context.Context, _ string, name cluster.ObjectName, into cluster.Object) (bool, error) {
+func (s *simSecrets) Get(_ context.Context, _ string, name client.ObjectName, into client.Object) (bool, error) {
 	secret := s.byName[name.Name]
 	if secret != nil {
 		secret.DeepCopyInto(into.(*corev1.Secret))
@@ -196,7 +196,7 @@ func (s *simSecrets) Get(_ context.Context, _ string, name cluster.ObjectName, i
 	return secret != nil, nil
 }
 
-func (s *simSecrets) Save(_ context.Context, _ string, object cluster.Object) error {
+func (s *simSecrets) Save(_ context.Context, _ string, object client.Object) error {
 	if s.byName == nil {
 		s.byName = map[string]*corev1.Secret{}
 	}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/owner"
@@ -146,7 +146,7 @@ func (p *pass) providerStep(provider knownProvider, state iam.State, diff iam.Di
 	apply := func(ctx context.Context) error {
 		err := provider.Apply(ctx, diff)
 		switch {
-		case step.isBookkeeping && account.ErrorCode(err) == "AccessDenied":
+		case step.isBookkeeping && session.ErrorCode(err) == "AccessDenied":
 			p.warnOfUntagged(err)
 			return nil
 		case err != nil:
@@ -175,7 +175,7 @@ func (p *pass) createProvider(ctx context.Context, provider knownProvider, diff 
 	if err = provider.Apply(inTime, diff); err != nil {
 		err = fmt.Errorf("%s: %w", provider.ARN, err)
 	}
-	if err != nil && !errors.Is(err, iam.ErrExists) && account.ErrorCode(err) == "" {
+	if err != nil && !errors.Is(err, iam.ErrExists) && session.ErrorCode(err) == "" {
 		return err // The request may yet take effect, so the announcement is left to run out.
 	}
 	recordErr := p.recordOutcome(ctx, func(l ledger.Ledger) ledger.Ledger {

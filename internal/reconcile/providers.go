@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/lists"
 )

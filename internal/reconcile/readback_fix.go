@@ -4,7 +4,7 @@ import (
 	"crypto/x509"
 	"errors"
 
-	"github.com/irsad/irsad/internal/apiissuer"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
 	"github.com/irsad/irsad/issuer"
 )
 

@@ -10,9 +10,9 @@ import (
 	"context"
 	"crypto/x509"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -29,7 +29,7 @@ type Options struct {
 	NoLedger error
 	Spare    Spare
 	// LedgerInSecret returns the ledger that another process keeps for an issuer that is hosted elsewhere.
-	LedgerInSecret func(cluster.ObjectName) store.Blob
+	LedgerInSecret func(client.ObjectName) store.Blob
 
 	// Retention is this process's. The issuer's may be longer.
 	Retention         ledger.Retention
@@ -49,7 +49,7 @@ type Options struct {
 	IssuerCAs      []*x509.Certificate
 
 	// ConfigMap is nil if none is wanted.
-	ConfigMap *cluster.ObjectName
+	ConfigMap *client.ObjectName
 
 	// Probes is whether a pass looks at the issuer from outside though it could not publish.
 	Probes bool

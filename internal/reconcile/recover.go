@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/owner"
 )
@@ -120,7 +120,7 @@ func (r *Reconciler) askProvider(ctx context.Context, l ledger.Ledger) error {
 	switch {
 	case err == nil:
 		r.memory.update(func(m *memory) { m.provider, m.hasHeardProvider = tagsOf(state), true })
-	case account.ErrorCode(err) != "AccessDenied" && !account.LacksCredentials(err):
+	case session.ErrorCode(err) != "AccessDenied" && !session.LacksCredentials(err):
 		return fmt.Errorf("a new ledger waits until IAM has said whether this issuer had one before, unless you pass --no-iam: %w", err)
 	}
 	return nil

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
@@ -142,7 +142,7 @@ func (p *pass) findRoles(ctx context.Context, plan *Revocation) {
 		}
 		roles, err := p.rolesTrusting(ctx, provider)
 		if err != nil {
-			plan.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", cmp.Or(provider.ARN, "the issuer"), account.Plain(err)))
+			plan.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", cmp.Or(provider.ARN, "the issuer"), session.Plain(err)))
 			continue
 		}
 		plan.Roles = append(append([]iam.Role{}, plan.Roles...), roles...)

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/irsad/irsad/internal/acme"
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/pki"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/tls/acme"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 	"github.com/irsad/irsad/publisher/https"

@@ -3,9 +3,9 @@ package reconcile
 import (
 	"context"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 )
@@ -15,9 +15,9 @@ import (
 // A Session is irsad's own AWS credentials. *account.Session implements it.
 type Session interface {
 	// Caller fails with account.ErrOtherAccount if the credentials are not those of the named account.
-	Caller(context.Context) (account.Caller, error)
+	Caller(context.Context) (session.Caller, error)
 	// Account makes no call if NamesAccount is true.
-	Account(context.Context) (account.Account, error)
+	Account(context.Context) (session.Account, error)
 	NamesAccount() bool
 	Region() string
 	// Refresh reads the credentials again if they may have been renewed.
@@ -28,7 +28,7 @@ type Session interface {
 
 // An Account is an AWS account that may have a provider.
 type Account struct {
-	account.Account
+	session.Account
 	// RoleARN is the role that leads there, or "" for the caller's own account and for a fleet's identity.
 	RoleARN string
 	// IAM fails if the role cannot be assumed.
@@ -36,25 +36,25 @@ type Account struct {
 }
 
 // AccountOf returns the Account behind an assumed role or a fleet's identity.
-func AccountOf(other *account.Other) Account {
-	client := func(ctx context.Context) (iam.ProviderAPI, error) { return other.IAM(ctx) }
-	return Account{Account: other.Account, RoleARN: other.RoleARN, IAM: client}
+func AccountOf(other *session.Other) Account {
+	cluster := func(ctx context.Context) (iam.ProviderAPI, error) { return other.IAM(ctx) }
+	return Account{Account: other.Account, RoleARN: other.RoleARN, IAM: cluster}
 }
 
 // apiServers are a cluster as a source of keys and tokens.
 type apiServers interface {
-	Place() cluster.Place
+	Place() client.Place
 	// OwnToken is the ServiceAccount token with which irsad signs in, if it does.
 	OwnToken() (token.Token, bool)
 	// Survey holds its errors in its answers.
-	Survey(context.Context) cluster.Survey
+	Survey(context.Context) client.Survey
 	// mint has each server of the survey sign a token. It fails with cluster.ErrNoToken if irsad may not have one.
-	mint(ctx context.Context, survey cluster.Survey, account cluster.ObjectName, audience string) ([]cluster.Minted, error)
+	mint(ctx context.Context, survey client.Survey, account client.ObjectName, audience string) ([]client.Minted, error)
 }
 
-type liveCluster struct{ *cluster.Client }
+type liveCluster struct{ *client.Client }
 
-func (liveCluster) mint(ctx context.Context, survey cluster.Survey, account cluster.ObjectName, audience string) ([]cluster.Minted, error) {
+func (liveCluster) mint(ctx context.Context, survey client.Survey, account client.ObjectName, audience string) ([]client.Minted, error) {
 	return survey.Mint(ctx, account, audience)
 }
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
@@ -24,7 +24,7 @@ const clusterGrace = 300 * time.Millisecond
 type Sources struct {
 	ClusterName string
 	// Cluster is nil if there is none.
-	Cluster *cluster.Client
+	Cluster *client.Client
 	// NodeFile is the key file that --distro chose, or "". IsNodesCluster is whether it also chose the kubeconfig.
 	NodeFile       string
 	IsNodesCluster bool
@@ -34,10 +34,10 @@ type Sources struct {
 }
 
 // NewSources reads nothing yet.
-func NewSources(clusterName string, client *cluster.Client, keyFiles []string) *Sources {
-	s := &Sources{ClusterName: clusterName, Cluster: client}
-	if client != nil {
-		s.servers = liveCluster{client}
+func NewSources(clusterName string, cluster *client.Client, keyFiles []string) *Sources {
+	s := &Sources{ClusterName: clusterName, Cluster: cluster}
+	if cluster != nil {
+		s.servers = liveCluster{cluster}
 	}
 	for _, path := range keyFiles {
 		s.files = append(s.files, newKeyFile(path))
@@ -108,7 +108,7 @@ func (s *Sources) lookAtFiles() view {
 
 // look reads the files last, so that they are fresh however long the cluster took.
 func (s *Sources) look(ctx context.Context, isUrgent func(keys.Set) bool) view {
-	var survey cluster.Survey
+	var survey client.Survey
 	if s.servers != nil {
 		survey = s.askCluster(ctx, isUrgent)
 	}
@@ -122,14 +122,14 @@ func (s *Sources) look(ctx context.Context, isUrgent func(keys.Set) bool) view {
 }
 
 // askCluster stops waiting once the files have had an urgent key for clusterGrace.
-func (s *Sources) askCluster(ctx context.Context, isUrgent func(keys.Set) bool) cluster.Survey {
+func (s *Sources) askCluster(ctx context.Context, isUrgent func(keys.Set) bool) client.Survey {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if isUrgent != nil && len(s.files) > 0 {
 		go func() {
 			for pause(ctx, clusterGrace/3) {
 				if isUrgent(s.lookAtFiles().FromFiles) && pause(ctx, clusterGrace*2/3) {
-					cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", cluster.ErrNoAnswer))
+					cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", client.ErrNoAnswer))
 				}
 			}
 		}()
@@ -154,8 +154,8 @@ func (p *pass) watchSources(ctx context.Context) {
 // lookAtSources is the keys step.
 func (p *pass) lookAtSources(ctx context.Context) {
 	p.watchSources(ctx)
-	if client := p.Sources.Cluster; client != nil {
-		p.result.Cluster = p.view.describeCluster(client.Place())
+	if cluster := p.Sources.Cluster; cluster != nil {
+		p.result.Cluster = p.view.describeCluster(cluster.Place())
 	}
 	if err := p.view.err(); err != nil {
 		p.fail(StepKeys, err)

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 )
@@ -87,7 +87,7 @@ func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*issuer.StatusError](err); ok {
 		return refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
 	}
-	return isConflict(err) || account.IsTransient(err) || !account.IsAWS(err) && cluster.IsTransient(err) ||
+	return isConflict(err) || session.IsTransient(err) || !session.IsAWS(err) && client.IsTransient(err) ||
 		errors.Is(err, issuer.ErrUnreachable) || errors.Is(err, errBehind) || errors.Is(err, errLedgerGone) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/owner"
-	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -110,6 +110,6 @@ func (p *pass) tagProvider(ctx context.Context) {
 func (p *pass) warnOfUntagged(cause error) {
 	if cause != nil {
 		p.warn(ProviderUntagged, "irsad could not bring its tags on the IAM provider up to date, "+
-			"so they would not show a restored ledger to be old; the next pass tries again: "+account.Plain(cause))
+			"so they would not show a restored ledger to be old; the next pass tries again: "+session.Plain(cause))
 	}
 }

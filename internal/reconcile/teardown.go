@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/issuer"
 )
@@ -129,7 +129,7 @@ func (t *teardown) begin(ctx context.Context) error {
 	if err := t.checkOwner(ctx, hosted); err != nil || !t.DeleteBucket {
 		return err
 	}
-	if err := bucket.at(t.issuer()).CheckDeletable(ctx); err != nil && account.ErrorCode(err) != "NoSuchBucket" {
+	if err := bucket.at(t.issuer()).CheckDeletable(ctx); err != nil && session.ErrorCode(err) != "NoSuchBucket" {
 		return fmt.Errorf("%w; leave out --delete-bucket", err)
 	}
 	if t.hasLedger() && !found.IsServable() {

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/issuer"
@@ -73,11 +73,11 @@ func (t *teardown) dismantle(ctx context.Context, bucket *Bucket) bool {
 	err := t.untilSettled(ctx, func() error {
 		access, shared, err := s.PlanClosure(ctx, hosting.Unblocked)
 		step := Step{Name: StepAccess, Detail: "irsad has no statement for this issuer in s3://" + s.Name, err: err}
-		switch code := account.ErrorCode(err); {
+		switch code := session.ErrorCode(err); {
 		case code == "NoSuchBucket":
 			s.missing, step.err, step.Detail = true, nil, "s3://"+s.Name+" does not exist"
 		case code == "AccessDenied" && (hosting.Way == ledger.ByOthers || hosting.Way == ledger.ByACL):
-			step.Status, step.err, step.Detail = Skipped, nil, "not checked: "+account.Plain(err)
+			step.Status, step.err, step.Detail = Skipped, nil, "not checked: "+session.Plain(err)
 		case err == nil && !access.IsEmpty() && t.hasLedger():
 			step.Changes = []Change{s.accessChange(access)}
 		case err == nil && access.Withdraw != "":
@@ -180,9 +180,9 @@ func (t *teardown) removeFormerFronts(ctx context.Context, s *bucketSite, curren
 			_, isShared, err = old.PlanClosure(ctx, nil)
 		}
 		switch {
-		case account.ErrorCode(err) == "AccessDenied":
+		case session.ErrorCode(err) == "AccessDenied":
 			t.keep("the distribution %s of the former URL %s, which these permissions do not cover", former.Distribution, former.URL)
-		case err != nil && account.ErrorCode(err) != "NoSuchBucket":
+		case err != nil && session.ErrorCode(err) != "NoSuchBucket":
 			t.fail(StepCloudFront, err)
 			return false
 		case !t.removeFront(ctx, old.front(), distribution, isShared):

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/owner"
 	"github.com/irsad/irsad/issuer"
@@ -45,7 +45,7 @@ func (t *teardown) listRoles(ctx context.Context, provider knownProvider) {
 	roles, err := provider.Roles(ctx)
 	t.roles = append(t.roles, roles...)
 	if err != nil {
-		t.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", provider.ARN, account.Plain(err)))
+		t.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", provider.ARN, session.Plain(err)))
 	}
 }
 
@@ -88,7 +88,7 @@ func (t *teardown) removeProvider(ctx context.Context, provider knownProvider) b
 func (t *teardown) reasonToKeep(ctx context.Context, provider knownProvider, state iam.State, readErr error) string {
 	name, tagged, ledgerTag := t.Sources.ClusterName, state.Tag(owner.ClusterName), state.Tag(owner.LedgerID)
 	switch {
-	case provider.isFormer && account.ErrorCode(readErr) == "AccessDenied":
+	case provider.isFormer && session.ErrorCode(readErr) == "AccessDenied":
 		return "it is that of a former URL, which these permissions do not cover"
 	case readErr != nil || !state.Exists:
 		return ""
@@ -157,7 +157,7 @@ func (t *teardown) unrecordedProviders(ctx context.Context, known []knownProvide
 		for _, arn := range arns {
 			_, name, _ := strings.Cut(arn, "/")
 			host, below, _ := strings.Cut(name, "/")
-			place, isS3 := account.ParseS3(host, "/"+below)
+			place, isS3 := session.ParseS3(host, "/"+below)
 			if isS3 && place.Bucket == bucket.Name && !slices.ContainsFunc(known, func(k knownProvider) bool { return k.ARN == arn }) {
 				found = append(found, arn)
 				t.keep("the provider %s, which leads to this bucket too", arn)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irsad/irsad/internal/iam"
+	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/ledger"
 )
 

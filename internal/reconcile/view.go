@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/keys"
 )
@@ -19,7 +19,7 @@ type view struct {
 	seen    keys.Set
 	clash   error
 	answers []answer
-	survey  cluster.Survey
+	survey  client.Survey
 	// clusterAnswered is about the kubeconfig's address, through which all else is done.
 	clusterAnswered bool
 	// fileErr and clusterErr are those of the sources that failed.
@@ -34,7 +34,7 @@ type answer struct {
 }
 
 // addSurvey takes the keys of every server that answered, though others did not.
-func (v *view) addSurvey(survey cluster.Survey, hasFiles bool) {
+func (v *view) addSurvey(survey client.Survey, hasFiles bool) {
 	v.survey, v.clusterAnswered = survey, survey.Front[0].Err == nil
 	union, clash := survey.Keys()
 	v.FromCluster, v.ClusterUID = union, survey.UID
@@ -42,7 +42,7 @@ func (v *view) addSurvey(survey cluster.Survey, hasFiles bool) {
 	switch {
 	case survey.AreReplicasSilent:
 		v.Replicas = ledger.NoneAnswered
-	case slices.ContainsFunc(survey.Replicas, func(a cluster.Answer) bool { return a.Err == nil }):
+	case slices.ContainsFunc(survey.Replicas, func(a client.Answer) bool { return a.Err == nil }):
 		v.Replicas = ledger.SomeAnswered
 	}
 	switch {
@@ -122,7 +122,7 @@ func (v view) describeReplicas() string {
 	if len(v.survey.Replicas) == 0 {
 		return "replicas not checked: " + v.survey.Unchecked
 	}
-	answered := slices.DeleteFunc(slices.Clone(v.survey.Replicas), func(a cluster.Answer) bool { return a.Err != nil })
+	answered := slices.DeleteFunc(slices.Clone(v.survey.Replicas), func(a client.Answer) bool { return a.Err != nil })
 	return fmt.Sprintf("%d of %d replicas answered", len(answered), len(v.survey.Replicas))
 }
 
@@ -146,7 +146,7 @@ func (v view) warnings() []Warning {
 	return warnings
 }
 
-func (v view) describeCluster(place cluster.Place) *Cluster {
+func (v view) describeCluster(place client.Place) *Cluster {
 	described := &Cluster{Context: place.Context, Server: place.Server, UID: v.ClusterUID, ReplicasUnchecked: v.survey.Unchecked}
 	for _, a := range v.survey.Replicas {
 		replica := Replica{URL: a.URL, KeyIDs: []string{}}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 )
 
 const (
@@ -39,7 +39,7 @@ type Dependent struct {
 }
 
 // PodDependents returns the pods whose token from before switched may still be valid at the time now.
-func PodDependents(projections []cluster.Projection, awsAudiences []string, switched, now time.Time) (dependents []Dependent) {
+func PodDependents(projections []client.Projection, awsAudiences []string, switched, now time.Time) (dependents []Dependent) {
 	for _, p := range projections {
 		d := Dependent{Kind: ProjectedToken, Name: fmt.Sprint(p.Pod), ValidUntil: switched.Add(p.Lifetime)}
 		switch {

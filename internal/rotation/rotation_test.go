@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/keys"
@@ -63,10 +63,10 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 }
 
 func TestPodsThatMayHoldAnOldToken(t *testing.T) {
-	pod := func(name, audience string, lifetime, age time.Duration) cluster.Projection {
-		return cluster.Projection{Pod: cluster.ObjectName{Namespace: "shop", Name: name}, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
+	pod := func(name, audience string, lifetime, age time.Duration) client.Projection {
+		return client.Projection{Pod: client.ObjectName{Namespace: "shop", Name: name}, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
 	}
-	got := PodDependents([]cluster.Projection{
+	got := PodDependents([]client.Projection{
 		pod("aws", "sts", 72*time.Hour, time.Hour),
 		pod("younger", "sts", 99*time.Hour, -time.Second),
 		pod("expired", "vault", time.Hour, time.Hour),

@@ -3,7 +3,7 @@ package setup
 import (
 	"errors"
 
-	"github.com/irsad/irsad/internal/apiissuer"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
 )
 
 // APIServerRecipe returns what makes the API server the issuer, with its new files in pkiDir.

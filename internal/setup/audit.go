@@ -3,7 +3,7 @@ package setup
 import (
 	"context"
 
-	"github.com/irsad/irsad/internal/audit"
+	"github.com/irsad/irsad/internal/aws/audit"
 )
 
 // Auditor needs no setting. It does without a cluster, unless one is named in so many words.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
@@ -20,12 +20,12 @@ import (
 )
 
 func (s *Setup) bucket(iss issuer.Issuer, state config.State) *reconcile.Bucket {
-	c, session := s.config, s.hostingSession()
-	client := session.S3()
+	c, awsSession := s.config, s.hostingSession()
+	client := awsSession.S3()
 	bucket := &reconcile.Bucket{
-		Bucket: s3.Bucket{Client: client, Name: c.Bucket, Prefix: c.Prefix, Partition: account.Partition(s.aws.Region()), Issuer: iss},
-		OnAWS:  session.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
-		CDN: reconcile.CDN{Client: session.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
+		Bucket: s3.Bucket{Client: client, Name: c.Bucket, Prefix: c.Prefix, Partition: session.Partition(s.aws.Region()), Issuer: iss},
+		OnAWS:  awsSession.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
+		CDN: reconcile.CDN{Client: awsSession.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
 		Document: func(key string, exposure store.Exposure) store.Document {
 			return store.Object{Client: client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure}
 		},
@@ -68,7 +68,7 @@ func (s *Setup) ledgerEncryption(bucket string) types.ServerSideEncryption {
 // checkBucket refuses, before any call, what S3 or CloudFront would refuse halfway.
 func (s *Setup) checkBucket(iss issuer.Issuer) error {
 	c, region := s.config, s.aws.Region()
-	place, isS3 := account.ParseS3(iss.Hostname(), iss.Path())
+	place, isS3 := session.ParseS3(iss.Hostname(), iss.Path())
 	switch onAWS := s.hostingSession().S3IsAWS(); {
 	case c.IssuerURL == "" && !onAWS && !c.CloudFront:
 		return errors.New("S3 calls go to an endpoint of your own, so the bucket's name at AWS may be a stranger's; pass its public address as --issuer-url")
@@ -81,8 +81,8 @@ func (s *Setup) checkBucket(iss issuer.Issuer) error {
 	case !c.CloudFront:
 	case !onAWS:
 		return errors.New("--cloudfront needs a bucket at AWS; for another store, pass its CDN's address as --issuer-url, with --public-by none")
-	case account.Partition(region) != "aws":
-		return fmt.Errorf("--cloudfront cannot work in %s: the partition %s has no CloudFront with origin access control; use a public bucket, or serve with --listen", region, account.Partition(region))
+	case session.Partition(region) != "aws":
+		return fmt.Errorf("--cloudfront cannot work in %s: the partition %s has no CloudFront with origin access control; use a public bucket, or serve with --listen", region, session.Partition(region))
 	case isS3:
 		return errors.New("--issuer-url is the bucket's own address, which --cloudfront keeps private; leave it out, or give a domain of your own")
 	case strings.TrimPrefix(iss.Path(), "/") != c.Prefix:

@@ -10,10 +10,10 @@ import (
 
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/doctor"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/textfile"
@@ -64,10 +64,10 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 // storedObjects finds the documents' bucket in the settings, or else in the issuer's URL. It makes no call.
 func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []store.Object) {
 	c := s.config
-	place, client := account.S3Place{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
+	place, cluster := session.S3Place{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
 	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.store.S3IsAWS() {
-		place, _ = account.ParseS3(parsed.Hostname(), parsed.Path)
-		client = awss3.New(client.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })
+		place, _ = session.ParseS3(parsed.Hostname(), parsed.Path)
+		cluster = awss3.New(cluster.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })
 	}
 	state := s.state(nil)
 	if place.Bucket != "" {
@@ -76,7 +76,7 @@ func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []store.Object
 			jwksPath = c.JWKSPath
 		}
 		for _, document := range []string{issuer.DiscoveryPath, jwksPath} {
-			objects = append(objects, store.Object{Client: client, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
+			objects = append(objects, store.Object{Client: cluster, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
 		}
 	}
 	if state.Bucket != "" {
@@ -96,11 +96,11 @@ func (s *Setup) readPatient(p Patient, o *doctor.Options) (err error) {
 	case p.Container != "" && p.Pod == "":
 		return errors.New("--container is one of --pod's; add that")
 	case account.Name != "":
-		if o.ServiceAccount, err = cluster.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
+		if o.ServiceAccount, err = client.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
 			return errors.New("--service-account must name one ServiceAccount, with no wildcard")
 		}
 	case p.Pod != "":
-		if o.Pod, err = cluster.ParseObjectName(p.Pod); err != nil {
+		if o.Pod, err = client.ParseObjectName(p.Pod); err != nil {
 			return fmt.Errorf("--pod %w", err)
 		}
 	case p.TokenFile != "":

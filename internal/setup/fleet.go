@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
 )
@@ -19,8 +19,8 @@ const anyMember = "*/*"
 
 // shared is what all members of a fleet have in common.
 type shared struct {
-	management *cluster.Client
-	aws        *account.Session
+	management *client.Client
+	aws        *session.Session
 	state      config.State
 	// siblings matches the prefix of every member.
 	siblings string
@@ -34,10 +34,10 @@ var errNoMember = errors.New("in a fleet, this command is about one cluster; nam
 func (s *Setup) isWholeFleet() bool { return s.config.Fleet.Enabled && s.member == nil }
 
 // ForFleet checks what all members share, and returns the management cluster. It makes no call.
-func (s *Setup) ForFleet() (management *cluster.Client, err error) {
+func (s *Setup) ForFleet() (management *client.Client, err error) {
 	options := s.config.ClusterOptions(2 * unattended.timeout)
 	options.MaxCalls = 32
-	if management, err = cluster.Connect(options); err != nil {
+	if management, err = client.Connect(options); err != nil {
 		return nil, err
 	}
 	f := &shared{management: management, aws: s.aws, state: s.state(management), siblings: path.Join(s.config.Prefix, anyMember)}
@@ -75,10 +75,10 @@ func (s *Setup) fleetBlob(name string) (store.Blob, error) {
 	return s.blob(state, name, s.fleet.management)
 }
 
-func memberLedgerFile(name cluster.ObjectName) string { return path.Join(name.String(), ledgerFile) }
+func memberLedgerFile(name client.ObjectName) string { return path.Join(name.String(), ledgerFile) }
 
 // MemberLedger returns where one member's is.
-func (s *Setup) MemberLedger(name cluster.ObjectName) (store.Blob, error) {
+func (s *Setup) MemberLedger(name client.ObjectName) (store.Blob, error) {
 	return s.fleetBlob(memberLedgerFile(name))
 }
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
@@ -43,10 +43,10 @@ func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
 		return nil, err
 	}
 	var distribution string
-	place, isS3 := account.ParseS3(iss.Hostname(), iss.Path())
-	if !isS3 && account.Partition(s.aws.Region()) == "aws" && iss.CheckPublic() == nil {
+	place, isS3 := session.ParseS3(iss.Hostname(), iss.Path())
+	if !isS3 && session.Partition(s.aws.Region()) == "aws" && iss.CheckPublic() == nil {
 		if distribution, place, err = cdn.Trace(ctx, s.aws.CloudFront(), iss.Hostname(), iss.Path()); err != nil {
-			s.Say("CloudFront was not searched for the issuer's bucket (" + account.Plain(err) + "); if there is one, pass it as --bucket")
+			s.Say("CloudFront was not searched for the issuer's bucket (" + session.Plain(err) + "); if there is one, pass it as --bucket")
 		}
 	}
 	if !isS3 && distribution == "" {
@@ -83,8 +83,8 @@ func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) 
 			switch stored, err := blob.Read(ctx); {
 			case err == nil && stored.Exists:
 				s = found
-			case account.ErrorCode(err) == "AccessDenied": // it may be another account's
-				s.Say("s3://" + found.config.Bucket + " was not searched for a ledger, so its documents and any further accounts stay (" + account.Plain(err) + ")")
+			case session.ErrorCode(err) == "AccessDenied": // it may be another account's
+				s.Say("s3://" + found.config.Bucket + " was not searched for a ledger, so its documents and any further accounts stay (" + session.Plain(err) + ")")
 			case err != nil && !errors.Is(err, store.ErrNoBucket):
 				return nil, fmt.Errorf("%w; run this again, or pass --bucket '' to remove the provider alone", err)
 			}

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/keys"
 )
@@ -15,14 +15,14 @@ import (
 // A Member is what the management cluster says of one cluster in a fleet.
 type Member struct {
 	reconcile.Member
-	Name cluster.ObjectName
+	Name client.ObjectName
 
 	// Keys is nil if there is no such source, and Workload if the Cluster is gone.
 	KeySource string
 	Keys      func() (keys.Set, error)
-	Workload  *cluster.Client
+	Workload  *client.Client
 	// AWS is for its provider and, with --cluster-buckets, for its Bucket in Region.
-	AWS            *account.Session
+	AWS            *session.Session
 	Bucket, Region string
 }
 
@@ -64,7 +64,7 @@ func (s *Setup) ForMember(ctx context.Context, m Member) (_ *Setup, err error) {
 }
 
 // hostingSession is the one for the documents' bucket.
-func (s *Setup) hostingSession() *account.Session {
+func (s *Setup) hostingSession() *session.Session {
 	if s.config.Fleet.ClusterBuckets {
 		return s.aws
 	}

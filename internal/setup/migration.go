@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
-	"github.com/irsad/irsad/internal/migrate"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube/distro"
+	"github.com/irsad/irsad/internal/kube/migrate"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -31,7 +31,7 @@ func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
 	if err = cmp.Or(err, issuerErr); err != nil {
 		return migrate.Migration{}, err
 	}
-	client, err := s.installedCluster(installer)
+	cluster, err := s.installedCluster(installer)
 	if err != nil {
 		return migrate.Migration{}, err
 	}
@@ -41,8 +41,8 @@ func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
 			Issuer: iss.URL(), Installer: installer, OldIssuers: flags.OldIssuers, AWSAudiences: c.Audiences,
 			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled,
 		},
-		Cluster: client, Account: s.signingAccount(client), Kubectl: "kubectl " + c.KubectlFlags(),
-		Fetch: func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, client) },
+		Cluster: cluster, Account: s.signingAccount(cluster), Kubectl: "kubectl " + c.KubectlFlags(),
+		Fetch: func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, cluster) },
 	}, nil
 }
 
@@ -55,7 +55,7 @@ func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 }
 
 // installedCluster takes a node's kubeconfig only on such a node, as these commands also run on laptops.
-func (s *Setup) installedCluster(installer distro.Name) (*cluster.Client, error) {
+func (s *Setup) installedCluster(installer distro.Name) (*client.Client, error) {
 	c := &s.config
 	if c.NoCluster && s.namesCluster() {
 		return nil, errors.New("a cluster is named, but no-cluster is set, which here means one that has never run; remove one of them")
@@ -71,9 +71,9 @@ func (s *Setup) installedCluster(installer distro.Name) (*cluster.Client, error)
 	options := c.ClusterOptions(attended.timeout)
 	options.Replicas, options.ProbeTimeout = c.APIServers, attended.probeTimeout
 	options.Otherwise = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
-	client, err := cluster.Connect(options)
-	if !cluster.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
-		return client, err
+	cluster, err := client.Connect(options)
+	if !client.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
+		return cluster, err
 	}
 	switch layout, onNode := layoutHere(installer); {
 	case !onNode:
@@ -97,10 +97,10 @@ func layoutHere(name distro.Name) (distro.Layout, bool) {
 	return layout, !errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *Setup) signingAccount(client *cluster.Client) cluster.ObjectName {
-	var own cluster.ObjectName
-	if client != nil {
-		own = client.Place().ServiceAccount
+func (s *Setup) signingAccount(cluster *client.Client) client.ObjectName {
+	var own client.ObjectName
+	if cluster != nil {
+		own = cluster.Place().ServiceAccount
 	}
-	return cmp.Or(s.config.CanaryServiceAccount, own, cluster.ObjectName{Namespace: "default", Name: "default"})
+	return cmp.Or(s.config.CanaryServiceAccount, own, client.ObjectName{Namespace: "default", Name: "default"})
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/kube/distro"
 )
 
 // findNode completes the settings from --distro, and says what it chose.

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"path"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/apiissuer"
-	"github.com/irsad/irsad/internal/cdn"
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/policy"
 )
 
 // Permissions returns the least IAM policy for these settings. It makes no call.
@@ -24,7 +24,7 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 		return nil, err
 	}
 	// IAM acts in the caller's own account only, so the wildcard grants no more.
-	anywhere := account.Account{Partition: account.Partition(s.aws.Region()), ID: cmp.Or(c.AccountID, "*")}
+	anywhere := session.Account{Partition: session.Partition(s.aws.Region()), ID: cmp.Or(c.AccountID, "*")}
 	if role == policy.AccountRole {
 		anywhere.ID = "*" // --account-id is the caller's, and this policy is for the others
 	}

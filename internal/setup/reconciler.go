@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
@@ -152,38 +152,38 @@ func (s *Setup) reconciler(mode mode) (*reconcile.Reconciler, error) {
 }
 
 func (s *Setup) addHosting(options *reconcile.Options, mode mode) (err error) {
-	client := options.Sources.Cluster
+	cluster := options.Sources.Cluster
 	if s.fleet != nil {
-		client = s.fleet.management
+		cluster = s.fleet.management
 	}
-	state := s.state(client)
+	state := s.state(cluster)
 	if (s.config.Bucket != "" || state.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")
 	}
 	if err := s.checkNotShared(state); err != nil {
 		return err
 	}
-	if options.Ledger, err = s.ledger(state, client); err == nil {
-		options.Host, err = s.host(options.Issuer, state, client)
+	if options.Ledger, err = s.ledger(state, cluster); err == nil {
+		options.Host, err = s.host(options.Issuer, state, cluster)
 		options.Spare = s.spare(options, state, mode)
 	}
 	return err
 }
 
-func (s *Setup) host(iss issuer.Issuer, state config.State, client *cluster.Client) (reconcile.Host, error) {
+func (s *Setup) host(iss issuer.Issuer, state config.State, cluster *client.Client) (reconcile.Host, error) {
 	switch c := s.config; {
 	case c.Bucket != "":
 		return s.bucket(iss, state), s.checkBucket(iss)
 	case c.WebRoot != "":
 		return s.folder(state)
 	}
-	return s.server(iss, state, client)
+	return s.server(iss, state, cluster)
 }
 
 func (s *Setup) otherAccounts() (accounts []reconcile.Account, err error) {
 	for _, roleARN := range s.config.AccountRoles {
 		other, err := s.assume(roleARN)
-		switch own := account.Partition(s.aws.Region()); {
+		switch own := session.Partition(s.aws.Region()); {
 		case err != nil:
 			return nil, fmt.Errorf("--account-role: %w", err)
 		case other.Partition != own:

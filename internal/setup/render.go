@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/bootstrap"
-	"github.com/irsad/irsad/internal/policy"
 	"github.com/irsad/irsad/issuer"
 )
 

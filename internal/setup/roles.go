@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/iam"
-	"github.com/irsad/irsad/internal/role"
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/role"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -41,18 +41,18 @@ func (s *Setup) iamDirectory() iam.Directory {
 	return iam.Directory{Client: s.aws.IAMForRoles(s.Say), Say: s.Say}
 }
 
-func (s *Setup) clusterForRoles(otherwise string) (*cluster.Client, error) {
+func (s *Setup) clusterForRoles(otherwise string) (*client.Client, error) {
 	options := s.config.ClusterOptions(attended.timeout)
 	options.Otherwise = otherwise
-	return cluster.Connect(options)
+	return client.Connect(options)
 }
 
-func (s *Setup) issuerForRoles(ctx context.Context, client *cluster.Client) (string, error) {
-	if client == nil || s.config.IssuerURL != "" || s.config.Bucket != "" {
+func (s *Setup) issuerForRoles(ctx context.Context, cluster *client.Client) (string, error) {
+	if cluster == nil || s.config.IssuerURL != "" || s.config.Bucket != "" {
 		iss, err := s.Issuer()
 		return iss.URL(), err
 	}
-	signing := client.SigningIssuer(ctx)
+	signing := cluster.SigningIssuer(ctx)
 	if signing == "" {
 		return "", errors.New("no issuer is set, and the API server did not name its own; pass --config, --bucket or --issuer-url, or check the kubeconfig")
 	}

@@ -3,11 +3,11 @@ package setup
 import (
 	"path/filepath"
 
-	"github.com/irsad/irsad/internal/acme"
-	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/tls/acme"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -18,19 +18,19 @@ const (
 	acmeSpareFile = "acme.pem"
 )
 
-func (s *Setup) server(iss issuer.Issuer, state config.State, client *cluster.Client) (server *reconcile.Server, err error) {
+func (s *Setup) server(iss issuer.Issuer, state config.State, cluster *client.Client) (server *reconcile.Server, err error) {
 	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, PlainHTTP: s.config.PlainHTTP}
 	if s.config.HasOwnCA() {
-		server.CA, server.CACopy, err = s.ca(state, client)
+		server.CA, server.CACopy, err = s.ca(state, cluster)
 	}
 	if s.config.ACME {
-		server.ACME, err = s.acme(server, state, client)
+		server.ACME, err = s.acme(server, state, cluster)
 	}
 	return server, err
 }
 
 // acme keeps its keys as ca does.
-func (s *Setup) acme(server *reconcile.Server, state config.State, client *cluster.Client) (*acme.Manager, error) {
+func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *client.Client) (*acme.Manager, error) {
 	cas, err := s.issuerCAs()
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, client *clust
 	}
 	if name := state.Secret; name.Name != "" {
 		name.Name += acmeSuffix
-		manager.Store = store.Secret{Client: client, Name: name, Key: acmeFile, Setting: "state"}
+		manager.Store = store.Secret{Client: cluster, Name: name, Key: acmeFile, Setting: "state"}
 		if dir := s.namedStateDir(); dir != "" {
 			manager.Spare = store.File{Path: filepath.Join(dir, spareDir, acmeSpareFile), Mode: 0o600}
 		}
@@ -53,10 +53,10 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, client *clust
 
 // ca never goes to S3: its key lives only in a 0600 file or a Secret. The Secret
 // is not the ledger's, so that either can be restored or deleted alone.
-func (s *Setup) ca(state config.State, client *cluster.Client) (whole, public store.Blob, err error) {
+func (s *Setup) ca(state config.State, cluster *client.Client) (whole, public store.Blob, err error) {
 	if name := state.Secret; name.Name != "" {
 		name.Name += caSuffix
-		return store.Secret{Client: client, Name: name, Key: caFile, Setting: "state"}, nil, nil
+		return store.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}, nil, nil
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err

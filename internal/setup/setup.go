@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/irsad/irsad/internal/account"
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/distro"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
 )
@@ -27,7 +27,7 @@ type Setup struct {
 
 	config config.Config
 	// store is for S3. It is aws, unless another store has credentials of its own.
-	aws, store *account.Session
+	aws, store *session.Session
 	foundNode  bool
 	// node has the files that --distro chose.
 	node distro.Layout
@@ -42,12 +42,12 @@ type Setup struct {
 
 // New reads the AWS SDK's settings.
 func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error) {
-	options := account.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID, S3Endpoint: c.S3Endpoint, S3VirtualHosts: c.S3VirtualHosts}
-	session, err := account.NewSession(ctx, options)
-	s := &Setup{Say: say, config: c, aws: session, store: session}
+	options := session.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID, S3Endpoint: c.S3Endpoint, S3VirtualHosts: c.S3VirtualHosts}
+	awsSession, err := session.NewSession(ctx, options)
+	s := &Setup{Say: say, config: c, aws: awsSession, store: awsSession}
 	s.assigned = sync.OnceValues(func() (string, error) { return s.assignedURL(ctx) })
 	if options.Profile = c.S3Profile; err == nil && c.S3Profile != "" {
-		s.store, err = account.NewSession(ctx, options)
+		s.store, err = session.NewSession(ctx, options)
 	}
 	return s, err
 }
@@ -96,7 +96,7 @@ func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 	case c.CloudFront:
 		url, setting = "https://"+path.Join(reconcile.UnassignedHost, c.Prefix), "--prefix"
 	default:
-		url, setting = "https://"+path.Join(account.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
+		url, setting = "https://"+path.Join(session.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
 	}
 
 	iss, err := issuer.New(url, strings.TrimPrefix(c.JWKSPath, "/"))
@@ -138,27 +138,27 @@ func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) 
 	if s.member != nil {
 		return s.member.sources(), nil
 	}
-	var client *cluster.Client
+	var cluster *client.Client
 	if useCluster {
 		var err error
 		options := c.ClusterOptions(mode.timeout)
 		options.Replicas, options.ProbeTimeout, options.Patient = c.APIServers, mode.probeTimeout, mode.patient || s.foundNode
 		options.Otherwise = ", or work without a cluster: --key FILE --no-cluster"
-		client, err = cluster.Connect(options)
+		cluster, err = client.Connect(options)
 		if err != nil {
 			return nil, err
 		}
 	}
-	sources := reconcile.NewSources(c.ClusterName, client, c.KeyFiles)
+	sources := reconcile.NewSources(c.ClusterName, cluster, c.KeyFiles)
 	sources.NodeFile, sources.IsNodesCluster = s.node.KeyFile, s.node.Kubeconfig != "" && s.node.Kubeconfig == c.Kubeconfig && c.Context == ""
 	return sources, nil
 }
 
 // AWS returns the session.
-func (s *Setup) AWS() *account.Session { return s.aws }
+func (s *Setup) AWS() *session.Session { return s.aws }
 
 // Cluster returns a client for a person's command, or nil with --no-cluster.
-func (s *Setup) Cluster() (*cluster.Client, error) {
+func (s *Setup) Cluster() (*client.Client, error) {
 	sources, err := s.sources(!s.config.NoCluster, attended)
 	if err != nil {
 		return nil, err

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/irsad/irsad/internal/cluster"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
@@ -34,7 +34,7 @@ const (
 )
 
 // state puts the ledger where every process that hosts this issuer will find it.
-func (s *Setup) state(client *cluster.Client) config.State {
+func (s *Setup) state(cluster *client.Client) config.State {
 	switch c := s.config; {
 	case s.fleet != nil:
 		return s.fleet.state
@@ -42,11 +42,11 @@ func (s *Setup) state(client *cluster.Client) config.State {
 		return c.State
 	case c.Bucket != "":
 		return config.State{Bucket: c.Bucket, Prefix: c.Prefix}
-	case client == nil:
+	case cluster == nil:
 	case s.foundNode:
-		return config.State{Secret: cluster.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
-	case client.Place().PodNamespace != "" && c.StateDir == "":
-		return config.State{Secret: cluster.ObjectName{Namespace: client.Place().PodNamespace, Name: defaultSecret}}
+		return config.State{Secret: client.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
+	case cluster.Place().PodNamespace != "" && c.StateDir == "":
+		return config.State{Secret: client.ObjectName{Namespace: cluster.Place().PodNamespace, Name: defaultSecret}}
 	}
 	return config.State{InDir: true}
 }
@@ -57,15 +57,15 @@ func stateKey(state config.State, name string) string {
 	return path.Join(state.Prefix, stateFolder, name)
 }
 
-func (s *Setup) ledger(state config.State, client *cluster.Client) (store.Blob, error) {
+func (s *Setup) ledger(state config.State, cluster *client.Client) (store.Blob, error) {
 	if s.member != nil {
 		return s.MemberLedger(s.member.Name)
 	}
-	return s.blob(state, ledgerFile, client)
+	return s.blob(state, ledgerFile, cluster)
 }
 
 // blob is one file of the state.
-func (s *Setup) blob(state config.State, name string, client *cluster.Client) (store.Blob, error) {
+func (s *Setup) blob(state config.State, name string, cluster *client.Client) (store.Blob, error) {
 	switch {
 	case state.Bucket != "":
 		return store.Object{
@@ -73,7 +73,7 @@ func (s *Setup) blob(state config.State, name string, client *cluster.Client) (s
 			ContentType: "application/json", CacheControl: "no-store", Exposure: store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
 		}, nil
 	case state.Secret.Name != "":
-		return store.Secret{Client: client, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
+		return store.Secret{Client: cluster, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
 	}
 	dir, err := s.stateDir()
 	return store.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
@@ -88,8 +88,8 @@ func digestOf(parts ...string) string {
 // spare is kept in a folder that was named, or that holds the ledger anyway. A daemon
 // also uses the default one, unless it runs in a pod, which has none to write to.
 func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode) (spare reconcile.Spare) {
-	client := options.Sources.Cluster
-	isInPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" || client != nil && client.Place().PodNamespace != ""
+	cluster := options.Sources.Cluster
+	isInPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" || cluster != nil && cluster.Place().PodNamespace != ""
 	dir, err := s.stateDir()
 	if err != nil || s.fleet != nil || s.namedStateDir() == "" && !state.InDir && (!mode.isDaemon || isInPod) {
 		return spare
@@ -120,12 +120,12 @@ func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
 func ledgerForElsewhere(iss issuer.Issuer) string { return "ledger-" + digestOf(iss.URL()) + ".json" }
 
 func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
-	name, client := ledgerForElsewhere(options.Issuer), options.Sources.Cluster
-	options.LedgerInSecret = func(secret cluster.ObjectName) store.Blob {
-		return store.Secret{Client: client, Name: secret, Key: name, Setting: "state"}
+	name, cluster := ledgerForElsewhere(options.Issuer), options.Sources.Cluster
+	options.LedgerInSecret = func(secret client.ObjectName) store.Blob {
+		return store.Secret{Client: cluster, Name: secret, Key: name, Setting: "state"}
 	}
-	state := s.state(client)
-	blob, err := s.blob(state, name, client)
+	state := s.state(cluster)
+	blob, err := s.blob(state, name, cluster)
 	switch dir := s.namedStateDir(); {
 	case err != nil:
 		options.NoLedger = err

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/irsad/irsad/internal/apiissuer"
-	"github.com/irsad/irsad/internal/cluster"
-	"github.com/irsad/irsad/internal/pki"
+	"github.com/irsad/irsad/internal/kube/apiissuer"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -24,22 +24,22 @@ func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
 }
 
 // issuerCAsFor returns the private CAs that may vouch for an issuer's host.
-func (s *Setup) issuerCAsFor(iss issuer.Issuer, client *cluster.Client) ([]*x509.Certificate, error) {
+func (s *Setup) issuerCAsFor(iss issuer.Issuer, cluster *client.Client) ([]*x509.Certificate, error) {
 	if c := s.config; c.IssuerCA != "" || c.Hosts() {
 		return s.issuerCAs()
 	}
-	return apiissuer.ClusterCAs(context.Background(), iss, client), nil // its calls have time limits of their own
+	return apiissuer.ClusterCAs(context.Background(), iss, cluster), nil // its calls have time limits of their own
 }
 
 // fetchPublished trusts what a pass would, irsad's own CA included.
-func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *cluster.Client) (published issuer.Published, err error) {
+func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, cluster *client.Client) (published issuer.Published, err error) {
 	c := s.config
 	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
-	if trust.CAs, err = s.issuerCAsFor(iss, client); err != nil {
+	if trust.CAs, err = s.issuerCAsFor(iss, cluster); err != nil {
 		return published, err
 	}
 	if c.HasOwnCA() {
-		if ca := s.storedCA(ctx, client); ca != nil {
+		if ca := s.storedCA(ctx, cluster); ca != nil {
 			trust.CAs = append(trust.CAs, ca.Certificate)
 		}
 	}
@@ -57,8 +57,8 @@ func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, client *c
 }
 
 // storedCA returns nil if there is none to be read. The fetch then says what is missing.
-func (s *Setup) storedCA(ctx context.Context, client *cluster.Client) *pki.CA {
-	place, _, err := s.ca(s.state(client), client)
+func (s *Setup) storedCA(ctx context.Context, cluster *client.Client) *pki.CA {
+	place, _, err := s.ca(s.state(cluster), cluster)
 	if err != nil {
 		return nil
 	}

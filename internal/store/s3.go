@@ -14,7 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
-	"github.com/irsad/irsad/internal/account"
+	"github.com/irsad/irsad/internal/aws/session"
 )
 
 // ErrNoBucket means that an Object's bucket does not exist.
@@ -43,7 +43,7 @@ func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
 // Read implements Blob.
 func (o Object) Read(ctx context.Context) (Snapshot, error) {
 	out, err := o.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.Bucket, Key: &o.Key})
-	switch code := account.ErrorCode(err); {
+	switch code := session.ErrorCode(err); {
 	case code == "NoSuchKey":
 		return Snapshot{}, nil
 	case code == "NoSuchBucket":
@@ -74,10 +74,10 @@ func (o Object) Read(ctx context.Context) (Snapshot, error) {
 // Swap implements Blob.
 func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	err := o.put(ctx, seen, data, o.Encryption)
-	if account.ErrorCode(err) == "NotImplemented" {
+	if session.ErrorCode(err) == "NotImplemented" {
 		err = o.put(ctx, seen, data, "")
 	}
-	switch account.ErrorCode(err) {
+	switch session.ErrorCode(err) {
 	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
 		return fmt.Errorf("%s was %w", o, ErrConflict)
 	}

@@ -9,21 +9,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/irsad/irsad/internal/cluster"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/owner"
 )
 
 // A SecretClient is the part of *cluster.Client that keeps Secrets.
 type SecretClient interface {
-	Get(ctx context.Context, resource string, name cluster.ObjectName, into cluster.Object) (found bool, err error)
-	Save(ctx context.Context, resource string, object cluster.Object) error
+	Get(ctx context.Context, resource string, name client.ObjectName, into client.Object) (found bool, err error)
+	Save(ctx context.Context, resource string, object client.Object) error
 	ServerTime() time.Time
 }
 
 // A Secret is a Blob under one key of a Kubernetes Secret.
 type Secret struct {
 	Client SecretClient
-	Name   cluster.ObjectName
+	Name   client.ObjectName
 	Key    string
 	// Setting is the flag that names the Secret, for errors.
 	Setting string

@@ -1,0 +1,57 @@
+package cdn
+
+import (
+	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront/types"
+
+	"github.com/irsad/irsad/internal/aws/session"
+)
+
+// Control returns the ID of the origin access control, or "". Those take no tags, so its name is the mark.
+func (f Front) Control(ctx context.Context) (string, error) {
+	for pages := cloudfront.NewListOriginAccessControlsPaginator(f.Client, &cloudfront.ListOriginAccessControlsInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil || page.OriginAccessControlList == nil {
+			return "", err
+		}
+		for _, control := range page.OriginAccessControlList.Items {
+			if aws.ToString(control.Name) == f.name() {
+				return aws.ToString(control.Id), nil
+			}
+		}
+	}
+	return "", nil
+}
+
+func (f Front) ensureControl(ctx context.Context) (string, error) {
+	if id, err := f.Control(ctx); id != "" || err != nil {
+		return id, err
+	}
+	out, err := f.Client.CreateOriginAccessControl(ctx, &cloudfront.CreateOriginAccessControlInput{OriginAccessControlConfig: &types.OriginAccessControlConfig{
+		Name: new(f.name()), Description: new("s3://" + f.Bucket), OriginAccessControlOriginType: types.OriginAccessControlOriginTypesS3,
+		SigningBehavior: types.OriginAccessControlSigningBehaviorsAlways, SigningProtocol: types.OriginAccessControlSigningProtocolsSigv4,
+	}})
+	if err != nil {
+		return "", err
+	}
+	if out.OriginAccessControl == nil {
+		return "", errors.New("CloudFront's answer names no access control; check AWS_ENDPOINT_URL")
+	}
+	return aws.ToString(out.OriginAccessControl.Id), nil
+}
+
+// DeleteControl takes one that no distribution uses.
+func (f Front) DeleteControl(ctx context.Context, id string) error {
+	out, err := f.Client.GetOriginAccessControl(ctx, &cloudfront.GetOriginAccessControlInput{Id: &id})
+	if err == nil {
+		_, err = f.Client.DeleteOriginAccessControl(ctx, &cloudfront.DeleteOriginAccessControlInput{Id: &id, IfMatch: out.ETag})
+	}
+	if session.ErrorCode(err) == "NoSuchOriginAccessControl" {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,40 @@
+package cdn
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront/types"
+
+	"github.com/irsad/irsad/internal/aws/session"
+)
+
+// Trace follows a public address through the account's distributions to a bucket. It
+// returns no ID if none leads there, or if rules for single paths might lead elsewhere.
+func Trace(ctx context.Context, client *cloudfront.Client, host, path string) (id string, place session.S3Place, err error) {
+	summaries, err := list(ctx, client)
+	for _, summary := range summaries {
+		serves := aws.ToString(summary.DomainName) == host || slices.Contains(aliasesOf(summary.Aliases), host)
+		if !serves || summary.CacheBehaviors != nil && len(summary.CacheBehaviors.Items) > 0 {
+			continue
+		}
+		origin := defaultOrigin(summary.DefaultCacheBehavior, summary.Origins)
+		if place, ok := session.ParseS3(aws.ToString(origin.DomainName), aws.ToString(origin.OriginPath)+path); ok {
+			return aws.ToString(summary.Id), place, nil
+		}
+	}
+	return "", place, err
+}
+
+func defaultOrigin(behavior *types.DefaultCacheBehavior, origins *types.Origins) types.Origin {
+	if behavior != nil && origins != nil {
+		for _, origin := range origins.Items {
+			if aws.ToString(origin.Id) == aws.ToString(behavior.TargetOriginId) {
+				return origin
+			}
+		}
+	}
+	return types.Origin{}
+}

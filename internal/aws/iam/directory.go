@@ -1,0 +1,167 @@
+package iam
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/irsad/irsad/internal/aws/session"
+)
+
+// rolesPerPage keeps a page of long policies well within a call's timeout.
+const rolesPerPage = 250
+
+// A Directory is the roles and providers of the caller's account.
+type Directory struct {
+	Client *awsiam.Client
+	// Say is told the progress of a long listing.
+	Say func(string)
+}
+
+// A RoleState is a role as IAM has it. A listing leaves out Tags and Boundary.
+type RoleState struct {
+	Role
+	Path, Description, Boundary string
+	// Trust is JSON.
+	Trust             string
+	MaxSessionSeconds int32
+	Tags              []Tag
+}
+
+// Tag returns the value of one, or "".
+func (r RoleState) Tag(key string) string { return tagValue(r.Tags, key) }
+
+// Permissions are what a role may do.
+type Permissions struct {
+	PolicyARNs []string
+	Inline     []InlinePolicy
+}
+
+// An InlinePolicy has its Document in JSON.
+type InlinePolicy struct {
+	Name, Document string
+}
+
+func roleStateOf(role types.Role) RoleState {
+	state := RoleState{
+		Role: Role{Name: aws.ToString(role.RoleName), ARN: aws.ToString(role.Arn)},
+		Path: aws.ToString(role.Path), Description: aws.ToString(role.Description),
+		Trust: decodePolicy(role.AssumeRolePolicyDocument), MaxSessionSeconds: aws.ToInt32(role.MaxSessionDuration),
+	}
+	if role.PermissionsBoundary != nil {
+		state.Boundary = aws.ToString(role.PermissionsBoundary.PermissionsBoundaryArn)
+	}
+	for _, tag := range role.Tags {
+		state.Tags = append(state.Tags, Tag{aws.ToString(tag.Key), aws.ToString(tag.Value)})
+	}
+	return state
+}
+
+// decodePolicy undoes IAM's percent-encoding, in which a plus is a plus.
+func decodePolicy(document *string) string {
+	text := aws.ToString(document)
+	if decoded, err := url.PathUnescape(text); err == nil && text != "" && text[0] == '%' {
+		return decoded
+	}
+	return text
+}
+
+// AllRoles lists every role of the account.
+func (d Directory) AllRoles(ctx context.Context) ([]RoleState, error) {
+	return allRoles(ctx, d.Client, d.Say)
+}
+
+func allRoles(ctx context.Context, client awsiam.ListRolesAPIClient, say func(string)) (roles []RoleState, err error) {
+	pages := awsiam.NewListRolesPaginator(client, &awsiam.ListRolesInput{MaxItems: new(int32(rolesPerPage))})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, role := range page.Roles {
+			roles = append(roles, roleStateOf(role))
+		}
+		if pages.HasMorePages() {
+			say(fmt.Sprintf("read %d roles so far", len(roles)))
+		}
+	}
+	return roles, nil
+}
+
+// ProviderARNs lists the account's OIDC providers, in order.
+func (d Directory) ProviderARNs(ctx context.Context) ([]string, error) {
+	return ProviderARNs(ctx, d.Client)
+}
+
+// ProviderARNs lists the OIDC providers of the client's account, in order.
+func ProviderARNs(ctx context.Context, client ProviderAPI) (arns []string, err error) {
+	out, err := client.ListOpenIDConnectProviders(ctx, &awsiam.ListOpenIDConnectProvidersInput{})
+	if err != nil {
+		return nil, err
+	}
+	for _, provider := range out.OpenIDConnectProviderList {
+		arns = append(arns, aws.ToString(provider.Arn))
+	}
+	slices.Sort(arns)
+	return arns, nil
+}
+
+// Role returns nil if there is none of this name.
+func (d Directory) Role(ctx context.Context, name string) (*RoleState, error) {
+	out, err := d.Client.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
+	switch {
+	case session.ErrorCode(err) == "NoSuchEntity":
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case out.Role == nil:
+		return nil, fmt.Errorf("IAM's answer for the role %s is empty; check AWS_ENDPOINT_URL", name)
+	}
+	return new(roleStateOf(*out.Role)), nil
+}
+
+// Permissions reads those of a role.
+func (d Directory) Permissions(ctx context.Context, name string) (p Permissions, err error) {
+	for pages := awsiam.NewListAttachedRolePoliciesPaginator(d.Client, &awsiam.ListAttachedRolePoliciesInput{RoleName: &name}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return p, err
+		}
+		for _, attached := range page.AttachedPolicies {
+			p.PolicyARNs = append(p.PolicyARNs, aws.ToString(attached.PolicyArn))
+		}
+	}
+	p.Inline, err = d.inlinePolicies(ctx, name)
+	return p, err
+}
+
+func (d Directory) inlinePolicies(ctx context.Context, role string) (policies []InlinePolicy, err error) {
+	for pages := awsiam.NewListRolePoliciesPaginator(d.Client, &awsiam.ListRolePoliciesInput{RoleName: &role}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range page.PolicyNames {
+			out, err := d.Client.GetRolePolicy(ctx, &awsiam.GetRolePolicyInput{RoleName: &role, PolicyName: &name})
+			if err != nil {
+				return nil, err
+			}
+			policies = append(policies, InlinePolicy{Name: name, Document: decodePolicy(out.PolicyDocument)})
+		}
+	}
+	return policies, nil
+}
+
+// InstanceProfile names one that holds the role, and so keeps it from being deleted, or is "".
+func (d Directory) InstanceProfile(ctx context.Context, role string) (string, error) {
+	out, err := d.Client.ListInstanceProfilesForRole(ctx, &awsiam.ListInstanceProfilesForRoleInput{RoleName: &role})
+	if err != nil || len(out.InstanceProfiles) == 0 {
+		return "", err
+	}
+	return aws.ToString(out.InstanceProfiles[0].InstanceProfileName), nil
+}

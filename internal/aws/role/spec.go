@@ -1,0 +1,223 @@
+// Package role gives ServiceAccounts IAM roles, and takes them away. It reads
+// what is, works out a Plan by pure rules, and only then changes anything.
+package role
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/irsad/irsad/internal/aws/iam"
+	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/kube/client"
+)
+
+// IAM's fixed limits. Of its 50 tags, irsad takes three.
+const (
+	maxNameLength = 64
+	maxTags       = 47
+	maxInlineSize = 10240
+)
+
+// A Spec is one role as the user wants it. What is empty is left as it is.
+type Spec struct {
+	name string
+	// arn is set if the role was named by it, and must then exist.
+	arn string
+	// subjects are as tokens have them, with wildcards.
+	subjects                    []string
+	permissions                 iam.Permissions
+	boundary, path, description string
+	maxSessionSeconds           int32
+	tags                        []iam.Tag
+	roleOnly                    bool
+	// isNameImplied is whether the name comes from the ServiceAccount's.
+	isNameImplied bool
+	// dir is where the paths of policy files start.
+	dir string
+}
+
+// A Field is a flag of `role create`, and a key of a role in a file.
+type Field struct {
+	Name, Usage string
+	IsBool      bool
+	Set         func(s *Spec, text string) error
+	repeats     bool
+}
+
+// Fields returns all but the name and the ServiceAccount, which flags give otherwise.
+func Fields() []Field {
+	return []Field{
+		{Name: "policy-arn", Usage: "attach the managed policy `ARN`; repeats", Set: (*Spec).addPolicyARN, repeats: true},
+		{Name: "policy-file", Usage: "put the JSON in `FILE` as an inline policy, named after the file; repeats", Set: (*Spec).addPolicyFile, repeats: true},
+		{Name: "permissions-boundary", Usage: "the `ARN` of the policy that bounds the role", Set: (*Spec).setBoundary},
+		{Name: "path", Usage: "the role's `PATH`, such as /k8s/ (default: /)", Set: (*Spec).setPath},
+		{Name: "description", Usage: "the role's description, as `TEXT`", Set: (*Spec).setDescription},
+		{Name: "max-session-duration", Usage: "the longest session's `DURATION`, from 1h to 12h (default: 1h)", Set: (*Spec).setMaxSession},
+		{Name: "tag", Usage: "tag the role with `KEY=VALUE`; repeats", Set: (*Spec).addTag, repeats: true},
+		{Name: "role-only", Usage: "neither create nor annotate the ServiceAccount", Set: (*Spec).setRoleOnly, IsBool: true},
+	}
+}
+
+var (
+	roleName   = regexp.MustCompile(`^[\w+=,.@-]{1,64}$`)
+	policyName = regexp.MustCompile(`^[\w+=,.@-]{1,128}$`)
+	roleARN    = regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?([\w+=,.@-]{1,64})$`)
+	policyARN  = regexp.MustCompile(`^arn:aws[a-z-]*:iam::(\d{12}|aws):policy/([!-~]+/)?[\w+=,.@-]{1,128}$`)
+	// These leave the length to their callers: counted repeats would hold 8 MB in every process.
+	rolePath    = regexp.MustCompile(`^/([!-~]+/)?$`)
+	description = regexp.MustCompile(`^[\t\n\r -~\x{a1}-\x{ff}]*$`)
+	tagText     = regexp.MustCompile(`^[\pL\pZ\pN_.:/+@-]+=[\pL\pZ\pN_.:/=+@-]*$`)
+
+	errPolicyARN = errors.New("must be a policy's ARN, such as arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess")
+)
+
+// SetName takes a role's name or, for one that exists, its ARN.
+func (s *Spec) SetName(text string) error {
+	if match := roleARN.FindStringSubmatch(text); match != nil {
+		s.name, s.arn = match[2], text
+		return nil
+	}
+	s.name = text
+	return unless(roleName.MatchString(text), errors.New("must be a role's ARN, or a name of at most 64 letters, digits and _+=,.@-"))
+}
+
+// AddServiceAccount takes NAMESPACE/NAME, with the wildcards * and ?.
+func (s *Spec) AddServiceAccount(text string) error {
+	if _, err := client.ParseObjectName(strings.NewReplacer("*", "x", "?", "x").Replace(text)); err != nil {
+		return err
+	}
+	s.subjects = including(s.subjects, subjectOf(text))
+	return nil
+}
+
+func subjectOf(serviceAccount string) string {
+	return policy.ServiceAccountPrefix + strings.Replace(serviceAccount, "/", ":", 1)
+}
+
+func (s *Spec) addPolicyARN(text string) error {
+	s.permissions.PolicyARNs = including(s.permissions.PolicyARNs, text)
+	return unless(policyARN.MatchString(text), errPolicyARN)
+}
+
+func (s *Spec) addPolicyFile(path string) error {
+	if path = strings.TrimPrefix(path, "file://"); !filepath.IsAbs(path) {
+		path = filepath.Join(s.dir, path)
+	}
+	document, err := readPolicy(path)
+	if err != nil {
+		return err
+	}
+	return s.addInline(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), document)
+}
+
+func (s *Spec) addInline(name, document string) error {
+	size := len(document)
+	for _, other := range s.permissions.Inline {
+		if size += len(other.Document); strings.EqualFold(other.Name, name) {
+			return fmt.Errorf("is the second inline policy named %s; rename one", name)
+		}
+	}
+	switch {
+	case !policyName.MatchString(name):
+		return errors.New("gives the inline policy its name, which must be at most 128 letters, digits and _+=,.@-; rename it")
+	case size > maxInlineSize:
+		return fmt.Errorf("brings the role's inline policies to %d characters, and IAM takes %d; make a managed policy of it", size, maxInlineSize)
+	}
+	s.permissions.Inline = append(s.permissions.Inline, iam.InlinePolicy{Name: name, Document: document})
+	return nil
+}
+
+func (s *Spec) setBoundary(text string) error {
+	s.boundary = text
+	return unless(policyARN.MatchString(text), errPolicyARN)
+}
+
+func (s *Spec) setPath(text string) error {
+	s.path = strings.TrimSuffix("/"+strings.Trim(text, "/"), "/") + "/"
+	return unless(len(s.path) <= 512 && rolePath.MatchString(s.path), errors.New("must be at most 512 ASCII characters with no space, such as /k8s/"))
+}
+
+func (s *Spec) setDescription(text string) error {
+	s.description = text
+	return unless(utf8.RuneCountInString(text) <= 1000 && description.MatchString(text), errors.New("must be at most 1,000 characters of Latin-1"))
+}
+
+func (s *Spec) setMaxSession(text string) error {
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		duration, err = time.ParseDuration(text + "s") // as the AWS CLI takes it
+	}
+	s.maxSessionSeconds = int32(duration.Seconds())
+	return unless(err == nil && duration >= time.Hour && duration <= 12*time.Hour, errors.New("must be from 1h to 12h"))
+}
+
+func (s *Spec) addTag(text string) error {
+	key, value, _ := strings.Cut(text, "=")
+	switch lower := strings.ToLower(key); {
+	case !tagText.MatchString(text) || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
+		return errors.New("must be KEY=VALUE, of at most 128 and 256 letters, digits, spaces and _.:/+@-")
+	case strings.HasPrefix(lower, "aws:") || strings.HasPrefix(lower, "irsad.dev/"):
+		return errors.New("has a prefix that is kept for AWS or for irsad; use another key")
+	case slices.ContainsFunc(s.tags, func(tag iam.Tag) bool { return strings.EqualFold(tag.Key, key) }):
+		return errors.New("repeats a key, and IAM ignores case; remove one")
+	}
+	s.tags = append(s.tags, iam.Tag{Key: key, Value: value})
+	return unless(len(s.tags) <= maxTags, fmt.Errorf("is one tag too many; a role has room for %d", maxTags))
+}
+
+func (s *Spec) setRoleOnly(text string) (err error) {
+	s.roleOnly, err = strconv.ParseBool(strings.NewReplacer("yes", "true", "no", "false").Replace(strings.ToLower(text)))
+	return unless(err == nil, errors.New("must be true or false"))
+}
+
+// Complete names a role that has no name after its ServiceAccount. The dot
+// keeps a-b/c and a/b-c apart, as no namespace has one.
+func (s *Spec) Complete() error {
+	accounts := serviceAccountsOf(s.subjects)
+	switch {
+	case s.name != "":
+		return nil
+	case len(s.subjects) != 1 || len(accounts) != 1:
+		return errors.New("the role needs a name, unless it is for one ServiceAccount with no wildcard")
+	}
+	s.name, s.isNameImplied = accounts[0].Namespace+"."+accounts[0].Name, true
+	if len(s.name) > maxNameLength {
+		s.name = fmt.Sprintf("%.55s-%.4x", s.name, sha256.Sum256([]byte(s.name)))
+	}
+	return nil
+}
+
+// serviceAccountsOf leaves out patterns.
+func serviceAccountsOf(subjects []string) (names []client.ObjectName) {
+	for _, subject := range subjects {
+		if name, err := client.ParseObjectName(short(subject)); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func short(subject string) string { return policy.Grant{Subject: subject}.String() }
+
+func unless(holds bool, err error) error {
+	if holds {
+		return nil
+	}
+	return err
+}
+
+// including is union for one item, and a list that is sorted already.
+func including(sorted []string, item string) []string {
+	if i, isThere := slices.BinarySearch(sorted, item); !isThere {
+		return slices.Insert(sorted, i, item)
+	}
+	return sorted
+}

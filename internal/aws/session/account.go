@@ -1,0 +1,54 @@
+// Package session is irsad's way into AWS: the SDK's configuration, who the
+// caller is, clients that stay in the caller's account, and errors that say what to fix.
+package session
+
+import (
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+// An Account is where ARNs are made.
+type Account struct {
+	Partition, ID string
+}
+
+// ProviderARN returns the ARN of the OIDC provider for an issuer, given without its scheme.
+func (a Account) ProviderARN(issuerName string) string {
+	return "arn:" + a.Partition + ":iam::" + a.ID + ":oidc-provider/" + issuerName
+}
+
+// Owns reports whether a resource's ARN is in this account.
+func (a Account) Owns(resourceARN string) bool {
+	parsed, err := arn.Parse(resourceARN)
+	return err == nil && parsed.Partition == a.Partition && parsed.AccountID == a.ID
+}
+
+type partition struct {
+	regionPrefix, name, dnsSuffix string
+}
+
+// The isolated partitions are left out: their STS cannot reach a public issuer.
+var partitions = []partition{
+	{"cn-", "aws-cn", "amazonaws.com.cn"},
+	{"us-gov-", "aws-us-gov", "amazonaws.com"},
+	{"eusc-", "aws-eusc", "amazonaws.eu"},
+}
+
+func partitionOf(region string) partition {
+	for _, p := range partitions {
+		if strings.HasPrefix(region, p.regionPrefix) {
+			return p
+		}
+	}
+	return partition{name: "aws", dnsSuffix: "amazonaws.com"}
+}
+
+// Partition returns a region's partition, for output that is made offline.
+func Partition(region string) string { return partitionOf(region).name }
+
+// BucketHost returns a bucket's regional host. The global one redirects while a
+// bucket is new, and fails in newer regions.
+func BucketHost(bucket, region string) string {
+	return bucket + ".s3." + region + "." + partitionOf(region).dnsSuffix
+}

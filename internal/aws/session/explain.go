@@ -1,0 +1,137 @@
+package session
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// ErrorCode returns the code with which AWS refused a call, or "".
+func ErrorCode(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+// IsAWS reports whether err comes from a call to AWS.
+func IsAWS(err error) bool { return errors.As(err, new(*explained)) }
+
+// IsTransient reports whether a call to AWS may succeed later with nothing changed.
+func IsTransient(err error) bool {
+	if !IsAWS(err) || errors.As(err, new(*tls.CertificateVerificationError)) {
+		return false
+	}
+	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && ErrorCode(err) != "" {
+		_, throttled := retry.DefaultThrottleErrorCodes[ErrorCode(err)]
+		return throttled || failure.HTTPStatusCode() >= http.StatusInternalServerError || failure.HTTPStatusCode() == http.StatusTooManyRequests ||
+			ErrorCode(err) == "RequestTimeout" || ErrorCode(err) == "IDPCommunicationError"
+	}
+	return !LacksCredentials(err)
+}
+
+// LacksCredentials reports whether a call was never made, as no source gave credentials.
+func LacksCredentials(err error) bool { return strings.Contains(err.Error(), noCredentials) }
+
+// The SDK has no type for a failure to get credentials.
+const noCredentials = "get credentials: "
+
+// Plain returns the text of err without the SDK's "operation error" preambles.
+func Plain(err error) string {
+	text := err.Error()
+	for {
+		operation, ok := errors.AsType[*smithy.OperationError](err)
+		if !ok {
+			return text
+		}
+		err = operation.Err
+		text = strings.Replace(text, operation.Error(), err.Error(), 1)
+	}
+}
+
+// explained is an SDK error in words for the user.
+type explained struct {
+	text  string
+	cause error
+}
+
+func (e *explained) Error() string { return e.text }
+func (e *explained) Unwrap() error { return e.cause }
+
+// innermost drops what the SDK wraps around an explained error.
+func innermost(err error) error {
+	if inner, ok := errors.AsType[*explained](err); ok {
+		return inner
+	}
+	return err
+}
+
+func (s *Session) explainErrors(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Explain",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			if refusesCredentials(ErrorCode(err)) {
+				s.refused.Store(true)
+			}
+			if _, done := errors.AsType[*explained](err); err != nil && !done {
+				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: err}
+			}
+			return out, metadata, err
+		}), middleware.After)
+}
+
+var actionNames = map[string]string{
+	"CreateDistributionWithTags": "CreateDistribution", "ListObjectsV2": "ListBucket", "GetBucketEncryption": "GetEncryptionConfiguration",
+	"ListObjectVersions": "ListBucketVersions", "HeadObject": "GetObject", "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
+}
+
+// actionOf returns the IAM action that a call needs.
+func actionOf(service, operation string) string {
+	if block, ok := strings.CutSuffix(operation, "PublicAccessBlock"); ok {
+		operation = block + "BucketPublicAccessBlock"
+	}
+	if action, differs := actionNames[operation]; differs {
+		operation = action
+	}
+	return strings.ToLower(service) + ":" + operation
+}
+
+// expectedRequest is how a service may end its answer to a bad signature. It has the session token.
+var expectedRequest = regexp.MustCompile(`(?s)\s*The Canonical String for this request.*`)
+
+func explain(action string, err error) string {
+	if _, cause, ok := strings.Cut(err.Error(), noCredentials); ok {
+		if strings.Contains(cause, "AssumeRoleWithWebIdentity") {
+			return fmt.Sprintf("irsad could not exchange its own token (%s); if it comes from this issuer, irsad cannot mend that itself: check the role's trust policy, and run `irsad apply` once with other credentials", cause)
+		}
+		return fmt.Sprintf("found no usable AWS credentials (%s); sign in, as with `aws sso login`, or choose a profile with --aws-profile", cause)
+	}
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return fmt.Sprintf("%s got no answer (%v); check the network, and HTTPS_PROXY if there is a proxy", action, err)
+	}
+	return describeRefusal(action, refusal) + fixFor(action, refusal, bucketRegion(err))
+}
+
+func describeRefusal(action string, refusal smithy.APIError) string {
+	message := strings.TrimSuffix(expectedRequest.ReplaceAllString(refusal.ErrorMessage(), ""), ".")
+	return fmt.Sprintf("AWS refused %s (%s: %s)", action, refusal.ErrorCode(), message)
+}
+
+// bucketRegion returns the region that S3 names in a refusal, or "".
+func bucketRegion(err error) string {
+	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failure.Response != nil {
+		return failure.Response.Header.Get("X-Amz-Bucket-Region")
+	}
+	return ""
+}

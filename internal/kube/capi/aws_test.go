@@ -1,0 +1,174 @@
+package capi
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube/client"
+)
+
+const (
+	awsAPI      = "/apis/infrastructure.cluster.x-k8s.io/v1beta2/"
+	controllers = awsAPI + "awsclustercontrolleridentities/"
+	roles       = awsAPI + "awsclusterroleidentities/"
+	statics     = awsAPI + "awsclusterstaticidentities/"
+
+	toAll = `"allowedNamespaces":{}`
+	// The values are AKIA, secret and token.
+	staticKeys = `{"data":{"AccessKeyID":"QUtJQQ==","SecretAccessKey":"c2VjcmV0","SessionToken":"dG9rZW4="}}`
+)
+
+// managementWith answers each path with its JSON.
+func managementWith(t *testing.T, objects map[string]string) *Management {
+	t.Helper()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if object, exists := objects[r.URL.Path]; exists {
+			fmt.Fprint(w, object)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cluster, err := client.Connect(client.Options{Server: server.URL, CertificateAuthority: ca, Token: "token", Timeout: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Management{Client: cluster, ProviderNamespace: "capa-system"}
+}
+
+func spec(members ...string) string { return `{"spec":{` + strings.Join(members, ",") + `}}` }
+
+func source(kind, name string) string {
+	return fmt.Sprintf(`"sourceIdentityRef":{"kind":%q,"name":%q}`, kind, name)
+}
+
+func says(err error, text string) bool {
+	return err == nil && text == "" || err != nil && text != "" && strings.Contains(err.Error(), text)
+}
+
+func TestAllowedNamespaces(t *testing.T) {
+	const refused = "is not allowed in the namespace shop"
+	for allowed, refusal := range map[string]string{
+		`null`:                            refused,
+		`{}`:                              "",
+		`{"list":null,"selector":{}}`:     "",
+		`{"list":[]}`:                     refused,
+		`{"selector":{"matchLabels":{}}}`: refused,
+		`{"list":["bank","shop"]}`:        "",
+		`{"list":["bank","shops"],"selector":{}}`:                                refused,
+		`{"selector":{"matchLabels":{"tier":"prod"}}}`:                           "",
+		`{"selector":{"matchLabels":{"tier":"prod","pci":"yes"}}}`:               refused,
+		`{"list":["bank"],"selector":{"matchLabels":{"tier":"prod"}}}`:           "",
+		`{"list":["shop"],"selector":{"matchLabels":{"tier":"test"}}}`:           "",
+		`{"selector":{"matchExpressions":[{"key":"tier","operator":"Exists"}]}}`: "",
+		`{"selector":{"matchExpressions":[{"key":"pci","operator":"Exists"}]}}`:  refused,
+		`{"selector":{"matchExpressions":[{"key":"tier","operator":"Near"}]}}`:   "not a valid label selector operator",
+	} {
+		identity := spec(`"roleARN":"role"`, `"secretRef":"keys"`, `"allowedNamespaces":`+allowed)
+		m := managementWith(t, map[string]string{
+			controllers + "default": identity, roles + "default": identity, statics + "default": identity,
+			"/api/v1/namespaces/shop":                     `{"metadata":{"labels":{"tier":"prod"}}}`,
+			"/api/v1/namespaces/capa-system/secrets/keys": staticKeys,
+		})
+		for _, kind := range []string{controllerKind, roleKind, staticKind} {
+			if _, err := m.Route(t.Context(), kind+"/default", "shop"); !says(err, refusal) {
+				t.Errorf("%s with %s: got %v, want %q", kind, allowed, err, refusal)
+			}
+			if _, err := m.Route(t.Context(), kind+"/default", ""); err != nil {
+				t.Errorf("%s with %s, for a teardown: %v", kind, allowed, err)
+			}
+		}
+	}
+}
+
+func TestRoute(t *testing.T) {
+	const toOthers = `"allowedNamespaces":{"list":["bank"]}`
+	m := managementWith(t, map[string]string{ //nolint:gosec // Paths and made-up keys.
+		"/api/v1/namespaces/capa-system/secrets/keys":  staticKeys,
+		"/api/v1/namespaces/capa-system/secrets/empty": `{"data":{}}`,
+		"/api/v1/namespaces/shop/secrets/tenants":      staticKeys,
+
+		controllers + "default": spec(toAll),
+		statics + "keys":        spec(toAll, `"secretRef":"keys"`),
+		statics + "empty":       spec(toAll, `"secretRef":"empty"`),
+		statics + "tenants":     spec(toAll, `"secretRef":"tenants"`),
+		statics + "banks":       spec(toOthers, `"secretRef":"keys"`),
+		roles + "alone":         spec(toAll, `"roleARN":"alone"`),
+		roles + "hub":           spec(toAll, `"roleARN":"hub"`, source(controllerKind, "default")),
+		roles + "spoke":         spec(toAll, `"roleARN":"spoke","externalID":"id","inlinePolicy":"{}","policyARNs":["narrow"]`, source(roleKind, "hub")),
+		roles + "from-keys":     spec(toAll, `"roleARN":"far"`, source(staticKind, "keys")),
+		roles + "from-banks":    spec(toAll, `"roleARN":"far"`, source(staticKind, "banks")),
+		roles + "orphan":        spec(toAll, `"roleARN":"far"`, source(roleKind, "gone")),
+		roles + "loop":          spec(toAll, `"roleARN":"loop"`, source(roleKind, "loop")),
+		roles + "by-selector":   spec(`"allowedNamespaces":{"selector":{"matchExpressions":[{"key":"pci","operator":"DoesNotExist"}]}}`, `"roleARN":"far"`),
+
+		strings.Replace(roles, "v1beta2", "v1beta1", 1) + "older": spec(toAll, `"roleARN":"older"`),
+	})
+	through := func(hops ...session.Hop) session.Route { return session.Route{Roles: hops} }
+	withKeys := func(hops ...session.Hop) session.Route {
+		return session.Route{AccessKeyID: "AKIA", SecretAccessKey: "secret", SessionToken: "token", Roles: hops}
+	}
+	for identity, want := range map[string]struct {
+		route   session.Route
+		refusal string
+	}{
+		OwnIdentity:                 {},
+		controllerKind + "/default": {},
+		staticKind + "/keys":        {route: withKeys()},
+		roleKind + "/alone":         {route: through(session.Hop{RoleARN: "alone"})},
+		roleKind + "/older":         {route: through(session.Hop{RoleARN: "older"})},
+		roleKind + "/spoke":         {route: through(session.Hop{RoleARN: "hub"}, session.Hop{RoleARN: "spoke", ExternalID: "id", Policy: "{}", PolicyARNs: []string{"narrow"}})},
+		roleKind + "/from-keys":     {route: withKeys(session.Hop{RoleARN: "far"})},
+
+		roleKind + "/from-banks":  {refusal: staticKind + "/banks is not allowed in the namespace shop"},
+		roleKind + "/by-selector": {refusal: "the namespace shop cannot be read"},
+		roleKind + "/orphan":      {refusal: roleKind + "/gone does not exist"},
+		roleKind + "/loop":        {refusal: "for a loop"},
+		roleKind + "/../alone":    {refusal: "is no name"},
+		staticKind + "/empty":     {refusal: "capa-system/empty is missing, or has no AccessKeyID"},
+		staticKind + "/tenants":   {refusal: "capa-system/tenants is missing"},
+		"Secret/keys":             {refusal: "of no kind that irsad knows"},
+		"/" + OwnIdentity:         {refusal: "of no kind that irsad knows"},
+	} {
+		if route, err := m.Route(t.Context(), identity, "shop"); !says(err, want.refusal) || !reflect.DeepEqual(route, want.route) {
+			t.Errorf("%s: got %+v, %v; want %+v", identity, route, err, want)
+		}
+	}
+}
+
+func TestPlacementIsInTheClustersOwnNamespace(t *testing.T) {
+	m := managementWith(t, map[string]string{
+		awsAPI + "namespaces/shop/awsclusters/plain": spec(`"region":"eu-west-1"`),
+		awsAPI + "namespaces/shop/awsclusters/own":   spec(`"identityRef":{"kind":"AWSClusterRoleIdentity","name":"shop"}`, `"s3Bucket":{"name":"nodes"}`),
+		awsAPI + "namespaces/bank/awsclusters/banks": spec(`"region":"eu-west-1"`),
+	})
+	for clusterSpec, want := range map[string]struct {
+		placement Placement
+		refusal   string
+	}{
+		`{"infrastructureRef":{"kind":"AWSCluster","name":"plain"}}`:                    {placement: Placement{Identity: OwnIdentity, Region: "eu-west-1"}},
+		`{"infrastructureRef":{"kind":"AWSCluster","name":"own"}}`:                      {placement: Placement{Identity: roleKind + "/shop", Bucket: "nodes"}},
+		`{"infrastructureRef":{"kind":"VSphereCluster","name":"own"}}`:                  {placement: Placement{Identity: OwnIdentity}},
+		`{"infrastructureRef":{"kind":"AWSCluster","namespace":"bank","name":"banks"}}`: {refusal: "shop/banks does not exist yet"},
+		`{"topology":{}}`: {refusal: "class does not exist yet"},
+	} {
+		object := client.Summary{Spec: []byte(clusterSpec)}
+		object.Metadata.Namespace = "shop"
+		if placement, err := m.Placement(t.Context(), new(Describe(&object))); !says(err, want.refusal) || placement != want.placement {
+			t.Errorf("%s: got %+v, %v; want %+v", clusterSpec, placement, err, want)
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package client
+
+import (
+	"context"
+	"crypto/x509"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+const handshakeTimeout = 5 * time.Second
+
+// CAsForName returns those of the kubeconfig's CAs under which its server holds a
+// certificate for exactly name, and none on any doubt. A wildcard does not count,
+// as other servers share it. No credentials are sent, since the server is verified
+// by another name than the kubeconfig asks for.
+func (c *Client) CAsForName(ctx context.Context, name string) (cas []*x509.Certificate) {
+	current, err := c.connected()
+	if err != nil || len(current.anonymous.CAData) == 0 && current.anonymous.CAFile == "" {
+		return nil
+	}
+	config := rest.CopyConfig(current.anonymous)
+	config.ServerName = name
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil
+	}
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.JoinPath("livez").String(), nil)
+	if err != nil {
+		return nil
+	}
+	request.Close = true
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+
+	for _, chain := range response.TLS.VerifiedChains {
+		if slices.Contains(chain[0].DNSNames, name) {
+			cas = append(cas, chain[len(chain)-1])
+		}
+	}
+	return cas
+}

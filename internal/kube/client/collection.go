@@ -1,0 +1,165 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/irsad/irsad/internal/bounded"
+)
+
+const (
+	pageSize = 250
+	// smallPageSize is within the limit even if each object is as large as etcd takes.
+	smallPageSize = 20
+)
+
+// Unfinished selects the pods that have not ended.
+const Unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+
+// A Collection is objects of one kind, which are read into types that have only the fields of interest.
+type Collection struct {
+	// API is the group's path. It defaults to the core group's.
+	API       string
+	Resource  string
+	Namespace string
+	// Fields and Labels are selectors. A Mirror takes no Labels.
+	Fields, Labels string
+	// MetadataOnly has the API server leave out all else from lists and watches.
+	MetadataOnly bool
+}
+
+// In narrows the collection to a namespace.
+func (col Collection) In(namespace string) Collection {
+	col.Namespace = namespace
+	return col
+}
+
+// Named narrows the collection to one object, as a role with resourceNames needs it.
+func (col Collection) Named(name string) Collection {
+	col.Fields = "metadata.name=" + name
+	return col
+}
+
+func (col Collection) address(request *rest.Request) *rest.Request {
+	if col.API != "" {
+		request = request.AbsPath(col.API)
+	}
+	return request.NamespaceIfScoped(col.Namespace, col.Namespace != "").Resource(col.Resource)
+}
+
+// accepting names the kind in which the API server sends metadata alone.
+func (col Collection) accepting(request *rest.Request, kind string) *rest.Request {
+	if col.MetadataOnly {
+		return request.SetHeader("Accept", "application/json;g=meta.k8s.io;v=v1;as="+kind)
+	}
+	return request
+}
+
+// fetch decodes as it reads. Holding each answer whole would double the peak memory of a long list.
+func fetch[T any](ctx context.Context, c *Client, request func(*rest.RESTClient) *rest.Request) (*T, error) {
+	return call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (*T, error) {
+		body, err := request(client).Stream(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer body.Close()
+		answer := new(T)
+		return answer, json.UnmarshalRead(body, answer)
+	})
+}
+
+// Read returns nil if there is no such object.
+func Read[T any](ctx context.Context, c *Client, col Collection, name string) (*T, error) {
+	object, err := fetch[T](ctx, c, func(client *rest.RESTClient) *rest.Request { return col.address(client.Get()).Name(name) })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, c.explain(err, "get", col.Resource)
+	}
+	return object, nil
+}
+
+type page[T any] struct {
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []T             `json:"items"`
+}
+
+// List holds one page at a time, and returns the version that the list is of.
+func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
+	size := pageSize
+	for next, more := "", true; more; more = next != "" {
+		request := func(client *rest.RESTClient) *rest.Request {
+			return col.address(col.accepting(client.Get(), "PartialObjectMetadataList")).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", strconv.Itoa(size)).Param("continue", next)
+		}
+		listed, err := fetch[page[T]](ctx, c, request)
+		if errors.Is(err, bounded.ErrTooLarge) && size != smallPageSize { // one namespace's giants must not hide the rest
+			size = smallPageSize
+			listed, err = fetch[page[T]](ctx, c, request)
+		}
+		if err != nil {
+			return "", c.explain(err, "list", col.Resource)
+		}
+		for i := range listed.Items {
+			each(&listed.Items[i])
+		}
+		version, next = listed.Metadata.ResourceVersion, listed.Metadata.Continue
+	}
+	return version, nil
+}
+
+// Patch applies a strategic merge patch.
+func (c *Client) Patch(ctx context.Context, col Collection, name string, patch []byte) error {
+	return c.patch(ctx, types.StrategicMergePatchType, col, name, patch)
+}
+
+// MergePatch is for custom resources, which take no strategic one.
+func (c *Client) MergePatch(ctx context.Context, col Collection, name string, patch []byte) error {
+	return c.patch(ctx, types.MergePatchType, col, name, patch)
+}
+
+func (c *Client) patch(ctx context.Context, kind types.PatchType, col Collection, name string, patch []byte) error {
+	_, err := fetch[struct{}](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return col.address(client.Patch(kind)).Name(name).Body(patch)
+	})
+	return c.explain(err, "patch", col.Resource)
+}
+
+// Versions returns those in which an API group is served, and none for an unknown group.
+func (c *Client) Versions(ctx context.Context, group string) (versions []string, err error) {
+	served, err := fetch[metav1.APIGroup](ctx, c, func(client *rest.RESTClient) *rest.Request { return client.Get().AbsPath("/apis", group) })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, c.explain(err, "get", "/apis/"+group)
+	}
+	for _, version := range served.Versions {
+		versions = append(versions, version.Version)
+	}
+	return versions, nil
+}
+
+// WebhookConfigurations are the mutating ones.
+func WebhookConfigurations() Collection {
+	return Collection{API: "/apis/admissionregistration.k8s.io/v1", Resource: "mutatingwebhookconfigurations"}
+}
+
+// DryRun returns a pod as it would be admitted. Nothing is stored.
+func (c *Client) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted, err := fetch[corev1.Pod](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return client.Post().Namespace(pod.Namespace).Resource("pods").Param("dryRun", metav1.DryRunAll).Body(pod)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return admitted, nil
+}

@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/irsad/irsad/internal/token"
+	"github.com/irsad/irsad/keys"
+)
+
+// A Projection is a token that the kubelet keeps in a pod.
+type Projection struct {
+	Pod     ObjectName
+	Created time.Time
+	// Audience is "" for the API server's own.
+	Audience string
+	Lifetime time.Duration
+}
+
+// Projections lists those of all pods that have not ended.
+func (c *Client) Projections(ctx context.Context) (found []Projection, err error) {
+	_, err = List(ctx, c, Collection{Resource: "pods", Fields: Unfinished}, func(pod *corev1.Pod) { found = append(found, projectionsOf(pod)...) })
+	return found, err
+}
+
+func projectionsOf(pod *corev1.Pod) (found []Projection) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if t := source.ServiceAccountToken; t != nil && t.ExpirationSeconds != nil {
+				found = append(found, Projection{
+					Pod: ObjectName{pod.Namespace, pod.Name}, Created: pod.CreationTimestamp.Time,
+					Audience: t.Audience, Lifetime: time.Duration(*t.ExpirationSeconds) * time.Second,
+				})
+			}
+		}
+	}
+	return found
+}
+
+// TokenSecrets lists the legacy Secrets whose token, which never expires, one of signers has signed.
+func (c *Client) TokenSecrets(ctx context.Context, signers keys.Set) (found []ObjectName, err error) {
+	legacy := Collection{Resource: "secrets", Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+	_, err = List(ctx, c, legacy, func(secret *corev1.Secret) {
+		if t, err := token.Parse(string(secret.Data[corev1.ServiceAccountTokenKey])); err == nil && t.IsSignedByAny(signers) {
+			found = append(found, ObjectName{secret.Namespace, secret.Name})
+		}
+	})
+	return found, err
+}

@@ -1,0 +1,51 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/irsad/irsad/internal/kube/distro"
+)
+
+// IsUnconfigured reports whether Connect failed for want of any kubeconfig.
+func IsUnconfigured(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "found no cluster")
+}
+
+// Signs fails only if the cluster does not answer. What the user may not read is left out.
+func (c *Client) Signs(ctx context.Context) (distro.Signs, error) {
+	body, err := c.getRaw(ctx, "/version")
+	if err != nil {
+		return distro.Signs{}, c.explain(err, "get", "/version")
+	}
+	var version struct{ GitVersion string }
+	_ = json.Unmarshal(body, &version) // no version is no sign
+	signs := distro.Signs{Version: version.GitVersion}
+
+	var groups metav1.APIGroupList
+	if body, err := c.getRaw(ctx, "/apis"); err == nil && json.Unmarshal(body, &groups) == nil {
+		for _, group := range groups.Groups {
+			signs.APIGroups = append(signs.APIGroups, group.Name)
+		}
+	}
+	nodes, err := fetch[page[corev1.Node]](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return client.Get().Resource("nodes").Param("limit", "1")
+	})
+	if err == nil && len(nodes.Items) > 0 {
+		node := nodes.Items[0]
+		signs.NodeKeys = slices.AppendSeq(slices.Collect(maps.Keys(node.Labels)), maps.Keys(node.Annotations))
+		signs.OSImage, signs.ProviderID = node.Status.NodeInfo.OSImage, node.Spec.ProviderID
+	}
+	var kubeadm corev1.ConfigMap
+	if found, _ := c.Get(ctx, "configmaps", ObjectName{metav1.NamespaceSystem, "kubeadm-config"}, &kubeadm); found {
+		signs.KubeadmConfig = kubeadm.Data["ClusterConfiguration"]
+	}
+	return signs, nil
+}

@@ -1,0 +1,112 @@
+package client
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/internal/tls/pki"
+)
+
+// tenantClient leads to a server with this handler. more goes into the kubeconfig's cluster.
+func tenantClient(t *testing.T, more string, handler http.HandlerFunc) *Client {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	ca := base64.StdEncoding.EncodeToString(pki.EncodeCertificates([]*x509.Certificate{server.Certificate()}))
+	kubeconfig := fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+  users: [{name: u, user: {token: t}}], clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s, %s}}]}`, server.URL, ca, more)
+	return testkeys.Must(ConnectUntrusted(t.Context(), []byte(kubeconfig), Options{Timeout: time.Minute}))
+}
+
+func answering(code int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Location", "/PRIVATE")
+		w.WriteHeader(code)
+		fmt.Fprint(w, body)
+	}
+}
+
+func sendingRaw(text string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err == nil {
+			fmt.Fprint(conn, text)
+			_ = conn.Close()
+		}
+	}
+}
+
+func statusBody(reason string) string {
+	return `{"apiVersion":"v1","kind":"Status","status":"Failure","message":"PRIVATE","reason":"` + reason + `"}`
+}
+
+func TestTenantsServerIsNotQuoted(t *testing.T) {
+	for name, handler := range map[string]http.HandlerFunc{
+		"403 with text":     answering(http.StatusForbidden, "PRIVATE"),
+		"403 with a Status": answering(http.StatusForbidden, statusBody("Forbidden")),
+		"500":               answering(http.StatusInternalServerError, statusBody("PRIVATE")),
+		"a redirect":        answering(http.StatusFound, "PRIVATE"),
+		"200 with a Status": answering(http.StatusOK, statusBody("PRIVATE")),
+		"200 with a kind":   answering(http.StatusOK, `{"apiVersion":"v1","kind":"PRIVATE","issuer":"PRIVATE"}`),
+		"200 with a time":   answering(http.StatusOK, `{"metadata":{"creationTimestamp":"PRIVATE"}}`),
+		"200 with a key":    answering(http.StatusOK, `{"keys":[{"kty":"EC","crv":"PRIVATE","x":"AA","y":"AA"}]}`),
+		"another protocol":  sendingRaw("PRIVATE\r\n\r\n"),
+		"a bad trailer":     sendingRaw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nPRIVATE\r\n\r\n"),
+	} {
+		c, object := tenantClient(t, "", handler), ObjectName{Namespace: "a", Name: "b"}
+		_, keysErr := c.keys(t.Context())
+		_, getErr := c.Get(t.Context(), "configmaps", object, &corev1.ConfigMap{})
+		_, mintErr := c.Mint(t.Context(), object, "a")
+		saveErr := c.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: object.Meta()})
+		said := fmt.Sprintln(keysErr, getErr, mintErr, saveErr, c.SigningIssuer(t.Context()))
+		if keysErr == nil || strings.Contains(said, "PRIVATE") {
+			t.Errorf("%s: got %s", name, said)
+		}
+	}
+}
+
+func TestNamesInTheCertificateOfATenantsServerAreNotQuoted(t *testing.T) {
+	_, err := tenantClient(t, "tls-server-name: other.test", http.NotFound).keys(t.Context())
+	if !isUnverified(err) || strings.Contains(err.Error(), "example.com") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRefusalsOfATenantsServerKeepTheirKind(t *testing.T) {
+	for _, c := range []struct {
+		code   int
+		reason string
+		is     func(error) bool
+	}{
+		{http.StatusNotFound, "NotFound", apierrors.IsNotFound},
+		{http.StatusForbidden, "Forbidden", apierrors.IsForbidden},
+		{http.StatusConflict, "Conflict", apierrors.IsConflict},
+		{http.StatusConflict, "AlreadyExists", apierrors.IsAlreadyExists},
+		{http.StatusServiceUnavailable, "ServiceUnavailable", IsTransient},
+	} {
+		client := tenantClient(t, "", answering(c.code, statusBody(c.reason)))
+		err := client.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: ObjectName{Namespace: "a", Name: "b"}.Meta()})
+		if !c.is(err) {
+			t.Errorf("%s: got %v", c.reason, err)
+		}
+	}
+	const issuerURL = "https://oidc.example.com/a/b"
+	if got := tenantClient(t, "", answering(http.StatusOK, `{"issuer":"`+issuerURL+`"}`)).SigningIssuer(t.Context()); got != issuerURL {
+		t.Errorf("got the issuer %q", got)
+	}
+}
