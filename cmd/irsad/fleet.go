@@ -52,7 +52,7 @@ func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run func(*cob
 		return err
 	}
 	all := fleetResult{Members: []memberResult{}}
-	err = f.Each(cmd.Context(), c.inFleet[cmd].purpose, func(ctx context.Context, name client.ObjectName, s *setup.Setup, err error) func() {
+	err = f.Each(cmd.Context(), c.inFleet[cmd].purpose, func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) func() {
 		var stdout, stderr bytes.Buffer
 		if err == nil {
 			one := &cobra.Command{}
@@ -69,14 +69,14 @@ func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run func(*cob
 	return cmp.Or(printResult(cmd, c.json, all, printFleet), all.exit())
 }
 
-func (c *cli) reportMember(cmd *cobra.Command, name client.ObjectName, err error, stdout, stderr *bytes.Buffer) memberResult {
+func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, stdout, stderr *bytes.Buffer) memberResult {
 	member := memberResult{Cluster: name.String()}
 	switch {
 	case err == nil || errors.As(err, &member.ExitCode):
 	case errors.Is(err, fleet.ErrExcluded) || errors.Is(err, fleet.ErrLeftAlone):
 		member.Skipped = err.Error()
 	default:
-		member.ExitCode, member.Error = exitFailure, session.Plain(err)
+		member.ExitCode, member.Error = exitFailure, plan.Message(err)
 	}
 	out := safe(cmd.OutOrStdout())
 	if !c.json {

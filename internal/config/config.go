@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/shell"
@@ -44,7 +45,7 @@ type Config struct {
 	AccountRoles []string
 	ExternalID   string
 
-	ConfigMap   client.ObjectName
+	ConfigMap   kube.ObjectName
 	NoConfigMap bool
 
 	State        State
@@ -55,7 +56,7 @@ type Config struct {
 	NoRevive  bool
 	CacheWait time.Duration
 
-	CanaryServiceAccount client.ObjectName
+	CanaryServiceAccount kube.ObjectName
 	CanaryRoleARN        string
 	NoCanary             bool
 
@@ -122,7 +123,7 @@ type Thumbprints struct {
 // State is where the ledger lives. The zero value leaves that to the way of hosting.
 type State struct {
 	InDir          bool
-	Secret         client.ObjectName
+	Secret         kube.ObjectName
 	Bucket, Prefix string
 }
 

@@ -7,13 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 )
 
 // Fleet is how irsad keeps an issuer for each of Cluster API's Clusters.
 type Fleet struct {
 	Enabled bool
-	Member  client.ObjectName
+	Member  kube.ObjectName
 	// NamespaceSelector has been checked.
 	NamespaceSelector string
 	MaxPerNamespace   int
@@ -24,7 +24,7 @@ type Fleet struct {
 }
 
 // NamesMember reports whether a command is about one Cluster.
-func (f Fleet) NamesMember() bool { return f.Member != client.ObjectName{} }
+func (f Fleet) NamesMember() bool { return f.Member != kube.ObjectName{} }
 
 func (c *Config) fleetSettings() []setting {
 	f := &c.Fleet

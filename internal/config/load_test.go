@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 )
 
 // A userInput is what a user gives: flags and variables apart by spaces, and a file.
@@ -59,7 +59,7 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 		KeyFiles: []string{filepath.Join(filepath.Dir(got.File), "sa.pub"), "/etc/sa.pub", "/home/me/sa.pub"},
 
 		JWKSPath: "keys.json", KeyRetention: 25 * time.Hour, CacheWait: time.Hour, Interval: 5 * time.Minute, LogFormat: JSON,
-		ConfigMap: client.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
+		ConfigMap: kube.ObjectName{Namespace: "default", Name: "boilerplate-oidc-trust-policy"},
 		Fleet:     Fleet{MaxPerNamespace: 20, ProviderQuota: 100, Rate: 10, ProviderNamespace: "capa-system"},
 		Webhook: Webhook{
 			Port: 443, MetricsPort: 9999, Namespace: "eks", Service: "pod-identity-webhook", TLSSecret: "pod-identity-webhook", InCluster: true,

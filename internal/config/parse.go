@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/aws/policy"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/issuer"
 )
@@ -40,7 +40,7 @@ var (
 	parseHexSHA1     = matching(`^[0-9a-f]{40}$`, "must be auto, none, or SHA-1 hashes of 40 hex digits")
 	parseSubjectText = matching(`^[a-z0-9*?-]{1,63}/[a-z0-9*?.-]{1,253}$`, "must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
 	parseExternalID  = matching(`^[\w+=,.@:/-]{2,1000}$`, "must be 2 to 1,000 letters, digits and _+=,.@:/-")
-	parseObjectName  = client.ParseObjectName
+	parseObjectName  = kube.ParseObjectName
 )
 
 func oneOf[T ~string](choices ...T) func(string) (T, error) {

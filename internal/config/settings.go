@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
@@ -50,7 +50,7 @@ func (c *Config) settings() []setting {
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
 		{KeySources, "context", text(&c.Context), "the kubeconfig's context, by `NAME`"},
 		{KeySources, "server", text(&c.Server), "the API server's `URL`; a bearer token goes in IRSAD_TOKEN"},
-		{KeySources, "api-server", list(&c.APIServers, client.ParseReplica), "also ask the API server replica at `URL` for its keys; repeats (default: those of the kubernetes EndpointSlice)"},
+		{KeySources, "api-server", list(&c.APIServers, kube.ParseReplica), "also ask the API server replica at `URL` for its keys; repeats (default: those of the kubernetes EndpointSlice)"},
 		{KeySources, "certificate-authority", path(&c.CertificateAuthority), "`FILE` with the CA of the API server"},
 		{KeySources, "no-cluster", boolean(&c.NoCluster), "use no cluster: keys come from --key alone, and no ConfigMap is written"},
 		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the owner's `NAME` in the ledger and in tags"},

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/irsad/irsad/internal/aws/iam"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
 
@@ -28,9 +28,9 @@ func (c *Config) checkTogether() error {
 		{c.injection.composesRoleARN && c.AccountID == "", "--compose-role-arn needs --account-id, as irsad does not ask the instance metadata"},
 		{c.injection.Expiration > inject.MaxExpiration, "--token-expiration is past Kubernetes's limit of 2^32; give seconds, such as 86400"},
 		{c.Webhook.CALifetime < minCALifetime, "--ca-lifetime is too short for a renewal to reach every API server; give 30s at the least, and days in real use"},
-		{c.NoCluster && c.State.Secret != client.ObjectName{}, "--state names a Secret, which --no-cluster rules out; remove one of them"},
+		{c.NoCluster && c.State.Secret != kube.ObjectName{}, "--state names a Secret, which --no-cluster rules out; remove one of them"},
 		{c.NoCluster && len(c.APIServers) > 0, "--api-server names a server, which --no-cluster rules out; remove one of them"},
-		{len(c.APIServers) > client.MaxReplicas, "--api-server is given more than the limit of 32 times; name each server once"},
+		{len(c.APIServers) > kube.MaxReplicas, "--api-server is given more than the limit of 32 times; name each server once"},
 		{c.CanaryRoleARN != "" && (c.NoCanary || c.NoCluster), "--canary-role-arn needs a token, which --no-canary and --no-cluster rule out; remove one of them"},
 		{c.Thumbprints.None && len(c.Thumbprints.List) > 0, "--thumbprint is both none and a list; choose one"},
 		{len(c.Thumbprints.List) > iam.MaxThumbprints, "--thumbprint lists more than the 5 that IAM keeps; remove some"},

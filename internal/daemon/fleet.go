@@ -29,7 +29,7 @@ type manager struct {
 	secrets client.Mirror[string]
 
 	mu      sync.Mutex
-	members map[client.ObjectName]*member
+	members map[kube.ObjectName]*member
 	group   sync.WaitGroup
 }
 
@@ -44,7 +44,7 @@ func (d *daemon) newManager(s *setup.Setup) (*manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &manager{daemon: d, fleet: f, server: s.FleetServer(), lanes: newLanes(d.started.Fleet.Rate), census: newCensus(d.metrics), members: map[client.ObjectName]*member{}}
+	m := &manager{daemon: d, fleet: f, server: s.FleetServer(), lanes: newLanes(d.started.Fleet.Rate), census: newCensus(d.metrics), members: map[kube.ObjectName]*member{}}
 	if m.server == nil {
 		return m, nil
 	}
@@ -94,8 +94,8 @@ func (m *manager) problemLog(message string) func(error) {
 		switch {
 		case err == nil:
 			last = ""
-		case session.Plain(err) != last:
-			last = session.Plain(err)
+		case plan.Message(err) != last:
+			last = plan.Message(err)
 			m.log.Error(message, "error", last)
 			notifyStatus(message + ": " + last)
 		}
@@ -109,16 +109,16 @@ func (m *manager) watch(ctx context.Context) {
 		c := capi.Describe(object)
 		return sighted{c.Standing, c.HasFinalizer}, c.Enabled || c.HasFinalizer
 	}
-	m.clusters.Touched = func(name client.ObjectName) { m.touch(ctx, name) }
+	m.clusters.Touched = func(name kube.ObjectName) { m.touch(ctx, name) }
 	m.clusters.Changed = func() { m.published.Store(true) }
 	m.clusters.Watching = m.census.watching("clusters", m.problemLog("cannot watch Clusters"))
 
 	m.secrets.Collection = capi.Secrets()
 	m.secrets.Keep = func(object *client.Summary) (string, bool) {
-		_, ok := capi.OwnerOf(client.ObjectName{Name: object.Metadata.Name})
+		_, ok := capi.OwnerOf(kube.ObjectName{Name: object.Metadata.Name})
 		return object.Metadata.ResourceVersion, ok
 	}
-	m.secrets.Touched = func(secret client.ObjectName) {
+	m.secrets.Touched = func(secret kube.ObjectName) {
 		name, _ := capi.OwnerOf(secret)
 		m.touch(ctx, name)
 	}
@@ -139,7 +139,7 @@ type inputs struct {
 }
 
 // touch starts, wakes or ends a member, as the mirrors now have it.
-func (m *manager) touch(ctx context.Context, name client.ObjectName) {
+func (m *manager) touch(ctx context.Context, name kube.ObjectName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	seen, exists := m.clusters.Get(name)

@@ -72,25 +72,25 @@ func (f *memberFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	site.handler.ServeHTTP(w, r)
 }
 
-func (f *memberFront) memberOf(path string) (client.ObjectName, bool) {
+func (f *memberFront) memberOf(path string) (kube.ObjectName, bool) {
 	below, ok := strings.CutPrefix(path, f.server.Issuer.Path()+"/")
 	namespace, rest, _ := strings.Cut(below, "/")
 	name, _, hasDocument := strings.Cut(rest, "/")
-	if candidate := (client.ObjectName{Namespace: namespace, Name: name}); !ok || !hasDocument || f.known(candidate) != nil {
+	if candidate := (kube.ObjectName{Namespace: namespace, Name: name}); !ok || !hasDocument || f.known(candidate) != nil {
 		return candidate, ok && hasDocument
 	}
-	parsed, err := client.ParseObjectName(namespace + "/" + name)
+	parsed, err := kube.ParseObjectName(namespace + "/" + name)
 	return parsed, err == nil
 }
 
-func (f *memberFront) known(name client.ObjectName) *memberSite {
+func (f *memberFront) known(name kube.ObjectName) *memberSite {
 	stored, _ := f.sites.Load(name)
 	site, _ := stored.(*memberSite)
 	return site
 }
 
 // open keeps nothing for a name that has neither a Cluster nor a ledger, and returns nil for it.
-func (f *memberFront) open(ctx context.Context, name client.ObjectName, isCluster bool) *memberSite {
+func (f *memberFront) open(ctx context.Context, name kube.ObjectName, isCluster bool) *memberSite {
 	r, err := f.fleet.Served(ctx, name)
 	if err != nil {
 		return nil
@@ -109,21 +109,21 @@ func (f *memberFront) open(ctx context.Context, name client.ObjectName, isCluste
 }
 
 // tell gives a member's pass the revocations that this front knows, as only a pass can put them back into the ledger.
-func (f *memberFront) tell(name client.ObjectName, r *reconcile.Reconciler) {
+func (f *memberFront) tell(name kube.ObjectName, r *reconcile.Reconciler) {
 	if site := f.known(name); site != nil {
 		r.HearFrom(site.reconciler)
 	}
 }
 
 // outdate has the next request read the ledger.
-func (f *memberFront) outdate(name client.ObjectName) {
+func (f *memberFront) outdate(name kube.ObjectName) {
 	if site := f.known(name); site != nil {
 		site.readAt.Store(nil)
 	}
 }
 
 // forget leaves a former member to its ledger alone. One that has only lost its label keeps its keys in memory.
-func (f *memberFront) forget(name client.ObjectName, wasDeleted bool) {
+func (f *memberFront) forget(name kube.ObjectName, wasDeleted bool) {
 	if site := f.known(name); site != nil && (wasDeleted || !site.hasKeys.Load()) {
 		f.sites.Delete(name)
 	}

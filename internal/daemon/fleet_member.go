@@ -17,7 +17,7 @@ import (
 // A member is one Cluster object. Between turns it holds no client and no credentials.
 type member struct {
 	*manager
-	name client.ObjectName
+	name kube.ObjectName
 	uid  string
 	// inputs and hasFinalizer are guarded by the manager's mu.
 	inputs       inputs
@@ -36,7 +36,7 @@ type member struct {
 	tally   []reading
 }
 
-func (m *manager) newMember(name client.ObjectName, now inputs, stop context.CancelFunc) *member {
+func (m *manager) newMember(name kube.ObjectName, now inputs, stop context.CancelFunc) *member {
 	return &member{
 		manager: m, name: name, uid: now.UID, inputs: now, hasIssuer: now.keyVersion != "", stop: stop, wake: make(chan struct{}, 1),
 		journal: newJournal(m.log.With("cluster", name.String())), announcer: newAnnouncer(),

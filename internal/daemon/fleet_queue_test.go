@@ -22,7 +22,7 @@ type line struct {
 func newLine() *line { return &line{manager: &manager{lanes: newLanes(1)}} }
 
 func (l *line) join(ctx context.Context, namespace string, isRoutine bool) *member {
-	m, lane := &member{manager: l.manager, name: client.ObjectName{Namespace: namespace}, wake: make(chan struct{}, 1)}, l.lanes.begin
+	m, lane := &member{manager: l.manager, name: kube.ObjectName{Namespace: namespace}, wake: make(chan struct{}, 1)}, l.lanes.begin
 	if isRoutine {
 		lane = l.lanes.routine
 	}

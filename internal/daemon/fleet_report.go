@@ -67,7 +67,7 @@ func (m *member) stumble(ctx context.Context, c *capi.Cluster, err error) outcom
 	case session.IsTransient(err) || !session.IsAWS(err) && client.IsTransient(err):
 		state = capi.Retrying
 	}
-	if problem := session.Plain(err); problem != m.problem {
+	if problem := plan.Message(err); problem != m.problem {
 		m.problem = problem
 		m.journal.log.Error("no pass", "error", problem)
 		m.announcer.send(client.Event{IsWarning: true, Reason: "NotReconciled", Message: problem})

@@ -95,9 +95,9 @@ func (d *daemon) reload() *shift {
 	notifyReloading()
 	next, err := d.reloadedShift()
 	if err != nil {
-		d.log.Error("reload refused; the running settings stay", "error", session.Plain(err))
+		d.log.Error("reload refused; the running settings stay", "error", plan.Message(err))
 		d.metrics.reloads.WithLabelValues("failure").Inc()
-		notifyReady("reload refused, and the running settings stay: " + session.Plain(err))
+		notifyReady("reload refused, and the running settings stay: " + plan.Message(err))
 		return nil
 	}
 	d.level.Set(next.setup.Config().LogLevel)

@@ -9,7 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/source"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 )
@@ -36,32 +37,32 @@ func (e *exam) checkServers(ctx context.Context) Check {
 	if e.Cluster == nil {
 		return skip("no cluster is named")
 	}
-	e.survey = e.Cluster.Survey(ctx)
+	e.survey = e.Servers.Survey(ctx)
 	set, _ := e.survey.Keys() // a clash of IDs is a disagreement too
 	switch odd := e.survey.Disagreement(); {
-	case len(e.survey.Answered()) == 0:
+	case !e.survey.HasAnswer():
 		return skip("%v", e.survey.Front[0].Err)
 	case odd != "":
 		return warn("%s", odd).withFix("Unless a roll is under way, give every API server the same --service-account-key-file.")
 	case set.Len() == 0:
 		return skip("the API server has no JWKS endpoint, as its issuer is not an https URL")
 	case len(e.survey.Replicas) == 0:
-		return pass("it lists %s; replicas were not checked: %s", set, e.survey.Unchecked)
-	case e.survey.Doubt() != nil:
-		return warn("some replicas did not answer: %v", e.survey.Doubt()).withFix("List the servers with --api-server.")
+		return pass("it lists %s; replicas were not checked: %s", set, e.survey.NoReplicasReason)
+	case e.survey.Err() != nil:
+		return warn("some replicas did not answer: %v", e.survey.Err()).withFix("List the servers with --api-server.")
 	}
 	return pass("all %d list %s", len(e.survey.Replicas), set)
 }
 
-func (e *exam) obtainTokens(ctx context.Context) ([]client.Minted, error) {
+func (e *exam) obtainTokens(ctx context.Context) ([]source.RawToken, error) {
 	if e.HasToken {
-		return []client.Minted{{Server: "the file", Token: e.Token}}, nil
+		return []source.RawToken{{Server: "the file", Secret: e.Token}}, nil
 	}
-	if len(e.survey.Answered()) > 0 {
-		return e.survey.Mint(ctx, e.ServiceAccount, e.audience)
+	if e.survey.HasAnswer() {
+		return e.survey.RequestTokens(ctx, e.ServiceAccount, e.audience)
 	}
-	minted, err := e.Cluster.Mint(ctx, e.ServiceAccount, e.audience)
-	return []client.Minted{{Server: e.Cluster.Place().Server, Token: minted}}, err
+	minted, err := e.Cluster.RequestToken(ctx, e.ServiceAccount, e.audience)
+	return []source.RawToken{{Server: e.Cluster.Place().Server, Secret: minted}}, err
 }
 
 func (e *exam) checkToken(ctx context.Context) Check {
@@ -72,18 +73,18 @@ func (e *exam) checkToken(ctx context.Context) Check {
 		return fail("the pod's token has the API server's audiences, and not one of its own").withFix(addAProjection)
 	}
 	minted, err := e.obtainTokens(ctx)
-	if errors.Is(err, client.ErrNoToken) {
+	if errors.Is(err, kube.ErrNoToken) {
 		return skip("no token, as the ServiceAccount %s is absent or you may not create serviceaccounts/token for it", e.ServiceAccount)
 	}
 	if err != nil {
 		return fail("%v", err).withFix("Try again; if it lasts, see the API server's log.")
 	}
 	for _, m := range minted {
-		parsed, err := token.Parse(m.Token)
+		parsed, err := token.Parse(m.Secret)
 		if err != nil {
 			return fail("the token from %s %v", m.Server, err).withFix("Give the whole token and nothing else, as `kubectl create token` prints it.")
 		}
-		e.tokens = append(e.tokens, sample{Token: parsed, origin: m.Server, secret: m.Token})
+		e.tokens = append(e.tokens, sample{Token: parsed, origin: m.Server, secret: m.Secret})
 	}
 	switch t := e.tokens[0]; {
 	case t.Issuer == "kubernetes/serviceaccount":

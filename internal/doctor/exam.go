@@ -11,16 +11,19 @@ import (
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
-	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/source/apiserver"
+	"github.com/irsad/irsad/internal/store/s3store"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/keys"
 )
 
 // Options have at most one of ServiceAccount, Pod and Token.
 type Options struct {
-	ServiceAccount, Pod client.ObjectName
+	ServiceAccount, Pod kube.ObjectName
 	// Container is the pod's. With none, it is the first that has anything of AWS's.
 	Container string
 	// Token is a file's content, and HasToken tells an empty file from none.
@@ -34,10 +37,12 @@ type Options struct {
 
 	// Cluster is nil if there is none to ask.
 	Cluster *client.Client
+	// Servers asks the API servers of Cluster one by one.
+	Servers *apiserver.Source
 	AWS     *session.Session
 	Tools   Tools
 	// StoredObjects, if set, returns what S3 holds of an issuer: its documents, and irsad's ledger. Either URL may be "".
-	StoredObjects func(issuerURL, jwksURL string) []store.Object
+	StoredObjects func(issuerURL, jwksURL string) []s3store.Object
 }
 
 // Tools are the beginnings of printed commands, with the flags that lead to the same cluster and account.
@@ -65,7 +70,7 @@ type exam struct {
 
 	role, audience   string
 	isAudienceAGuess bool
-	survey           client.Survey
+	survey           source.Survey
 	tokens           []sample
 	issuer           string
 
@@ -95,9 +100,9 @@ func (e *exam) learnSubject(ctx context.Context) {
 			e.clusterErr = e.podErr
 			return
 		}
-		e.ServiceAccount = client.ObjectName{Namespace: e.Pod.Namespace, Name: cmp.Or(e.pod.Spec.ServiceAccountName, "default")}
+		e.ServiceAccount = kube.ObjectName{Namespace: e.Pod.Namespace, Name: cmp.Or(e.pod.Spec.ServiceAccountName, "default")}
 	}
-	name := cmp.Or(e.ServiceAccount, client.ObjectName{Namespace: "default", Name: "default"})
+	name := cmp.Or(e.ServiceAccount, kube.ObjectName{Namespace: "default", Name: "default"})
 	e.account, e.accountErr = client.Read[corev1.ServiceAccount](ctx, e.Cluster, in(name, "serviceaccounts"), name.Name)
 	if e.clusterErr = e.accountErr; e.ServiceAccount.Name == "" || e.isUnreachable() {
 		e.account = nil // that was only to see whether the cluster answers
@@ -137,7 +142,7 @@ func (e *exam) learnWorkload(ctx context.Context) {
 	}
 }
 
-func in(name client.ObjectName, resource string) client.Collection {
+func in(name kube.ObjectName, resource string) client.Collection {
 	return client.Collection{Resource: resource, Namespace: name.Namespace}
 }
 

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/tls/pki"
@@ -26,7 +27,7 @@ import (
 )
 
 // trialPod passes the restricted level and a quota. It has the labels of like, by which webhooks choose.
-func trialPod(account client.ObjectName, like *corev1.Pod) *corev1.Pod {
+func trialPod(account kube.ObjectName, like *corev1.Pod) *corev1.Pod {
 	least := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: account.Namespace, GenerateName: "irsad-doctor-", Labels: map[string]string{}}}
 	pod.Spec = corev1.PodSpec{ServiceAccountName: account.Name, Containers: []corev1.Container{{
@@ -133,7 +134,7 @@ func (e *exam) checkEndpoints(ctx context.Context, h hook) Check {
 	if service == nil {
 		return pass("%.100s takes this pod, at %.300s", h.Name, h.ClientConfig.URL)
 	}
-	name := client.ObjectName{Namespace: service.Namespace, Name: service.Name}
+	name := kube.ObjectName{Namespace: service.Namespace, Name: service.Name}
 	switch endpoints, err := client.Read[corev1.Endpoints](ctx, e.Cluster, in(name, "endpoints"), name.Name); { //nolint:staticcheck // One GET, in every version so far.
 	case err != nil:
 		return skip("%v", err)

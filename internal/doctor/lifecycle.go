@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/aws/session"
-	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/store/s3store"
 	"github.com/irsad/irsad/publisher/s3"
 )
 
@@ -19,7 +19,7 @@ func (e *exam) checkLifecycle(ctx context.Context) Check {
 	if e.StoredObjects == nil {
 		return Check{}
 	}
-	byBucket := map[string][]store.Object{}
+	byBucket := map[string][]s3store.Object{}
 	for _, object := range e.StoredObjects(e.issuer, e.jwksURL) {
 		byBucket[object.Bucket] = append(byBucket[object.Bucket], object)
 	}
@@ -32,7 +32,7 @@ func (e *exam) checkLifecycle(ctx context.Context) Check {
 		objects := byBucket[name]
 		found, err := s3.Bucket{Client: objects[0].Client, Name: name}.CheckLifecycle(ctx, sizesOf(ctx, objects))
 		if err != nil {
-			unread = append(unread, session.Plain(err))
+			unread = append(unread, plan.Message(err))
 		}
 		hazards = append(hazards, found...)
 	}
@@ -46,7 +46,7 @@ func (e *exam) checkLifecycle(ctx context.Context) Check {
 	return pass("no lifecycle rule of %s expires or archives the issuer's objects", strings.Join(names, " or "))
 }
 
-func sizesOf(ctx context.Context, objects []store.Object) map[string]int {
+func sizesOf(ctx context.Context, objects []s3store.Object) map[string]int {
 	sizes := map[string]int{}
 	for _, object := range objects {
 		sizes[object.Key] = typicalSize

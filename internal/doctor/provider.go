@@ -12,6 +12,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/shell"
 	"github.com/irsad/irsad/issuer"
@@ -57,7 +58,7 @@ func (e *exam) checkProvider(ctx context.Context) Check {
 
 // skipFor leaves out the advice that is for irsad's own passes.
 func skipFor(err error) Check {
-	text, _, _ := strings.Cut(session.Plain(err), ". `irsad render permissions`")
+	text, _, _ := strings.Cut(plan.Message(err), ". `irsad render permissions`")
 	return skip("%s", text)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/shell"
 )
@@ -174,7 +175,7 @@ func (e *exam) checkExchange(ctx context.Context) Check {
 		}
 		tried = append(tried, t.KeyID)
 		if err := e.AWS.TryRole(ctx, e.role, "irsad-doctor", strings.TrimSpace(t.secret)); err != nil {
-			refusal, _, _ := strings.Cut(strings.ReplaceAll(session.Plain(err), strings.TrimSpace(t.secret), "TOKEN"), "); ")
+			refusal, _, _ := strings.Cut(strings.ReplaceAll(plan.Message(err), strings.TrimSpace(t.secret), "TOKEN"), "); ")
 			return fail("%.1000s)", strings.TrimSuffix(refusal, ")")).withFix("%s", exchangeFix(session.ErrorCode(err)))
 		}
 	}

@@ -82,7 +82,7 @@ func (f *Fleet) checkManaged(ctx context.Context, c *capi.Cluster) error {
 }
 
 // A Visit is a command's work on one member. s is nil if there is an err.
-type Visit func(ctx context.Context, name client.ObjectName, s *setup.Setup, err error) (report func())
+type Visit func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) (report func())
 
 // visitsAtOnce lets a few dead clusters wait side by side.
 const visitsAtOnce = 16

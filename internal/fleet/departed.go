@@ -68,7 +68,7 @@ func (f *Fleet) Dismiss(ctx context.Context, c *capi.Cluster) error {
 	return f.strike(ctx, c.Name)
 }
 
-func (f *Fleet) readLedger(ctx context.Context, name client.ObjectName) (ledger.Ledger, error) {
+func (f *Fleet) readLedger(ctx context.Context, name kube.ObjectName) (ledger.Ledger, error) {
 	blob, err := f.setup.MemberLedger(name)
 	if err != nil {
 		return ledger.Ledger{}, err

@@ -98,7 +98,7 @@ func (f *Fleet) member(c *capi.Cluster) setup.Member {
 }
 
 // Served returns a Reconciler that is good for a member's ledger and documents alone. It makes no call.
-func (f *Fleet) Served(ctx context.Context, name client.ObjectName) (*reconcile.Reconciler, error) {
+func (f *Fleet) Served(ctx context.Context, name kube.ObjectName) (*reconcile.Reconciler, error) {
 	s, err := f.setup.ForMember(ctx, f.member(&capi.Cluster{Name: name}))
 	if err != nil {
 		return nil, err

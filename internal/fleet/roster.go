@@ -36,7 +36,7 @@ func (r *rosters) lock(namespace string) (unlock func()) {
 	return mu.Unlock
 }
 
-func (f *Fleet) enrol(ctx context.Context, name client.ObjectName, take bool) error {
+func (f *Fleet) enrol(ctx context.Context, name kube.ObjectName, take bool) error {
 	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) {
 		switch {
 		case slices.Contains(names, name.Name):
@@ -50,7 +50,7 @@ func (f *Fleet) enrol(ctx context.Context, name client.ObjectName, take bool) er
 	})
 }
 
-func (f *Fleet) strike(ctx context.Context, name client.ObjectName) error {
+func (f *Fleet) strike(ctx context.Context, name kube.ObjectName) error {
 	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) {
 		return slices.DeleteFunc(names, func(other string) bool { return other == name.Name }), nil
 	})

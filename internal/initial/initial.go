@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/issuer"
@@ -26,7 +27,7 @@ type Start struct {
 	// Cluster is nil for one that does not exist yet.
 	Cluster *client.Client
 	// Account is the ServiceAccount whose token shows the issuer, where no document does.
-	Account  client.ObjectName
+	Account  kube.ObjectName
 	Terminal Terminal
 	Fetch    func(context.Context, issuer.Issuer) (issuer.Published, error)
 	// Issuer refuses settings that plan would.

@@ -53,7 +53,7 @@ func (s *bucketSite) accessStep(ctx context.Context, p *pass, d *decision) Step 
 		step.err = fmt.Errorf("%w. If someone else makes the documents readable, pass --public-by none", step.err)
 	case session.ErrorCode(step.err) == "AccessDenied":
 		// Credentials for the objects alone are enough while the read-back succeeds.
-		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + session.Plain(step.err)}
+		return Step{Name: StepAccess, Status: Skipped, Detail: "not checked: " + plan.Message(step.err)}
 	}
 	if step.err != nil || access.IsEmpty() {
 		return step

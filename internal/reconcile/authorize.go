@@ -39,7 +39,7 @@ func (p *pass) askForToken(ctx context.Context) (ledger.Token, error) {
 			tokens = append(tokens, fresh.Token)
 		}
 	}
-	if errors.Is(err, client.ErrNoToken) {
+	if errors.Is(err, kube.ErrNoToken) {
 		own, isUsable := p.ownToken()
 		if !isUsable {
 			return ledger.Token{IsAsked: true}, nil
@@ -109,7 +109,7 @@ func (p *pass) mayTakeOver(refusal error) error {
 		return fmt.Errorf("%w; check --context and --key, publish this cluster's next key with `irsad keys rotate --next`, "+
 			"give another cluster an issuer of its own, or run `irsad apply --take-over` to drop the owner's keys", refusal)
 	// A Cluster's API server does not exist until its first node boots, and then has the key of its Secret.
-	case !p.view.Complete && (p.Member == nil || p.view.fileErr != nil || !errors.Is(p.view.clusterErr, client.ErrNotYet)):
+	case !p.view.Complete && (p.Member == nil || p.view.fileErr != nil || !errors.Is(p.view.clusterErr, kube.ErrNotYet)):
 		return errors.New("--take-over drops keys, so it waits until every source answers")
 	}
 	return nil

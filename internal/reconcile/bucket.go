@@ -33,7 +33,7 @@ type Bucket struct {
 	FollowsJWKSPath bool
 	CDN             CDN
 	// Document returns the object of a key.
-	Document func(key string, exposure store.Exposure) store.Document
+	Document func(key string, exposure s3store.Exposure) store.Document
 }
 
 func (b *Bucket) place() ledger.Place { return ledger.Place("s3://" + path.Join(b.Name, b.Prefix)) }
@@ -58,7 +58,7 @@ func (b *Bucket) read(ctx context.Context, p *pass) (site, bool) {
 	s.Issuer = p.issuer()
 	err := s.checkAccount(ctx, p)
 	if err == nil {
-		s.storedDocuments, err = readDocuments(ctx, b.Document(s.JWKSKey(), store.Exposure{}), b.Document(s.DiscoveryKey(), store.Exposure{}))
+		s.storedDocuments, err = readDocuments(ctx, b.Document(s.JWKSKey(), s3store.Exposure{}), b.Document(s.DiscoveryKey(), s3store.Exposure{}))
 	}
 	if s.missing = errors.Is(err, store.ErrNoBucket); err != nil && !s.missing {
 		p.fail(StepBucket, err)
@@ -123,7 +123,7 @@ func (s *bucketSite) steps(ctx context.Context, p *pass, d *decision) (before, a
 
 // expose readies the documents for writing.
 func (s *bucketSite) expose(way ledger.Way) {
-	var exposure store.Exposure
+	var exposure s3store.Exposure
 	if s.ByACL = way == ledger.ByACL; s.ByACL {
 		exposure.ACL = types.ObjectCannedACLPublicRead
 	}

@@ -72,7 +72,7 @@ func (p *pass) checkBuckets(ctx context.Context) {
 		finding := findings.byName[check.name]
 		p.warnOfAll(finding.warnings)
 		if finding.err != nil && check.step != "" && isPublished {
-			p.record(Step{Name: check.step, Status: Skipped, Detail: "not checked: " + session.Plain(finding.err)})
+			p.record(Step{Name: check.step, Status: Skipped, Detail: "not checked: " + plan.Message(finding.err)})
 		}
 	}
 }
@@ -119,7 +119,7 @@ func (p *pass) lifecycleChecks() (checks []bucketCheck) {
 	if inBucket {
 		checks = append(checks, p.lifecycleCheck(host.at(p.issuer()).Bucket))
 	}
-	if object, isLedgerInS3 := p.Ledger.(store.Object); isLedgerInS3 && (!inBucket || !host.holdsLedger()) {
+	if object, isLedgerInS3 := p.Ledger.(s3store.Object); isLedgerInS3 && (!inBucket || !host.holdsLedger()) {
 		checks = append(checks, p.lifecycleCheck(s3.Bucket{Client: object.Client, Name: object.Bucket, SourceKey: object.Key}))
 	}
 	return checks
@@ -157,7 +157,7 @@ func (p *pass) lifecycleCheck(bucket s3.Bucket) bucketCheck {
 
 // publicLedgerChecks are for what the access step has not seen.
 func (p *pass) publicLedgerChecks() (checks []bucketCheck) {
-	object, isLedgerInS3 := p.Ledger.(store.Object)
+	object, isLedgerInS3 := p.Ledger.(s3store.Object)
 	if !isLedgerInS3 {
 		return nil
 	}

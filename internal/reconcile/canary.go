@@ -21,7 +21,7 @@ type Canary struct {
 	// Sings is whether each pass ends with the proof.
 	Sings bool
 	// ServiceAccount defaults to irsad's own.
-	ServiceAccount client.ObjectName
+	ServiceAccount kube.ObjectName
 	// RoleARN, if set, is the role that the token must get from STS.
 	RoleARN string
 }
@@ -35,14 +35,14 @@ type freshToken struct {
 // mint has every API server that answered sign a token.
 func (r *Reconciler) mint(ctx context.Context, v view, audience string) ([]freshToken, error) {
 	if r.Sources.servers == nil {
-		return nil, fmt.Errorf("%w with --no-cluster", client.ErrNoToken)
+		return nil, fmt.Errorf("%w with --no-cluster", kube.ErrNoToken)
 	}
 	account := cmp.Or(r.Canary.ServiceAccount, r.Sources.servers.Place().ServiceAccount)
 	if account.Name == "" {
 		if !strings.HasPrefix(audience, inertAudience) {
-			return nil, fmt.Errorf("%w for --canary-role-arn, as it does not run as a ServiceAccount; name one with --canary-service-account", client.ErrNoToken)
+			return nil, fmt.Errorf("%w for --canary-role-arn, as it does not run as a ServiceAccount; name one with --canary-service-account", kube.ErrNoToken)
 		}
-		account = client.ObjectName{Namespace: "default", Name: "default"}
+		account = kube.ObjectName{Namespace: "default", Name: "default"}
 	}
 	minted, err := r.Sources.servers.mint(ctx, v.survey, account, audience)
 	if err == nil && len(minted) == 0 {
@@ -100,7 +100,7 @@ func (p *pass) canaryStep(ctx context.Context) Step {
 		return Step{Name: StepCanary, err: err}
 	}
 	switch {
-	case errors.Is(err, client.ErrNoToken) && !exchanges && p.Canary.ServiceAccount.Name == "":
+	case errors.Is(err, kube.ErrNoToken) && !exchanges && p.Canary.ServiceAccount.Name == "":
 		return skipped(err.Error())
 	case err == nil:
 		err = p.verify(tokens)

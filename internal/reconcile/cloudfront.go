@@ -101,8 +101,8 @@ func (s *bucketSite) distributionStep(ctx context.Context, p *pass, d *decision)
 	front, host := s.front(), s.Issuer.Hostname()
 	found, err := s.findDistribution(ctx, p.Reconciler, d.stored.known)
 	switch {
-	case session.ErrorCode(err) == "AccessDenied" && !d.isFirst:
-		return Step{Name: StepCloudFront, Status: Skipped, Detail: "not checked: " + session.Plain(err)}
+	case session.IsAccessDenied(err) && !d.isFirst:
+		return Step{Name: StepCloudFront, Status: Skipped, Detail: "not checked: " + plan.Message(err)}
 	case err != nil:
 		return Step{Name: StepCloudFront, err: err, isAside: true}
 	case front.Domain == "" && !p.isUnassigned() && (found == nil || found.DomainName != host):

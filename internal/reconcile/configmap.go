@@ -47,7 +47,7 @@ func (p *pass) deriveProviderARN(ctx context.Context) {
 	}
 	known, err := p.AWS.Account(ctx)
 	if err != nil {
-		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+session.Plain(err))
+		p.warn(AccountUnknown, "the ConfigMap needs the AWS account's ID; pass --account-id or --no-configmap. Tried to "+plan.Message(err))
 		return
 	}
 	p.result.ProviderARN = known.ProviderARN(p.issuer().Name())

@@ -71,7 +71,7 @@ func (p *pass) warnOfNoLedger(cause error) {
 		fix = "restore that ledger, or delete it"
 	}
 	p.warn(NoLedger, fmt.Sprintf("irsad cannot keep a ledger for this issuer (%s). It works without one, but would undo `irsad destroy`, "+
-		"and remembers no further account; %s", session.Plain(cause), fix))
+		"and remembers no further account; %s", plan.Message(cause), fix))
 }
 
 // ledgerToPointTo is the Secret that a teardown with other settings must mark too, or "".

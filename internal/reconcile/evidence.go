@@ -74,7 +74,7 @@ func (p *pass) gatherSigning(ctx context.Context, r *ledger.Rotation, e *rotatio
 	}
 	switch e.SigningKnown = err == nil; {
 	case e.SigningKnown:
-	case r.SigningSince.IsSet() && !errors.Is(err, client.ErrNoToken): // a passing fault voids no wait
+	case r.SigningSince.IsSet() && !errors.Is(err, kube.ErrNoToken): // a passing fault voids no wait
 		e.Silent = append(e.Silent, "an API server (it signed no token)")
 	case !r.SigningSince.IsSet() || len(e.Holding) > 0:
 		guide.warn(SigningUnchecked, fmt.Sprintf("which key signs was not checked: %v. Without that, wait %s after the switch yourself, and then remove the old key from the cluster; irsad keeps it published for as long again", err, time.Duration(p.retention)))

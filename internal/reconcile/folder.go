@@ -18,7 +18,7 @@ type Folder struct {
 // NewFolder returns the Folder whose files are below root.
 func NewFolder(root string) *Folder {
 	return &Folder{Document: func(path string) store.Document {
-		return store.File{Path: filepath.Join(root, filepath.FromSlash(path)), Mode: 0o644, InWebRoot: true}
+		return filestore.File{Path: filepath.Join(root, filepath.FromSlash(path)), Mode: 0o644, InWebRoot: true}
 	}}
 }
 

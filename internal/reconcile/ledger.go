@@ -146,7 +146,7 @@ func (p *pass) edit(ctx context.Context, change edit) error {
 
 // checkStore runs once, after a write: a pass with nothing to do must not even try one.
 func (r *Reconciler) checkStore(ctx context.Context, current store.Snapshot) {
-	object, inS3 := r.Ledger.(store.Object)
+	object, inS3 := r.Ledger.(s3store.Object)
 	if !inS3 || r.memory.storeVerdict().checked {
 		return
 	}

@@ -114,7 +114,7 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 	switch {
 	case byACL:
 		return fmt.Errorf("%s is public by its ACL, which a write with these settings would remove, stopping every token; pass --public-by acl, or make the documents readable another way and remove their ACLs first", s.jwksAt)
-	case session.ErrorCode(err) == "AccessDenied":
+	case session.IsAccessDenied(err):
 		return nil
 	}
 	return err
@@ -123,7 +123,7 @@ func (s *bucketSite) checkNotByACL(ctx context.Context) error {
 // inspectPolicy does without a policy that it may not read.
 func (s *bucketSite) inspectPolicy(ctx context.Context) (s3.Opening, error) {
 	opening, err := s.ReadOpening(ctx)
-	if session.ErrorCode(err) == "AccessDenied" {
+	if session.IsAccessDenied(err) {
 		return opening, nil
 	}
 	return opening, err

@@ -56,7 +56,7 @@ func (s *bucketSite) checkOfCluster(ctx context.Context, d *decision) error {
 	case s.OfCluster == "" || !s.missing && !d.isFirst:
 		return nil
 	case s.missing:
-		return fmt.Errorf("the bucket %s %w; Cluster API's AWS provider makes it", s.Name, client.ErrNotYet)
+		return fmt.Errorf("the bucket %s %w; Cluster API's AWS provider makes it", s.Name, kube.ErrNotYet)
 	}
 	isKept, err := s.IsKeptFor(ctx, s.OfCluster)
 	if err == nil && !isKept {

@@ -99,7 +99,7 @@ func (a apiServerOf) Survey(context.Context) client.Survey {
 	return client.Survey{Front: []client.Answer{{Keys: a.cluster.listed}}, UID: a.cluster.uid}
 }
 
-func (a apiServerOf) mint(_ context.Context, _ client.Survey, _ client.ObjectName, audience string) ([]client.Minted, error) {
+func (a apiServerOf) mint(_ context.Context, _ client.Survey, _ kube.ObjectName, audience string) ([]client.Minted, error) {
 	switch {
 	case a.cluster.isDown:
 		return nil, errLost

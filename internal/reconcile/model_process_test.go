@@ -177,7 +177,7 @@ func (p *process) newHost() Host {
 	case inBucket:
 		bucket := &Bucket{
 			Bucket: s3.Bucket{Client: p.s3.client, Name: documentsBucket, Partition: "aws", Issuer: p.issuer}, OnAWS: true, Way: new(ledger.ByOthers),
-			Document: func(key string, _ store.Exposure) store.Document { return document(key) },
+			Document: func(key string, _ s3store.Exposure) store.Document { return document(key) },
 		}
 		if p.store == inS3 && p.otherLedger == nil {
 			bucket.SourceKey = ledgerObject

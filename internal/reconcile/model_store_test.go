@@ -74,13 +74,13 @@ func (w *world) newPlace(name string, blob store.Blob, remove func()) *place {
 }
 
 func (w *world) objectPlace(name, bucket, key string) *place {
-	p := w.newPlace(name, store.Object{Client: w.s3.client, Bucket: bucket, Key: key}, func() { w.s3.remove(bucket, key) })
+	p := w.newPlace(name, s3store.Object{Client: w.s3.client, Bucket: bucket, Key: key}, func() { w.s3.remove(bucket, key) })
 	w.s3.places = append(w.s3.places, p)
 	return p
 }
 
 func (w *world) secretPlace(name string) *place {
-	secret := store.Secret{Client: w.secrets, Name: client.ObjectName{Namespace: "kube-system", Name: name}, Key: "data"}
+	secret := secretstore.Secret{Client: w.secrets, Name: kube.ObjectName{Namespace: "kube-system", Name: name}, Key: "data"}
 	return w.newPlace(name, secret, func() { delete(w.secrets.byName, name) })
 }
 
@@ -93,7 +93,7 @@ func (w *world) filePlace(name string) *place {
 		}
 		w.dir = testkeys.Must(os.MkdirTemp(base, "irsad-model-"))
 	}
-	file := store.File{Path: filepath.Join(w.dir, name), Mode: 0o600}
+	file := filestore.File{Path: filepath.Join(w.dir, name), Mode: 0o600}
 	return w.newPlace(name, file, func() { _ = file.Delete(context.Background()) })
 }
 
@@ -153,7 +153,7 @@ func (w *world) readsMayBeStale() bool {
 }
 
 func (p *place) isOutOfReach(op *operation) bool {
-	_, isSecret := p.blob.(store.Secret)
+	_, isSecret := p.blob.(secretstore.Secret)
 	return isSecret && !p.world.isFleet && op.cluster.isDown || p == p.world.ledger && p.world.isStoreDown
 }
 
@@ -188,7 +188,7 @@ type simSecrets struct {
 	version int
 }
 
-func (s *simSecrets) Get(_ context.Context, _ string, name client.ObjectName, into client.Object) (bool, error) {
+func (s *simSecrets) Get(_ context.Context, _ string, name kube.ObjectName, into client.Object) (bool, error) {
 	secret := s.byName[name.Name]
 	if secret != nil {
 		secret.DeepCopyInto(into.(*corev1.Secret))

@@ -120,7 +120,7 @@ func (p *pass) fail(name StepName, err error) { p.record(Step{Name: name, err: e
 // record keeps one entry for a step, though a conflict makes it run again.
 func (p *pass) record(step Step) {
 	if step.err != nil {
-		step.Status, step.Detail = Failed, session.Plain(step.err)
+		step.Status, step.Detail = Failed, plan.Message(step.err)
 	}
 	isNews := step.Status == Changed || step.Status == Failed || !slices.Contains(p.shown, step.Name)
 	if isNews && !isConflict(step.err) && !errors.Is(step.err, errContradicted) {

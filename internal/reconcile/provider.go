@@ -146,7 +146,7 @@ func (p *pass) providerStep(provider knownProvider, state iam.State, diff iam.Di
 	apply := func(ctx context.Context) error {
 		err := provider.Apply(ctx, diff)
 		switch {
-		case step.isBookkeeping && session.ErrorCode(err) == "AccessDenied":
+		case step.isBookkeeping && session.IsAccessDenied(err):
 			p.warnOfUntagged(err)
 			return nil
 		case err != nil:

@@ -29,7 +29,7 @@ type Options struct {
 	NoLedger error
 	Spare    Spare
 	// LedgerInSecret returns the ledger that another process keeps for an issuer that is hosted elsewhere.
-	LedgerInSecret func(client.ObjectName) store.Blob
+	LedgerInSecret func(kube.ObjectName) store.Blob
 
 	// Retention is this process's. The issuer's may be longer.
 	Retention         ledger.Retention
@@ -49,7 +49,7 @@ type Options struct {
 	IssuerCAs      []*x509.Certificate
 
 	// ConfigMap is nil if none is wanted.
-	ConfigMap *client.ObjectName
+	ConfigMap *kube.ObjectName
 
 	// Probes is whether a pass looks at the issuer from outside though it could not publish.
 	Probes bool

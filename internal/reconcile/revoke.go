@@ -142,7 +142,7 @@ func (p *pass) findRoles(ctx context.Context, plan *Revocation) {
 		}
 		roles, err := p.rolesTrusting(ctx, provider)
 		if err != nil {
-			plan.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", cmp.Or(provider.ARN, "the issuer"), session.Plain(err)))
+			plan.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", cmp.Or(provider.ARN, "the issuer"), plan.Message(err)))
 			continue
 		}
 		plan.Roles = append(append([]iam.Role{}, plan.Roles...), roles...)

@@ -49,12 +49,12 @@ type apiServers interface {
 	// Survey holds its errors in its answers.
 	Survey(context.Context) client.Survey
 	// mint has each server of the survey sign a token. It fails with cluster.ErrNoToken if irsad may not have one.
-	mint(ctx context.Context, survey client.Survey, account client.ObjectName, audience string) ([]client.Minted, error)
+	mint(ctx context.Context, survey client.Survey, account kube.ObjectName, audience string) ([]client.Minted, error)
 }
 
 type liveCluster struct{ *client.Client }
 
-func (liveCluster) mint(ctx context.Context, survey client.Survey, account client.ObjectName, audience string) ([]client.Minted, error) {
+func (liveCluster) mint(ctx context.Context, survey client.Survey, account kube.ObjectName, audience string) ([]client.Minted, error) {
 	return survey.Mint(ctx, account, audience)
 }
 

@@ -129,7 +129,7 @@ func (s *Sources) askCluster(ctx context.Context, isUrgent func(keys.Set) bool) 
 		go func() {
 			for pause(ctx, clusterGrace/3) {
 				if isUrgent(s.lookAtFiles().FromFiles) && pause(ctx, clusterGrace*2/3) {
-					cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", client.ErrNoAnswer))
+					cancel(fmt.Errorf("%w yet, and a new key in a file does not wait", kube.ErrNoAnswer))
 				}
 			}
 		}()

@@ -110,6 +110,6 @@ func (p *pass) tagProvider(ctx context.Context) {
 func (p *pass) warnOfUntagged(cause error) {
 	if cause != nil {
 		p.warn(ProviderUntagged, "irsad could not bring its tags on the IAM provider up to date, "+
-			"so they would not show a restored ledger to be old; the next pass tries again: "+session.Plain(cause))
+			"so they would not show a restored ledger to be old; the next pass tries again: "+plan.Message(cause))
 	}
 }

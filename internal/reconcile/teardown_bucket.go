@@ -25,7 +25,7 @@ func (t *teardown) checkAccountedFor(ctx context.Context, bucket *Bucket) error 
 	if t.hasLedger() {
 		return nil
 	}
-	jwks := bucket.Document(bucket.at(t.issuer()).JWKSKey(), store.Exposure{})
+	jwks := bucket.Document(bucket.at(t.issuer()).JWKSKey(), s3store.Exposure{})
 	switch stored, err := jwks.Read(ctx); {
 	case errors.Is(err, store.ErrNoBucket):
 		return nil
@@ -77,7 +77,7 @@ func (t *teardown) dismantle(ctx context.Context, bucket *Bucket) bool {
 		case code == "NoSuchBucket":
 			s.missing, step.err, step.Detail = true, nil, "s3://"+s.Name+" does not exist"
 		case code == "AccessDenied" && (hosting.Way == ledger.ByOthers || hosting.Way == ledger.ByACL):
-			step.Status, step.err, step.Detail = Skipped, nil, "not checked: "+session.Plain(err)
+			step.Status, step.err, step.Detail = Skipped, nil, "not checked: "+plan.Message(err)
 		case err == nil && !access.IsEmpty() && t.hasLedger():
 			step.Changes = []Change{s.accessChange(access)}
 		case err == nil && access.Withdraw != "":
@@ -180,7 +180,7 @@ func (t *teardown) removeFormerFronts(ctx context.Context, s *bucketSite, curren
 			_, isShared, err = old.PlanClosure(ctx, nil)
 		}
 		switch {
-		case session.ErrorCode(err) == "AccessDenied":
+		case session.IsAccessDenied(err):
 			t.keep("the distribution %s of the former URL %s, which these permissions do not cover", former.Distribution, former.URL)
 		case err != nil && session.ErrorCode(err) != "NoSuchBucket":
 			t.fail(StepCloudFront, err)

@@ -50,7 +50,7 @@ func (t *teardown) removeConfigMap(ctx context.Context) {
 // markLedgerAt stops a daemon whose ledger these settings do not name. Anyone who can write the ConfigMap chooses
 // where it points, so that ledger gets the mark if it is this issuer's, and nothing in it is acted on.
 func (t *teardown) markLedgerAt(ctx context.Context, place string) {
-	name, err := client.ParseObjectName(strings.TrimPrefix(place, secretScheme))
+	name, err := kube.ParseObjectName(strings.TrimPrefix(place, secretScheme))
 	if t.Host != nil || err != nil || t.Ledger != nil && place == t.Ledger.String() {
 		return
 	}
@@ -59,7 +59,7 @@ func (t *teardown) markLedgerAt(ctx context.Context, place string) {
 	daemons := New(options)
 	stored, err := daemons.readLedger(ctx)
 	if err = errors.Join(err, stored.damage); err != nil {
-		t.warn(Unmarked, fmt.Sprintf("the irsad that keeps %s would make the provider again, so stop it: %s", place, session.Plain(err)))
+		t.warn(Unmarked, fmt.Sprintf("the irsad that keeps %s would make the provider again, so stop it: %s", place, plan.Message(err)))
 		return
 	}
 	if !stored.usable() || !daemons.isBoundTo(stored.Ledger) || stored.Hosting.Place != ledger.Elsewhere {

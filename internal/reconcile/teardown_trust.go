@@ -45,7 +45,7 @@ func (t *teardown) listRoles(ctx context.Context, provider knownProvider) {
 	roles, err := provider.Roles(ctx)
 	t.roles = append(t.roles, roles...)
 	if err != nil {
-		t.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", provider.ARN, session.Plain(err)))
+		t.warn(RolesUnknown, fmt.Sprintf("the roles that trust %s could not be listed: %s", provider.ARN, plan.Message(err)))
 	}
 }
 
@@ -88,7 +88,7 @@ func (t *teardown) removeProvider(ctx context.Context, provider knownProvider) b
 func (t *teardown) reasonToKeep(ctx context.Context, provider knownProvider, state iam.State, readErr error) string {
 	name, tagged, ledgerTag := t.Sources.ClusterName, state.Tag(owner.ClusterName), state.Tag(owner.LedgerID)
 	switch {
-	case provider.isFormer && session.ErrorCode(readErr) == "AccessDenied":
+	case provider.isFormer && session.IsAccessDenied(readErr):
 		return "it is that of a former URL, which these permissions do not cover"
 	case readErr != nil || !state.Exists:
 		return ""

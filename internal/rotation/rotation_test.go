@@ -64,7 +64,7 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 
 func TestPodsThatMayHoldAnOldToken(t *testing.T) {
 	pod := func(name, audience string, lifetime, age time.Duration) client.Projection {
-		return client.Projection{Pod: client.ObjectName{Namespace: "shop", Name: name}, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
+		return client.Projection{Pod: kube.ObjectName{Namespace: "shop", Name: name}, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
 	}
 	got := PodDependents([]client.Projection{
 		pod("aws", "sts", 72*time.Hour, time.Hour),

@@ -26,8 +26,8 @@ func (s *Setup) bucket(iss issuer.Issuer, state config.State) *reconcile.Bucket 
 		Bucket: s3.Bucket{Client: client, Name: c.Bucket, Prefix: c.Prefix, Partition: session.Partition(s.aws.Region()), Issuer: iss},
 		OnAWS:  awsSession.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
 		CDN: reconcile.CDN{Client: awsSession.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
-		Document: func(key string, exposure store.Exposure) store.Document {
-			return store.Object{Client: client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure}
+		Document: func(key string, exposure s3store.Exposure) store.Document {
+			return s3store.Object{Client: client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure}
 		},
 	}
 	if state.Bucket == c.Bucket {

@@ -62,7 +62,7 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 }
 
 // storedObjects finds the documents' bucket in the settings, or else in the issuer's URL. It makes no call.
-func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []store.Object) {
+func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []s3store.Object) {
 	c := s.config
 	place, cluster := session.S3Place{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
 	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.store.S3IsAWS() {
@@ -76,12 +76,12 @@ func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []store.Object
 			jwksPath = c.JWKSPath
 		}
 		for _, document := range []string{issuer.DiscoveryPath, jwksPath} {
-			objects = append(objects, store.Object{Client: cluster, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
+			objects = append(objects, s3store.Object{Client: cluster, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
 		}
 	}
 	if state.Bucket != "" {
 		ledger, _ := s.ledger(state, nil) // only a ledger in a folder can fail
-		if object, inS3 := ledger.(store.Object); inS3 {
+		if object, inS3 := ledger.(s3store.Object); inS3 {
 			objects = append(objects, object)
 		}
 	}
@@ -96,11 +96,11 @@ func (s *Setup) readPatient(p Patient, o *doctor.Options) (err error) {
 	case p.Container != "" && p.Pod == "":
 		return errors.New("--container is one of --pod's; add that")
 	case account.Name != "":
-		if o.ServiceAccount, err = client.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
+		if o.ServiceAccount, err = kube.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
 			return errors.New("--service-account must name one ServiceAccount, with no wildcard")
 		}
 	case p.Pod != "":
-		if o.Pod, err = client.ParseObjectName(p.Pod); err != nil {
+		if o.Pod, err = kube.ParseObjectName(p.Pod); err != nil {
 			return fmt.Errorf("--pod %w", err)
 		}
 	case p.TokenFile != "":

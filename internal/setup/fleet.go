@@ -75,10 +75,10 @@ func (s *Setup) fleetBlob(name string) (store.Blob, error) {
 	return s.blob(state, name, s.fleet.management)
 }
 
-func memberLedgerFile(name client.ObjectName) string { return path.Join(name.String(), ledgerFile) }
+func memberLedgerFile(name kube.ObjectName) string { return path.Join(name.String(), ledgerFile) }
 
 // MemberLedger returns where one member's is.
-func (s *Setup) MemberLedger(name client.ObjectName) (store.Blob, error) {
+func (s *Setup) MemberLedger(name kube.ObjectName) (store.Blob, error) {
 	return s.fleetBlob(memberLedgerFile(name))
 }
 

@@ -46,7 +46,7 @@ func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
 	place, isS3 := session.ParseS3(iss.Hostname(), iss.Path())
 	if !isS3 && session.Partition(s.aws.Region()) == "aws" && iss.CheckPublic() == nil {
 		if distribution, place, err = cdn.Trace(ctx, s.aws.CloudFront(), iss.Hostname(), iss.Path()); err != nil {
-			s.Say("CloudFront was not searched for the issuer's bucket (" + session.Plain(err) + "); if there is one, pass it as --bucket")
+			s.Say("CloudFront was not searched for the issuer's bucket (" + plan.Message(err) + "); if there is one, pass it as --bucket")
 		}
 	}
 	if !isS3 && distribution == "" {
@@ -83,8 +83,8 @@ func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) 
 			switch stored, err := blob.Read(ctx); {
 			case err == nil && stored.Exists:
 				s = found
-			case session.ErrorCode(err) == "AccessDenied": // it may be another account's
-				s.Say("s3://" + found.config.Bucket + " was not searched for a ledger, so its documents and any further accounts stay (" + session.Plain(err) + ")")
+			case session.IsAccessDenied(err): // it may be another account's
+				s.Say("s3://" + found.config.Bucket + " was not searched for a ledger, so its documents and any further accounts stay (" + plan.Message(err) + ")")
 			case err != nil && !errors.Is(err, store.ErrNoBucket):
 				return nil, fmt.Errorf("%w; run this again, or pass --bucket '' to remove the provider alone", err)
 			}

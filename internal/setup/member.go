@@ -15,7 +15,7 @@ import (
 // A Member is what the management cluster says of one cluster in a fleet.
 type Member struct {
 	reconcile.Member
-	Name client.ObjectName
+	Name kube.ObjectName
 
 	// Keys is nil if there is no such source, and Workload if the Cluster is gone.
 	KeySource string

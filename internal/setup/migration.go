@@ -97,10 +97,10 @@ func layoutHere(name distro.Name) (distro.Layout, bool) {
 	return layout, !errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *Setup) signingAccount(cluster *client.Client) client.ObjectName {
-	var own client.ObjectName
+func (s *Setup) signingAccount(cluster *client.Client) kube.ObjectName {
+	var own kube.ObjectName
 	if cluster != nil {
 		own = cluster.Place().ServiceAccount
 	}
-	return cmp.Or(s.config.CanaryServiceAccount, own, client.ObjectName{Namespace: "default", Name: "default"})
+	return cmp.Or(s.config.CanaryServiceAccount, own, kube.ObjectName{Namespace: "default", Name: "default"})
 }

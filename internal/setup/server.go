@@ -40,14 +40,14 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *clie
 	}
 	if name := state.Secret; name.Name != "" {
 		name.Name += acmeSuffix
-		manager.Store = store.Secret{Client: cluster, Name: name, Key: acmeFile, Setting: "state"}
+		manager.Store = secretstore.Secret{Client: cluster, Name: name, Key: acmeFile, Setting: "state"}
 		if dir := s.namedStateDir(); dir != "" {
-			manager.Spare = store.File{Path: filepath.Join(dir, spareDir, acmeSpareFile), Mode: 0o600}
+			manager.Spare = filestore.File{Path: filepath.Join(dir, spareDir, acmeSpareFile), Mode: 0o600}
 		}
 		return manager, nil
 	}
 	dir, err := s.stateDir()
-	manager.Store = store.File{Path: filepath.Join(dir, acmeFile), Mode: 0o600}
+	manager.Store = filestore.File{Path: filepath.Join(dir, acmeFile), Mode: 0o600}
 	return manager, err
 }
 
@@ -56,8 +56,8 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *clie
 func (s *Setup) ca(state config.State, cluster *client.Client) (whole, public store.Blob, err error) {
 	if name := state.Secret; name.Name != "" {
 		name.Name += caSuffix
-		return store.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}, nil, nil
+		return secretstore.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}, nil, nil
 	}
 	dir, err := s.stateDir()
-	return store.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, store.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
+	return filestore.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, filestore.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
 }

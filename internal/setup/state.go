@@ -44,9 +44,9 @@ func (s *Setup) state(cluster *client.Client) config.State {
 		return config.State{Bucket: c.Bucket, Prefix: c.Prefix}
 	case cluster == nil:
 	case s.foundNode:
-		return config.State{Secret: client.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
+		return config.State{Secret: kube.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
 	case cluster.Place().PodNamespace != "" && c.StateDir == "":
-		return config.State{Secret: client.ObjectName{Namespace: cluster.Place().PodNamespace, Name: defaultSecret}}
+		return config.State{Secret: kube.ObjectName{Namespace: cluster.Place().PodNamespace, Name: defaultSecret}}
 	}
 	return config.State{InDir: true}
 }
@@ -68,15 +68,15 @@ func (s *Setup) ledger(state config.State, cluster *client.Client) (store.Blob, 
 func (s *Setup) blob(state config.State, name string, cluster *client.Client) (store.Blob, error) {
 	switch {
 	case state.Bucket != "":
-		return store.Object{
+		return s3store.Object{
 			Client: s.store.S3(), Bucket: state.Bucket, Key: stateKey(state, name),
-			ContentType: "application/json", CacheControl: "no-store", Exposure: store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
+			ContentType: "application/json", CacheControl: "no-store", Exposure: s3store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
 		}, nil
 	case state.Secret.Name != "":
-		return store.Secret{Client: cluster, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
+		return secretstore.Secret{Client: cluster, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
 	}
 	dir, err := s.stateDir()
-	return store.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
+	return filestore.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
 }
 
 // digestOf tells apart the files of several issuers in one folder or Secret.
@@ -99,7 +99,7 @@ func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode)
 	if s.config.Listen == "" || state.InDir || s.namedStateDir() == "" || holdsOthersLedger(dir, options.Issuer) {
 		dir = filepath.Join(dir, digestOf(options.Issuer.URL(), options.Ledger.String()))
 	}
-	file := func(name string) store.Blob { return store.File{Path: filepath.Join(dir, name), Mode: 0o600} }
+	file := func(name string) store.Blob { return filestore.File{Path: filepath.Join(dir, name), Mode: 0o600} }
 	spare.Ledger = file(ledgerFile)
 	if state.Secret.Name != "" {
 		spare.CA = file(caFile)
@@ -111,7 +111,7 @@ func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode)
 }
 
 func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
-	snapshot, _ := store.File{Path: filepath.Join(dir, ledgerFile)}.Read(context.Background()) // One that cannot be read is nobody's.
+	snapshot, _ := filestore.File{Path: filepath.Join(dir, ledgerFile)}.Read(context.Background()) // One that cannot be read is nobody's.
 	held, err := ledger.Decode(snapshot.Data, snapshot.Written)
 	return err == nil && held.Issuer != iss.URL()
 }
@@ -121,8 +121,8 @@ func ledgerForElsewhere(iss issuer.Issuer) string { return "ledger-" + digestOf(
 
 func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
 	name, cluster := ledgerForElsewhere(options.Issuer), options.Sources.Cluster
-	options.LedgerInSecret = func(secret client.ObjectName) store.Blob {
-		return store.Secret{Client: cluster, Name: secret, Key: name, Setting: "state"}
+	options.LedgerInSecret = func(secret kube.ObjectName) store.Blob {
+		return secretstore.Secret{Client: cluster, Name: secret, Key: name, Setting: "state"}
 	}
 	state := s.state(cluster)
 	blob, err := s.blob(state, name, cluster)
@@ -130,7 +130,7 @@ func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
 	case err != nil:
 		options.NoLedger = err
 	case state.Secret.Name != "" && dir != "":
-		options.Ledger = store.IfForbidden{Blob: blob, Otherwise: store.File{Path: filepath.Join(dir, name), Mode: 0o600}}
+		options.Ledger = secretstore.IfForbidden{Blob: blob, Otherwise: filestore.File{Path: filepath.Join(dir, name), Mode: 0o600}}
 	default:
 		options.Ledger = blob
 	}

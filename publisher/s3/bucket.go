@@ -17,6 +17,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -41,7 +42,7 @@ type Bucket struct {
 }
 
 // ErrExists means that the caller's account made the bucket in the meantime.
-var ErrExists = errors.New("the bucket exists already")
+var ErrExists = plan.Conflict(errors.New("the bucket exists already"))
 
 // DiscoveryKey returns the object key of the discovery document.
 func (b Bucket) DiscoveryKey() string { return path.Join(b.Prefix, issuer.DiscoveryPath) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/session"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 )
@@ -131,7 +131,7 @@ func TestServiceAccounts(t *testing.T) {
 		{testIssuer, "api", "{{ .Values.role }}/", "warn annotation.malformed, "},
 	} {
 		f := clusterWith(allow(forAPI))
-		f.cluster = &clusterFacts{issuerURL: "https://" + c.issuer, accounts: []serviceAccount{{client.ObjectName{Namespace: "shop", Name: c.name}, c.annotation}}}
+		f.cluster = &clusterFacts{issuerURL: "https://" + c.issuer, accounts: []serviceAccount{{kube.ObjectName{Namespace: "shop", Name: c.name}, c.annotation}}}
 		report := judge(f)
 		if got := summary(report); got != c.want+"shop/api=yes" || (len(report.Skipped) == 0) != (c.issuer == testIssuer) {
 			t.Errorf("%+v: got %s, and skipped %q", c, got, report.Skipped)

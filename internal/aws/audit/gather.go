@@ -11,6 +11,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
@@ -46,7 +47,7 @@ type clusterFacts struct {
 }
 
 type serviceAccount struct {
-	client.ObjectName
+	kube.ObjectName
 	// roleARN is the annotation's, or "".
 	roleARN string
 }
@@ -79,7 +80,7 @@ func (a Auditor) readCluster(ctx context.Context) (*clusterFacts, error) {
 	c := &clusterFacts{}
 	if _, err := client.List(ctx, a.Cluster, client.Collection{Resource: "serviceaccounts"}, func(sa *corev1.ServiceAccount) {
 		role, _ := a.Injection.RoleOf(sa.Annotations)
-		c.accounts = append(c.accounts, serviceAccount{client.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, role.ARN})
+		c.accounts = append(c.accounts, serviceAccount{kube.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, role.ARN})
 	}); err != nil {
 		return nil, err
 	}

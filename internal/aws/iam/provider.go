@@ -13,13 +13,14 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/plan"
 )
 
 // maxTagValue is IAM's limit. One tag past it fails the whole call.
 const maxTagValue = 256
 
 // ErrExists means that someone else created the provider first.
-var ErrExists = errors.New("the provider exists already")
+var ErrExists = plan.Conflict(errors.New("the provider exists already"))
 
 // ProviderAPI is the part of the SDK's client that keeps providers.
 type ProviderAPI interface {

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/textfile"
 	"github.com/irsad/irsad/internal/yamlfile"
 )
@@ -35,7 +35,7 @@ func parseFile(data []byte, dir string) (specs []Spec, err error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier := roster{names: map[string]bool{}, annotations: map[client.ObjectName]string{}}
+	earlier := roster{names: map[string]bool{}, annotations: map[kube.ObjectName]string{}}
 	for _, entry := range entries {
 		spec, err := parseEntry(entry, dir)
 		if err != nil {
@@ -155,7 +155,7 @@ func (s *Spec) setInline(node *yaml.Node) error {
 type roster struct {
 	// names are in lower case, as IAM ignores it.
 	names       map[string]bool
-	annotations map[client.ObjectName]string
+	annotations map[kube.ObjectName]string
 }
 
 func (r roster) add(s Spec) error {

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/lists"
 )
@@ -20,7 +21,7 @@ var serviceAccounts = client.Collection{Resource: "serviceaccounts"}
 
 // A binding is a ServiceAccount that gets a role, or loses it.
 type binding struct {
-	account client.ObjectName
+	account kube.ObjectName
 	arn     string
 	isLost  bool
 }
@@ -32,7 +33,7 @@ func (m Manager) annotatedRole(sa *corev1.ServiceAccount) string {
 	return role.ARN
 }
 
-func (m Manager) readAccount(ctx context.Context, name client.ObjectName) (*corev1.ServiceAccount, error) {
+func (m Manager) readAccount(ctx context.Context, name kube.ObjectName) (*corev1.ServiceAccount, error) {
 	return client.Read[corev1.ServiceAccount](ctx, m.Cluster, serviceAccounts.In(name.Namespace), name.Name)
 }
 
@@ -52,7 +53,7 @@ func (m Manager) planAnnotations(ctx context.Context, plan *Plan, spec Spec, arn
 	return errors.Join(errs...)
 }
 
-func (m Manager) planAnnotation(ctx context.Context, plan *Plan, name client.ObjectName, arn string, o Options) error {
+func (m Manager) planAnnotation(ctx context.Context, plan *Plan, name kube.ObjectName, arn string, o Options) error {
 	sa, err := m.readAccount(ctx, name)
 	if err != nil {
 		return fmt.Errorf("%w, or pass --role-only", err)
@@ -72,8 +73,8 @@ func (m Manager) planAnnotation(ctx context.Context, plan *Plan, name client.Obj
 	return nil
 }
 
-func (m Manager) planNewAccount(ctx context.Context, plan *Plan, name client.ObjectName, arn string) error {
-	switch exists, err := m.Cluster.Get(ctx, "namespaces", client.ObjectName{Name: name.Namespace}, &corev1.Namespace{}); {
+func (m Manager) planNewAccount(ctx context.Context, plan *Plan, name kube.ObjectName, arn string) error {
+	switch exists, err := m.Cluster.Get(ctx, "namespaces", kube.ObjectName{Name: name.Namespace}, &corev1.Namespace{}); {
 	case apierrors.IsForbidden(err): // creating will tell
 	case err != nil:
 		return err
@@ -91,7 +92,7 @@ func (m Manager) planNewAccount(ctx context.Context, plan *Plan, name client.Obj
 
 // annotate sets the annotation, or with nil removes it, unless someone has changed it meanwhile.
 func (m Manager) annotate(planned *corev1.ServiceAccount, arn *string, detail string) Change {
-	name := client.ObjectName{Namespace: planned.Namespace, Name: planned.Name}
+	name := kube.ObjectName{Namespace: planned.Namespace, Name: planned.Name}
 	apply := func(ctx context.Context) error {
 		now, err := m.readAccount(ctx, name)
 		switch {
@@ -131,7 +132,7 @@ func (m Manager) planRemovals(ctx context.Context, plan *Plan, subjects []string
 	}
 	for _, pattern := range subjects {
 		_, err := client.List(ctx, m.Cluster, candidatesFor(pattern), func(sa *corev1.ServiceAccount) {
-			lost := binding{account: client.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, arn: d.arn, isLost: true}
+			lost := binding{account: kube.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, arn: d.arn, isLost: true}
 			covers := func(pattern string) bool { return policy.Like(short(pattern), lost.account.String()) }
 			if m.annotatedRole(sa) == d.arn && covers(pattern) && !slices.ContainsFunc(d.after.subjects, covers) && !slices.Contains(plan.bindings, lost) {
 				plan.bindings = append(plan.bindings, lost)
@@ -191,5 +192,5 @@ func (b binding) outdates(pod *corev1.Pod) bool {
 	hasRole := slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
 		return slices.Contains(c.Env, corev1.EnvVar{Name: "AWS_ROLE_ARN", Value: b.arn})
 	})
-	return b.account == client.ObjectName{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName} && hasRole == b.isLost
+	return b.account == kube.ObjectName{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName} && hasRole == b.isLost
 }

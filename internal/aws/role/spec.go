@@ -16,7 +16,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/policy"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 )
 
 // IAM's fixed limits. Of its 50 tags, irsad takes three.
@@ -91,7 +91,7 @@ func (s *Spec) SetName(text string) error {
 
 // AddServiceAccount takes NAMESPACE/NAME, with the wildcards * and ?.
 func (s *Spec) AddServiceAccount(text string) error {
-	if _, err := client.ParseObjectName(strings.NewReplacer("*", "x", "?", "x").Replace(text)); err != nil {
+	if _, err := kube.ParseObjectName(strings.NewReplacer("*", "x", "?", "x").Replace(text)); err != nil {
 		return err
 	}
 	s.subjects = including(s.subjects, subjectOf(text))
@@ -196,9 +196,9 @@ func (s *Spec) Complete() error {
 }
 
 // serviceAccountsOf leaves out patterns.
-func serviceAccountsOf(subjects []string) (names []client.ObjectName) {
+func serviceAccountsOf(subjects []string) (names []kube.ObjectName) {
 	for _, subject := range subjects {
-		if name, err := client.ParseObjectName(short(subject)); err == nil {
+		if name, err := kube.ParseObjectName(short(subject)); err == nil {
 			names = append(names, name)
 		}
 	}

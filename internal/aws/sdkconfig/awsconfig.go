@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
 
@@ -34,7 +34,7 @@ type Credentials struct {
 	Audience, TokenPath string
 	Expiration          int64
 
-	Secret         client.ObjectName
+	Secret         kube.ObjectName
 	Key, MountPath string
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
 
@@ -152,7 +152,7 @@ func (o Options) base(settings config.Config) (c Credentials, err error) {
 		}
 	}
 	if o.Secret != "" {
-		if c.Secret, err = client.ParseObjectName(o.Secret); err != nil {
+		if c.Secret, err = kube.ParseObjectName(o.Secret); err != nil {
 			return c, fmt.Errorf("--secret %w", err)
 		}
 	}
@@ -174,7 +174,7 @@ func (o Options) roleFor(r request, settings config.Config, region string) (stri
 
 func secrets(all []Credentials) ([]byte, error) {
 	var documents [][]byte
-	seen := map[client.ObjectName]Credentials{}
+	seen := map[kube.ObjectName]Credentials{}
 	for _, c := range all {
 		if earlier, isSeen := seen[c.Secret]; isSeen && earlier != c {
 			return nil, fmt.Errorf("two CredentialsRequests want the Secret %s with different content; leave one out", c.Secret)

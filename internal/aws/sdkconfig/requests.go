@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/textfile"
 	"github.com/irsad/irsad/internal/yamlfile"
@@ -18,7 +18,7 @@ import (
 // A request is what irsad takes from one of OpenShift's CredentialsRequests.
 type request struct {
 	origin string
-	secret client.ObjectName
+	secret kube.ObjectName
 	// These may be empty.
 	roleARN, tokenPath string
 }
@@ -121,7 +121,7 @@ func parseRequest(node *yaml.Node, file string) ([]request, error) {
 	spec := object.Spec
 	r := request{origin: fmt.Sprintf("%s, line %d", file, node.Line), roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN)}
 	var err error
-	switch r.secret, err = client.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name)); {
+	switch r.secret, err = kube.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name)); {
 	case object.Metadata.Annotations.Delete == "true" || isOtherCloud(spec.ProviderSpec.Kind):
 		return nil, nil
 	case spec.ProviderSpec.Kind != "AWSProviderSpec":

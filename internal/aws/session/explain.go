@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -14,6 +15,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/irsad/irsad/internal/plan"
 )
 
 // ErrorCode returns the code with which AWS refused a call, or "".
@@ -24,40 +27,47 @@ func ErrorCode(err error) string {
 	return ""
 }
 
-// IsAWS reports whether err comes from a call to AWS.
-func IsAWS(err error) bool { return errors.As(err, new(*explained)) }
-
-// IsTransient reports whether a call to AWS may succeed later with nothing changed.
-func IsTransient(err error) bool {
-	if !IsAWS(err) || errors.As(err, new(*tls.CertificateVerificationError)) {
-		return false
-	}
-	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && ErrorCode(err) != "" {
-		_, throttled := retry.DefaultThrottleErrorCodes[ErrorCode(err)]
-		return throttled || failure.HTTPStatusCode() >= http.StatusInternalServerError || failure.HTTPStatusCode() == http.StatusTooManyRequests ||
-			ErrorCode(err) == "RequestTimeout" || ErrorCode(err) == "IDPCommunicationError"
-	}
-	return !LacksCredentials(err)
+// conflictCodes are the refusals after which a caller must read again. The SDK's own retries would repeat a stale write.
+// NoSuchBucket is among them because S3 does not show a new bucket everywhere at once.
+var conflictCodes = []string{
+	"ConcurrentModification", "OperationAborted", "NoSuchBucket", "PreconditionFailed",
+	"DistributionAlreadyExists", "OriginAccessControlAlreadyExists",
 }
+
+// MarkError tells callers whether a failed call is a conflict, or may succeed later with nothing changed.
+// Every client of a Session does this to its errors.
+func MarkError(err error) error {
+	switch {
+	case slices.Contains(conflictCodes, ErrorCode(err)):
+		return plan.Conflict(err)
+	case isTransient(err):
+		return plan.Transient(err)
+	}
+	return err
+}
+
+func isTransient(err error) bool {
+	code := ErrorCode(err)
+	if code == "" {
+		return !errors.As(err, new(*tls.CertificateVerificationError)) && !LacksCredentials(err)
+	}
+	var status int
+	if failure, hasResponse := errors.AsType[*smithyhttp.ResponseError](err); hasResponse {
+		status = failure.HTTPStatusCode()
+	}
+	_, isThrottled := retry.DefaultThrottleErrorCodes[code]
+	return isThrottled || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
+		code == "RequestTimeout" || code == "IDPCommunicationError"
+}
+
+// IsAccessDenied reports whether AWS refused a call for want of a permission.
+func IsAccessDenied(err error) bool { return ErrorCode(err) == "AccessDenied" }
 
 // LacksCredentials reports whether a call was never made, as no source gave credentials.
 func LacksCredentials(err error) bool { return strings.Contains(err.Error(), noCredentials) }
 
 // The SDK has no type for a failure to get credentials.
 const noCredentials = "get credentials: "
-
-// Plain returns the text of err without the SDK's "operation error" preambles.
-func Plain(err error) string {
-	text := err.Error()
-	for {
-		operation, ok := errors.AsType[*smithy.OperationError](err)
-		if !ok {
-			return text
-		}
-		err = operation.Err
-		text = strings.Replace(text, operation.Error(), err.Error(), 1)
-	}
-}
 
 // explained is an SDK error in words for the user.
 type explained struct {
@@ -84,7 +94,7 @@ func (s *Session) explainErrors(stack *middleware.Stack) error {
 				s.refused.Store(true)
 			}
 			if _, done := errors.AsType[*explained](err); err != nil && !done {
-				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: err}
+				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: MarkError(err)}
 			}
 			return out, metadata, err
 		}), middleware.After)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 )
 
@@ -35,7 +36,7 @@ type Placement struct {
 }
 
 // readAWS returns nil if no served version has the object.
-func readAWS[T any](ctx context.Context, m *Management, resource string, name client.ObjectName) (*T, error) {
+func readAWS[T any](ctx context.Context, m *Management, resource string, name kube.ObjectName) (*T, error) {
 	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
 		return nil, fmt.Errorf("%.100q is no name of %s", name.Name, resource)
 	}
@@ -57,12 +58,12 @@ func readAWS[T any](ctx context.Context, m *Management, resource string, name cl
 // Placement looks for the AWSCluster in the Cluster's own namespace, whatever the reference says.
 func (m *Management) Placement(ctx context.Context, c *Cluster) (Placement, error) {
 	if c.awaitsInfrastructure {
-		return Placement{}, fmt.Errorf("the infrastructure of the Cluster's class %w", client.ErrNotYet)
+		return Placement{}, fmt.Errorf("the infrastructure of the Cluster's class %w", kube.ErrNotYet)
 	}
 	if c.infrastructure.Kind != "AWSCluster" {
 		return Placement{Identity: OwnIdentity}, nil
 	}
-	name := client.ObjectName{Namespace: c.Name.Namespace, Name: c.infrastructure.Name}
+	name := kube.ObjectName{Namespace: c.Name.Namespace, Name: c.infrastructure.Name}
 	spec, err := readAWS[struct {
 		Region      string     `json:"region"`
 		IdentityRef *reference `json:"identityRef"`
@@ -72,7 +73,7 @@ func (m *Management) Placement(ctx context.Context, c *Cluster) (Placement, erro
 	case err != nil:
 		return Placement{}, err
 	case spec == nil:
-		return Placement{}, fmt.Errorf("the AWSCluster %s %w", name, client.ErrNotYet)
+		return Placement{}, fmt.Errorf("the AWSCluster %s %w", name, kube.ErrNotYet)
 	}
 	placement := Placement{Identity: OwnIdentity, Bucket: spec.S3Bucket.Name, Region: spec.Region}
 	if ref := spec.IdentityRef; ref != nil {
@@ -128,8 +129,8 @@ func (m *Management) readIdentity(ctx context.Context, identity string) (kind st
 		return kind, nil, fmt.Errorf("the identity %.100q is of no kind that irsad knows", identity)
 	}
 	resource := strings.TrimSuffix(strings.ToLower(kind), "y") + "ies"
-	if spec, err = readAWS[identitySpec](ctx, m, resource, client.ObjectName{Name: name}); spec == nil && err == nil {
-		err = fmt.Errorf("the identity %s %w", identity, client.ErrNotYet)
+	if spec, err = readAWS[identitySpec](ctx, m, resource, kube.ObjectName{Name: name}); spec == nil && err == nil {
+		err = fmt.Errorf("the identity %s %w", identity, kube.ErrNotYet)
 	}
 	return kind, spec, err
 }
@@ -157,7 +158,7 @@ func (m *Management) checkAllowed(ctx context.Context, identity string, allowed 
 }
 
 func (m *Management) withStaticKeys(ctx context.Context, route session.Route, secret string) (session.Route, error) {
-	name := client.ObjectName{Namespace: m.ProviderNamespace, Name: secret}
+	name := kube.ObjectName{Namespace: m.ProviderNamespace, Name: secret}
 	data, err := m.readSecret(ctx, name)
 	switch {
 	case err != nil:

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 )
 
@@ -58,7 +59,7 @@ func (m *Management) clusters() client.Collection {
 
 // A Cluster is as much of one as irsad goes by.
 type Cluster struct {
-	Name client.ObjectName
+	Name kube.ObjectName
 	Standing
 	// Report is what its annotations say.
 	Report       Report
@@ -99,7 +100,7 @@ func Describe(object *client.Summary) Cluster {
 	_, isMoving := meta.Annotations[moveAnnotation]
 	isDeleted := meta.DeletionTimestamp != ""
 	return Cluster{
-		Name: client.ObjectName{Namespace: meta.Namespace, Name: meta.Name}, Report: reportOf(meta.Annotations), version: meta.ResourceVersion, finalizers: meta.Finalizers,
+		Name: kube.ObjectName{Namespace: meta.Namespace, Name: meta.Name}, Report: reportOf(meta.Annotations), version: meta.ResourceVersion, finalizers: meta.Finalizers,
 		HasFinalizer: slices.Contains(meta.Finalizers, Finalizer),
 		Standing: Standing{
 			UID: string(meta.UID), Enabled: meta.Labels[Label] == LabelEnabled, Paused: spec.Paused || isPaused || isMoving,
@@ -110,7 +111,7 @@ func Describe(object *client.Summary) Cluster {
 }
 
 // Cluster returns nil if there is none of this name.
-func (m *Management) Cluster(ctx context.Context, name client.ObjectName) (*Cluster, error) {
+func (m *Management) Cluster(ctx context.Context, name kube.ObjectName) (*Cluster, error) {
 	object, err := client.Read[client.Summary](ctx, m.Client, m.clusters().In(name.Namespace), name.Name)
 	if object == nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/keys"
 )
@@ -19,12 +20,12 @@ const (
 func Secrets() client.Collection { return client.Collection{Resource: "secrets", MetadataOnly: true} }
 
 // SecretsOf names the two Secrets of a Cluster that irsad reads.
-func SecretsOf(c client.ObjectName) (key, kubeconfig client.ObjectName) {
-	return client.ObjectName{Namespace: c.Namespace, Name: c.Name + keySuffix}, client.ObjectName{Namespace: c.Namespace, Name: c.Name + kubeconfigSuffix}
+func SecretsOf(c kube.ObjectName) (key, kubeconfig kube.ObjectName) {
+	return kube.ObjectName{Namespace: c.Namespace, Name: c.Name + keySuffix}, kube.ObjectName{Namespace: c.Namespace, Name: c.Name + kubeconfigSuffix}
 }
 
 // OwnerOf returns the Cluster whose key or kubeconfig a Secret would hold.
-func OwnerOf(secret client.ObjectName) (name client.ObjectName, ok bool) {
+func OwnerOf(secret kube.ObjectName) (name kube.ObjectName, ok bool) {
 	name.Namespace = secret.Namespace
 	if name.Name, ok = strings.CutSuffix(secret.Name, keySuffix); !ok {
 		name.Name, ok = strings.CutSuffix(secret.Name, kubeconfigSuffix)
@@ -40,7 +41,7 @@ type secretData struct {
 	AccessKeyID, SecretAccessKey, SessionToken []byte
 }
 
-func (m *Management) readSecret(ctx context.Context, name client.ObjectName) (*secretData, error) {
+func (m *Management) readSecret(ctx context.Context, name kube.ObjectName) (*secretData, error) {
 	secret, err := client.Read[struct {
 		Data secretData `json:"data"`
 	}](ctx, m.Client, client.Collection{Resource: "secrets", Namespace: name.Namespace}, name.Name)
@@ -63,7 +64,7 @@ type missing struct{ error }
 func (missing) Is(target error) bool { return target == fs.ErrNotExist }
 
 // SigningKey fails only if the management cluster does.
-func (m *Management) SigningKey(ctx context.Context, of client.ObjectName) (SigningKey, error) {
+func (m *Management) SigningKey(ctx context.Context, of kube.ObjectName) (SigningKey, error) {
 	of, _ = SecretsOf(of)
 	key := SigningKey{Source: "secret://" + of.String()}
 	data, err := m.readSecret(ctx, of)
@@ -79,14 +80,14 @@ func (m *Management) SigningKey(ctx context.Context, of client.ObjectName) (Sign
 
 // Workload returns a client that lasts as long as ctx, and fails only if the management cluster does.
 // Without a usable kubeconfig each of its calls fails, so that no key counts as missing.
-func (m *Management) Workload(ctx context.Context, of client.ObjectName, options client.Options) (*client.Client, error) {
+func (m *Management) Workload(ctx context.Context, of kube.ObjectName, options client.Options) (*client.Client, error) {
 	_, of = SecretsOf(of)
 	data, err := m.readSecret(ctx, of)
 	switch {
 	case err != nil:
 		return nil, err
 	case data == nil:
-		return client.Unavailable(fmt.Errorf("the Secret %s %w", of, client.ErrNotYet)), nil
+		return client.Unavailable(fmt.Errorf("the Secret %s %w", of, kube.ErrNotYet)), nil
 	}
 	cluster, err := client.ConnectUntrusted(ctx, data.Kubeconfig, options)
 	if err != nil {

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,22 +15,32 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/plan"
 )
 
 // maxCalls bounds the goroutines that a hung credential plugin can hold.
 const maxCalls = 8
 
-// ErrNoAnswer means that irsad stopped waiting for the API server.
-var ErrNoAnswer = errors.New("no answer")
-
-// IsTransient reports whether a call may succeed later with nothing changed.
-func IsTransient(err error) bool {
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
-		return status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests
+// markError tells callers whether a failed call is a conflict, or may succeed later with nothing changed.
+func markError(err error) error {
+	status, hasAnswered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
+		return plan.Conflict(err)
+	case hasAnswered && (status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests):
+		return plan.Transient(err)
+	case !hasAnswered && errors.As(err, new(*url.Error)) && !IsCertificateError(err) && !isPluginFailure(err):
+		return plan.Transient(err)
 	}
-	return errors.Is(err, ErrNoAnswer) || errors.Is(err, errUnwritten) || errors.Is(err, ErrNotYet) || errors.As(err, new(*url.Error)) && !isUnverified(err) && !isPluginFailure(err)
+	return err
+}
+
+// IsCertificateError reports whether a call failed because the server's certificate did not verify.
+func IsCertificateError(err error) bool {
+	return errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 func isPluginFailure(err error) bool { return strings.Contains(err.Error(), "getting credentials") }
@@ -41,7 +52,6 @@ type Client struct {
 	slots      chan struct{}
 	serverTime atomic.Int64
 
-	replicas replicaClients
 	// replicaURL and certificateName are set in the client of a replica.
 	replicaURL, certificateName string
 }
@@ -50,25 +60,15 @@ func newClient(options Options) *Client {
 	return &Client{options: options, slots: make(chan struct{}, cmp.Or(options.MaxCalls, maxCalls))}
 }
 
-// An ObjectName addresses a namespaced object.
-type ObjectName struct {
-	Namespace, Name string
-}
-
-// ParseObjectName reads NAMESPACE/NAME.
-func ParseObjectName(text string) (ObjectName, error) {
-	namespace, name, _ := strings.Cut(text, "/")
-	if len(validation.IsDNS1123Label(namespace)) > 0 || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return ObjectName{}, errors.New("must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
-	}
-	return ObjectName{namespace, name}, nil
-}
-
-func (n ObjectName) String() string { return n.Namespace + "/" + n.Name }
-
-// Meta returns the metadata of a new object of this name.
-func (n ObjectName) Meta() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: n.Namespace, Name: n.Name}
+// ForReplica returns a client with the same credentials for one API server at address, whose certificate must be valid for
+// certificateName, or for its own host if that is "". A timeout that is not zero replaces that of the Options.
+func (c *Client) ForReplica(address, certificateName string, timeout time.Duration) *Client {
+	options := c.options
+	options.Timeout = cmp.Or(timeout, options.Timeout)
+	replica := newClient(options)
+	replica.replicaURL = address
+	replica.certificateName = certificateName
+	return replica
 }
 
 // An Object is one of the core API group.
@@ -78,7 +78,7 @@ type Object interface {
 }
 
 // Get reads an object, and reports whether it exists.
-func (c *Client) Get(ctx context.Context, resource string, name ObjectName, into Object) (bool, error) {
+func (c *Client) Get(ctx context.Context, resource string, name kube.ObjectName, into Object) (bool, error) {
 	result, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (rest.Result, error) {
 		result := client.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").Resource(resource).Name(name.Name).Do(ctx)
 		return result, result.Error()
@@ -154,7 +154,7 @@ func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.
 	if err != nil {
 		return none, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("%w within %s", ErrNoAnswer, c.options.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("%w within %s", kube.ErrNoAnswer, c.options.Timeout))
 	defer cancel()
 
 	type outcome struct {
@@ -178,7 +178,7 @@ func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.
 	select {
 	case result := <-done:
 		if result.err == nil || ctx.Err() == nil {
-			return result.value, result.err
+			return result.value, markError(result.err)
 		}
 	case <-ctx.Done():
 	}

@@ -23,6 +23,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/internal/token"
 )
@@ -33,12 +35,8 @@ type Options struct {
 	Server               string
 	CertificateAuthority string
 	Token                string
-	// Replicas are the URLs of all API servers. With none, the cluster is asked for them.
-	Replicas []string
 	// Timeout bounds each call, a credential plugin's time included.
 	Timeout time.Duration
-	// ProbeTimeout does so for an announced replica, which a firewall may hide.
-	ProbeTimeout time.Duration
 	// MaxCalls is how many may be under way at once, if more than a pass needs.
 	MaxCalls int
 	// Otherwise ends an error with the way to do without a cluster, if there is one.
@@ -62,7 +60,7 @@ func Connect(options Options) (*Client, error) {
 	return c, err
 }
 
-var errUnwritten = errors.New("is not written yet")
+var errUnwritten = plan.Transient(errors.New("is not written yet"))
 
 func (o Options) awaitsKubeconfig() bool {
 	file, err := os.Stat(o.Kubeconfig)
@@ -89,10 +87,10 @@ type Place struct {
 	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
 	PodNamespace string
 	// ServiceAccount is set when irsad's credentials are a token of one.
-	ServiceAccount ObjectName
+	ServiceAccount kube.ObjectName
 
-	// certificateName is what the server's certificate is checked for.
-	certificateName string
+	// CertificateName is what the server's certificate is checked for.
+	CertificateName string
 }
 
 // Place is empty until the settings could be read.
@@ -205,7 +203,7 @@ func load(options Options) (*rest.Config, Place, error) {
 
 	place := Place{Server: config.Host, Context: cmp.Or(options.Context, raw.CurrentContext), ServiceAccount: serviceAccountOf(config.BearerToken)}
 	if server, _, err := rest.DefaultServerUrlFor(config); err == nil {
-		place.certificateName = cmp.Or(config.ServerName, server.Hostname())
+		place.CertificateName = cmp.Or(config.ServerName, server.Hostname())
 	}
 	if place.Context == "" && options.Server == "" {
 		place.PodNamespace = podNamespace()
@@ -213,13 +211,13 @@ func load(options Options) (*rest.Config, Place, error) {
 	return config, place, nil
 }
 
-func serviceAccountOf(bearer string) ObjectName {
+func serviceAccountOf(bearer string) kube.ObjectName {
 	own, _ := token.Parse(bearer) // any other kind has no subject
 	subject, isAccount := strings.CutPrefix(own.Subject, "system:serviceaccount:")
-	if name, err := ParseObjectName(strings.Replace(subject, ":", "/", 1)); isAccount && err == nil {
+	if name, err := kube.ParseObjectName(strings.Replace(subject, ":", "/", 1)); isAccount && err == nil {
 		return name
 	}
-	return ObjectName{}
+	return kube.ObjectName{}
 }
 
 func podNamespace() string {

@@ -6,13 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/keys"
 )
 
 // A Projection is a token that the kubelet keeps in a pod.
 type Projection struct {
-	Pod     ObjectName
+	Pod     kube.ObjectName
 	Created time.Time
 	// Audience is "" for the API server's own.
 	Audience string
@@ -33,7 +34,7 @@ func projectionsOf(pod *corev1.Pod) (found []Projection) {
 		for _, source := range volume.Projected.Sources {
 			if t := source.ServiceAccountToken; t != nil && t.ExpirationSeconds != nil {
 				found = append(found, Projection{
-					Pod: ObjectName{pod.Namespace, pod.Name}, Created: pod.CreationTimestamp.Time,
+					Pod: kube.ObjectName{Namespace: pod.Namespace, Name: pod.Name}, Created: pod.CreationTimestamp.Time,
 					Audience: t.Audience, Lifetime: time.Duration(*t.ExpirationSeconds) * time.Second,
 				})
 			}
@@ -43,11 +44,11 @@ func projectionsOf(pod *corev1.Pod) (found []Projection) {
 }
 
 // TokenSecrets lists the legacy Secrets whose token, which never expires, one of signers has signed.
-func (c *Client) TokenSecrets(ctx context.Context, signers keys.Set) (found []ObjectName, err error) {
+func (c *Client) TokenSecrets(ctx context.Context, signers keys.Set) (found []kube.ObjectName, err error) {
 	legacy := Collection{Resource: "secrets", Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
 	_, err = List(ctx, c, legacy, func(secret *corev1.Secret) {
 		if t, err := token.Parse(string(secret.Data[corev1.ServiceAccountTokenKey])); err == nil && t.IsSignedByAny(signers) {
-			found = append(found, ObjectName{secret.Namespace, secret.Name})
+			found = append(found, kube.ObjectName{Namespace: secret.Namespace, Name: secret.Name})
 		}
 	})
 	return found, err

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
@@ -22,10 +23,10 @@ const (
 	maxDocumentSize = 1 << 20
 )
 
-// keys returns the keys that the API server verifies tokens with. The set is
+// SigningKeys returns the keys that the API server verifies tokens with. The set is
 // empty, with no error, if the server has no JWKS endpoint: it has none while
 // its issuer is not an https URL.
-func (c *Client) keys(ctx context.Context) (keys.Set, error) {
+func (c *Client) SigningKeys(ctx context.Context) (keys.Set, error) {
 	body, err := c.getRaw(ctx, jwksPath)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -44,11 +45,11 @@ func (c *Client) keys(ctx context.Context) (keys.Set, error) {
 	return set, nil
 }
 
-// uid returns that of kube-system, which identifies the cluster, or "" if the
+// SystemUID returns that of kube-system, which identifies the cluster, or "" if the
 // user may not read it.
-func (c *Client) uid(ctx context.Context) (string, error) {
+func (c *Client) SystemUID(ctx context.Context) (string, error) {
 	var namespace corev1.Namespace
-	_, err := c.Get(ctx, "namespaces", ObjectName{Name: metav1.NamespaceSystem}, &namespace)
+	_, err := c.Get(ctx, "namespaces", kube.ObjectName{Name: metav1.NamespaceSystem}, &namespace)
 	if apierrors.IsForbidden(err) {
 		return "", nil
 	}
@@ -65,6 +66,12 @@ func (c *Client) SigningIssuer(ctx context.Context) string {
 		return ""
 	}
 	return c.screenIssuer(discovery.Issuer)
+}
+
+// GetPath returns the body at any path of the API server. resource names what RBAC must allow, for the error.
+func (c *Client) GetPath(ctx context.Context, path, resource string) ([]byte, error) {
+	body, err := c.getRaw(ctx, path)
+	return body, c.explain(err, "get", resource)
 }
 
 func (c *Client) getRaw(ctx context.Context, path string) ([]byte, error) {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/irsad/irsad/internal/bounded"
+	"github.com/irsad/irsad/internal/kube"
 )
 
 const (
@@ -40,7 +41,9 @@ type Summary struct {
 	Spec json.RawMessage   `json:"spec"`
 }
 
-func (s *Summary) name() ObjectName { return ObjectName{s.Metadata.Namespace, s.Metadata.Name} }
+func (s *Summary) name() kube.ObjectName {
+	return kube.ObjectName{Namespace: s.Metadata.Namespace, Name: s.Metadata.Name}
+}
 
 // A Mirror follows a collection by list and watch. An informer would hold whole
 // lists of whole objects; this holds one page, and what Keep makes of each object.
@@ -51,17 +54,17 @@ type Mirror[V any] struct {
 	// Changed, if set, is called after each list and each change.
 	Changed func()
 	// Touched, if set, is then called for each object that is kept, or was until now.
-	Touched func(ObjectName)
+	Touched func(kube.ObjectName)
 	// Watching is told nil whenever a watch begins, and else why none does.
 	Watching func(error)
 
 	mu      sync.RWMutex
-	values  map[ObjectName]V
+	values  map[kube.ObjectName]V
 	current atomic.Bool
 }
 
 // Get answers from memory.
-func (m *Mirror[V]) Get(name ObjectName) (V, bool) {
+func (m *Mirror[V]) Get(name kube.ObjectName) (V, bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	value, ok := m.values[name]
@@ -112,7 +115,7 @@ func (m *Mirror[V]) Run(ctx context.Context, c *Client) {
 }
 
 func (m *Mirror[V]) list(ctx context.Context, c *Client) (string, error) {
-	values := map[ObjectName]V{}
+	values := map[kube.ObjectName]V{}
 	version, err := List(ctx, c, m.Collection, func(object *Summary) {
 		if value, ok := m.Keep(object); ok {
 			values[object.name()] = value

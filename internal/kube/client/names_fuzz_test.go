@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -13,10 +14,10 @@ func FuzzNames(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		// Printed commands have these with no quotes.
-		if name, err := ParseObjectName(text); err == nil && (name.String() != shell.Quote(text) || name.Namespace[0] == '-' || name.Name[0] == '-') {
+		if name, err := kube.ParseObjectName(text); err == nil && (name.String() != shell.Quote(text) || name.Namespace[0] == '-' || name.Name[0] == '-') {
 			t.Fatalf("%+v is not two plain words", name)
 		}
-		if replica, err := ParseReplica(text); err == nil {
+		if replica, err := kube.ParseReplica(text); err == nil {
 			if address, err := url.Parse(replica); err != nil || address.Scheme != "https" || address.User != nil || address.Hostname() == "" {
 				t.Fatalf("credentials would go to %q: %v", replica, err)
 			}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
@@ -44,7 +45,7 @@ func (c *Client) Signs(ctx context.Context) (distro.Signs, error) {
 		signs.OSImage, signs.ProviderID = node.Status.NodeInfo.OSImage, node.Spec.ProviderID
 	}
 	var kubeadm corev1.ConfigMap
-	if found, _ := c.Get(ctx, "configmaps", ObjectName{metav1.NamespaceSystem, "kubeadm-config"}, &kubeadm); found {
+	if found, _ := c.Get(ctx, "configmaps", kube.ObjectName{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, &kubeadm); found {
 		signs.KubeadmConfig = kubeadm.Data["ClusterConfiguration"]
 	}
 	return signs, nil

@@ -2,50 +2,20 @@ package client
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/token"
 )
 
 // shortestToken is the least that Kubernetes grants, in seconds.
 const shortestToken = 600
-
-// ErrNoToken means that the cluster is not set up to give irsad a token.
-var ErrNoToken = errors.New("irsad gets no token")
-
-// A Minted token is a secret. It must not be logged or printed.
-type Minted struct {
-	Server string
-	Token  string
-}
-
-// Mint has each server of the survey sign a short token. That stores nothing in the cluster.
-func (s Survey) Mint(ctx context.Context, account ObjectName, audience string) ([]Minted, error) {
-	var minted []Minted
-	mint := func(ctx context.Context, a Answer) error {
-		token, err := a.client.Mint(ctx, account, audience)
-		if err == nil {
-			minted = append(minted, Minted{Server: s.Name(a), Token: token})
-		}
-		return err
-	}
-	for _, replica := range answered(s.Replicas) {
-		if err := mint(ctx, replica); err != nil {
-			return minted, err
-		}
-	}
-	if len(s.Front) > 1 || len(minted) == 0 {
-		for _, sample := range answered(s.Front) {
-			if err := mint(closingConnection(ctx), sample); err != nil {
-				return minted, err
-			}
-		}
-	}
-	return minted, nil
-}
 
 type tokenRequest struct {
 	APIVersion string `json:"apiVersion"`
@@ -59,8 +29,8 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
-// Mint has whichever server answers sign a short token.
-func (c *Client) Mint(ctx context.Context, account ObjectName, audience string) (string, error) {
+// RequestToken has whichever server answers sign a short token.
+func (c *Client) RequestToken(ctx context.Context, account kube.ObjectName, audience string) (string, error) {
 	request := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}
 	request.Spec.Audiences, request.Spec.ExpirationSeconds = []string{audience}, shortestToken
 	body, err := json.Marshal(request)
@@ -73,13 +43,68 @@ func (c *Client) Mint(ctx context.Context, account ObjectName, audience string) 
 	})
 	switch {
 	case apierrors.IsForbidden(err):
-		return "", fmt.Errorf("%w for the ServiceAccount %s; grant its user \"create\" on serviceaccounts/token, or name another with --canary-service-account", ErrNoToken, account)
+		return "", fmt.Errorf("%w for the ServiceAccount %s; grant its user \"create\" on serviceaccounts/token, or name another with --canary-service-account", kube.ErrNoToken, account)
 	case apierrors.IsNotFound(err):
-		return "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", ErrNoToken, account)
+		return "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", kube.ErrNoToken, account)
 	case err != nil:
 		return "", c.explain(err, "create", "serviceaccounts/token")
 	case json.Unmarshal(answer, &request) != nil || request.Status.Token == "":
 		return "", fmt.Errorf("the API server %s answered a TokenRequest with no token", c.Place().Server)
 	}
 	return request.Status.Token, nil
+}
+
+// FreshIssuer is SigningIssuer for a server that has no discovery document too.
+func (c *Client) FreshIssuer(ctx context.Context, account kube.ObjectName) (string, error) {
+	if signing := c.SigningIssuer(ctx); signing != "" {
+		return signing, nil
+	}
+	fresh, _, err := c.DefaultToken(ctx, account)
+	return fresh.Issuer, err
+}
+
+// DefaultToken also returns the token's encoded header, which is no secret.
+func (c *Client) DefaultToken(ctx context.Context, account kube.ObjectName) (token.Token, string, error) {
+	request := fmt.Appendf(nil, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest","spec":{"expirationSeconds":%d}}`, shortestToken)
+	answer, err := fetch[tokenRequest](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return client.Post().Namespace(account.Namespace).Resource("serviceaccounts").Name(account.Name).SubResource("token").
+			SetHeader("Content-Type", "application/json").Body(request)
+	})
+	if apierrors.IsNotFound(err) {
+		return token.Token{}, "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", kube.ErrNoToken, account)
+	}
+	if err != nil {
+		return token.Token{}, "", c.explain(err, "create", "serviceaccounts/token")
+	}
+	text := answer.Status.Token
+	fresh, err := token.Parse(text)
+	if err != nil {
+		return fresh, "", fmt.Errorf("the token from %s %w", c.Place().Server, err)
+	}
+	header, _, _ := strings.Cut(text, ".")
+	return fresh, header, nil
+}
+
+// ReviewUnsignedToken returns the reason for which the API server rejects a token that has header, names issuer and has no valid signature.
+func (c *Client) ReviewUnsignedToken(ctx context.Context, header, issuer string) (string, error) {
+	claims, err := json.Marshal(struct {
+		Issuer string `json:"iss"`
+	}{issuer})
+	if err != nil {
+		return "", err
+	}
+	unsigned := header + "." + base64.RawURLEncoding.EncodeToString(claims) + ".AAAA"
+	review := fmt.Appendf(nil, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":%q}}`, unsigned)
+	type verdict struct {
+		Status struct {
+			Error string `json:"error"`
+		} `json:"status"`
+	}
+	answer, err := fetch[verdict](ctx, c, func(client *rest.RESTClient) *rest.Request {
+		return client.Post().AbsPath("/apis/authentication.k8s.io/v1/tokenreviews").SetHeader("Content-Type", "application/json").Body(review)
+	})
+	if err != nil {
+		return "", c.explain(err, "create", "tokenreviews")
+	}
+	return answer.Status.Error, nil
 }

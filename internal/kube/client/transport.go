@@ -24,9 +24,9 @@ func (c *Client) noteServerTime(next http.RoundTripper) http.RoundTripper {
 
 type lastOnConnection struct{}
 
-// closingConnection makes each request the last on its connection. A load
+// WithConnectionClose makes each request the last on its connection. A load
 // balancer chooses a replica for a connection, so a kept one would only ever show one.
-func closingConnection(ctx context.Context) context.Context {
+func WithConnectionClose(ctx context.Context) context.Context {
 	return context.WithValue(ctx, lastOnConnection{}, true)
 }
 

@@ -19,9 +19,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// ErrNotYet means that something which another program makes is not there so far.
-var ErrNotYet = errors.New("does not exist yet")
-
 // Unavailable returns a client whose every call fails with err.
 func Unavailable(err error) *Client {
 	return newClient(Options{load: func() (*rest.Config, Place, error) { return nil, Place{}, err }})
@@ -47,9 +44,9 @@ func ConnectUntrusted(ctx context.Context, kubeconfig []byte, options Options) (
 		return conn, err
 	}
 	config.Wrap(screenAnswers)
-	place := Place{Server: config.Host, certificateName: server.Hostname()}
+	place := Place{Server: config.Host, CertificateName: server.Hostname()}
 	if config.ServerName != "" {
-		place.certificateName = config.ServerName
+		place.CertificateName = config.ServerName
 	}
 	options.load = func() (*rest.Config, Place, error) { return rest.CopyConfig(config), place, nil }
 	options.isUntrusted = true
@@ -154,7 +151,7 @@ func screenFailure(ctx context.Context, err error) error {
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network
 	}
-	if !isUnverified(err) {
+	if !IsCertificateError(err) {
 		return errors.New("it closed the connection, or does not answer in HTTPS")
 	}
 	cause := "it is expired, or otherwise not valid"

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/internal/tls/pki"
 )
@@ -68,10 +70,10 @@ func TestTenantsServerIsNotQuoted(t *testing.T) {
 		"another protocol":  sendingRaw("PRIVATE\r\n\r\n"),
 		"a bad trailer":     sendingRaw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nPRIVATE\r\n\r\n"),
 	} {
-		c, object := tenantClient(t, "", handler), ObjectName{Namespace: "a", Name: "b"}
-		_, keysErr := c.keys(t.Context())
+		c, object := tenantClient(t, "", handler), kube.ObjectName{Namespace: "a", Name: "b"}
+		_, keysErr := c.SigningKeys(t.Context())
 		_, getErr := c.Get(t.Context(), "configmaps", object, &corev1.ConfigMap{})
-		_, mintErr := c.Mint(t.Context(), object, "a")
+		_, mintErr := c.RequestToken(t.Context(), object, "a")
 		saveErr := c.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: object.Meta()})
 		said := fmt.Sprintln(keysErr, getErr, mintErr, saveErr, c.SigningIssuer(t.Context()))
 		if keysErr == nil || strings.Contains(said, "PRIVATE") {
@@ -81,8 +83,8 @@ func TestTenantsServerIsNotQuoted(t *testing.T) {
 }
 
 func TestNamesInTheCertificateOfATenantsServerAreNotQuoted(t *testing.T) {
-	_, err := tenantClient(t, "tls-server-name: other.test", http.NotFound).keys(t.Context())
-	if !isUnverified(err) || strings.Contains(err.Error(), "example.com") {
+	_, err := tenantClient(t, "tls-server-name: other.test", http.NotFound).SigningKeys(t.Context())
+	if !IsCertificateError(err) || strings.Contains(err.Error(), "example.com") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -97,10 +99,10 @@ func TestRefusalsOfATenantsServerKeepTheirKind(t *testing.T) {
 		{http.StatusForbidden, "Forbidden", apierrors.IsForbidden},
 		{http.StatusConflict, "Conflict", apierrors.IsConflict},
 		{http.StatusConflict, "AlreadyExists", apierrors.IsAlreadyExists},
-		{http.StatusServiceUnavailable, "ServiceUnavailable", IsTransient},
+		{http.StatusServiceUnavailable, "ServiceUnavailable", plan.IsTransient},
 	} {
 		client := tenantClient(t, "", answering(c.code, statusBody(c.reason)))
-		err := client.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: ObjectName{Namespace: "a", Name: "b"}.Meta()})
+		err := client.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: kube.ObjectName{Namespace: "a", Name: "b"}.Meta()})
 		if !c.is(err) {
 			t.Errorf("%s: got %v", c.reason, err)
 		}

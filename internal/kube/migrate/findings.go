@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/lists"
 )
@@ -17,12 +16,12 @@ func (e evidence) unsafe() (findings []string) {
 		inUse = append(inUse, s.Fresh.Issuer)
 	}
 	for _, issuer := range lists.Union(inUse) {
-		if refusing := e.names(func(s client.Stance) bool { return !slices.Contains(s.Accepts, issuer) }); len(refusing) > 0 {
+		if refusing := e.names(func(s serverState) bool { return !slices.Contains(s.Accepts, issuer) }); len(refusing) > 0 {
 			findings = append(findings, fmt.Sprintf("%s tokens of %s: %s", refuse(refusing), issuer, strings.Join(refusing, ", ")))
 		}
 	}
 	for _, signer := range e.answered() {
-		refusing := e.names(func(s client.Stance) bool {
+		refusing := e.names(func(s serverState) bool {
 			return len(lists.Without(s.Fresh.Audiences, signer.Fresh.Audiences...)) == len(s.Fresh.Audiences)
 		})
 		if len(refusing) > 0 {
@@ -35,7 +34,7 @@ func (e evidence) unsafe() (findings []string) {
 // keyRefusals passes over a server that has no JWKS endpoint.
 func (e evidence) keyRefusals() (findings []string) {
 	for _, signer := range e.answered() {
-		if refusing := e.names(func(s client.Stance) bool { return s.Keys.Len() > 0 && !signer.Fresh.IsSignedByAny(s.Keys) }); len(refusing) > 0 {
+		if refusing := e.names(func(s serverState) bool { return s.Keys.Len() > 0 && !signer.Fresh.IsSignedByAny(s.Keys) }); len(refusing) > 0 {
 			findings = append(findings, fmt.Sprintf("%s the key that %s signs with: %s", refuse(refusing), e.name(signer), strings.Join(refusing, ", ")))
 		}
 	}
@@ -95,7 +94,7 @@ func (e evidence) unchecked() (gaps []string) {
 	if len(e.Pods) == 0 {
 		gaps = append(gaps, "issuers beyond those above, as no mirror pod shows the flags; name any other with --old-issuer, or the settings drop it")
 	}
-	if blind := e.names(func(s client.Stance) bool { return s.Keys.Len() == 0 }); len(blind) > 0 {
+	if blind := e.names(func(s serverState) bool { return s.Keys.Len() == 0 }); len(blind) > 0 {
 		gaps = append(gaps, "the keys accepted by "+strings.Join(blind, ", ")+", for want of a JWKS endpoint; give `irsad apply` the public key as --key")
 	}
 	return gaps

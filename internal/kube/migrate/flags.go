@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/lists"
 )
@@ -98,6 +97,6 @@ func (e evidence) audiences() []string {
 	return kept
 }
 
-func (e evidence) hasOnlyAWSAudiences(s client.Stance) bool {
+func (e evidence) hasOnlyAWSAudiences(s serverState) bool {
 	return len(lists.Without(s.Fresh.Audiences, e.awsAudiences()...)) == 0
 }

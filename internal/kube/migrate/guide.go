@@ -9,9 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/lists"
+	"github.com/irsad/irsad/internal/source/apiserver"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -34,8 +36,10 @@ type Migration struct {
 	Options
 	// Cluster is nil for one that does not exist yet.
 	Cluster *client.Client
+	// Servers asks the API servers of Cluster one by one.
+	Servers *apiserver.Source
 	// Account is the ServiceAccount that the servers sign a token for.
-	Account client.ObjectName
+	Account kube.ObjectName
 	Fetch   func(context.Context) (issuer.Published, error)
 	// Kubectl begins a printed command, and ends in a space.
 	Kubectl string
@@ -116,8 +120,8 @@ func (m Migration) gather(ctx context.Context) (evidence, error) {
 	for _, pod := range e.Pods {
 		guesses = append(guesses, pod.Issuers...)
 	}
-	survey := m.Cluster.Survey(ctx)
-	e.Servers, e.Sampled = survey.Stances(ctx, m.Account, lists.Union(guesses, m.OldIssuers, usualIssuers)), survey.Unchecked
+	survey := m.Servers.Survey(ctx)
+	e.Servers, e.Sampled = probeServers(ctx, survey, m.Account, lists.Union(guesses, m.OldIssuers, usualIssuers)), survey.NoReplicasReason
 	if len(e.answered()) == 0 {
 		return e, e.Servers[0].Err
 	}
@@ -142,7 +146,7 @@ func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
 }
 
 func (e evidence) checkPossible(signs distro.Signs) error {
-	i := slices.IndexFunc(e.answered(), func(s client.Stance) bool { return s.Fresh.Issuer != e.Issuer })
+	i := slices.IndexFunc(e.answered(), func(s serverState) bool { return s.Fresh.Issuer != e.Issuer })
 	own := slices.IndexFunc(e.AWSAudiences, func(audience string) bool {
 		return slices.Contains(lists.Union(e.oldIssuers(), ownAudiences[e.Installer]), audience)
 	})

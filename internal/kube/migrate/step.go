@@ -34,7 +34,7 @@ func Steps() []Step { return []Step{Accept, Publish, Sign} }
 // evidence is one look at the servers and the issuer.
 type evidence struct {
 	Options
-	Servers []client.Stance
+	Servers []serverState
 	Pods    []client.ServerPod
 	// Sampled says why the servers could be asked only through one address, if so.
 	Sampled string
@@ -60,7 +60,7 @@ func (e evidence) locate() position {
 		return position{step: Done}
 	}
 	before, accepting, signing := e.stages()
-	signOld := e.names(func(s client.Stance) bool { return s.Fresh.Issuer != e.Issuer })
+	signOld := e.names(func(s serverState) bool { return s.Fresh.Issuer != e.Issuer })
 	lacking, unrolled := e.lacking(signing), lists.Union(signOld, e.silent(), e.podsSigningOld())
 
 	switch unpublished := e.unpublished(); {
@@ -93,7 +93,7 @@ func (e evidence) stages() (before, accepting, signing Flags) {
 }
 
 func (e evidence) anySignsNew() bool {
-	return slices.ContainsFunc(e.answered(), func(s client.Stance) bool { return s.Fresh.Issuer == e.Issuer })
+	return slices.ContainsFunc(e.answered(), func(s serverState) bool { return s.Fresh.Issuer == e.Issuer })
 }
 
 // lacking names what is not shown to accept all of f.
@@ -101,8 +101,8 @@ func (e evidence) lacking(f Flags) []string {
 	if e.Installer == distro.OpenShift { // its operator has one setting, and keeps the former issuer itself
 		return nil
 	}
-	names := e.names(func(s client.Stance) bool { return !e.takes(s, f) })
-	if slices.ContainsFunc(e.answered(), func(s client.Stance) bool { return s.Fresh.Issuer != e.Issuer }) {
+	names := e.names(func(s serverState) bool { return !e.takes(s, f) })
+	if slices.ContainsFunc(e.answered(), func(s serverState) bool { return s.Fresh.Issuer != e.Issuer }) {
 		names = lists.Union(names, e.unproven())
 	}
 	if !e.anySignsNew() { // later, a silent server is one that the second roll is restarting
@@ -122,23 +122,23 @@ func (e evidence) podsSigningOld() (names []string) {
 
 // takes reports whether a server accepts all of f, and has no audience beyond it. It may
 // lack the new issuer as an audience, which only comes with leaving --api-audiences unset.
-func (e evidence) takes(s client.Stance, f Flags) bool {
+func (e evidence) takes(s serverState, f Flags) bool {
 	return len(lists.Without(f.Issuers, s.Accepts...)) == 0 && len(lists.Without(s.Fresh.Audiences, f.Audiences...)) == 0 &&
 		len(lists.Without(lists.Without(f.Audiences, e.Issuer), s.Fresh.Audiences...)) == 0 && !e.hasOnlyAWSAudiences(s)
 }
 
-func (e evidence) answered() []client.Stance {
-	return slices.DeleteFunc(slices.Clone(e.Servers), func(s client.Stance) bool { return s.Err != nil })
+func (e evidence) answered() []serverState {
+	return slices.DeleteFunc(slices.Clone(e.Servers), func(s serverState) bool { return s.Err != nil })
 }
 
-func (e evidence) name(s client.Stance) string {
+func (e evidence) name(s serverState) string {
 	if e.Sampled != "" {
 		return "a server behind " + s.Server
 	}
 	return s.Server
 }
 
-func (e evidence) names(pick func(client.Stance) bool) (names []string) {
+func (e evidence) names(pick func(serverState) bool) (names []string) {
 	for _, s := range e.answered() {
 		if pick(s) {
 			names = append(names, e.name(s))
@@ -179,7 +179,7 @@ func (e evidence) unpublished() (reasons []string) {
 	if e.FetchErr != nil {
 		return []string{e.FetchErr.Error()}
 	}
-	for _, name := range e.names(func(s client.Stance) bool { return !s.Fresh.VerifiesWith(e.Published) }) {
+	for _, name := range e.names(func(s serverState) bool { return !s.Fresh.VerifiesWith(e.Published) }) {
 		reasons = append(reasons, "the published JWKS lacks the key that "+name+" signs with")
 	}
 	return reasons

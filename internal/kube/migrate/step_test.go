@@ -48,12 +48,12 @@ func newSigner() signer {
 var clusterKey, oddKey = newSigner(), newSigner()
 
 // server takes its issuers and audiences with spaces between them.
-func (s signer) server(issuers, audiences string) client.Stance {
+func (s signer) server(issuers, audiences string) serverState {
 	claims := jwt.Claims{Issuer: strings.Fields(issuers)[0], Audience: strings.Fields(audiences)}
-	return client.Stance{Fresh: must(token.Parse(must(jwt.Signed(s).Claims(claims).Serialize()))), Accepts: strings.Fields(issuers), Keys: s.public}
+	return serverState{Fresh: must(token.Parse(must(jwt.Signed(s).Claims(claims).Serialize()))), Accepts: strings.Fields(issuers), Keys: s.public}
 }
 
-func look(servers ...client.Stance) evidence {
+func look(servers ...serverState) evidence {
 	for i := range servers {
 		servers[i].Server = fmt.Sprint("s", i+1)
 	}
@@ -70,7 +70,7 @@ var (
 	accepting = clusterKey.server(old+" "+ours, old)
 	signing   = clusterKey.server(ours+" "+old, old)
 	replaced  = clusterKey.server(ours, ours)
-	down      = client.Stance{Err: errors.New("refused")}
+	down      = serverState{Err: errors.New("refused")}
 )
 
 func summary(g Guide) string {
@@ -145,7 +145,7 @@ func TestAudiences(t *testing.T) {
 
 func TestARestoredIssuerGetsItsAudienceBack(t *testing.T) {
 	named := func(e *evidence) { e.OldIssuers = []string{old} }
-	for _, server := range []client.Stance{replaced, clusterKey.server(ours+" "+old, ours)} {
+	for _, server := range []serverState{replaced, clusterKey.server(ours+" "+old, ours)} {
 		if g := must(look(server).but(named).guide(distro.Signs{}, "")); g.Step == Done || !slices.Contains(g.Change.Audiences, old) {
 			t.Errorf("got %+v", g)
 		}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
@@ -30,7 +31,7 @@ func (r *roles) followMappings(ctx context.Context) {
 	if !r.config.Webhook.WatchesConfigMap {
 		return
 	}
-	name := client.ObjectName{Namespace: r.config.Webhook.Namespace, Name: configMapName}
+	name := kube.ObjectName{Namespace: r.config.Webhook.Namespace, Name: configMapName}
 	mirror := &client.Mirror[client.Summary]{
 		Collection: client.Collection{Resource: "configmaps"}.In(name.Namespace).Named(name.Name),
 		Keep:       func(configMap *client.Summary) (client.Summary, bool) { return *configMap, true },
@@ -46,7 +47,7 @@ func (r *roles) followMappings(ctx context.Context) {
 	mirror.Run(ctx, r.cluster)
 }
 
-func (r *roles) readMappings(ctx context.Context, name client.ObjectName, configMap client.Summary) {
+func (r *roles) readMappings(ctx context.Context, name kube.ObjectName, configMap client.Summary) {
 	text, hasKey := configMap.Data[configMapKey]
 	read, err := r.settings.ReadMappings(text, r.mappings.Load().Mappings)
 	if !hasKey {

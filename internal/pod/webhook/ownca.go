@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/secretstore"
 	"github.com/irsad/irsad/internal/tls/pki"
 )
 
@@ -95,7 +97,7 @@ func (o *ownCA) attend(ctx context.Context) error {
 
 func (o *ownCA) renewSuccession(ctx context.Context) error {
 	w := o.config.Webhook
-	secret := store.Secret{Client: o.cluster, Name: client.ObjectName{Namespace: w.Namespace, Name: w.TLSSecret}, Key: caKey, Setting: "tls-secret"}
+	secret := secretstore.Secret{Client: o.cluster, Name: kube.ObjectName{Namespace: w.Namespace, Name: w.TLSSecret}, Key: caKey, Setting: "tls-secret"}
 	for attempt := 1; ; attempt++ {
 		stored, err := secret.Read(ctx)
 		if err != nil {

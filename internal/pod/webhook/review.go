@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
 
@@ -64,7 +64,7 @@ type status struct {
 }
 
 type roleSource interface {
-	lookUp(ctx context.Context, account client.ObjectName) (role inject.Role, found bool, doubt error)
+	lookUp(ctx context.Context, account kube.ObjectName) (role inject.Role, found bool, doubt error)
 }
 
 type reviewer struct {
@@ -139,11 +139,11 @@ func (r *request) isDebugging() bool {
 }
 
 // account reports false for a request that is not to be touched, whatever the webhook is registered for.
-func (r *request) account() (client.ObjectName, bool) {
+func (r *request) account() (kube.ObjectName, bool) {
 	if r.Object == nil || cmp.Or(r.Kind.Kind, "Pod") != "Pod" || !r.isCreation() && !r.isDebugging() {
-		return client.ObjectName{}, false
+		return kube.ObjectName{}, false
 	}
-	account := client.ObjectName{Namespace: cmp.Or(r.Namespace, r.Object.Metadata.Namespace), Name: r.Object.ServiceAccount()}
+	account := kube.ObjectName{Namespace: cmp.Or(r.Namespace, r.Object.Metadata.Namespace), Name: r.Object.ServiceAccount()}
 	return account, account.Namespace != "" && account.Name != ""
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/tls/pki"
 )
@@ -21,7 +21,7 @@ var testSettings = inject.Settings{AnnotationPrefix: "p", MountPath: "/aws", Aud
 // oneRole has a role for shop/api, and cannot read shop/unread.
 type oneRole struct{ role inject.Role }
 
-func (o oneRole) lookUp(_ context.Context, account client.ObjectName) (inject.Role, bool, error) {
+func (o oneRole) lookUp(_ context.Context, account kube.ObjectName) (inject.Role, bool, error) {
 	if account.String() == "shop/unread" {
 		return inject.Role{}, false, errors.New("no answer")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
@@ -74,7 +75,7 @@ func (r *roles) ready() error {
 }
 
 // cached makes no call.
-func (r *roles) cached(account client.ObjectName) (inject.Role, bool) {
+func (r *roles) cached(account kube.ObjectName) (inject.Role, bool) {
 	if role, ok := r.accounts.Get(account); ok {
 		return role, true
 	}
@@ -82,7 +83,7 @@ func (r *roles) cached(account client.ObjectName) (inject.Role, bool) {
 }
 
 // lookUp returns the best that it knows, and with doubt why that may be wrong.
-func (r *roles) lookUp(ctx context.Context, account client.ObjectName) (role inject.Role, found bool, doubt error) {
+func (r *roles) lookUp(ctx context.Context, account kube.ObjectName) (role inject.Role, found bool, doubt error) {
 	role, isCached := r.accounts.Get(account)
 	if isCached {
 		if r.accounts.IsCurrent() && !r.budget.Allow() {

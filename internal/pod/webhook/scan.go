@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/pod/inject"
 )
@@ -79,7 +80,7 @@ func (s *scanner) scan(ctx context.Context) (due []miss, err error) {
 }
 
 func (s *scanner) check(pod *inject.Pod) (miss, bool) {
-	account := client.ObjectName{Namespace: pod.Metadata.Namespace, Name: pod.ServiceAccount()}
+	account := kube.ObjectName{Namespace: pod.Metadata.Namespace, Name: pod.ServiceAccount()}
 	role, hasRole := s.cached(account)
 	if !hasRole || pod.Metadata.DeletionTimestamp != "" {
 		return miss{}, false

@@ -1,4 +1,5 @@
-package store
+// Package secretstore keeps a store.Blob under one key of a Kubernetes Secret.
+package secretstore
 
 import (
 	"context"
@@ -9,21 +10,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/store"
 )
 
-// A SecretClient is the part of *cluster.Client that keeps Secrets.
-type SecretClient interface {
-	Get(ctx context.Context, resource string, name client.ObjectName, into client.Object) (found bool, err error)
+// A Client is the part of *cluster.Client that keeps Secrets.
+type Client interface {
+	Get(ctx context.Context, resource string, name kube.ObjectName, into client.Object) (found bool, err error)
 	Save(ctx context.Context, resource string, object client.Object) error
 	ServerTime() time.Time
 }
 
 // A Secret is a Blob under one key of a Kubernetes Secret.
 type Secret struct {
-	Client SecretClient
-	Name   client.ObjectName
+	Client Client
+	Name   kube.ObjectName
 	Key    string
 	// Setting is the flag that names the Secret, for errors.
 	Setting string
@@ -31,15 +34,15 @@ type Secret struct {
 
 func (s Secret) String() string { return "secret://" + s.Name.String() }
 
-// Read implements Blob.
-func (s Secret) Read(ctx context.Context) (Snapshot, error) {
+// Read implements store.Blob.
+func (s Secret) Read(ctx context.Context) (store.Snapshot, error) {
 	secret, err := s.get(ctx)
 	if secret == nil {
-		return Snapshot{}, err
+		return store.Snapshot{}, err
 	}
 	data, exists := secret.Data[s.Key]
 	now := s.Client.ServerTime()
-	return Snapshot{Exists: exists, Data: data, Written: lastWrite(secret, now), Now: now, version: secret.ResourceVersion}, nil
+	return store.Snapshot{Exists: exists, Data: data, Written: lastWrite(secret, now), Now: now, Version: secret.ResourceVersion}, nil
 }
 
 // lastWrite errs late, which only keeps a key for longer.
@@ -56,8 +59,8 @@ func lastWrite(secret *corev1.Secret, now time.Time) time.Time {
 	return last
 }
 
-// Swap implements Blob.
-func (s Secret) Swap(ctx context.Context, seen Snapshot, data []byte) error {
+// Swap implements store.Blob.
+func (s Secret) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
 	secret, err := s.get(ctx)
 	if err != nil {
 		return err
@@ -66,8 +69,8 @@ func (s Secret) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 		secret = &corev1.Secret{ObjectMeta: s.Name.Meta()}
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, owner.Managed, owner.Created)
 	}
-	if secret.ResourceVersion != seen.version {
-		return fmt.Errorf("%s was %w", s, ErrConflict)
+	if secret.ResourceVersion != seen.Version {
+		return fmt.Errorf("%s was %w", s, store.ErrConflict)
 	}
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
@@ -76,7 +79,7 @@ func (s Secret) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 
 	err = s.Client.Save(ctx, "secrets", secret)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("%s was %w", s, ErrConflict)
+		return fmt.Errorf("%s was %w", s, store.ErrConflict)
 	}
 	return err
 }
@@ -97,24 +100,24 @@ func (s Secret) get(ctx context.Context) (*corev1.Secret, error) {
 
 // IfForbidden is a Blob in a Secret, with another for a user whom RBAC does not let read that Secret.
 type IfForbidden struct {
-	Blob
-	Otherwise Blob
+	store.Blob
+	Otherwise store.Blob
 }
 
-// Read implements Blob.
-func (f IfForbidden) Read(ctx context.Context) (Snapshot, error) {
+// Read implements store.Blob.
+func (f IfForbidden) Read(ctx context.Context) (store.Snapshot, error) {
 	snapshot, err := f.Blob.Read(ctx)
 	if !apierrors.IsForbidden(err) {
 		return snapshot, err
 	}
 	snapshot, err = f.Otherwise.Read(ctx)
-	snapshot.isOtherwise = true
+	snapshot.IsFromFallback = true
 	return snapshot, err
 }
 
-// Swap implements Blob. It writes where seen was read.
-func (f IfForbidden) Swap(ctx context.Context, seen Snapshot, data []byte) error {
-	if seen.isOtherwise {
+// Swap implements store.Blob. It writes where seen was read.
+func (f IfForbidden) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
+	if seen.IsFromFallback {
 		return f.Otherwise.Swap(ctx, seen, data)
 	}
 	return f.Blob.Swap(ctx, seen, data)

@@ -1,4 +1,5 @@
-package store
+// Package s3store keeps a store.Blob in an S3 object, and swaps it with conditional writes.
+package s3store
 
 import (
 	"bytes"
@@ -15,13 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/store"
 )
-
-// ErrNoBucket means that an Object's bucket does not exist.
-var ErrNoBucket = errors.New("bucket does not exist")
-
-// ErrUnconditional means that a store took a write whose condition was false.
-var ErrUnconditional = errors.New("ignores conditional writes")
 
 // An Object is a Blob in S3, swapped with conditional writes.
 type Object struct {
@@ -40,22 +36,22 @@ type Exposure struct {
 
 func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
 
-// Read implements Blob.
-func (o Object) Read(ctx context.Context) (Snapshot, error) {
+// Read implements store.Blob.
+func (o Object) Read(ctx context.Context) (store.Snapshot, error) {
 	out, err := o.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.Bucket, Key: &o.Key})
 	switch code := session.ErrorCode(err); {
 	case code == "NoSuchKey":
-		return Snapshot{}, nil
+		return store.Snapshot{}, nil
 	case code == "NoSuchBucket":
-		return Snapshot{}, fmt.Errorf("read %s: %w", o, ErrNoBucket)
+		return store.Snapshot{}, fmt.Errorf("read %s: %w", o, store.ErrNoBucket)
 	case err != nil:
-		return Snapshot{}, fmt.Errorf("read %s: %w", o, err)
+		return store.Snapshot{}, fmt.Errorf("read %s: %w", o, err)
 	}
 	defer out.Body.Close()
 
-	data, err := io.ReadAll(io.LimitReader(out.Body, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(out.Body, store.MaxSize+1))
 	if err != nil {
-		return Snapshot{}, fmt.Errorf("read %s: %w", o, err)
+		return store.Snapshot{}, fmt.Errorf("read %s: %w", o, err)
 	}
 	now, ok := awsmiddleware.GetServerTime(out.ResultMetadata)
 	if !ok {
@@ -65,21 +61,21 @@ func (o Object) Read(ctx context.Context) (Snapshot, error) {
 	if out.LastModified != nil {
 		written = *out.LastModified
 	}
-	return Snapshot{
-		Exists: true, Data: data, Written: written, Now: now, version: aws.ToString(out.ETag),
-		IsUnderSSES3: out.ServerSideEncryption == types.ServerSideEncryptionAes256,
+	return store.Snapshot{
+		Exists: true, Data: data, Written: written, Now: now, Version: aws.ToString(out.ETag),
+		Encryption: string(out.ServerSideEncryption),
 	}, nil
 }
 
-// Swap implements Blob.
-func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
+// Swap implements store.Blob.
+func (o Object) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
 	err := o.put(ctx, seen, data, o.Encryption)
 	if session.ErrorCode(err) == "NotImplemented" {
 		err = o.put(ctx, seen, data, "")
 	}
 	switch session.ErrorCode(err) {
 	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
-		return fmt.Errorf("%s was %w", o, ErrConflict)
+		return fmt.Errorf("%s was %w", o, store.ErrConflict)
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", o, err)
@@ -87,7 +83,7 @@ func (o Object) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	return nil
 }
 
-// Delete implements Document.
+// Delete implements store.Document.
 func (o Object) Delete(ctx context.Context) error {
 	if _, err := o.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.Bucket, Key: &o.Key}); err != nil {
 		return fmt.Errorf("delete %s: %w", o, err)
@@ -97,35 +93,35 @@ func (o Object) Delete(ctx context.Context) error {
 
 // CheckConditions writes the current bytes again under two false conditions. A
 // sound store refuses both, and one that does not is left as it was.
-func (o Object) CheckConditions(ctx context.Context, current Snapshot) error {
+func (o Object) CheckConditions(ctx context.Context, current store.Snapshot) error {
 	var ignored []string
 	for _, probe := range []struct {
 		header string
-		seen   Snapshot
+		seen   store.Snapshot
 	}{
-		{"If-Match", Snapshot{Exists: true, version: `"00000000000000000000000000000000"`}},
-		{"If-None-Match", Snapshot{}},
+		{"If-Match", store.Snapshot{Exists: true, Version: `"00000000000000000000000000000000"`}},
+		{"If-None-Match", store.Snapshot{}},
 	} {
 		switch err := o.Swap(ctx, probe.seen, current.Data); {
 		case err == nil:
 			ignored = append(ignored, probe.header)
-		case !errors.Is(err, ErrConflict):
+		case !errors.Is(err, store.ErrConflict):
 			return err
 		}
 	}
 	if len(ignored) > 0 {
-		return fmt.Errorf("the store of %s %w (%s)", o, ErrUnconditional, strings.Join(ignored, " and "))
+		return fmt.Errorf("the store of %s %w (%s)", o, store.ErrUnconditional, strings.Join(ignored, " and "))
 	}
 	return nil
 }
 
-func (o Object) put(ctx context.Context, seen Snapshot, data []byte, encryption types.ServerSideEncryption) error {
+func (o Object) put(ctx context.Context, seen store.Snapshot, data []byte, encryption types.ServerSideEncryption) error {
 	in := &s3.PutObjectInput{
 		Bucket: &o.Bucket, Key: &o.Key, Body: bytes.NewReader(data),
 		ContentType: &o.ContentType, CacheControl: &o.CacheControl, ServerSideEncryption: encryption, ACL: o.ACL,
 	}
 	if seen.Exists {
-		in.IfMatch = &seen.version
+		in.IfMatch = &seen.Version
 	} else {
 		in.IfNoneMatch = new("*")
 	}

@@ -14,7 +14,7 @@ import (
 
 // A TrustConfigMap tells the cluster's users how to write a role for this issuer.
 type TrustConfigMap struct {
-	Name      ObjectName
+	Name      kube.ObjectName
 	IssuerURL string
 	// ProviderARN is "" while the caller's own account has none to tell of.
 	ProviderARN string

@@ -1,4 +1,4 @@
-package store
+package filestore
 
 import "github.com/google/renameio/v2/maybe"
 

@@ -1,4 +1,5 @@
-package store
+// Package filestore keeps a store.Blob in a local file, and swaps it under a lock with an atomic rename.
+package filestore
 
 import (
 	"bytes"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/irsad/irsad/internal/store"
 )
 
 // A File is a Blob on this machine. A lock file beside it orders its writers.
@@ -25,33 +28,33 @@ type File struct {
 
 func (f File) String() string { return f.Path }
 
-// Read implements Blob.
-func (f File) Read(context.Context) (Snapshot, error) {
+// Read implements store.Blob.
+func (f File) Read(context.Context) (store.Snapshot, error) {
 	if info, err := os.Stat(f.Path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
-		return Snapshot{}, fmt.Errorf("%s is a pipe, where irsad keeps a plain file; remove it", f.Path)
+		return store.Snapshot{}, fmt.Errorf("%s is a pipe, where irsad keeps a plain file; remove it", f.Path)
 	}
 	file, err := os.Open(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Snapshot{}, nil
+		return store.Snapshot{}, nil
 	}
 	if err != nil {
-		return Snapshot{}, f.explain(err)
+		return store.Snapshot{}, f.explain(err)
 	}
 	defer file.Close()
 
 	info, err := file.Stat()
 	if err != nil {
-		return Snapshot{}, err
+		return store.Snapshot{}, err
 	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, store.MaxSize+1))
 	if err != nil {
-		return Snapshot{}, err
+		return store.Snapshot{}, err
 	}
-	return Snapshot{Exists: true, Data: data, Written: info.ModTime(), Now: time.Now()}, nil
+	return store.Snapshot{Exists: true, Data: data, Written: info.ModTime(), Now: time.Now()}, nil
 }
 
-// Swap implements Blob.
-func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
+// Swap implements store.Blob.
+func (f File) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
 	folder := filepath.Dir(f.Path)
 	if err := f.makeFolder(folder); err != nil {
 		return f.explain(err)
@@ -69,7 +72,7 @@ func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 		return err
 	}
 	if current.Exists != seen.Exists || !bytes.Equal(current.Data, seen.Data) {
-		return fmt.Errorf("%s was %w", f, ErrConflict)
+		return fmt.Errorf("%s was %w", f, store.ErrConflict)
 	}
 	if err := f.write(data, lock.Path()); err != nil {
 		return f.explain(err)
@@ -77,7 +80,7 @@ func (f File) Swap(ctx context.Context, seen Snapshot, data []byte) error {
 	return nil
 }
 
-// Delete implements Document.
+// Delete implements store.Document.
 func (f File) Delete(context.Context) error {
 	if err := os.Remove(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return f.explain(err)

@@ -1,4 +1,4 @@
-package store
+package filestore
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/testkeys"
 )
 
@@ -17,7 +18,7 @@ func TestFileRefusesAStaleSwap(t *testing.T) {
 	if err := file.Swap(t.Context(), absent, nil); err != nil {
 		t.Fatal(err)
 	}
-	if err := file.Swap(t.Context(), absent, []byte("late")); !errors.Is(err, ErrConflict) {
+	if err := file.Swap(t.Context(), absent, []byte("late")); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("got %v", err)
 	}
 	if got := testkeys.Must(file.Read(t.Context())); !got.Exists || len(got.Data) > 0 {
@@ -36,7 +37,7 @@ func TestFileLosesNoUpdate(t *testing.T) {
 				switch err := file.Swap(t.Context(), seen, append([]byte("x"), seen.Data...)); {
 				case err == nil:
 					done++
-				case !errors.Is(err, ErrConflict):
+				case !errors.Is(err, store.ErrConflict):
 					t.Error(err)
 					return
 				}

@@ -26,7 +26,7 @@ type KeptConfigMap struct {
 }
 
 // KeptConfigMap returns nil if there is none of this name, or if it is not irsad's for this issuer.
-func (c *Client) KeptConfigMap(ctx context.Context, name ObjectName, issuerURL string) (*KeptConfigMap, error) {
+func (c *Client) KeptConfigMap(ctx context.Context, name kube.ObjectName, issuerURL string) (*KeptConfigMap, error) {
 	object := &corev1.ConfigMap{}
 	found, err := c.Get(ctx, "configmaps", name, object)
 	managed := object.Labels[owner.Managed]

@@ -1,6 +1,6 @@
 //go:build unix
 
-package store
+package filestore
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/testkeys"
 )
 
@@ -17,7 +18,7 @@ func TestRootLeavesItsFilesToTheFoldersOwner(t *testing.T) {
 	if err := os.Chown(dir, service, service); err != nil {
 		t.Skip("needs root")
 	}
-	if err := (File{Path: filepath.Join(dir, "value"), Mode: 0o600}).Swap(t.Context(), Snapshot{}, []byte("x")); err != nil {
+	if err := (File{Path: filepath.Join(dir, "value"), Mode: 0o600}).Swap(t.Context(), store.Snapshot{}, []byte("x")); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"value", ".lock"} {
