@@ -13,7 +13,8 @@ const (
 	CacheControl = "public, max-age=300"
 )
 
-type discovery struct {
+// A DiscoveryDocument is the content of /.well-known/openid-configuration, as far as STS reads it.
+type DiscoveryDocument struct {
 	Issuer                string   `json:"issuer"`
 	JWKSURI               string   `json:"jwks_uri"`
 	AuthorizationEndpoint string   `json:"authorization_endpoint"`
@@ -23,11 +24,19 @@ type discovery struct {
 	Claims                []string `json:"claims_supported"`
 }
 
+// ParseDiscovery reads anyone's discovery document, and checks only that it is JSON of the right shape.
+// With an error, it still returns the members that it could read.
+func ParseDiscovery(data []byte) (DiscoveryDocument, error) {
+	var document DiscoveryDocument
+	err := json.Unmarshal(data, &document)
+	return document, err
+}
+
 // Discovery returns the discovery document. It lists every algorithm that
 // Kubernetes signs with, whatever the keys are today: verifiers keep this
 // document for long, and would refuse the first token after a move from RSA to EC.
 func (i Issuer) Discovery() []byte {
-	return indented(discovery{
+	return indented(DiscoveryDocument{
 		Issuer:                i.URL(),
 		JWKSURI:               i.JWKSURL(),
 		AuthorizationEndpoint: "urn:kubernetes:programmatic_authorization",
@@ -47,7 +56,7 @@ func JWKS(set keys.Set) []byte {
 	return indented(jwks{Keys: append([]keys.Key{}, set.Keys()...)})
 }
 
-func indented[T discovery | jwks](document T) []byte {
+func indented[T DiscoveryDocument | jwks](document T) []byte {
 	data, err := json.MarshalIndent(document, "", "  ")
 	if err != nil {
 		panic(err) // only a keys.Key that no parser made can fail

@@ -65,7 +65,7 @@ func (i Issuer) Fetch(ctx context.Context, trust Trust) (Published, error) {
 	if err != nil {
 		return Published{}, err
 	}
-	var document discovery
+	var document DiscoveryDocument
 	jwksURL, err := i.checkDiscovery(got.Body, &document)
 	if err != nil {
 		return Published{}, &DiscoveryError{URL: i.DiscoveryURL(), Issuer: document.Issuer, JWKSURI: document.JWKSURI, ByAPIServer: got.IsByAPIServer(), Err: err}
@@ -96,7 +96,7 @@ func (i Issuer) fetchJWKS(ctx context.Context, trust Trust, jwksURL string) (Pub
 	return Published{JWKSURL: jwksURL, Keys: set, Chains: []Chain{chain}, ByAPIServer: got.IsByAPIServer()}, nil
 }
 
-func (i Issuer) checkDiscovery(body []byte, document *discovery) (jwksURL string, err error) {
+func (i Issuer) checkDiscovery(body []byte, document *DiscoveryDocument) (jwksURL string, err error) {
 	if json.Unmarshal(body, document) != nil {
 		return "", errors.New("is not a discovery document in JSON; check what the host serves at that path")
 	}

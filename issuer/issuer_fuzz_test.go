@@ -23,7 +23,7 @@ func FuzzNew(f *testing.F) {
 		if strings.ContainsAny(iss.JWKSURL(), "*?$%\"'\\ \n;&<>()") {
 			t.Fatalf("a policy or a shell would interpret %q", iss.JWKSURL())
 		}
-		if jwksURL, err := iss.checkDiscovery(iss.Discovery(), &discovery{}); err != nil || jwksURL != iss.JWKSURL() {
+		if jwksURL, err := iss.checkDiscovery(iss.Discovery(), &DiscoveryDocument{}); err != nil || jwksURL != iss.JWKSURL() {
 			t.Fatalf("its own discovery document gives %q, %v", jwksURL, err)
 		}
 	})
@@ -33,7 +33,7 @@ func FuzzDiscovery(f *testing.F) {
 	iss := testkeys.Must(New("https://oidc.example.com", "keys.json"))
 	f.Add(iss.Discovery())
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var document discovery
+		var document DiscoveryDocument
 		jwksURL, err := iss.checkDiscovery(body, &document)
 		if err != nil {
 			return
