@@ -60,6 +60,21 @@ func IsTransient(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
+type stepError struct {
+	error
+	step StepName
+}
+
+func (e *stepError) Unwrap() error { return e.error }
+
+// InStep says under which step [Recorder.Fail] reports err, for code that knows that better than its caller.
+func InStep(step StepName, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &stepError{error: err, step: step}
+}
+
 // RetryConflicts runs attempt again for as long as it ends in a conflict, for about ten seconds.
 // attempt must begin with its reads: repeating only the write would send stale data again.
 func RetryConflicts(ctx context.Context, attempt func() error) error {

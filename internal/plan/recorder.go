@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -16,6 +17,7 @@ type Recorder struct {
 	report   Report
 	// shown names the steps that progress has been told of.
 	shown []StepName
+	kept  []string
 }
 
 // NewRecorder returns a Recorder that makes changes. progress, which may be nil, is told of each step as it ends.
@@ -61,8 +63,13 @@ func (r *Recorder) DoUnlisted(ctx context.Context, write func(context.Context) e
 	return write(ctx)
 }
 
-// Fail records a step that could not begin.
-func (r *Recorder) Fail(name StepName, err error) { r.Record(Step{Name: name, Err: err}) }
+// Fail records a step that could not begin. If err comes from [InStep], it fails the step that it names instead.
+func (r *Recorder) Fail(name StepName, err error) {
+	if named, isNamed := errors.AsType[*stepError](err); isNamed {
+		name = named.step
+	}
+	r.Record(Step{Name: name, Err: err})
+}
 
 // Skip records a step that was left out, and the reason.
 func (r *Recorder) Skip(name StepName, reason string) {
@@ -75,9 +82,7 @@ func (r *Recorder) Record(step Step) {
 		step.Status = Failed
 		step.Detail = Message(step.Err)
 	}
-	// A conflict is retried, so Attempt shows it only if it is the last one.
-	isNews := step.Status == Changed || step.Status == Failed || !slices.Contains(r.shown, step.Name)
-	if isNews && !IsConflict(step.Err) {
+	if r.isNews(step) {
 		r.shown = append(r.shown, step.Name)
 		r.ShowProgress(step)
 	}
@@ -92,6 +97,17 @@ func (r *Recorder) Record(step Step) {
 		step.Status = Changed
 	}
 	r.report.Steps[i] = step
+}
+
+func (r *Recorder) isNews(step Step) bool {
+	switch {
+	case IsConflict(step.Err): // It is retried, so Attempt shows it only if it is the last one.
+		return false
+	case step.Status == Failed:
+		earlier := r.report.Step(step.Name)
+		return earlier.Status != Failed || earlier.Detail != step.Detail
+	}
+	return step.Status == Changed || !slices.Contains(r.shown, step.Name)
 }
 
 // ShowProgress tells the user of a step without adding it to the report.
@@ -155,14 +171,26 @@ func (r *Recorder) Warn(warnings ...Warning) {
 	}
 }
 
+// Keepf notes something that a teardown leaves in place, and why.
+func (r *Recorder) Keepf(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(r.kept, note) {
+		r.kept = append(r.kept, note)
+	}
+}
+
+// Kept returns the notes of Keepf.
+func (r *Recorder) Kept() []string { return append([]string{}, r.kept...) }
+
+// HasWritten reports whether any step has made a change so far. It is false in a dry run.
+func (r *Recorder) HasWritten() bool { return !r.isDryRun && len(r.report.Changes()) > 0 }
+
+// Err joins the errors of the steps that have failed so far.
+func (r *Recorder) Err() error { return r.report.Err() }
+
 // Status returns how a step has ended so far, or "" if it has not run.
 func (r *Recorder) Status(name StepName) Status { return r.report.Status(name) }
 
-// Report returns a copy of what has been recorded, with each failure that is not transient marked as needing a person.
+// Report returns a copy of what has been recorded so far.
 func (r *Recorder) Report() Report {
-	report := Report{Steps: slices.Clone(r.report.Steps), Warnings: append([]Warning{}, r.report.Warnings...)}
-	for i, step := range report.Steps {
-		report.Steps[i].NeedsPerson = step.Err != nil && !IsTransient(step.Err)
-	}
-	return report
+	return Report{Steps: slices.Clone(r.report.Steps), Warnings: append([]Warning{}, r.report.Warnings...)}
 }

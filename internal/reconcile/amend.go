@@ -1,51 +1,100 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/readback"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/state"
+	"github.com/irsad/irsad/internal/trust"
+	"github.com/irsad/irsad/keys"
 )
 
-// An amendment is a person's change to the ledger. It is applied after the
-// sources' news, and again from the start after a conflict.
-type amendment func(ctx context.Context, p *pass, d decision) (ledger.Ledger, error)
-
-// amend makes a pass as far as the read-back. It provisions nothing.
-func (r *Reconciler) amend(ctx context.Context, change amendment) (*pass, error) {
-	p := r.newPass(carryOutChange, func(Step) {})
-	return p, p.amend(ctx, change)
+// An Amendment is a person's change to the published keys. The packages rotation and revocation are built on it.
+type Amendment struct {
+	// Change is applied after what the sources show, and again from the start after a conflict.
+	Change func(context.Context, Draft) (ledger.Ledger, error)
+	// IsRevocation needs no proof of the cluster, and asks no source, so that none can hold it up.
+	// It also purges caches in any case, and leaves word on the provider.
+	IsRevocation bool
+	// RevokedKey is the key that a revocation bars, if that is known.
+	RevokedKey keys.Key
 }
 
-func (p *pass) amend(ctx context.Context, change amendment) error {
-	p.amendment = change
-	if !p.publish(ctx) {
-		return p.result.Err()
-	}
-	p.refreshCache(ctx)
-	if p.isRevoking {
-		p.tagProvider(ctx)
-	}
-	p.readBack(ctx)
-	return nil
+// A Draft is the next version of the ledger, with what it was made from.
+type Draft struct {
+	Ledger ledger.Ledger
+	// Now is the time by the store's clock.
+	Now  time.Time
+	View source.View
+	// IsProven is whether the sources have been shown to be the issuer's cluster.
+	IsProven  bool
+	Retention ledger.Retention
 }
 
-// requireLedger refuses settings under which an amendment would begin an issuer.
-func (r *Reconciler) requireLedger(ctx context.Context) (storedLedger, error) {
-	if r.Host == nil {
-		return storedLedger{}, errors.New("these settings host no documents, so there is no ledger to change; pass the daemon's settings, with --bucket, --listen or --web-root, or change the JWKS where it is hosted")
+// Amended is the outcome of Amend.
+type Amended struct {
+	plan.Report
+	Ledger    ledger.Ledger
+	View      source.View
+	Retention ledger.Retention
+	ReadBack  readback.Result
+	// Providers lists all that may trust the issuer.
+	Providers func(context.Context) []trust.Provider
+}
+
+// Amend makes a pass as far as the read-back, with one more change to the ledger. It sets up and repairs nothing but the documents.
+// It fails if the change may not be published. A failed read-back is only in the report.
+func (r *Reconciler) Amend(ctx context.Context, amendment Amendment) (Amended, error) {
+	p := r.newPass(plan.NewRecorder(nil))
+	defer p.commit()
+	p.amendment = &amendment
+	if amendment.IsRevocation && !p.consent.AdoptDocuments {
+		p.sources = source.Sources{}
 	}
-	stored, err := r.readLedger(ctx)
-	if bucket, inBucket := r.Host.(*Bucket); inBucket && err == nil && stored.isKnown() {
-		// The amendment's own pass reports what this cannot settle.
-		_ = (&bucketSite{Bucket: *bucket}).locate(ctx, r.newPass(planChange, func(Step) {}), stored)
+	published, err := p.publish(ctx)
+	if err != nil {
+		return Amended{}, cmp.Or(p.recorder.Err(), err)
+	}
+	if amendment.IsRevocation {
+		p.Registrar.Tag(ctx, p.recorder, p.trustRequest(readback.Result{}))
+	}
+	readBack := p.readBack(ctx, published)
+	providers := func(ctx context.Context) []trust.Provider {
+		return p.Registrar.Providers(ctx, p.recorder, p.Issuer(), p.records.Ledger)
+	}
+	return Amended{
+		Report: p.recorder.Report(), Ledger: p.records.Ledger, View: p.view, Retention: p.retention, ReadBack: readBack, Providers: providers,
+	}, nil
+}
+
+func (p *pass) isRevocation() bool { return p.amendment != nil && p.amendment.IsRevocation }
+
+// RequireLedger reads the ledger, and refuses settings under which an amendment would begin a new issuer.
+func (r *Reconciler) RequireLedger(ctx context.Context) (state.Stored, error) {
+	if !r.Keeper.HoldsKeys {
+		return state.Stored{}, errors.New("these settings host no documents, so there is no ledger to change; " +
+			"pass the daemon's settings, with --bucket, --listen or --web-root, or change the JWKS where it is hosted")
+	}
+	stored, err := r.Keeper.Read(ctx)
+	if err != nil {
+		return stored, err
+	}
+	if stored.IsKnown() {
+		_, _ = r.newPass(plan.NewDryRun()).locate(ctx, stored, nil) // The amendment's own pass reports a failure.
 	}
 	switch {
-	case err != nil || stored.isKnown() && stored.damage == nil || r.Consent.AdoptDocuments:
-		return stored, err
-	case stored.damage != nil:
-		return stored, fmt.Errorf("%w; restore it, or see what `irsad plan` says of --adopt", stored.damage)
+	case r.Consent.AdoptDocuments, stored.IsKnown() && stored.Damage == nil:
+		return stored, nil
+	case stored.Damage != nil:
+		return stored, fmt.Errorf("%w; restore it, or see what `irsad plan` says of --adopt", stored.Damage)
 	}
-	return stored, fmt.Errorf("there is no ledger at %s; pass the daemon's settings, --state and --state-dir included, or run `irsad apply` first", r.Ledger)
+	return stored, fmt.Errorf("there is no ledger at %s; pass the daemon's settings, --state and --state-dir included, "+
+		"or run `irsad apply` first", r.Storage.Ledger)
 }

@@ -6,47 +6,48 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/source"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/keys"
 )
 
-// authorize gathers the evidence that the ledger asks for. Every command goes through it before it changes anything.
+// authorize gathers the evidence that ledger.Ledger.Authorize asks for. Every command goes through it before it changes anything.
 func (p *pass) authorize(ctx context.Context, intent ledger.Intent, l ledger.Ledger, hosting ledger.HostingEvidence) (ledger.Grant, error) {
 	evidence := ledger.Evidence{Sighting: p.view.Sighting, Earlier: p.proof, MemberUID: p.memberUID(), Hosting: hosting}
 	grant, err := l.Authorize(intent, evidence)
 	if !errors.Is(err, ledger.ErrNeedsToken) {
 		return grant, err
 	}
-	evidence.Token, err = p.askForToken(ctx)
+	evidence.Token, err = p.challengeCluster(ctx)
 	if err != nil {
-		p.view.dropCluster(err)
+		p.view.DropCluster(err)
 		evidence.Sighting = p.view.Sighting
 	}
 	return l.Authorize(intent, evidence)
 }
 
-// askForToken names an audience that no token has had before, so that an old one cannot be replayed.
-func (p *pass) askForToken(ctx context.Context) (ledger.Token, error) {
-	audience := inertAudience + "/" + rand.Text()
-	minted, err := p.mint(ctx, p.view, audience)
+// challengeCluster has the cluster show which private key it holds, as anyone can list a public one.
+// The token is for an audience that no token has had before, so that an old one cannot be replayed.
+func (p *pass) challengeCluster(ctx context.Context) (ledger.Token, error) {
+	audience := source.InertAudience + "/" + rand.Text()
+	issued, err := p.sources.FreshTokens(ctx, p.view, audience)
 	var tokens []token.Token
-	for _, fresh := range minted {
+	for _, fresh := range issued {
 		if slices.Contains(fresh.Audiences, audience) {
 			tokens = append(tokens, fresh.Token)
 		}
 	}
 	if errors.Is(err, kube.ErrNoToken) {
-		own, isUsable := p.ownToken()
-		if !isUsable {
+		own, hasOwn := p.ownToken()
+		if !hasOwn {
 			return ledger.Token{IsAsked: true}, nil
 		}
-		tokens, err = append(tokens, own), nil
-	}
-	if err != nil {
+		tokens = append(tokens, own)
+	} else if err != nil {
 		return ledger.Token{IsAsked: true}, err
 	}
 	isSignedBy := func(key keys.Key) bool {
@@ -55,41 +56,42 @@ func (p *pass) askForToken(ctx context.Context) (ledger.Token, error) {
 	return ledger.Token{IsAsked: true, IsSignedBy: isSignedBy}, nil
 }
 
-// ownToken is that of irsad's pod. In a fleet, the credentials come from a tenant and show nothing.
+// ownToken is that of irsad's pod. In a fleet the credentials come from a tenant, and prove nothing.
 func (p *pass) ownToken() (token.Token, bool) {
-	if p.Member != nil || p.Sources.servers == nil {
+	if p.Member != nil || p.sources.Cluster == nil {
 		return token.Token{}, false
 	}
-	return p.Sources.servers.OwnToken()
+	own := p.sources.Cluster.Connection().Token
+	return own, own.Subject != ""
 }
 
-// admit authorizes a pass, or makes its cluster the owner if a person has said so.
-func (p *pass) admit(ctx context.Context, l ledger.Ledger) (ledger.Grant, error) {
+// authorizeOrTakeOver authorizes a pass, or makes its cluster the issuer's owner if a person has said so.
+func (p *pass) authorizeOrTakeOver(ctx context.Context, l ledger.Ledger) (ledger.Grant, error) {
 	intent := ledger.ToPublish
-	if p.isRevoking && !p.Consent.AdoptDocuments {
+	if p.isRevocation() && !p.consent.AdoptDocuments {
 		intent = ledger.ToRevoke
 	}
 	grant, err := p.authorize(ctx, intent, l, ledger.HostingEvidence{})
 	if errors.Is(err, ledger.ErrOtherCluster) {
-		p.proof = ledger.Proof{} // Otherwise its files would be believed once its API server is down.
+		p.proof = ledger.Proof{} // Otherwise its key files would be believed once its API server is down.
 		grant, err = p.takeOver(ctx, l, err)
 	}
 	if err == nil {
-		p.keepToGrant(grant)
+		p.narrowToGrant(grant)
 	}
-	if err := p.view.err(); err != nil && !p.result.Has(Failed, StepKeys) {
-		p.fail(StepKeys, err)
+	if p.view.Err() != nil && p.recorder.Status(plan.StepKeys) != plan.Failed {
+		p.recorder.Record(p.view.Step())
 	}
 	return grant, err
 }
 
 func (p *pass) takeOver(ctx context.Context, l ledger.Ledger, refusal error) (ledger.Grant, error) {
-	hasOnlyRevoked := len(l.Keys) == 0 || slices.ContainsFunc(p.view.seen.Keys(), l.IsRevoked)
-	if !p.Consent.TakeOver && l.Owner.ClusterUID == "" && hasOnlyRevoked {
+	hasOnlyRevokedKeys := len(l.Keys) == 0 || slices.ContainsFunc(p.view.Seen.Keys(), l.IsRevoked)
+	if !p.consent.TakeOver && l.Owner.ClusterUID == "" && hasOnlyRevokedKeys {
 		return ledger.Grant{}, fmt.Errorf("%w. A revoked key does not count: "+
 			"if this is the same cluster, give it a new key and run `irsad apply --take-over` once", refusal)
 	}
-	if err := p.mayTakeOver(refusal); err != nil {
+	if err := p.checkMayTakeOver(refusal); err != nil {
 		return ledger.Grant{}, err
 	}
 	l, err := p.claim(l, keys.Set{})
@@ -99,44 +101,39 @@ func (p *pass) takeOver(ctx context.Context, l ledger.Ledger, refusal error) (le
 	return p.authorize(ctx, ledger.ToPublish, l, ledger.HostingEvidence{})
 }
 
-// mayTakeOver returns refusal, with its fix, unless the former owner's keys may be dropped.
-func (p *pass) mayTakeOver(refusal error) error {
+// checkMayTakeOver returns refusal with its fix, unless the former owner's keys may be dropped.
+func (p *pass) checkMayTakeOver(refusal error) error {
+	// A fleet's new cluster has no API server until its first node boots, and that server will have the key of its Secret.
+	isUnbooted := p.Member != nil && p.view.FileErr == nil && errors.Is(p.view.ClusterErr, kube.ErrNotYet)
 	switch {
-	case !p.Consent.TakeOver && p.Member != nil:
+	case !p.consent.TakeOver && p.Member != nil:
 		return fmt.Errorf("%w; run `irsad apply --take-over --member %s` to drop the other cluster's keys, and give this one its roles",
-			refusal, p.Sources.ClusterName)
-	case !p.Consent.TakeOver:
+			refusal, p.sources.ClusterName)
+	case !p.consent.TakeOver:
 		return fmt.Errorf("%w; check --context and --key, publish this cluster's next key with `irsad keys rotate --next`, "+
 			"give another cluster an issuer of its own, or run `irsad apply --take-over` to drop the owner's keys", refusal)
-	// A Cluster's API server does not exist until its first node boots, and then has the key of its Secret.
-	case !p.view.Complete && (p.Member == nil || p.view.fileErr != nil || !errors.Is(p.view.clusterErr, kube.ErrNotYet)):
+	case !p.view.Complete && !isUnbooted:
 		return errors.New("--take-over drops keys, so it waits until every source answers")
 	}
 	return nil
 }
 
+// claim makes this pass's cluster the owner. adopted are the keys that are published already, if there is no ledger for them.
 func (p *pass) claim(l ledger.Ledger, adopted keys.Set) (ledger.Ledger, error) {
 	l.Member.UID = p.memberUID()
 	return l.Claim(p.view.Sighting, adopted)
 }
 
-// keepToGrant takes out of the view the keys that do not count, and says why.
-func (p *pass) keepToGrant(grant ledger.Grant) {
-	p.warnOfUnused(grant.Unused)
+// narrowToGrant takes the keys that do not count out of the view, and says why.
+func (p *pass) narrowToGrant(grant ledger.Grant) {
+	p.view.WarnOfUnused(p.recorder, grant.Unused)
 	if grant.Unproven.Len() > 0 {
-		p.view.fileErr = errors.Join(p.view.fileErr, fmt.Errorf("the key files' keys (%s) are not published, as neither the cluster nor the ledger "+
-			"has any of them; check --key, or publish the cluster's next key with `irsad keys rotate --next`", grant.Unproven))
+		unproven := fmt.Errorf("the key files' keys (%s) are not published, as neither the cluster nor the ledger has any of them; "+
+			"check --key, or publish the cluster's next key with `irsad keys rotate --next`", grant.Unproven)
+		p.view.FileErr = errors.Join(p.view.FileErr, unproven)
 	}
 	if grant.Ledger.MissesReplicas(p.view.Sighting) {
-		p.view.replicaDoubt = errors.New(p.view.survey.Unchecked)
+		p.view.MissingReplicas = errors.New(p.view.Survey.NoReplicasReason)
 	}
-	p.view.narrow(grant.Sighting)
-}
-
-func (p *pass) warnOfUnused(unused keys.Set) {
-	if unused.Len() > 0 {
-		p.warn(UnusedKeyFile, fmt.Sprintf("the API server uses none of the keys in %s (%s), so irsad ignores that file; "+
-			"to publish keys while the API server is down, pass its --service-account-key-file as --key",
-			strings.Join(p.view.sourcesOf(unused.Keys()[0]), ", "), unused))
-	}
+	p.view.Narrow(grant.Sighting)
 }

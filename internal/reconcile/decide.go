@@ -5,164 +5,152 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher"
 )
 
-// A decision is what the ledger's rules made of one pass's reads.
+// A decision is what the ledger's rules have made of one attempt's reads.
 type decision struct {
-	stored storedLedger
+	stored state.Stored
 	next   ledger.Ledger
-	// published is the set of next.
+	// published are the keys that next publishes.
 	published keys.Set
 	proof     ledger.Proof
-	// isFirst is whether the hosted objects have no ledger that speaks for them.
+	// isFirst is whether no ledger speaks for what is hosted.
 	isFirst bool
-	// isMended is whether the stored ledger had lost what its witnesses have.
-	isMended bool
+	// isRepaired is whether the stored ledger had lost something that its witnesses have supplied.
+	isRepaired bool
 }
 
-func (p *pass) decide(ctx context.Context, found recovered, site site, suspicions ledger.Suspicions) (decision, error) {
-	d := decision{stored: found.stored, isFirst: found.ID == "" || !p.isBoundTo(found.Ledger), isMended: found.Verdict == ledger.Mended}
-	if p.view.clash != nil {
-		return d, errStopped // The keys step has said why.
+// decide works out the next version of the ledger. It writes nothing, except to put back the mark of a teardown.
+func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher.Site, suspicions ledger.Suspicions) (decision, error) {
+	d := decision{
+		stored: found.Stored, isFirst: found.ID == "" || !p.Keeper.IsBoundTo(found.Ledger), isRepaired: found.Verdict == ledger.Mended,
 	}
-	base, err := p.establish(ctx, found, site)
+	if p.view.Clash != nil {
+		return d, p.sourcesFailure()
+	}
+	base, err := p.baseLedger(ctx, found, site.Hosted())
 	if err != nil {
 		return d, err
 	}
-	if hosted := site.jwks(); d.isFirst && hosted.unreadable != nil {
-		return d, fmt.Errorf("%s exists and is no usable JWKS (%w), so irsad will not replace it; move it away, or choose another --prefix or --jwks-path",
-			hosted.where, hosted.unreadable)
+	if hosted := site.Hosted(); d.isFirst && hosted.Unreadable != nil {
+		return d, fmt.Errorf("%s exists and is no usable JWKS (%w), so irsad will not replace it; "+
+			"move it away, or choose another --prefix or --jwks-path", hosted.Where, hosted.Unreadable)
 	}
-	grant, err := p.admit(ctx, base)
+
+	grant, err := p.authorizeOrTakeOver(ctx, base)
 	if err != nil {
 		return d, err
 	}
-	d.next, d.proof = grant.Ledger, grant.Proof
-	if d.proof.Holds() {
-		d.next = p.withMember(suspicions.Mark(p.withOwnSettings(d.next)))
-	} else if d.isFirst || found.Destroyed.IsSet() || !found.stored.usable() && !p.isRevoking {
-		return d, errors.Join(errors.New("to move an issuer, bring it back or restore its ledger, a source must first show that this is its cluster"), p.view.err())
+	d.next = grant.Ledger
+	d.proof = grant.Proof
+	needsProof := d.isFirst || found.Destroyed.IsSet() || !found.Stored.IsUsable() && !p.isRevocation()
+	switch {
+	case d.proof.Holds():
+		d.next = suspicions.Mark(p.withOwnSettings(d.next))
+	case needsProof:
+		return d, errors.Join(errNeedsProof, p.view.Err())
 	}
-	p.followSettings(d.next)
-	if d.next, err = d.next.Observe(p.view.Sighting, p.retention, found.stored.snapshot.Now); err != nil {
+	p.followSharedSettings(d.next)
+
+	d.next, err = p.nextVersion(ctx, d)
+	if err != nil {
 		return d, err
-	}
-	d.next = d.next.MoveTo(p.issuer().URL(), p.issuer().JWKSPath())
-	if err := p.enrol(ctx, d, false); err != nil {
-		return d, err
-	}
-	if p.amendment != nil {
-		if d.next, err = p.amendment(ctx, p, d); err != nil {
-			return d, err
-		}
-	}
-	if d.next, err = d.next.Succeeding(found.stored.Ledger); err != nil {
-		return d, fmt.Errorf("the sources' keys cannot be published beside the ledger's: %w", err)
 	}
 	d.published, err = d.next.Published()
 	return d, err
 }
 
-// withOwnSettings writes this process's settings into the ledger. Those that have no order are written once, by its first pass.
-func (p *pass) withOwnSettings(l ledger.Ledger) ledger.Ledger {
-	l = l.WithAccountRoles(p.accountRoles())
-	if p.Host != nil {
-		l = l.WithRetention(p.Retention, p.Consent.ShortenRetention)
+var errNeedsProof = errors.New("to move an issuer, bring it back or restore its ledger, a source must first show that this is its cluster")
+
+// nextVersion applies what the sources show, and then a person's amendment.
+func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, error) {
+	now := d.stored.Snapshot.Now
+	next, err := d.next.Observe(p.view.Sighting, p.retention, now)
+	if err != nil {
+		return next, err
+	}
+	next = next.MoveTo(p.Issuer().URL(), p.Issuer().JWKSPath())
+	if p.needsPlaceInFleet(d) {
+		if err := p.Member.CheckRoom(ctx); err != nil {
+			return next, err
+		}
 	}
 	if p.amendment != nil {
-		return l
-	}
-	isFirstPass := !p.memory.hasSharedSettings.Load()
-	if !p.KeepsAudiences && (isFirstPass || len(l.Settings.Audiences) == 0) {
-		l = l.WithAudiences(p.Audiences)
-	}
-	if isFirstPass || l.Hosting.Place == "" {
-		l.Hosting.Place = p.place()
-	}
-	return l
-}
-
-// followSettings has the rest of the pass go by the issuer's settings, and says where they overrule the process's.
-func (p *pass) followSettings(l ledger.Ledger) {
-	p.retention = l.RetentionFor(p.Retention)
-	if p.retention != p.Retention && p.IsRetentionChosen {
-		p.warn(RetentionKept, fmt.Sprintf("the issuer keeps its key retention of %s, which is longer than --key-retention %s; "+
-			"to shorten it, give every irsad the new value, and run `irsad apply --shorten-retention` once",
-			time.Duration(p.retention), time.Duration(p.Retention)))
-	}
-	shared := l.Settings.Audiences
-	if len(shared) == 0 || slices.Equal(shared, p.Audiences) {
-		return
-	}
-	p.audiences, p.result.Audiences = shared, shared
-	p.warn(AudiencesKept, fmt.Sprintf("the issuer keeps its audiences %q, which were adopted or set by another irsad; give every irsad the same, as with%s",
-		shared, config.AudienceSettings(shared)))
-}
-
-// ledgerStep also settles proof and consent, which hold only once the ledger agrees.
-func (p *pass) ledgerStep(d decision, site site) Step {
-	step := Step{Name: StepLedger, Detail: p.Ledger.String()}
-	details := describeLedgerChange(d.stored.Ledger, d.next, p.view)
-	if d.stored.usable() && d.stored.Equal(d.next) {
-		if !needsFreshRead(d, site.jwks()) {
-			p.settle(d)
-			return step
+		next, err = p.amendment.Change(ctx, Draft{Ledger: next, Now: now, View: p.view, IsProven: d.proof.Holds(), Retention: p.retention})
+		if err != nil {
+			return next, err
 		}
-		details = []string{"~ the same, to be sure that the JWKS is mended from its latest version"}
 	}
-	step.Changes = []Change{{
-		Action: actionFor(d.stored.snapshot.Exists), Resource: "ledger", Name: p.Ledger.String(),
-		Details: details,
-		do: func(ctx context.Context) error {
-			if !d.stored.usable() && !site.jwks().exists {
-				if err := site.confirmUnclaimed(ctx); err != nil {
-					return err
-				}
-			}
-			if err := p.enrol(ctx, d, true); err != nil {
-				return err
-			}
-			err := p.writeLedger(ctx, d.stored.snapshot, d.next)
-			if err == nil {
-				p.settle(d)
-			}
-			return err
-		},
-	}}
-	return step
+	next, err = next.Succeeding(d.stored.Ledger)
+	if err != nil {
+		return next, fmt.Errorf("the sources' keys cannot be published beside the ledger's: %w", err)
+	}
+	return next, nil
 }
 
-func (p *pass) settle(d decision) {
-	p.proof = d.proof
-	p.hasRevived = p.hasRevived || p.Consent.Revive
-	p.mayReplaceCA = p.mayReplaceCA || p.Consent.AdoptDocuments
-	p.Consent.AdoptDocuments, p.Consent.Revive = false, false
-	p.Consent.TakeOver = p.Consent.TakeOver && !p.view.Complete
-	if !d.proof.Holds() {
-		return
-	}
-	p.Consent.ShortenRetention = false
-	p.memory.hasSharedSettings.Store(true)
-	p.memory.update(func(m *memory) {
-		m.suspicions = m.suspicions.Marked()
-		if p.overruled != "" && m.provider.Record == p.overruled {
-			m.provider.Record = ""
+// needsPlaceInFleet is true of a member's issuer that is about to begin, or to begin again.
+func (p *pass) needsPlaceInFleet(d decision) bool {
+	return p.Member != nil && (!d.stored.IsUsable() || d.stored.Destroyed.IsSet())
+}
+
+func (p *pass) ledgerStep(d decision, site publisher.Site) plan.Step {
+	details := state.DescribeChange(d.stored.Ledger, d.next, p.view)
+	if d.stored.IsUsable() && d.stored.Equal(d.next) {
+		if !mayBeStaleRead(d, site.Hosted()) {
+			p.noteLedgerAgrees(d)
+			return plan.Step{Name: plan.StepLedger, Detail: p.records.String()}
 		}
-	})
+		details = []string{"~ the same, to be sure that the JWKS is repaired from the ledger's latest version"}
+	}
+	write := func(ctx context.Context) error { return p.writeLedger(ctx, d, site) }
+	return p.Keeper.WriteStep(plan.CreateOrUpdate(d.stored.Snapshot.Exists), details, write)
 }
 
-// needsFreshRead is for a JWKS that must be replaced, and has no seal to show that
-// the ledger was not read stale. Only a conditional write can show that.
-func needsFreshRead(d decision, hosted hostedKeys) bool {
-	if !hosted.inStore || d.next.SerialOf(hosted.data) > 0 {
+// mayBeStaleRead is true if the JWKS must be replaced, and has no seal to show that the ledger which was read is the latest.
+// Only a conditional write of the ledger can show that.
+func mayBeStaleRead(d decision, hosted state.HostedKeys) bool {
+	if !hosted.IsStored || d.next.SerialOf(hosted.Data) > 0 {
 		return false
 	}
-	wanted, _ := d.next.StoredJWKS() // Its set has been checked.
-	return !bytes.Equal(hosted.data, wanted)
+	wanted, _ := d.next.StoredJWKS() // Its keys have been checked.
+	return !bytes.Equal(hosted.Data, wanted)
+}
+
+func (p *pass) writeLedger(ctx context.Context, d decision, site publisher.Site) error {
+	if !d.stored.IsUsable() && !site.Hosted().Exists {
+		if err := site.CheckUnclaimed(ctx); err != nil {
+			return err
+		}
+	}
+	if p.needsPlaceInFleet(d) {
+		if err := p.Member.Reserve(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.Keeper.Write(ctx, d.stored.Snapshot, d.next); err != nil {
+		return err
+	}
+	p.noteLedgerAgrees(d)
+	return nil
+}
+
+// noteLedgerAgrees keeps the proof and spends the consent. Neither counts until the stored ledger has the decision.
+func (p *pass) noteLedgerAgrees(d decision) {
+	p.proof = d.proof
+	p.unspent.AdoptDocuments = false
+	p.unspent.Revive = false
+	if p.view.Complete {
+		p.unspent.TakeOver = false
+	}
+	if d.proof.Holds() {
+		p.unspent.ShortenRetention = false
+		p.Memory.hasSharedSettings = true
+		p.Keeper.Memory.NoteLedgerAgrees(p.overruledRecord)
+	}
 }

@@ -6,158 +6,184 @@ import (
 	"slices"
 
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
+	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/publisher"
 )
 
-// A Host is where irsad puts the documents: a *Bucket, a *Folder or a *Server.
-type Host interface {
-	// read looks at what is hosted now. It serves nothing and writes nothing, and records its own failure.
-	read(ctx context.Context, p *pass) (site, bool)
-	place() ledger.Place
+// errRelocated starts an attempt again, because what it has read belongs to another address.
+var errRelocated = plan.Conflict(errors.New("the issuer's address keeps changing"))
+
+// A publication is what publish hands to the read-back.
+type publication struct {
+	// site is nil if the host could not be read.
+	site publisher.Site
+	// isPlanned is whether a dry run has found changes for the host. With isHostPlanned, the issuer URL cannot answer before them.
+	isPlanned, isHostPlanned bool
+	// settleErr says why the documents must not be fetched yet.
+	settleErr error
 }
 
-// A site is a Host at one moment.
-type site interface {
-	// jwks returns the hosted JWKS.
-	jwks() hostedKeys
-	// locate fills in what the settings leave to the ledger. It fails with errRelocated if that changes the issuer.
-	locate(ctx context.Context, p *pass, stored storedLedger) error
-	// confirmUnclaimed fails if a second look finds a JWKS.
-	confirmUnclaimed(ctx context.Context) error
-	// steps returns what must come before the ledger is written, and what after.
-	// It may add its own record to the next ledger.
-	steps(ctx context.Context, p *pass, d *decision) (before, after []Step)
-}
-
-type hostedKeys struct {
-	where  string
-	exists bool
-	keys   keys.Set
-	// unreadable is why keys could not be had from a JWKS that exists.
-	unreadable error
-	// inStore is false for a server, which makes its JWKS from the ledger.
-	inStore bool
-	data    []byte
-	// hasTrace is whether the host has something else that irsad makes only after a ledger.
-	hasTrace bool
-	// isNameFree is whether the bucket itself is missing.
-	isNameFree bool
-}
-
-var errStopped = errors.New("a step failed")
-
-func (r *Reconciler) place() ledger.Place {
-	if r.Host == nil {
-		return ledger.Elsewhere
+// publish brings the ledger and the documents up to date. After an error, which it has recorded, there is nothing to read back.
+func (p *pass) publish(ctx context.Context) (published publication, err error) {
+	if p.mode() == publisher.External {
+		return p.lookAtExternal(ctx)
 	}
-	return r.Host.place()
+	p.loadProof(ctx)
+	err = p.recorder.Attempt(ctx, func() (err error) {
+		published, err = p.tryPublish(ctx)
+		return err
+	})
+	if _, isRemembered := p.Keeper.Memory.Ledger(); err != nil && !p.hasLooked && (p.proof.Holds() || isRemembered) {
+		// A daemon goes on watching its sources while the store is down. Otherwise it could not vouch for them afterwards.
+		p.lookAtSources(ctx)
+		p.Keeper.ReviewSources(p.view, false)
+	}
+	p.Keeper.RepeatWarnings(p.recorder)
+	p.saveSpares(ctx)
+	if err == nil {
+		published.settleErr = published.site.Settle(ctx, p.recorder, p.records.Ledger, p.isRevocation())
+	}
+	return published, err
 }
 
-// publish brings ledger and documents up to date, and reports whether there is anything to read back.
-func (p *pass) publish(ctx context.Context) bool {
-	if p.Host == nil {
-		return p.lookAtOthersIssuer(ctx)
-	}
-	p.readNodeRecord(ctx)
-	err := p.untilSettled(ctx, func() error { return p.attemptPublish(ctx) })
-	if err != nil && !p.view.taken && (p.proof.Holds() || p.memory.lastLedger() != nil) {
-		// A daemon goes on watching its sources while the store is down, or it could not vouch for them afterwards.
-		p.watchSources(ctx)
-		p.reviewSources(false)
-	}
-	p.warnFromMemory()
-	p.keepSpares(ctx)
-	return err == nil
-}
-
-// attemptPublish reads the JWKS, the ledger, then the sources, and writes the
-// ledger, then the JWKS. In any other order a slow writer could undo a faster one.
-func (p *pass) attemptPublish(ctx context.Context) error {
-	site, ok := p.Host.read(ctx, p)
-	if !ok {
-		return errStopped
-	}
-	found, err := p.readAndRecover(ctx, site)
+// tryPublish reads the JWKS, the ledger and then the sources, and writes the ledger and then the JWKS.
+// In any other order, a slow writer could undo the work of a faster one.
+func (p *pass) tryPublish(ctx context.Context) (publication, error) {
+	site, err := p.Publisher.Read(ctx, p.recorder, p.location())
 	if err != nil {
-		p.fail(StepLedger, err)
-		return err
+		p.recorder.Fail(plan.StepDocuments, err)
+		return publication{}, err
 	}
-	p.lookAtSources(ctx)
-	suspicions := p.reviewSources(found.stored.usable())
-	p.result.Keys = describeKeys(found.stored, p.view, p.Retention, Unpublished)
-
-	d, err := p.decide(ctx, found, site, suspicions)
+	decided, err := p.readAndDecide(ctx, site)
 	if err != nil {
-		if !errors.Is(err, errStopped) {
-			p.fail(StepLedger, err)
-		}
-		return err
+		p.recorder.Fail(plan.StepLedger, err)
+		return publication{site: site}, err
 	}
-	if err := p.carryOutDecision(ctx, d, site); err != nil {
-		return err
-	}
-	if p.result.Has(Changed, StepLedger) {
+	published, err := p.carryOut(ctx, decided, site)
+	if err == nil && p.recorder.Status(plan.StepLedger) == plan.Changed {
 		p.readOwnWrite(ctx)
 	}
-	return nil
+	return published, err
+}
+
+func (p *pass) readAndDecide(ctx context.Context, site publisher.Site) (decision, error) {
+	found, err := p.readAndRecover(ctx, site)
+	if err != nil {
+		return decision{}, err
+	}
+	p.lookAtSources(ctx)
+	p.recorder.Record(p.view.Step())
+	suspicions := p.Keeper.ReviewSources(p.view, found.Stored.IsUsable())
+	p.keys = state.DescribeKeys(found.Stored, p.view, p.Retention, state.Unpublished)
+	return p.decide(ctx, found, site, suspicions)
 }
 
 // readAndRecover comes before the sources are asked, as they may be slow or down, and a server has to answer meanwhile.
-func (p *pass) readAndRecover(ctx context.Context, site site) (recovered, error) {
-	stored, readErr := p.readLedger(ctx)
+func (p *pass) readAndRecover(ctx context.Context, site publisher.Site) (state.Recovered, error) {
+	stored, readErr := p.Keeper.Read(ctx)
 	if readErr == nil {
-		if err := site.locate(ctx, p, stored); err != nil {
-			return recovered{}, err
+		hasMoved, err := p.locate(ctx, stored, site)
+		if err != nil {
+			return state.Recovered{}, err
+		}
+		if hasMoved {
+			return state.Recovered{}, errRelocated
 		}
 	}
-	found := p.recoverLedger(ctx, stored, site.jwks(), readErr)
-	if server, serves := site.(*serverSite); serves {
-		server.takeUpCA(ctx, p, found.Ledger)
-		server.warnOfServingSpare(p, found, readErr)
+	found := p.Keeper.Recover(ctx, state.Reading{Hosted: site.Hosted(), Stored: stored, Err: readErr, IsAdoption: p.consent.AdoptDocuments})
+	site.Resume(ctx, found.Ledger, p.Keeper.Memory.ProviderTags())
+	isStoreDown := readErr != nil && !errors.Is(readErr, ledger.ErrLaterFormat)
+	if isStoreDown && p.Keeper.IsServing() && !found.Witnesses.IsRunning {
+		p.recorder.Warnf(plan.ServingSpare, "serving this node's copy of the ledger until %s can be read", p.records)
 	}
 	return found, readErr
 }
 
-func (p *pass) reviewSources(isLedgerStored bool) ledger.Suspicions {
-	suspicions := p.memory.review(p.view, isLedgerStored)
-	p.serve()
-	return suspicions
+// locate has the host fill in what the settings leave open, and reports whether that has changed the issuer. site may be nil.
+func (p *pass) locate(ctx context.Context, stored state.Stored, site publisher.Site) (hasMoved bool, err error) {
+	found, err := p.Publisher.Locate(ctx, publisher.Clues{
+		Configured: p.Location, Ledger: stored.Known, Site: site, Adopt: p.consent.AdoptDocuments, Revive: p.consent.Revive,
+	})
+	if err != nil || found == p.location() {
+		return false, err
+	}
+	p.Memory.location.Store(&found)
+	return true, nil
 }
 
-func (p *pass) carryOutDecision(ctx context.Context, d decision, site site) error {
-	before, after := site.steps(ctx, p, &d)
-	steps := slices.Concat(before, []Step{p.ledgerStep(d, site)}, after)
-	// What is bound to fail is not begun. But a running issuer's keys stay current.
-	if i := slices.IndexFunc(steps, func(s Step) bool { return s.err != nil }); i >= 0 && d.isFirst {
-		p.warnOfKeys(d, site.jwks())
-		return p.carryOut(ctx, steps[i])
+// carryOut runs the host's steps, with the write of the ledger between them.
+func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (publication, error) {
+	published := publication{site: site}
+	planned := site.Plan(ctx, p.recorder, p.decisionForHost(d))
+	d.next.Hosting = planned.Hosting
+	d.next.CA = planned.CA
+	steps := slices.Concat(planned.Before, []plan.Step{p.ledgerStep(d, site)}, planned.After)
+
+	// A new issuer is not begun if a step is bound to fail. The keys of a running issuer stay current in any case.
+	if i := slices.IndexFunc(steps, func(step plan.Step) bool { return step.Err != nil }); i >= 0 && d.isFirst {
+		p.warnOfKeys(d, site.Hosted())
+		return published, p.recorder.Do(ctx, steps[i])
 	}
-	p.ledger, p.storeTime = d.next, d.stored.snapshot.Now
-	p.hasNewKeys = p.hasNewKeys || d.next.Epoch != d.stored.Epoch
+	p.records.Ledger = d.next
+	p.records.Now = d.stored.Snapshot.Now
+	p.hasChangedKeys = p.hasChangedKeys || d.next.Epoch != d.stored.Epoch
 	for _, step := range steps {
-		err := p.carryOut(ctx, step)
-		// After a conflict, what was read may have been stale, and no cause for alarm.
-		if step.Name == StepLedger && !isConflict(err) {
-			p.warnOfKeys(d, site.jwks())
+		err := p.recorder.Do(ctx, step)
+		// After a conflict, what was read may have been stale, and is no cause for alarm.
+		if step.Name == plan.StepLedger && !plan.IsConflict(err) {
+			p.warnOfKeys(d, site.Hosted())
 		}
-		if err == nil && step.relocates && p.result.Has(Changed, step.Name) {
+		status := p.recorder.Status(step.Name)
+		if status == plan.Changed && step.RestartsPass {
 			err = errRelocated
 		}
-		if isConflict(err) || err != nil && !step.isAside {
-			p.ledger = ledger.Ledger{}
-			return err
+		if plan.IsConflict(err) || err != nil && !step.ContinuesOnError {
+			p.records.Ledger = ledger.Ledger{}
+			return published, err
+		}
+		if status == plan.Pending && step.Name != plan.StepLedger {
+			published.isPlanned = true
+			published.isHostPlanned = published.isHostPlanned || step.PreparesHost
 		}
 	}
-	return nil
+	return published, nil
 }
 
-// readOwnWrite gets the times that the store gave the ledger.
-func (p *pass) readOwnWrite(ctx context.Context) {
-	stored, err := p.readLedger(ctx)
-	if err == nil && stored.usable() {
-		p.checkStore(ctx, stored.snapshot)
-	} else {
-		stored = storedLedger{known: p.ledger}
+func (p *pass) decisionForHost(d decision) publisher.Decision {
+	return publisher.Decision{
+		Stored: d.stored.Ledger, Known: d.stored.Known, Next: d.next, Keys: d.published,
+		IsFirst: d.isFirst, IsProven: d.proof.Holds(), IsAmendment: p.amendment != nil, Adopt: p.consent.AdoptDocuments,
+		ProviderTags: p.Keeper.Memory.ProviderTags(), Records: p.records, Web: p.Client(),
 	}
-	p.result.Keys = describeKeys(stored, p.view, p.Retention, Unpublished)
+}
+
+// readOwnWrite gets the times that the store has given the ledger.
+func (p *pass) readOwnWrite(ctx context.Context) {
+	stored, err := p.Keeper.Read(ctx)
+	if err == nil && stored.IsUsable() {
+		p.Keeper.CheckConditionalWrites(ctx, stored.Snapshot)
+	} else {
+		stored = state.Stored{Known: p.records.Ledger}
+	}
+	p.keys = state.DescribeKeys(stored, p.view, p.Retention, state.Unpublished)
+}
+
+// saveSpares writes what the process knows by now to the node's disk, even if the pass is being cancelled.
+func (p *pass) saveSpares(ctx context.Context) {
+	remembered, isRemembered := p.Keeper.Memory.Ledger()
+	if !isRemembered {
+		return
+	}
+	err := p.recorder.DoUnlisted(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		err := p.Keeper.SaveSpare(ctx, p.proof)
+		if server, isServer := p.Publisher.(publisher.Server); isServer {
+			return errors.Join(err, server.SaveSpare(ctx, remembered))
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, store.ErrConflict) {
+		p.recorder.Warnf(plan.NoSpare, "irsad could not keep its own copy of %s, so a restart forgets what it knows: %v", p.records, err)
+	}
 }

@@ -1,104 +1,170 @@
-// Package reconcile is the pass, and the only place that orders its steps:
+// Package reconcile orders the steps that keep an issuer up to date, and those that take it down. One run of them is a pass:
 //
-//	sources -> ledger -> documents -> read-back -> IAM provider -> ConfigMap -> canary
+//	key sources -> ledger -> documents -> read-back -> IAM providers -> ConfigMap -> canary
 //
-// Each step reads what is and works out its changes as data. Plan and Apply run
-// the same code, and differ only in whether those changes are carried out.
+// Start with pass.go, which has that order on one screen. This package knows no vendor and no particular host. It reaches
+// them through source.Sources, publisher.Publisher, trust.Registrar and store.Blob, and the package setup wires those.
 package reconcile
 
 import (
 	"context"
-	"crypto/x509"
+	"sync/atomic"
 
-	"github.com/irsad/irsad/internal/aws/iam"
-	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/canary"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/readback"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher"
 )
 
-// Options describe one issuer.
+// Options are the parts and the settings of one issuer.
 type Options struct {
-	Issuer  issuer.Issuer
-	Sources *Sources
+	// Location is the issuer's address as the settings have it. A pass may fill in parts that they leave open.
+	Location  publisher.Location
+	Sources   source.Sources
+	Publisher publisher.Publisher
+	Registrar trust.Registrar
+	// ConfigMap is nil if none is wanted.
+	ConfigMap trust.ConfigMap
+	Web       readback.Client
 
-	// Host is nil when someone else hosts the documents. Only then may Ledger be nil, and NoLedger says why.
-	Host     Host
-	Ledger   store.Blob
-	NoLedger error
-	Spare    Spare
-	// LedgerInSecret returns the ledger that another process keeps for an issuer that is hosted elsewhere.
+	Storage state.Storage
+	// Server is nil in any process but the daemon that serves the documents.
+	Server state.KeyServer
+	// LedgerInSecret returns the ledger that another process keeps in a Secret, for documents that someone else hosts.
 	LedgerInSecret func(kube.ObjectName) store.Blob
 
-	// Retention is this process's. The issuer's may be longer.
-	Retention         ledger.Retention
-	IsRetentionChosen bool
+	// Retention and Audiences are this process's. The issuer's, which are in the ledger, may differ.
+	Retention          ledger.Retention
+	IsRetentionChosen  bool
+	Audiences          []string
+	AreAudiencesChosen bool
 
-	AWS Session
-	// IAM is the client for the caller's own account.
-	IAM   iam.ProviderAPI
-	NoIAM bool
-	// Accounts are the further ones of the settings. Assume reaches one that only the ledger names.
-	Accounts  []Account
-	Assume    func(roleARN string) (Account, error)
-	Audiences []string
-	// KeepsAudiences is whether Audiences is only a default, which a provider that irsad did not create is not given.
-	KeepsAudiences bool
-	Thumbprints    config.Thumbprints
-	IssuerCAs      []*x509.Certificate
-
-	// ConfigMap is nil if none is wanted.
-	ConfigMap *kube.ObjectName
-
-	// Probes is whether a pass looks at the issuer from outside though it could not publish.
+	// Probes is whether a pass looks at the issuer from outside even if it could not publish. Canary, which may be nil, needs that.
 	Probes bool
-	Canary Canary
+	Canary *canary.Canary
+	// Inspector may be nil.
+	Inspector publisher.Inspector
 
 	Consent Consent
 	// Member is nil outside a fleet.
 	Member *Member
+	// Memory is that of earlier Reconcilers of this issuer in this process. If it is nil, New starts an empty one.
+	Memory *Memory
 }
 
-// Consent is what a person allowed. Each part is spent once its step succeeds,
-// so that a daemon does not go on using it for months.
+// Consent is what a person has allowed on the command line. A Reconciler drops each part once a pass has used it,
+// so that a daemon does not go on adopting or taking over for months.
 type Consent struct {
-	AdoptDocuments, AdoptProvider, AdoptAccounts, AdoptConfigMap bool
-	UnlistedKeys                                                 config.UnlistedKeys
-	TakeOver, ShortenRetention                                   bool
-	// Revive lifts the mark of a destroyed issuer.
+	AdoptDocuments, AdoptConfigMap bool
+	// AdoptProviders names the steps whose provider may be adopted.
+	AdoptProviders []plan.StepName
+	UnlistedKeys   UnlistedKeys
+	// TakeOver makes this cluster the issuer's owner, and drops the former owner's keys.
+	TakeOver         bool
+	ShortenRetention bool
+	// Revive undoes a teardown.
 	Revive bool
 }
+
+// UnlistedKeys says what becomes of adopted keys that no source shows. It is "" until a person has decided.
+type UnlistedKeys string
+
+// The choices.
+const (
+	KeepUnlisted UnlistedKeys = "keep"
+	DropUnlisted UnlistedKeys = "drop"
+)
+
+// A Member is what sets the issuer of a fleet's cluster apart.
+type Member struct {
+	// UID is that of the Cluster object, or "" if that is gone. Moving a cluster gives it another.
+	UID string
+	// CheckRoom fails if the Cluster's namespace may have no further issuer. Reserve also takes a place there, and Release frees it.
+	CheckRoom, Reserve, Release func(context.Context) error
+}
+
+// Memory is what a process keeps about an issuer from one pass to the next, across reloads too. The zero value is ready.
+type Memory struct {
+	State state.Memory
+
+	// location is nil until a pass has found out more than the settings say.
+	location atomic.Pointer[publisher.Location]
+	proof    ledger.Proof
+	// hasLoadedProof is whether the node's record of an earlier daemon's proof has been read.
+	hasLoadedProof bool
+	// hasSharedSettings is whether the present settings have been written to the ledger.
+	hasSharedSettings bool
+	repairs           ledger.Repairs
+}
+
+// IsProven reports whether a pass has shown the sources to be the issuer's own cluster. Call it between passes.
+func (m *Memory) IsProven() bool { return m.proof.Holds() }
 
 // A Reconciler runs passes, one at a time.
 type Reconciler struct {
 	Options
-	proof  ledger.Proof
-	memory *memory
-
-	web internet
-	// spawn runs the work of one further account beside the others'.
-	spawn func(work func())
+	// Keeper may also be used while a pass runs.
+	Keeper *state.Keeper
 }
 
-// New returns a Reconciler that has yet to prove which cluster it speaks for.
+// New returns a Reconciler. It makes no call.
 func New(options Options) *Reconciler {
-	return &Reconciler{Options: options, memory: &memory{}, web: liveInternet{}, spawn: func(work func()) { go work() }}
+	if options.Memory == nil {
+		options.Memory = &Memory{}
+	}
+	r := &Reconciler{Options: options}
+	r.Keeper = &state.Keeper{
+		Storage: options.Storage, Memory: &options.Memory.State, Issuer: r.Issuer, Provider: options.Registrar, Server: options.Server,
+		HoldsKeys: r.mode() != publisher.External, IsServed: r.mode() == publisher.Served,
+	}
+	return r
 }
 
-// Plan works out what Apply would change, and writes nothing.
+// ContinueFrom is called after a reload, once previous has stopped. Both have the same Memory.
+// What was proven about a source holds on only if the new settings name the same source.
+func (r *Reconciler) ContinueFrom(previous *Reconciler) {
+	r.Memory.hasSharedSettings = false
+	r.Memory.proof = r.Memory.proof.After(r.Sources.HasSameCluster(previous.Sources), r.Sources.HasSameFiles(previous.Sources))
+}
+
+// Plan works out what Apply would change. It writes nothing, and uses up no consent.
 func (r *Reconciler) Plan(ctx context.Context) Result {
-	scratch := *r // a plan spends no consent and earns no proof
-	return scratch.run(ctx, planChange, func(Step) {})
+	return r.newPass(plan.NewDryRun()).run(ctx)
 }
 
-// Apply makes one pass, and tells progress of each step as it ends.
-func (r *Reconciler) Apply(ctx context.Context, progress func(Step)) Result {
-	return r.run(ctx, carryOutChange, progress)
+// Apply makes one pass. progress, which may be nil, is told of each step as it ends.
+func (r *Reconciler) Apply(ctx context.Context, progress func(plan.Step)) Result {
+	p := r.newPass(plan.NewRecorder(progress))
+	defer p.commit()
+	return p.run(ctx)
 }
 
-func planChange(context.Context, Change) (Status, error) { return Pending, nil }
+// Issuer returns that of the settings, with whatever they leave open filled in.
+func (r *Reconciler) Issuer() issuer.Issuer { return r.location().Issuer }
 
-func carryOutChange(ctx context.Context, change Change) (Status, error) {
-	return Changed, change.do(ctx)
+func (r *Reconciler) location() publisher.Location {
+	if found := r.Memory.location.Load(); found != nil {
+		return *found
+	}
+	return r.Location
+}
+
+// Client returns what fetches from the issuer URL. It trusts irsad's own CA once a pass has read that.
+func (r *Reconciler) Client() readback.Client { return r.Web.Trusting(r.Publisher.Facts().CA) }
+
+func (r *Reconciler) mode() publisher.Mode { return r.Publisher.Facts().Mode }
+
+// memberUID is "" outside a fleet, and for a Cluster that is gone.
+func (r *Reconciler) memberUID() string {
+	if r.Member == nil {
+		return ""
+	}
+	return r.Member.UID
 }

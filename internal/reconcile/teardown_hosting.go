@@ -2,135 +2,155 @@ package reconcile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/readback"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher"
 )
 
-// removeHosting is told of the providers that may remain.
-func (t *teardown) removeHosting(ctx context.Context, remaining []string) {
-	bucket, inBucket := t.Host.(*Bucket)
+// removeHosting empties the JWKS, has the host take away what made it readable, and checks the result from outside.
+func (t *teardown) removeHosting(ctx context.Context, remainingProviders []string) {
+	remaining := strings.Join(remainingProviders, " and ")
 	switch {
-	case t.Host == nil:
-		t.keep("the documents, which these settings do not host; keep their domain for as long as any role names it")
-		if len(remaining) > 0 && t.result.Err() == nil {
-			t.fail(StepVerify, fmt.Errorf("AWS still trusts the issuer, through %s; irsad deletes only what it created, so have that removed by its owner", joinAnd(remaining)))
+	case !t.Keeper.HoldsKeys:
+		_ = t.dismantle(ctx) // The report has any failure.
+		if remaining != "" && t.recorder.Err() == nil {
+			t.recorder.Fail(plan.StepVerify, fmt.Errorf("AWS still trusts the issuer, through %s; "+
+				"irsad deletes only what it created, so have that removed by its owner", remaining))
 		}
 		return
-	case t.result.Has(Failed, StepLedger):
+	case t.hasLedgerFailed():
 		return
-	case len(remaining) > 0 && (!t.Force || t.DeleteBucket):
-		t.fail(StepDocuments, fmt.Errorf("hosting stays, with its keys, while AWS may trust it through %s; remove that and run this again, or pass --force without --delete-bucket to stop its tokens now", joinAnd(remaining)))
+	case remaining != "" && (!t.Force || t.DeleteBucket):
+		t.recorder.Fail(plan.StepDocuments, fmt.Errorf("hosting stays, with its keys, while AWS may trust it through %s; "+
+			"remove that and run this again, or pass --force without --delete-bucket to stop its tokens now", remaining))
 		return
-	case t.DeleteBucket && t.result.Err() != nil:
+	case t.DeleteBucket && t.recorder.Err() != nil:
 		return
-	case !t.hasLedger():
-		t.warn(NoLedger, fmt.Sprintf("there is no ledger at %s, so no document counts as irsad's; if there are any, pass the settings that wrote them", t.Ledger))
-	case t.untilSettled(ctx, func() error { return t.empty(ctx) }) != nil:
-		return
-	}
-	if inBucket && t.Member != nil { // access and CDN are the whole fleet's
-		t.refreshCache(ctx)
-	} else if inBucket && !t.dismantle(ctx, bucket) {
+	case !t.records.HasLedger():
+		t.recorder.Warnf(plan.NoLedger, "there is no ledger at %s, so no document counts as irsad's; "+
+			"if there are any, pass the settings that wrote them", t.records)
+		_ = t.dismantle(ctx) // The report has any failure.
 		return
 	}
-	if t.hasLedger() && !t.DeleteBucket {
-		t.keep("the ledger %s, whose mark stops every irsad until an explicit apply", t.Ledger)
+
+	var site publisher.Site
+	err := t.recorder.Attempt(ctx, func() (err error) {
+		site, err = t.emptyJWKS(ctx)
+		return err
+	})
+	if err == nil {
+		err = t.dismantle(ctx)
 	}
-	if !inBucket {
-		t.keep("the domain %s is yours to keep for as long as any role names it", t.issuer().Hostname())
+	if err != nil {
+		return
 	}
-	if t.moved == nil {
-		t.verifyUnpublished(ctx)
+	if !t.DeleteBucket {
+		t.recorder.Keepf("the ledger %s, whose mark stops every irsad until an explicit apply", t.records)
+	}
+	if t.hasMoved == nil {
+		t.verifyUnpublished(ctx, site)
 	}
 }
 
-// empty follows the protocol of any other write: the JWKS is read before the ledger, and written after it.
-func (t *teardown) empty(ctx context.Context) error {
-	site, ok := t.Host.read(ctx, t.pass)
-	if !ok {
-		return errStopped
+// emptyJWKS follows the protocol of any other write: the JWKS is read before the ledger, and written after it.
+func (t *teardown) emptyJWKS(ctx context.Context) (publisher.Site, error) {
+	site, err := t.Publisher.Read(ctx, t.recorder, t.location())
+	if err != nil {
+		t.recorder.Fail(plan.StepDocuments, err)
+		return nil, err
 	}
-	stored, err := t.readLedger(ctx)
-	if err == nil && !stored.usable() {
-		err = fmt.Errorf("%s was %w", t.Ledger, store.ErrConflict)
+	stored, destroyed, err := t.destroyedLedger(ctx, site.Hosted())
+	if err != nil {
+		t.recorder.Fail(plan.StepLedger, err)
+		return nil, err
 	}
-	found := t.judge(stored, site.jwks())
-	if err == nil {
-		err = t.checkStillLeaving(found.Ledger)
+	t.records.Ledger = destroyed
+
+	ledgerStep := plan.Step{Name: plan.StepLedger, Detail: t.records.String()}
+	if !stored.Destroyed.IsSet() || destroyed.Epoch != stored.Epoch {
+		write := func(ctx context.Context) error { return t.Keeper.Write(ctx, stored.Snapshot, destroyed) }
+		ledgerStep = t.Keeper.WriteStep(plan.Update, []string{"+ the mark of a destroyed issuer"}, write)
 	}
-	if err == nil {
-		l := found.Ledger
-		if !found.IsServable() { // The empty JWKS must not look older than the one that it replaces.
-			l = found.Overrule(found.witnesses, site.jwks().keys)
-		}
-		t.ledger, err = l.Destroy().Succeeding(stored.Ledger)
-	}
-	step := Step{Name: StepLedger, Detail: t.Ledger.String(), err: err}
-	if !stored.Destroyed.IsSet() || t.ledger.Epoch != stored.Epoch {
-		step.Changes = []Change{{
-			Action: Update, Resource: "ledger", Name: t.Ledger.String(), Details: []string{"+ the mark of a destroyed issuer"},
-			do: func(ctx context.Context) error { return t.writeLedger(ctx, stored.snapshot, t.ledger) },
-		}}
-	}
-	steps := []Step{step}
-	if stored, isStored := site.(emptiable); isStored {
-		steps = append(steps, stored.emptyingSteps(t.ledger)...)
-	}
-	for _, step := range steps {
-		if err := t.carryOut(ctx, step); err != nil {
-			return err
+	for _, step := range append([]plan.Step{ledgerStep}, site.PlanEmptying(destroyed)...) {
+		if err := t.recorder.Do(ctx, step); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return site, nil
 }
 
-// checkStillLeaving stops a teardown that an explicit apply has called off, or whose name has an heir by now.
-func (t *teardown) checkStillLeaving(l ledger.Ledger) error {
-	if err := t.checkSameOwner(l); err != nil {
+// destroyedLedger reads the ledger, and returns it along with its last version, which publishes no key.
+func (t *teardown) destroyedLedger(ctx context.Context, hosted state.HostedKeys) (state.Stored, ledger.Ledger, error) {
+	stored, err := t.Keeper.Read(ctx)
+	if err != nil {
+		return stored, ledger.Ledger{}, err
+	}
+	if !stored.IsUsable() {
+		return stored, ledger.Ledger{}, fmt.Errorf("%s was %w", t.records, store.ErrConflict)
+	}
+	found := t.Keeper.Judge(stored, hosted)
+	l := found.Ledger
+	if err := t.checkStillMarked(l); err != nil {
+		return stored, l, err
+	}
+	if !found.IsServable() { // The empty JWKS must not look older than the one that it replaces.
+		l = found.Overrule(found.Witnesses, hosted.Keys)
+	}
+	destroyed, err := l.Destroy().Succeeding(stored.Ledger)
+	return stored, destroyed, err
+}
+
+func (t *teardown) dismantle(ctx context.Context) error {
+	return t.Publisher.Dismantle(ctx, t.recorder, publisher.Teardown{
+		TeardownOptions: t.TeardownOptions, Location: t.location(), Ledger: t.records.Ledger, CheckNameMayBeFreed: t.checkNameMayBeFreed,
+	})
+}
+
+// checkNameMayBeFreed is the last look: the ledger must still have the mark, and no record of a provider.
+func (t *teardown) checkNameMayBeFreed(ctx context.Context) error {
+	if !t.records.HasLedger() {
+		return nil
+	}
+	stored, err := t.Keeper.Read(ctx)
+	if err != nil {
 		return err
 	}
-	if !l.IsLeaving() && !t.result.Has(Pending, StepLedger) {
-		return errors.New("someone has called this teardown off with `irsad apply`; run this again if the issuer is to go")
+	if err := t.checkStillMarked(stored.Known); err != nil {
+		return err
+	}
+	if arns := stored.Known.ProviderARNs(); len(arns) > 0 {
+		return fmt.Errorf("the bucket stays, as another irsad may be creating %s just now; run this again in two minutes",
+			strings.Join(arns, " and "))
 	}
 	return nil
 }
 
-// An emptiable site stores its documents. A server makes its own from the ledger.
-type emptiable interface {
-	emptyingSteps(destroyed ledger.Ledger) []Step
-}
-
-func (t *teardown) verifyUnpublished(ctx context.Context) {
-	if !t.hasLedger() || t.result.Has(Pending, StepLedger, StepDocuments) {
+// verifyUnpublished is a teardown's read-back. A dry run that has found something to empty or to purge leaves it out.
+func (t *teardown) verifyUnpublished(ctx context.Context, site publisher.Site) {
+	if t.records.IsPlanned() || t.recorder.Status(plan.StepDocuments) == plan.Pending {
 		return
 	}
-	for began := time.Now(); ; {
-		found, _ := t.web.fetch(ctx, t.issuer(), t.trust()) // any failure leaves STS without a key, too
-		if found.Keys.Len() == 0 {
-			t.record(Step{Name: StepVerify, Status: OK, Detail: t.issuer().URL() + " gives no key"})
-			return
+	var public issuer.Published
+	err := t.awaitVisible(ctx, site, func() error {
+		public, _ = t.Client().Fetch(ctx, t.Issuer()) // Any failure leaves STS without a key, too.
+		if public.Keys.Len() > 0 {
+			return readback.ErrStale
 		}
-		if t.result.step(StepCache).Name == "" {
-			t.invalidate(ctx, rand.Text()) // an earlier teardown may have stopped short of that
-		}
-		patience := settleTime
-		switch t.result.step(StepCache).Status {
-		case Pending:
-			return
-		case Changed:
-			patience = invalidationTime
-		case Failed:
-			patience = 0
-		default:
-		}
-		if time.Since(began) > patience || !pause(ctx, 500*time.Millisecond) {
-			t.fail(StepVerify, fmt.Errorf("%s still has keys (%s); purge any cache before it, or wait five minutes, and run this again", found.JWKSURL, found.Keys))
-			return
-		}
+		return nil
+	})
+	switch {
+	case err == nil:
+		t.recorder.Record(plan.Step{Name: plan.StepVerify, Status: plan.OK, Detail: t.Issuer().URL() + " gives no key"})
+	case errors.Is(err, readback.ErrStale) && t.recorder.Status(plan.StepCache) != plan.Pending:
+		t.recorder.Fail(plan.StepVerify, fmt.Errorf("%s still has keys (%s); purge any cache before it, or wait five minutes, and run this again",
+			public.JWKSURL, public.Keys))
 	}
 }

@@ -4,107 +4,109 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/lists"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
+	"github.com/irsad/irsad/publisher"
 )
 
-// intrusion ends the warning about a document that someone else wrote.
-const intrusion = "; apply and run replace it. Find out who wrote it: they could take every role"
-
-func (p *pass) warnOfKeys(d decision, hosted hostedKeys) {
-	p.warnOfSources(d)
-	if hosted.unreadable != nil {
-		p.warn(ForeignKey, fmt.Sprintf("%s was altered (%v)%s", hosted.where, hosted.unreadable, intrusion))
-	}
-	if hosted.inStore && d.stored.usable() {
-		p.warnOfStrays(d, hosted)
-	}
-	if d.isMended {
-		p.warn(LedgerMended, fmt.Sprintf("the ledger %s was lost or replaced by an older one, and irsad puts back the keys and revocations that it knows from its copy and the provider's tags; find out who changed it", p.Ledger))
+// warnOfKeys reports every key on which the sources, the JWKS and the ledger do not simply agree.
+func (p *pass) warnOfKeys(d decision, hosted state.HostedKeys) {
+	p.warnOfSourceKeys(d)
+	p.warnOfHostedKeys(d, hosted)
+	if d.isRepaired {
+		p.recorder.Warnf(plan.LedgerMended, "the ledger %s was lost or replaced by an older one. irsad puts back the keys and revocations "+
+			"that it knows from its own copy and the provider's tags; find out who changed it", p.records)
 	}
 	for _, staged := range d.next.Staged {
-		p.warn(StagedKey, fmt.Sprintf("the key %s is published ahead of the cluster; `irsad keys rotate` says the next step, and --abort takes it out", staged.Key.ID()))
+		p.recorder.Warnf(plan.StagedKey, "the key %s is published ahead of the cluster; "+
+			"`irsad keys rotate` says the next step, and --abort takes it out", staged.Key.ID())
 	}
 	for _, entry := range d.next.Keys {
-		switch {
-		case entry.LastCall.IsSet():
-			p.warn(LastCall, fmt.Sprintf("no source has shown the key %s for %s, and it is about to be unpublished; if an API server still signs with it, pass it as --key", entry.Key.ID(), time.Duration(p.retention)))
-		case d.next.Rotation != nil && d.next.Rotation.Next == entry.Key && p.view.Complete && !p.view.seen.Has(entry.Key):
-			p.warn(StagedKey, fmt.Sprintf("no source here shows the key %s, but a rotation to it keeps it published; `irsad keys rotate` says the next step, and --abort ends it", entry.Key.ID()))
-		case entry.MissingSince.IsSet() && p.view.Complete && !p.view.seen.Has(entry.Key):
-			p.warn(RetainedKey, fmt.Sprintf("no source here shows the key %s, but it stays published and trusted until passes after %s of retention drop it; `irsad keys list` says when", entry.Key.ID(), time.Duration(p.retention)))
-		}
+		p.warnIfMissing(entry, d.next.Rotation)
 	}
 }
 
-func (p *pass) warnOfStrays(d decision, hosted hostedKeys) {
-	for _, key := range hosted.keys.Without(d.published).Keys() {
-		switch published, _ := d.stored.Published(); { // checked when it was read
-		case published.Has(key):
-		case d.next.SerialOf(hosted.data) > 0:
-			p.warn(OutdatedJWKS, fmt.Sprintf("%s still held the key %s, which the ledger has dropped: its writer was interrupted, or someone has restored an old version", hosted.where, key.ID()))
-		case d.next.IsRevoked(key):
-			p.warn(ForeignKey, fmt.Sprintf("%s holds the revoked key %s%s", hosted.where, key.ID(), intrusion))
-		default:
-			p.warn(ForeignKey, fmt.Sprintf("%s holds the key %s, which neither a source nor the ledger knows%s", hosted.where, key.ID(), intrusion))
-		}
+func (p *pass) warnIfMissing(entry ledger.Entry, rotation *ledger.Rotation) {
+	id, retention := entry.Key.ID(), time.Duration(p.retention)
+	isMissing := p.view.Complete && !p.view.Seen.Has(entry.Key)
+	switch {
+	case entry.LastCall.IsSet():
+		p.recorder.Warnf(plan.LastCall, "no source has shown the key %s for %s, and it is about to be unpublished; "+
+			"if an API server still signs with it, pass it as --key", id, retention)
+	case isMissing && rotation != nil && rotation.Next == entry.Key:
+		p.recorder.Warnf(plan.StagedKey, "the cluster does not have the key %s, but a rotation to it keeps it published; "+
+			"`irsad keys rotate` says the next step, and --abort ends it", id)
+	case isMissing && entry.MissingSince.IsSet():
+		p.recorder.Warnf(plan.RetainedKey, "the cluster no longer has the key %s. AWS goes on trusting it until it has been missing for %s; "+
+			"`irsad keys list` says when that is", id, retention)
 	}
 }
 
-// warnFromMemory gives the warnings that outlast the pass that found their cause.
-func (p *pass) warnFromMemory() {
-	for _, key := range p.memory.endPass() {
-		p.warn(UnexplainedKey, fmt.Sprintf("the key %s came into the ledger without being staged, and no source here shows it. Whoever holds it can take every role: unless it is another node's, run `irsad keys revoke` on it", key.ID()))
+func (p *pass) warnOfSourceKeys(d decision) {
+	p.view.Warn(p.recorder)
+	isUnconfirmed := p.view.ClusterErr != nil && p.Member == nil && !p.view.IsNodesCluster
+	if isUnconfirmed && d.isFirst && !d.stored.IsUsable() {
+		p.recorder.Warnf(plan.UnlistedKey, "the API server has not confirmed the first keys (%s); "+
+			"if they are not its own, it will be refused as another cluster", p.view.Seen)
 	}
-	if fault := p.memory.storeVerdict().fault; fault != nil {
-		p.warn(UnsafeStore, fmt.Sprintf("%v, so two writers can lose a key or a revocation; run one irsad at a time, or use a store that honours them", fault))
-	}
-}
-
-func (p *pass) warnOfSources(d decision) {
-	for _, warning := range p.view.warnings() {
-		p.warn(warning.ID, warning.Text)
-	}
-	if !d.stored.usable() && d.isFirst && p.view.clusterErr != nil && p.Member == nil && !p.view.IsNodesCluster {
-		p.warn(UnlistedKey, fmt.Sprintf("the API server has not confirmed the first keys (%s); if they are not its own, it will be refused as another cluster", p.view.seen))
-	}
-	for _, key := range p.view.seen.Keys() {
+	for _, key := range p.view.Seen.Keys() {
 		switch {
 		case d.next.IsRevoked(key):
-			p.warn(RevokedKey, fmt.Sprintf("the key %s is revoked and stays unpublished, but a source still shows it; take it out of the cluster", key.ID()))
+			p.recorder.Warnf(plan.RevokedKey, "the key %s is revoked and stays unpublished, but a source still shows it; "+
+				"take it out of the cluster", key.ID())
 		case d.next.IsIDTaken(key):
-			p.fail(StepKeys, fmt.Errorf("the key ID %q is on two different keys, a source's and a published one; give the new key another ID, or it waits until the old one is dropped", key.ID()))
+			p.recorder.Fail(plan.StepKeys, fmt.Errorf("the key ID %q is on two different keys, a source's and a published one; "+
+				"give the new key another ID, or it waits until the old one is dropped", key.ID()))
 		case !d.published.Has(key) && !d.next.HasRoomFor(key):
-			p.fail(StepKeys, fmt.Errorf("the key %s is not published, as the JWKS has all the keys of its type that STS takes; "+
+			p.recorder.Fail(plan.StepKeys, fmt.Errorf("the key %s is not published, as the JWKS has all the keys of its type that STS takes; "+
 				"it waits until a retired key is dropped, or until you make room with `irsad keys revoke`", key.ID()))
 		}
 	}
 }
 
-func (p *pass) warnOfChains() {
-	for _, chain := range p.chains {
-		if chain.Misplaced > 0 {
-			p.warn(ThumbprintInDoubt, fmt.Sprintf("certificate %d that %s sends is out of place, and AWS documents that STS refuses such a chain; serve the leaf, then each CA above it in turn, with none twice and no other", chain.Misplaced, chain.Host))
+// warnOfHostedKeys raises the alarm for a stored JWKS that someone other than irsad has written.
+func (p *pass) warnOfHostedKeys(d decision, hosted state.HostedKeys) {
+	if hosted.Unreadable != nil {
+		p.recorder.Warnf(plan.ForeignKey, "%s was altered (%v); %s", hosted.Where, hosted.Unreadable, publisher.IntrusionAdvice)
+	}
+	if !hosted.IsStored || !d.stored.IsUsable() {
+		return
+	}
+	wasPublished, _ := d.stored.Published() // It was checked when it was read.
+	isIrsadsOwn := d.next.SerialOf(hosted.Data) > 0
+	for _, key := range hosted.Keys.Without(d.published).Without(wasPublished).Keys() {
+		switch {
+		case isIrsadsOwn:
+			p.recorder.Warnf(plan.OutdatedJWKS, "%s still held the key %s, which the ledger has dropped: "+
+				"its writer was interrupted, or someone has restored an old version", hosted.Where, key.ID())
+		case d.next.IsRevoked(key):
+			p.recorder.Warnf(plan.ForeignKey, "%s holds the revoked key %s; %s", hosted.Where, key.ID(), publisher.IntrusionAdvice)
+		default:
+			p.recorder.Warnf(plan.ForeignKey, "%s holds the key %s, which neither a source nor the ledger knows; %s",
+				hosted.Where, key.ID(), publisher.IntrusionAdvice)
 		}
 	}
 }
 
-// warnOfRepeatedRepairs counts what a pass had to change though the ledger had not.
+// warnOfRepeatedRepairs counts what a pass had to change although the ledger had not changed.
 func (p *pass) warnOfRepeatedRepairs() {
 	var repairs []string
-	for _, step := range p.result.Steps {
-		if step.Status != Changed || step.Name == StepCache || step.Name == StepLedger || step.isBookkeeping {
+	for _, step := range p.recorder.Report().Steps {
+		if step.Status != plan.Changed || step.Name == plan.StepCache || step.Name == plan.StepLedger || step.IsBookkeeping {
 			continue
 		}
 		for _, change := range step.Changes {
-			if change.Resource != "document" || !p.hasNewKeys {
+			if change.Resource != "document" || !p.hasChangedKeys {
 				repairs = append(repairs, change.Resource+" "+change.Name)
 			}
 		}
 	}
 	var repeated []string
-	p.memory.update(func(m *memory) { m.repairs, repeated = m.repairs.After(lists.Union(repairs)) })
+	p.Memory.repairs, repeated = p.Memory.repairs.After(lists.Union(repairs))
 	for _, repair := range repeated {
-		p.warn(RepeatedRepair, fmt.Sprintf("irsad has had to repair the %s again and again, so something keeps undoing that; "+
-			"look for another irsad with other settings, or another tool that manages it", repair))
+		p.recorder.Warnf(plan.RepeatedRepair, "irsad has had to repair the %s again and again, so something keeps undoing that; "+
+			"look for another irsad with other settings, or another tool that manages it", repair)
 	}
 }

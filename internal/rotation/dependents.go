@@ -23,7 +23,7 @@ type Kind string
 const (
 	// AWSToken holds up the rotation until it has expired, or its pod is gone.
 	AWSToken Kind = "aws-token"
-	// ProjectedToken is a long-lived one for anyone else.
+	// ProjectedToken is a long-lived token for an audience other than AWS.
 	ProjectedToken Kind = "projected-token"
 	// DefaultToken is renewed hourly, and harms only a program that never reads it again.
 	DefaultToken Kind = "default-token"

@@ -1,112 +1,201 @@
-// Package rotation decides the one next step of a key rotation, from the ledger
-// and from what the cluster and the issuer were seen to do. It does no I/O.
+// Package rotation is `irsad keys rotate`. It takes a cluster to a new signing key with no failed token: irsad publishes the
+// next key first, and then tells the user each step for the API servers once the one before is shown to be done.
+//
+// Start with [Rotate]. steps.go has the pure rule for which step comes next, and evidence.go gathers what that goes by.
 package rotation
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/keys"
 )
 
-// A Step is what a rotation is waiting for.
-type Step string
-
-// The steps, in order, and the two ends.
-const (
-	Confirm       Step = "confirm"
-	WaitForCaches Step = "wait-for-caches"
-	Verify        Step = "verify"
-	Sign          Step = "sign"
-	WaitForTokens Step = "wait-for-tokens"
-	Remove        Step = "remove"
-	Done          Step = "done"
-	Aborted       Step = "aborted"
-)
-
-// Steps returns those that a rotation goes through.
-func Steps() []Step { return []Step{Confirm, WaitForCaches, Verify, Sign, WaitForTokens, Remove} }
-
-// Evidence is one look at the issuer and the cluster. The lists name servers and files.
-type Evidence struct {
-	// Fetched is whether the issuer URL answered, and Public whether it had the next key.
-	Fetched, Public bool
-	// Silent are the sources that did not answer.
-	Silent []string
-	// Lacking do not accept the next key, and Holding still accept an old one.
-	Lacking, Holding []string
-	// SigningKnown is whether every server that answered has shown which key signs.
-	SigningKnown bool
-	// SigningOther sign with a key that is not the next, and SigningNext with the next.
-	SigningOther, SigningNext []string
-	// Elsewhere are signs, in the ledger, of a node that still has an old key.
-	Elsewhere []string
+// A Guide says where a rotation stands. It is the JSON of `irsad keys rotate`.
+type Guide struct {
+	Step    Step     `json:"step"`
+	NextID  string   `json:"next_kid"`
+	OldIDs  []string `json:"old_kids"`
+	JWKSURL string   `json:"jwks_url"`
+	// Pending names the servers and files that have yet to take the step.
+	Pending []string `json:"pending"`
+	// Until and SecondsLeft are set for a wait, by the store's clock.
+	Until       time.Time `json:"until,omitzero"`
+	SecondsLeft int64     `json:"seconds_left,omitzero"`
+	// Dependents are listed from the moment at which every server signs with the next key.
+	Dependents []Dependent    `json:"dependents"`
+	Warnings   []plan.Warning `json:"warnings"`
 }
 
-// Waits are the two that no check can replace.
-type Waits struct {
-	Caches, Tokens time.Duration
+func newGuide(r *reconcile.Reconciler) Guide {
+	return Guide{JWKSURL: r.Issuer().JWKSURL(), OldIDs: []string{}, Pending: []string{}, Dependents: []Dependent{}, Warnings: []plan.Warning{}}
 }
 
-// A Position is where a rotation stands.
-type Position struct {
-	Step Step
-	// Pending names what has yet to take the step.
-	Pending []string
-	// Until is the end of a wait, by the store's clock.
-	Until time.Time
-	// TooEarly is whether a server signs with the next key ahead of its step.
-	TooEarly bool
+func (g *Guide) warnf(id plan.WarningID, format string, args ...any) {
+	g.Warnings = append(g.Warnings, plan.Warning{ID: id, Text: fmt.Sprintf(format, args...)})
 }
 
-// Advance returns the ledger with the evidence recorded, and the first step that is not yet shown to be done.
-func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Ledger, Position) {
-	if e.Fetched {
-		l = l.NotePublic(e.Public)
+// Options are those of one run of the command.
+type Options struct {
+	// Offered are the keys of --next. If there are none, the rotation that is under way goes on.
+	Offered keys.Set
+	// CacheWait is how long STS may go on using a JWKS that lacks the next key.
+	CacheWait time.Duration
+	// Workloads is nil with --no-cluster.
+	Workloads Workloads
+}
+
+// A rotator is one run of the command.
+type rotator struct {
+	Options
+	reconciler *reconcile.Reconciler
+	next       keys.Key
+	// isUnderWay is whether the ledger is known to have had this rotation.
+	isUnderWay bool
+	guide      Guide
+}
+
+// Rotate takes the steps that are irsad's, and returns the next one for the user.
+func Rotate(ctx context.Context, r *reconcile.Reconciler, options Options) (Guide, error) {
+	stored, err := r.RequireLedger(ctx)
+	if err != nil {
+		return Guide{}, err
 	}
-	// A server that is away neither starts the wait nor voids it.
-	switch {
-	case len(e.SigningOther) > 0:
-		l = l.NoteSigning(false)
-	case len(e.Silent) == 0:
-		l = l.NoteSigning(len(e.Lacking) == 0 && (e.SigningKnown || len(e.Holding) == 0))
+	next, err := chooseNext(options.Offered, stored.Known)
+	if err != nil {
+		return Guide{}, err
 	}
+	run := &rotator{Options: options, reconciler: r, next: next, isUnderWay: stored.Known.Rotation != nil}
 
-	position := locate(l.Rotation, e, waits, now)
-	if position.Step == Done {
-		l = l.FinishRotation()
-	}
-	return l, position
-}
-
-func locate(r *ledger.Rotation, e Evidence, waits Waits, now time.Time) Position {
-	end := func(since ledger.Stamp, wait time.Duration) time.Time {
-		if wait == 0 {
-			return time.Time{}
+	// One pass stages the key, the next sees it public, and a third has the store's time of that.
+	var amended reconcile.Amended
+	for range 3 {
+		amended, err = r.Amend(ctx, reconcile.Amendment{Change: run.advance})
+		if err != nil {
+			return Guide{}, err
 		}
-		if since.Time().IsZero() { // it is about to be stored
-			return now.Add(wait)
+		run.isUnderWay = true
+		hasWritten := amended.Status(plan.StepLedger) == plan.Changed || amended.Status(plan.StepDocuments) == plan.Changed
+		if run.guide.Step == Done || !hasWritten {
+			break
 		}
-		return since.Time().Add(wait + time.Second) // a stamp is rounded down
 	}
-	early := len(e.SigningNext) > 0
-	cachesEnd, tokensEnd := end(r.PublicSince, waits.Caches), end(r.SigningSince, waits.Tokens)
+
+	guide := run.guide
+	guide.Warnings = append(guide.Warnings, amended.WarningsOf(plan.ForeignKey, plan.UnsafeStore, plan.ServerSilent, plan.RetentionKept)...)
+	if guide.Step == Confirm || guide.Step == Done && amended.ReadBack.Status == plan.Failed {
+		return guide, cmp.Or(amended.ReadBack.FetchErr, amended.Err(), errors.New("the key is not public yet; run this again"))
+	}
+	return guide, amended.View.Err()
+}
+
+// chooseNext also takes a file that has the old keys beside the new one, as an API server's does.
+func chooseNext(offered keys.Set, l ledger.Ledger) (keys.Key, error) {
+	published, _ := l.Published() // It was checked when it was read.
+	unpublished := offered.Without(published)
 	switch {
-	case !e.Public:
-		return Position{Step: Confirm, TooEarly: early}
-	case now.Before(cachesEnd):
-		return Position{Step: WaitForCaches, Until: cachesEnd, TooEarly: early}
-	case len(e.Lacking) > 0:
-		return Position{Step: Verify, Pending: append(e.Lacking, e.Silent...), TooEarly: early}
-	case len(e.Silent) > 0 && !r.SigningSince.IsSet() && !early:
-		return Position{Step: Verify, Pending: e.Silent}
-	case !r.SigningSince.IsSet():
-		return Position{Step: Sign, Pending: append(e.SigningOther, e.Silent...)}
-	case now.Before(tokensEnd):
-		return Position{Step: WaitForTokens, Until: tokensEnd}
-	case len(e.Holding) > 0 || len(e.Silent) > 0:
-		return Position{Step: Remove, Pending: append(e.Holding, e.Silent...)}
-	case len(e.Elsewhere) > 0:
-		return Position{Step: Remove, Pending: e.Elsewhere}
+	case l.Rotation != nil && (offered.Len() == 0 || offered.Has(l.Rotation.Next)):
+		return l.Rotation.Next, nil
+	case offered.Len() == 0:
+		return keys.Key{}, errors.New("no rotation is under way; begin one with --next FILE, a public key such as `irsad keys generate` writes")
+	case offered.Len() == 1:
+		return offered.Keys()[0], nil
+	case unpublished.Len() == 1:
+		return unpublished.Keys()[0], nil
 	}
-	return Position{Step: Done}
+	return keys.Key{}, fmt.Errorf("--next has several keys (%s), and not exactly one of them is new; give a file with the next key alone", offered)
+}
+
+// advance is the amendment. It records the evidence in the ledger, and writes a new guide.
+func (run *rotator) advance(ctx context.Context, draft reconcile.Draft) (ledger.Ledger, error) {
+	if !draft.IsProven {
+		return draft.Ledger, errors.New("a source must show that this is the issuer's cluster before a key is added or dropped")
+	}
+	if run.isUnderWay && draft.Ledger.Rotation == nil {
+		return draft.Ledger, errors.New("someone else has just finished or aborted this rotation; see `irsad keys list`")
+	}
+	l, err := draft.Ledger.RotateTo(run.next)
+	if err != nil {
+		return l, err
+	}
+	draft.Ledger = l
+	run.guide = newGuide(run.reconciler)
+	run.guide.NextID = l.Rotation.Next.ID()
+	run.guide.OldIDs = l.Rotation.Retiring
+
+	evidence := run.gatherEvidence(ctx, draft)
+	isOnlyKey := len(l.Rotation.Retiring) == 0 && evidence.Public && len(evidence.Lacking) == 0 && draft.View.Complete
+	if isOnlyKey { // As after a finished rotation to this key.
+		run.guide.Step = Done
+		return l.FinishRotation(), nil
+	}
+	waits := Waits{Caches: run.CacheWait, Tokens: time.Duration(draft.Retention)}
+	switchedAt := l.Rotation.SigningSince.Time()
+	switch {
+	case l.RetiresOnlyRevoked():
+		waits = Waits{}
+		evidence.SigningNext = nil
+		run.guide.warnf(plan.RevokedKey, "every old key is revoked, so there is nothing to wait for; take the remaining steps at once")
+	case !switchedAt.IsZero() && len(evidence.SigningOther) == 0:
+		if err := run.findDependents(ctx, draft); err != nil {
+			return l, err
+		}
+		waits.Tokens = TokenWait(waits.Tokens, run.guide.Dependents, switchedAt)
+	}
+
+	l, position := Advance(l, evidence, waits, draft.Now)
+	run.guide.describe(position, evidence, draft.Now)
+	return l, nil
+}
+
+func (g *Guide) describe(position Position, evidence Evidence, now time.Time) {
+	g.Step = position.Step
+	g.Pending = append(g.Pending, position.Pending...)
+	if !position.Until.IsZero() {
+		g.Until = position.Until.UTC().Truncate(time.Second)
+		g.SecondsLeft = int64(position.Until.Sub(now).Round(time.Second).Seconds())
+	}
+	if position.TooEarly {
+		g.warnf(plan.SignedTooEarly, "%s signs with the next key already, so STS or the other API servers may refuse its tokens; "+
+			"put the old signing key back there until this says to switch", strings.Join(evidence.SigningNext, " and "))
+	}
+}
+
+// Abort ends a rotation. It unpublishes the next key, unless a source has shown that.
+func Abort(ctx context.Context, r *reconcile.Reconciler) (Guide, error) {
+	if _, err := r.RequireLedger(ctx); err != nil {
+		return Guide{}, err
+	}
+	guide := newGuide(r)
+	guide.Step = Aborted
+	abort := func(_ context.Context, draft reconcile.Draft) (ledger.Ledger, error) {
+		l := draft.Ledger
+		if len(l.Staged) > 0 && (!draft.View.Complete || !draft.IsProven) {
+			silence := errors.Join(draft.View.FileErr, draft.View.Survey.Err(), r.Sources.CheckNotEmpty())
+			return l, fmt.Errorf("a source that does not answer may have the staged key, so it stays (%w); "+
+				"try again, or use `irsad keys revoke`", silence)
+		}
+		if l.Rotation != nil {
+			guide.NextID = l.Rotation.Next.ID()
+			guide.OldIDs = l.Rotation.Retiring
+		}
+		return l.AbortRotation(), nil
+	}
+	amended, err := r.Amend(ctx, reconcile.Amendment{Change: abort})
+	if err != nil {
+		return Guide{}, err
+	}
+	if slices.ContainsFunc(amended.Ledger.Keys, func(entry ledger.Entry) bool { return entry.Key.ID() == guide.NextID }) {
+		guide.warnf(plan.RetainedKey, "the cluster has shown the key %s, so it stays published until no source has shown it for %s; "+
+			"`irsad keys revoke` takes it out at once", guide.NextID, time.Duration(amended.Retention))
+	}
+	return guide, nil
 }

@@ -1,5 +1,3 @@
-// Package https serves an issuer's two documents from memory. Make a [Handler],
-// give it keys with [Handler.Publish], and pass it to [Serve].
 package https
 
 import (
@@ -23,6 +21,7 @@ type Handler struct {
 	issuer          issuer.Issuer
 	jwksPath        string
 	discovery, jwks atomic.Pointer[document]
+	published       atomic.Pointer[keys.Set]
 }
 
 // NewHandler returns a Handler that answers 503 until it is given keys: a
@@ -50,6 +49,10 @@ func (h *Handler) route(path string, current *atomic.Pointer[document]) {
 
 // Publish replaces the served keys.
 func (h *Handler) Publish(set keys.Set) {
+	last := h.published.Swap(&set)
+	if last != nil && last.Equal(set) && h.IsPublished() {
+		return // A daemon calls this every second.
+	}
 	h.jwks.Store(newDocument(issuer.JWKS(set)))
 	h.discovery.Store(newDocument(h.issuer.Discovery()))
 }
@@ -65,7 +68,7 @@ func (h *Handler) IsPublished() bool { return h.jwks.Load() != nil }
 
 // ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// The router copies each request, which the commonest one is spared.
+	// The router copies each request, so the most frequent one bypasses it.
 	if doc := h.jwks.Load(); doc != nil && r.Method == http.MethodGet && r.URL.Path == h.jwksPath && r.URL.RawPath == "" {
 		doc.serve(w, r)
 		return
@@ -95,15 +98,17 @@ func newDocument(body []byte) *document {
 
 func (d *document) serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header["Etag"], header["Cache-Control"] = d.etag, cacheControl
+	header["Etag"] = d.etag
+	header["Cache-Control"] = cacheControl
 	for _, held := range r.Header["If-None-Match"] {
 		if held == "*" || strings.Contains(held, d.etag[0]) {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}
 	}
-	header["Content-Type"], header["Content-Length"] = contentType, d.length
+	header["Content-Type"] = contentType
+	header["Content-Length"] = d.length
 	if r.Method != http.MethodHead {
-		_, _ = w.Write(d.body) // a client that left needs no answer
+		_, _ = w.Write(d.body) // A client that has left needs no answer.
 	}
 }

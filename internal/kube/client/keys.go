@@ -65,7 +65,7 @@ func (c *Client) SigningIssuer(ctx context.Context) string {
 	if body, err := c.getRaw(ctx, "/"+issuer.DiscoveryPath); err != nil || json.Unmarshal(body, &discovery) != nil {
 		return ""
 	}
-	return c.screenIssuer(discovery.Issuer)
+	return c.ScreenIssuer(discovery.Issuer)
 }
 
 // GetPath returns the body at any path of the API server. resource names what RBAC must allow, for the error.

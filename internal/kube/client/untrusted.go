@@ -174,8 +174,8 @@ func (c *Client) screenDecoding(err error) error {
 
 var plainIssuerURL = regexp.MustCompile(`^https://[\w.:/~%\[\]-]{1,247}$`)
 
-// screenIssuer returns an issuer URL that a server has named, or "" if a tenant's server has put other text in its place.
-func (c *Client) screenIssuer(named string) string {
+// ScreenIssuer returns an issuer URL that a server has named, or "" if a tenant's server has put other text in its place.
+func (c *Client) ScreenIssuer(named string) string {
 	if c.options.isUntrusted && !plainIssuerURL.MatchString(named) {
 		return ""
 	}

@@ -1,4 +1,6 @@
-package client
+// Package configmap keeps the ConfigMap from which a cluster's users take the trust policy for their roles.
+// Its name and first key are those of Cluster API's. Start with [ConfigMap.Write].
+package configmap
 
 import (
 	"context"
@@ -9,108 +11,134 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/irsad/irsad/internal/aws/policy"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/trust"
 )
 
-// A TrustConfigMap tells the cluster's users how to write a role for this issuer.
-type TrustConfigMap struct {
-	Name      kube.ObjectName
-	IssuerURL string
-	// ProviderARN is "" while the caller's own account has none to tell of.
-	ProviderARN string
-	// Others are the providers of further accounts.
-	Others    []OtherProvider
-	Audiences []string
-	// Ledger, if set, is the Secret in which the ledger of an issuer that is hosted elsewhere is kept.
-	Ledger string
+const (
+	resource     = "configmaps"
+	secretScheme = "secret://"
+)
+
+// Cluster is the part of *client.Client that a ConfigMap needs.
+type Cluster interface {
+	// Get reports whether the object exists.
+	Get(ctx context.Context, resource string, name kube.ObjectName, into client.Object) (bool, error)
+	// Save and Delete fail with a conflict if the object has changed since it was read.
+	Save(ctx context.Context, resource string, object client.Object) error
+	Delete(ctx context.Context, resource string, object client.Object) error
+	// ScreenIssuer returns an issuer URL from the cluster if it is safe to quote, and otherwise "".
+	ScreenIssuer(string) string
 }
 
-// An OtherProvider gets keys of its own, which end in its account's ID.
-type OtherProvider struct {
-	AccountID, ARN string
+// A ConfigMap implements trust.ConfigMap.
+type ConfigMap struct {
+	Cluster Cluster
+	Name    kube.ObjectName
 }
 
-type configMapEntry struct{ key, value string }
+func (c ConfigMap) String() string { return c.Name.String() }
 
-func (t TrustConfigMap) entries() (entries []configMapEntry) {
-	add := func(suffix, arn string) {
-		entries = append(entries,
-			configMapEntry{"trust-policy" + suffix + ".json", string(policy.ClusterAPITrust(arn))},
-			configMapEntry{"trust-policy-strict" + suffix + ".json", string(policy.StrictTrust(arn, policy.Placeholder, t.Audiences))},
-			configMapEntry{"provider-arn" + suffix, arn})
-	}
-	if t.ProviderARN != "" {
-		add("", t.ProviderARN)
-	}
-	for _, other := range t.Others {
-		add("-"+other.AccountID, other.ARN)
-	}
-	return append(entries, configMapEntry{"issuer-url", t.IssuerURL})
+// Write implements trust.ConfigMap. It keeps the keys and labels that others have added.
+func (c ConfigMap) Write(ctx context.Context, recorder *plan.Recorder, content trust.ConfigMapContent) error {
+	return recorder.Attempt(ctx, func() error {
+		changes, err := c.planWrite(ctx, content)
+		return recorder.Do(ctx, plan.Step{Name: plan.StepConfigMap, Detail: c.String(), Changes: changes, Err: err})
+	})
 }
 
-// A ConfigMapDiff is a pending write of the ConfigMap.
-type ConfigMapDiff struct {
-	Create, Adopt bool
-	// Keys are those whose value changes. With none, there is nothing to do.
-	Keys []string
-
-	object *corev1.ConfigMap
-}
-
-// CompareConfigMap works out the write. Keys and labels of others are kept.
-func (c *Client) CompareConfigMap(ctx context.Context, want TrustConfigMap, adopt bool) (ConfigMapDiff, error) {
+func (c ConfigMap) planWrite(ctx context.Context, content trust.ConfigMapContent) ([]plan.Change, error) {
 	object := &corev1.ConfigMap{}
-	found, err := c.Get(ctx, "configmaps", want.Name, object)
+	exists, err := c.Cluster.Get(ctx, resource, c.Name, object)
 	if err != nil {
-		return ConfigMapDiff{}, fmt.Errorf("%w, or pass --no-configmap", err)
+		return nil, fmt.Errorf("%w, or pass --no-configmap", err)
 	}
-	diff := ConfigMapDiff{Create: !found, object: object}
+	isOurs := owner.IsOurs(object.Labels[owner.Managed])
+	pointsToLedger := strings.HasPrefix(content.Ledger, secretScheme)
+	changedKeys := setData(object, content)
+	changed := changedKeys
+	// An existing pointer is no reason to write, so that two processes with different ledgers cannot take turns.
+	if len(changed) == 0 && isOurs && pointsToLedger && object.Annotations[owner.Ledger] == "" {
+		changed = []string{owner.Ledger}
+	}
+	if len(changed) == 0 {
+		return nil, nil
+	}
+	if err := c.checkMayWrite(object, exists, content, changedKeys); err != nil {
+		return nil, err
+	}
+
+	var details []string
+	sign := "~ "
+	switch {
+	case !exists:
+		sign = "+ "
+		object.ObjectMeta = c.Name.Meta()
+		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Created)
+	case !isOurs:
+		details = append(details, "+ a label that marks it as adopted")
+		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
+	}
+	for _, key := range changed {
+		details = append(details, sign+key)
+	}
+	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, content.IssuerURL)
+	if pointsToLedger {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Ledger, content.Ledger)
+	}
+	save := func(ctx context.Context) error { return c.Cluster.Save(ctx, resource, object) }
+	return []plan.Change{{
+		Action: plan.CreateOrUpdate(exists), Resource: "configmap", Name: c.String(), Details: details, Do: content.Records.UnlessDestroyed(save),
+	}}, nil
+}
+
+func (c ConfigMap) checkMayWrite(object *corev1.ConfigMap, exists bool, content trust.ConfigMapContent, changedKeys []string) error {
+	keptFor := object.Annotations[owner.Issuer]
+	switch {
+	case !exists:
+		return nil
+	case !owner.IsOurs(object.Labels[owner.Managed]) && !content.Adopt:
+		return fmt.Errorf("the ConfigMap %s exists, and irsad did not create it; "+
+			"pass --adopt to replace its trust policy, or name another with --configmap", c)
+	case keptFor != "" && keptFor != content.IssuerURL && !content.Adopt:
+		return fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap",
+			c, c.Cluster.ScreenIssuer(keptFor))
+	case len(changedKeys) > 0 && isImmutable(object):
+		return fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; make no role from it, "+
+			"and run `kubectl -n %s delete configmap %s`, after which irsad creates it again",
+			c, strings.Join(changedKeys, ", "), c.Name.Namespace, c.Name.Name)
+	}
+	return nil
+}
+
+// setData writes irsad's keys into the object, and returns those whose value it has changed.
+func setData(object *corev1.ConfigMap, content trust.ConfigMapContent) (changedKeys []string) {
 	if object.Data == nil {
 		object.Data = map[string]string{}
 	}
-	for _, entry := range want.entries() {
-		if object.Data[entry.key] != entry.value {
-			object.Data[entry.key] = entry.value
-			diff.Keys = append(diff.Keys, entry.key)
+	set := func(key, value string) {
+		if object.Data[key] != value {
+			object.Data[key] = value
+			changedKeys = append(changedKeys, key)
 		}
 	}
-
-	changesData := len(diff.Keys) > 0
-	ours, issuerURL := owner.IsOurs(object.Labels[owner.Managed]), object.Annotations[owner.Issuer]
-	// The first to point at its ledger stays, so that two processes cannot take turns.
-	lacksPointer := want.Ledger != "" && object.Annotations[owner.Ledger] == ""
-	if lacksPointer && ours && len(diff.Keys) == 0 {
-		diff.Keys = []string{owner.Ledger}
+	setProvider := func(suffix, arn string) {
+		set("trust-policy"+suffix+".json", string(policy.ClusterAPITrust(arn)))
+		set("trust-policy-strict"+suffix+".json", string(policy.StrictTrust(arn, policy.Placeholder, content.Audiences)))
+		set("provider-arn"+suffix, arn)
 	}
-	switch {
-	case len(diff.Keys) == 0:
-	case !found:
-		object.ObjectMeta = want.Name.Meta()
-		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Created)
-	case !ours && !adopt:
-		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s exists, and irsad did not create it; pass --adopt to replace its trust policy, or name another with --configmap", want.Name)
-	case !ours:
-		diff.Adopt = true
-		metav1.SetMetaDataLabel(&object.ObjectMeta, owner.Managed, owner.Adopted)
-	case issuerURL != "" && issuerURL != want.IssuerURL && !adopt:
-		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap", want.Name, c.screenIssuer(issuerURL))
+	if content.ProviderARN != "" {
+		setProvider("", content.ProviderARN)
 	}
-	if changesData && isImmutable(object) {
-		return ConfigMapDiff{}, fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; make no role from it, "+
-			"and run `kubectl -n %s delete configmap %s`, after which irsad creates it again",
-			want.Name, strings.Join(diff.Keys, ", "), want.Name.Namespace, want.Name.Name)
+	for _, account := range content.Accounts {
+		setProvider("-"+account.ID, account.ProviderARN)
 	}
-	if want.Ledger != "" {
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Ledger, want.Ledger)
-	}
-	metav1.SetMetaDataAnnotation(&object.ObjectMeta, owner.Issuer, want.IssuerURL)
-	return diff, nil
+	set("issuer-url", content.IssuerURL)
+	return changedKeys
 }
 
 // isImmutable reports whether the API server refuses changes to the data. It still accepts labels and annotations.
 func isImmutable(object *corev1.ConfigMap) bool { return object.Immutable != nil && *object.Immutable }
-
-// ApplyConfigMap makes the write, unless the ConfigMap has changed since it was compared.
-func (c *Client) ApplyConfigMap(ctx context.Context, diff ConfigMapDiff) error {
-	return c.Save(ctx, "configmaps", diff.object)
-}

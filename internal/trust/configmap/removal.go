@@ -1,59 +1,79 @@
-package client
+package configmap
 
 import (
 	"context"
 	"maps"
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/plan"
 )
 
-var ownConfigMapKey = regexp.MustCompile(`^(issuer-url|provider-arn(-\d{12})?|trust-policy(-strict)?(-\d{12})?\.json)$`)
+// ownKey matches the keys that setData writes.
+var ownKey = regexp.MustCompile(`^(issuer-url|provider-arn(-\d{12})?|trust-policy(-strict)?(-\d{12})?\.json)$`)
 
-// A KeptConfigMap is the trust-policy ConfigMap that irsad keeps for an issuer.
-type KeptConfigMap struct {
-	// Adopted is whether it was there before irsad.
-	Adopted bool
-	// Ledger is where it says that a daemon keeps the ledger, or "".
-	Ledger string
-	// HasOthersKeys is whether someone has added data of their own.
-	HasOthersKeys bool
-
-	client *Client
-	object *corev1.ConfigMap
+// Remove implements trust.ConfigMap.
+func (c ConfigMap) Remove(ctx context.Context, recorder *plan.Recorder, issuerURL string, markLedger func(kube.ObjectName)) {
+	_ = recorder.Attempt(ctx, func() error { // The report has the failure, and the teardown goes on.
+		step := plan.Step{Name: plan.StepConfigMap, Detail: c.String()}
+		object := &corev1.ConfigMap{}
+		exists, err := c.Cluster.Get(ctx, resource, c.Name, object)
+		switch {
+		case err != nil: // The cluster is often gone by the time that its issuer is destroyed.
+			step.Status = plan.Skipped
+			step.Detail = "left in the cluster, if that still exists: " + err.Error()
+		case !exists || !owner.IsOurs(object.Labels[owner.Managed]) || object.Annotations[owner.Issuer] != issuerURL:
+			step.Detail += " is not there for this issuer"
+		default:
+			if secret, err := kube.ParseObjectName(strings.TrimPrefix(object.Annotations[owner.Ledger], secretScheme)); err == nil {
+				markLedger(secret)
+			}
+			step.Changes = c.planRemoval(recorder, object)
+		}
+		return recorder.Do(ctx, step)
+	})
 }
 
-// KeptConfigMap returns nil if there is none of this name, or if it is not irsad's for this issuer.
-func (c *Client) KeptConfigMap(ctx context.Context, name kube.ObjectName, issuerURL string) (*KeptConfigMap, error) {
-	object := &corev1.ConfigMap{}
-	found, err := c.Get(ctx, "configmaps", name, object)
-	managed := object.Labels[owner.Managed]
-	if !found || !owner.IsOurs(managed) || object.Annotations[owner.Issuer] != issuerURL {
-		return nil, err
+func (c ConfigMap) planRemoval(recorder *plan.Recorder, object *corev1.ConfigMap) []plan.Change {
+	removeOwnKeys := func(ctx context.Context) error { return c.removeOwnKeys(ctx, object) }
+	switch {
+	case object.Labels[owner.Managed] == owner.Adopted:
+		recorder.Keepf("the ConfigMap %s, which irsad did not create", c)
+		return nil
+	case hasOthersKeys(object):
+		recorder.Keepf("the ConfigMap %s, with the keys that others have added", c)
+		return []plan.Change{{Action: plan.Update, Resource: "configmap", Name: c.String(), Details: []string{"- irsad's keys"}, Do: removeOwnKeys}}
 	}
-	kept := &KeptConfigMap{
-		Adopted: managed == owner.Adopted, Ledger: object.Annotations[owner.Ledger],
-		HasOthersKeys: len(object.BinaryData) > 0, client: c, object: object,
+	deleteOrEmpty := func(ctx context.Context) error {
+		if err := c.Cluster.Delete(ctx, resource, object); !apierrors.IsForbidden(err) {
+			return err
+		}
+		recorder.Keepf("the ConfigMap %s, emptied, as irsad's user may not delete it", c)
+		return removeOwnKeys(ctx)
 	}
+	return []plan.Change{{Action: plan.Delete, Resource: "configmap", Name: c.String(), Do: deleteOrEmpty}}
+}
+
+func hasOthersKeys(object *corev1.ConfigMap) bool {
 	for key := range object.Data {
-		kept.HasOthersKeys = kept.HasOthersKeys || !ownConfigMapKey.MatchString(key)
+		if !ownKey.MatchString(key) {
+			return true
+		}
 	}
-	return kept, nil
+	return len(object.BinaryData) > 0
 }
 
-// Delete fails if the ConfigMap has changed since it was read.
-func (k *KeptConfigMap) Delete(ctx context.Context) error {
-	return k.client.Delete(ctx, "configmaps", k.object)
-}
-
-// Clear takes irsad's keys out, unless it is immutable, and leaves the ConfigMap free for another issuer.
-func (k *KeptConfigMap) Clear(ctx context.Context) error {
-	if !isImmutable(k.object) {
-		maps.DeleteFunc(k.object.Data, func(key, _ string) bool { return ownConfigMapKey.MatchString(key) })
+// removeOwnKeys leaves the ConfigMap free for another issuer. An immutable one keeps its data.
+func (c ConfigMap) removeOwnKeys(ctx context.Context, object *corev1.ConfigMap) error {
+	if !isImmutable(object) {
+		maps.DeleteFunc(object.Data, func(key, _ string) bool { return ownKey.MatchString(key) })
 	}
-	delete(k.object.Annotations, owner.Issuer)
-	delete(k.object.Annotations, owner.Ledger)
-	return k.client.Save(ctx, "configmaps", k.object)
+	delete(object.Annotations, owner.Issuer)
+	delete(object.Annotations, owner.Ledger)
+	return c.Cluster.Save(ctx, resource, object)
 }

@@ -1,0 +1,170 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
+	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/trust"
+	"github.com/irsad/irsad/keys"
+)
+
+// baseLedger returns the ledger that a pass goes on from: the recovered one, or a new one. It fails where a person must decide.
+func (p *pass) baseLedger(ctx context.Context, found state.Recovered, hosted state.HostedKeys) (ledger.Ledger, error) {
+	if found.ID == "" {
+		return p.newLedger(ctx, found.Stored, hosted)
+	}
+	l := found.Ledger
+	if !found.Stored.Snapshot.Exists {
+		if err := p.checkLossIsAccident(ctx, l, hosted); err != nil {
+			return l, err
+		}
+	}
+	if !p.Keeper.IsBoundTo(l) && !p.consent.AdoptDocuments && !l.Destroyed.IsSet() {
+		return l, fmt.Errorf("the ledger %s is that of the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, "+
+			"or pass --adopt to move it: roles that trust the old issuer then stop working", p.records, l.Issuer, l.JWKSPath)
+	}
+	l, err := p.confirmIfDoubted(ctx, found, hosted)
+	switch {
+	case err != nil:
+		return l, err
+	case l.IsLeftTo(p.memberUID()):
+		return p.inheritName(l)
+	case p.consent.Revive:
+		return l.Revive(), nil
+	case l.Destroyed.IsSet():
+		return l, p.keepDestroyed(ctx, found)
+	}
+	return l, nil
+}
+
+// confirmIfDoubted goes on from a ledger that a witness objects to only with a person's --adopt.
+func (p *pass) confirmIfDoubted(ctx context.Context, found state.Recovered, hosted state.HostedKeys) (ledger.Ledger, error) {
+	if found.Verdict == ledger.Sound || found.Verdict == ledger.Mended {
+		return found.Ledger, nil
+	}
+	if err := store.CheckUnchanged(ctx, p.Storage.Ledger, found.Stored.Snapshot); err != nil {
+		return found.Ledger, err
+	}
+	if !p.consent.AdoptDocuments {
+		return found.Ledger, p.describeObjection(found, hosted)
+	}
+	kept, err := p.keysToKeep(hosted.Keys)
+	if err != nil {
+		return found.Ledger, err
+	}
+	p.overruledRecord = found.Witnesses.Provider.Record
+	return found.Overrule(found.Witnesses, kept), nil
+}
+
+// describeObjection says why a ledger needs a person, and what --adopt would do.
+func (p *pass) describeObjection(found state.Recovered, hosted state.HostedKeys) error {
+	published, _ := found.Published() // It was checked when it was read.
+	switch {
+	case found.Verdict == ledger.BehindJWKS:
+		return fmt.Errorf("the ledger %s is older than %s, as a backup would be. Restore its latest version, or confirm the keys with --adopt. %s",
+			p.records, hosted.Where, p.describeAdoption(found, hosted.Keys))
+	case found.Verdict == ledger.BehindProvider:
+		return fmt.Errorf("the ledger %s is older than the IAM provider's tag %s, as a backup would be: it lacks a take-over or revocations. "+
+			"Restore its latest version, or confirm the keys with --adopt. %s", p.records, owner.Record, p.describeAdoption(found, published))
+	case found.Verdict == ledger.Replaced && p.Keeper.IsServed:
+		return trust.ServedElsewhere("the IAM provider's tag " + owner.LedgerID + " names another ledger")
+	case found.Verdict == ledger.Replaced:
+		return fmt.Errorf("the IAM provider's tag %s names another ledger than %s. Pass the --state that the issuer has now, "+
+			"or confirm the keys with --adopt. %s", owner.LedgerID, p.records, p.describeAdoption(found, published))
+	}
+	return fmt.Errorf("%w. Restore it, or pass --adopt to replace it with this node's copy. %s",
+		found.Stored.Damage, p.describeAdoption(found, published))
+}
+
+// describeAdoption says what a person is asked to confirm.
+func (p *pass) describeAdoption(found state.Recovered, published keys.Set) string {
+	seen := found.Unrevoked(p.view.Seen)
+	text := "The published keys are exactly those of the sources: " + seen.String()
+	if !published.Equal(seen) {
+		text = fmt.Sprintf("Published, and shown by no source: %s. Shown by a source, and not published: %s",
+			published.Without(seen), seen.Without(published))
+	}
+	if forgotten := found.Forgets(found.Witnesses.Provider); forgotten > 0 {
+		text += fmt.Sprintf(". Revocations that are lost, and whose keys would be published again if a source shows them: %d", forgotten)
+	}
+	return text + ". If one of these was revoked, run `irsad keys revoke KID --adopt` instead"
+}
+
+// keysToKeep takes the keys that no source shows out of the published ones, if a person has said so.
+func (p *pass) keysToKeep(published keys.Set) (keys.Set, error) {
+	unlisted := published.Without(p.view.Seen)
+	switch {
+	case p.consent.UnlistedKeys != DropUnlisted || unlisted.Len() == 0:
+		return published, nil
+	case !p.view.Complete:
+		return published, errors.New("--unlisted-keys drop waits until every source answers")
+	}
+	return published.Without(unlisted), nil
+}
+
+// inheritName gives a fleet's new Cluster the issuer URL of a namesake that was torn down, and none of its keys.
+func (p *pass) inheritName(l ledger.Ledger) (ledger.Ledger, error) {
+	if p.view.Seen.Len() == 0 {
+		return l, p.sourcesFailure()
+	}
+	p.records.IsReviving = true
+	if len(l.ProviderARNs()) == 0 { // Otherwise an identity still leads to a provider that the teardown has left.
+		l.Member.Identities = nil
+	}
+	return p.claim(l.Revive(), keys.Set{})
+}
+
+// keepDestroyed always fails. First it puts the mark of the teardown back into a ledger that was restored from before it,
+// as other processes may not remember that mark.
+func (p *pass) keepDestroyed(ctx context.Context, found state.Recovered) error {
+	if found.Verdict != ledger.Mended {
+		return state.ErrFullyDestroyed
+	}
+	marked, err := found.Succeeding(found.Stored.Ledger)
+	if err != nil {
+		return err
+	}
+	write := func(ctx context.Context) error { return p.Keeper.Write(ctx, found.Stored.Snapshot, marked) }
+	step := p.Keeper.WriteStep(plan.CreateOrUpdate(found.Stored.Snapshot.Exists), []string{"+ the mark of a destroyed issuer"}, write)
+	return cmp.Or(p.recorder.Do(ctx, step), state.ErrFullyDestroyed)
+}
+
+// checkLossIsAccident is for a process that has a copy of the ledger, and finds the stored one gone. If every provider is gone
+// as well, the issuer was destroyed with its bucket, and must not be created again. No role is then left to protect.
+func (p *pass) checkLossIsAccident(ctx context.Context, remembered ledger.Ledger, hosted state.HostedKeys) error {
+	var hadProvider, hasProvider, isSilent bool
+	var requiredAnswer error
+	for _, provider := range p.Registrar.Providers(ctx, p.recorder, p.Issuer(), remembered) {
+		if !remembered.HasSeenProvider(provider.ARN) {
+			continue
+		}
+		exists, err := provider.Exists(ctx)
+		hadProvider = true
+		hasProvider = hasProvider || exists
+		isSilent = isSilent || err != nil
+		if !provider.IsObservedOnly {
+			requiredAnswer = cmp.Or(requiredAnswer, err)
+		}
+	}
+	// A JWKS does not outweigh IAM's answer, as it may have been read just before it was deleted too. It only stands in for silence.
+	isAccident := hasProvider || isSilent || !hadProvider && !hosted.IsNameFree
+	switch {
+	case requiredAnswer != nil && !hasProvider && !hosted.Exists:
+		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.records, requiredAnswer)
+	case isAccident && !remembered.IsLeaving():
+		return nil
+	case !p.consent.Revive:
+		return state.ErrFullyDestroyed
+	case hosted.IsNameFree:
+		p.Keeper.Memory.ForgetLedger()
+		return errRelocated
+	}
+	return nil
+}

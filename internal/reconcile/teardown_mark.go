@@ -1,0 +1,116 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
+)
+
+var markDetails = []string{"+ a mark that keeps every irsad from making a provider again"}
+
+// markLedger stops every process from creating a provider. They go on keeping the keys current until the hosting goes.
+func (t *teardown) markLedger(ctx context.Context) error {
+	switch {
+	case t.records.Ledger.IsLeaving() && t.hasStoredLedger:
+		// The mark may be only in a copy, and the store may have a backup from before it.
+		// If this fails, the step that empties the JWKS reports that.
+		return t.recorder.DoUnlisted(ctx, t.writeMark)
+	case t.records.HasLedger() && (t.Keeper.HoldsKeys || t.hasStoredLedger):
+		return t.recorder.Do(ctx, t.Keeper.WriteStep(plan.Update, markDetails, t.writeMark))
+	case !t.Keeper.HoldsKeys && t.Storage.Ledger != nil:
+		// This creates a ledger that no daemon may be keeping, and a warning says so.
+		return t.recorder.DoUnlisted(ctx, t.writeMark)
+	}
+	return nil
+}
+
+func (t *teardown) writeMark(ctx context.Context) error {
+	if err := t.restoreLedger(ctx); err != nil {
+		return err
+	}
+	marked, err := t.Keeper.Edit(ctx, t.mark)
+	if err == nil {
+		t.records.Ledger = marked // It has every account and provider that was recorded meanwhile.
+	}
+	return err
+}
+
+func (t *teardown) mark(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) {
+	if !t.Keeper.HoldsKeys { // There are no keys to keep current meanwhile.
+		return l.Withdraw().Destroy(), nil
+	}
+	return l.Withdraw(), t.checkSameOwner(l)
+}
+
+// restoreLedger gives the mark a place, if only this node's copy of the ledger is left.
+func (t *teardown) restoreLedger(ctx context.Context) error {
+	if !t.Keeper.HoldsKeys || t.hasStoredLedger {
+		return nil
+	}
+	stored, err := t.Keeper.Read(ctx)
+	if err != nil || stored.Snapshot.Exists {
+		return err
+	}
+	restored, err := t.records.Ledger.Withdraw().Succeeding(t.records.Ledger)
+	if err != nil {
+		return err
+	}
+	return t.Keeper.Write(ctx, stored.Snapshot, restored)
+}
+
+// markDaemonsLedger stops a daemon whose ledger these settings do not name, and to which the ConfigMap points.
+// Anyone who can write the ConfigMap chooses where it points, so that ledger only gets the mark, and nothing in it is acted on.
+func (t *teardown) markDaemonsLedger(ctx context.Context, secret kube.ObjectName) {
+	if t.Keeper.HoldsKeys {
+		return
+	}
+	daemons := &state.Keeper{Storage: state.Storage{Ledger: t.LedgerInSecret(secret)}, Memory: &state.Memory{}, Issuer: t.Issuer}
+	if t.Storage.Ledger != nil && t.Storage.Ledger.String() == daemons.Ledger.String() {
+		return
+	}
+	stored, err := daemons.Read(ctx)
+	if err := errors.Join(err, stored.Damage); err != nil {
+		t.recorder.Warnf(plan.Unmarked, "the irsad that keeps %s would make the provider again, so stop it: %s", daemons.Ledger, plan.Message(err))
+		return
+	}
+	if !stored.IsUsable() || !daemons.IsBoundTo(stored.Ledger) || stored.Hosting.Place != ledger.Elsewhere {
+		return
+	}
+	t.hasStoredLedger = true
+	if stored.IsLeaving() {
+		return
+	}
+	write := func(ctx context.Context) error {
+		_, err := daemons.Edit(ctx, t.mark)
+		return err
+	}
+	_ = t.recorder.Do(ctx, daemons.WriteStep(plan.Update, markDetails, write)) // The report has the failure.
+}
+
+// checkSameOwner keeps a slow teardown away from an issuer that has changed hands since the teardown was authorized.
+func (t *teardown) checkSameOwner(l ledger.Ledger) error {
+	switch {
+	case t.memberUID() != "" && l.Member.UID != t.memberUID():
+		return ledger.ErrOtherMember
+	case l.Owner.Term != t.records.Ledger.Owner.Term:
+		return fmt.Errorf("%w: it was taken over during this teardown", ledger.ErrOtherCluster)
+	}
+	return nil
+}
+
+// checkStillMarked stops a teardown that an explicit apply has called off, or whose issuer is another cluster's by now.
+func (t *teardown) checkStillMarked(l ledger.Ledger) error {
+	if err := t.checkSameOwner(l); err != nil {
+		return err
+	}
+	if !l.IsLeaving() && !t.records.IsPlanned() {
+		return errors.New("someone has called this teardown off with `irsad apply`; run this again if the issuer is to go")
+	}
+	return nil
+}

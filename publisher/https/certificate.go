@@ -1,0 +1,128 @@
+package https
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/tls/acme"
+	"github.com/irsad/irsad/internal/tls/pki"
+)
+
+const (
+	certificatePoll = 500 * time.Millisecond
+	// renewalMargin is how long before a certificate expires that failing renewals need a person.
+	renewalMargin = 14 * 24 * time.Hour
+)
+
+// LoadCertificateFiles makes the server present --tls-cert. It fails if clients would refuse that certificate.
+func (p *Publisher) LoadCertificateFiles(certFile, keyFile string) error {
+	p.Files = &pki.Files{Cert: certFile, Key: keyFile, Host: p.Issuer.Hostname(), Serving: &p.Certificate}
+	_, err := p.Files.Reload(time.Now())
+	return err
+}
+
+// CertificateHooks connect KeepCertificate to the daemon.
+type CertificateHooks struct {
+	// MayOrder reports whether an ACME CA's validation could be routed to this process yet.
+	MayOrder func() bool
+	// Changed is called for a new certificate, whose CA may need a new thumbprint, and when a problem begins or ends.
+	Changed func()
+	Log     *slog.Logger
+}
+
+// KeepCertificate renews or reloads the certificate until ctx ends. It runs beside the passes, so that no key waits for a CA.
+func (p *Publisher) KeepCertificate(ctx context.Context, hooks CertificateHooks) {
+	if p.ACME != nil {
+		p.ACME.Keep(ctx, acme.Hooks{MayOrder: hooks.MayOrder, Changed: hooks.Changed, Log: hooks.Log})
+		return
+	}
+	var lastProblem string
+	wait.UntilWithContext(ctx, func(context.Context) {
+		isNew, err := p.refreshCertificate()
+		problem := ""
+		if err != nil {
+			problem = err.Error()
+		}
+		if problem != "" && problem != lastProblem {
+			hooks.Log.Warn("keeping the certificate in use", "error", problem)
+		}
+		if isNew {
+			hooks.Log.Info("certificate reloaded", "not_after", p.Certificate.Current().Leaf.NotAfter)
+		}
+		if isNew || problem != lastProblem {
+			hooks.Changed()
+		}
+		lastProblem = problem
+	}, certificatePoll)
+}
+
+// refreshCertificate reports whether the files had a new certificate. A renewal under irsad's own CA changes no thumbprint.
+func (p *Publisher) refreshCertificate() (isNew bool, err error) {
+	if p.Files != nil {
+		return p.Files.Reload(time.Now())
+	}
+	return false, p.renewOwnCertificate()
+}
+
+// CheckCertificateDates fails once a certificate from files has expired in place.
+// ACME is left out, because its CA can only validate a renewal through a server that is ready.
+func (p *Publisher) CheckCertificateDates() error {
+	if p.Files == nil {
+		return nil
+	}
+	if err := pki.CheckDates(p.Certificate.Current().Leaf, time.Now()); err != nil {
+		return fmt.Errorf("the certificate in use %w", err)
+	}
+	return nil
+}
+
+// AnswersChallenge reports whether a handshake is an ACME CA's validation, which GetCertificate must answer.
+func (p *Publisher) AnswersChallenge(hello *tls.ClientHelloInfo) bool {
+	return p.ACME != nil && acme.IsValidation(hello)
+}
+
+// GetCertificate fits tls.Config.
+func (p *Publisher) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if p.AnswersChallenge(hello) {
+		return p.ACME.Answer(hello.ServerName)
+	}
+	return p.Certificate.GetCertificate(hello)
+}
+
+// certificateStep only reports what KeepCertificate has done.
+func (p *Publisher) certificateStep(ctx context.Context) plan.Step {
+	if p.Files != nil {
+		return p.certificateFilesStep()
+	}
+	step := plan.Step{Name: plan.StepCertificate, ContinuesOnError: true}
+	status := p.ACME.Status(ctx)
+	switch {
+	case status.Problem != "" && time.Until(status.NotAfter) > renewalMargin:
+		step.Err = plan.Transient(errors.New(status.Problem))
+	case status.Problem != "":
+		step.Err = errors.New(status.Problem)
+	case status.NotAfter.IsZero():
+		step.Status = plan.Skipped
+		step.Detail = "none yet; `irsad run` orders it from " + p.ACME.Directory
+	default:
+		step.Detail = "in " + p.ACME.Store.String() + ", until " + status.NotAfter.UTC().Format(time.RFC3339)
+	}
+	return step
+}
+
+// certificateFilesStep fails for as long as the daemon refuses what the files hold.
+func (p *Publisher) certificateFilesStep() plan.Step {
+	expiry := p.Certificate.Current().Leaf.NotAfter.UTC().Format(time.RFC3339)
+	step := plan.Step{Name: plan.StepCertificate, Detail: "in " + p.Files.Cert + ", until " + expiry, ContinuesOnError: true}
+	if err := p.Files.Problem(); err != nil {
+		step.Err = fmt.Errorf("%w. The certificate in use stays, and expires at %s", err, expiry)
+	}
+	return step
+}

@@ -1,0 +1,72 @@
+package https
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+const (
+	// STS waits five seconds, so a slower client is not STS.
+	requestTimeout  = 10 * time.Second
+	idleTimeout     = time.Minute
+	shutdownTimeout = 5 * time.Second
+	// net/http adds 4 KiB. Parsed, tiny headers take twenty times their size.
+	maxHeaderBytes = 4 << 10
+)
+
+// Serve answers on listener until ctx ends, then lets requests in flight finish.
+// Failed handshakes, which any public port has all day, are logged at debug level.
+// getCertificate may answer an ACME challenge: acme-tls/1 is negotiated, and carries no request.
+// It limits each connection, and leaves their number to listener.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
+	getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), log *slog.Logger,
+) error {
+	server := newServer(handler, log)
+	// AWS falls back to thumbprints for a host that insists on TLS 1.3.
+	server.TLSConfig = &tls.Config{
+		MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, NextProtos: []string{"http/1.1", "acme-tls/1"},
+	}
+	return run(ctx, server, func() error { return server.ServeTLS(listener, "", "") })
+}
+
+// ServePlain is [Serve] without TLS, for use behind a proxy that ends it.
+func ServePlain(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := newServer(handler, log)
+	return run(ctx, server, func() error { return server.Serve(listener) })
+}
+
+func newServer(handler http.Handler, log *slog.Logger) *http.Server {
+	// Two small documents gain nothing from HTTP/2, and without it a limit on connections is one on requests too.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler:        handler,
+		ReadTimeout:    requestTimeout / 2,
+		WriteTimeout:   requestTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		Protocols:      &protocols,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+}
+
+func run(ctx context.Context, server *http.Server, serve func() error) error {
+	failed := make(chan error, 1)
+	go func() { failed <- serve() }()
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudfront"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher"
+)
+
+// deployTimeout is shorter than the time after which a daemon's pass counts as stuck.
+const deployTimeout = 12 * time.Minute
+
+// CDN is the settings for CloudFront in front of the bucket.
+type CDN struct {
+	Client *cloudfront.Client
+	// Certificate is the ARN of the one for the user's own domain.
+	Certificate string
+	// ForeignID names someone else's distribution, which irsad only invalidates.
+	ForeignID string
+	// TracedID names the distribution through which --issuer-url was found to lead to this bucket.
+	TracedID string
+}
+
+// front addresses irsad's own distribution for an issuer, which need not exist.
+func (p *Publisher) front(iss issuer.Issuer) cdn.Front {
+	front := cdn.Front{Client: p.CDN.Client, Bucket: p.Bucket.Name, Region: p.Bucket.Client.Options().Region, Certificate: p.CDN.Certificate}
+	if !strings.HasSuffix(iss.Hostname(), cdn.DomainSuffix) {
+		front.Domain = iss.Hostname()
+	}
+	return front
+}
+
+// findDistribution returns nil if there is none.
+func (p *Publisher) findDistribution(ctx context.Context, iss issuer.Issuer, l ledger.Ledger, adopt bool) (*cdn.Distribution, error) {
+	hint := l.Hosting.Distribution
+	if created := p.Memory.createdDistribution.Load(); created != nil && (hint == "" || l.IsLeaving() || adopt) {
+		hint = *created
+	}
+	return p.front(iss).Find(ctx, hint)
+}
+
+// distributionStep also tells the site of the distribution, unless CloudFront cannot be asked.
+func (s *site) distributionStep(ctx context.Context, decision publisher.Decision) plan.Step {
+	iss := s.bucket.Issuer
+	front := s.host.front(iss)
+	step := plan.Step{Name: plan.StepCloudFront, ContinuesOnError: true, PreparesHost: true}
+	found, err := s.host.findDistribution(ctx, iss, decision.Known, decision.Adopt)
+	switch {
+	case session.IsAccessDenied(err) && !decision.IsFirst:
+		return plan.Step{Name: plan.StepCloudFront, Status: plan.Skipped, Detail: "not checked: " + plan.Message(err)}
+	case err != nil:
+		step.Err = err
+		return step
+	case front.Domain == "" && !s.isUnnamed && (found == nil || found.DomainName != iss.Hostname()):
+		step.Err = fmt.Errorf("no distribution of irsad's has the name %s, and CloudFront never gives a name twice. "+
+			"If it is one of yours, pass --public-by none --cloudfront-id ID in place of --cloudfront; "+
+			"if it was deleted, run `irsad destroy` at once, and start again with `irsad apply`", iss.Hostname())
+		return step
+	case found == nil:
+		return s.newDistributionStep(front, decision)
+	}
+
+	drift := front.Drift(found)
+	s.distribution = found
+	s.isDeploying = !found.Deployed || len(drift) > 0
+	s.bucket.DistributionARN = found.ARN
+	step.Detail = found.ID + " at " + found.DomainName
+	if record := s.dnsRecord(); record != "" {
+		step.Detail += ", for the DNS record " + record
+	}
+	if len(drift) > 0 {
+		step.Changes = []plan.Change{{
+			Action: plan.Update, Resource: "distribution", Name: found.ID, Details: []string{"~ " + strings.Join(drift, ", ")},
+			Do: decision.Records.UnlessDestroyed(func(ctx context.Context) error { return front.Repair(ctx, found) }),
+		}}
+	}
+	return step
+}
+
+func (s *site) newDistributionStep(front cdn.Front, decision publisher.Decision) plan.Step {
+	if front.Domain != "" && front.Certificate == "" {
+		return plan.Step{Name: plan.StepCloudFront, Err: fmt.Errorf("a distribution for %s needs its certificate; "+
+			"request one from ACM in us-east-1, and pass its ARN as --cloudfront-certificate", front.Domain)}
+	}
+	// Only a dry run gets to use this. A real pass starts again once the distribution exists.
+	s.bucket.DistributionARN = "(known after apply)"
+	create := func(ctx context.Context) error {
+		id, err := front.Create(ctx, decision.Known.Hosting.Distribution)
+		if err == nil {
+			s.host.Memory.createdDistribution.Store(&id)
+		}
+		return err
+	}
+	return plan.Step{
+		Name: plan.StepCloudFront, Detail: "a new distribution for s3://" + s.bucket.Name, PreparesHost: true, RestartsPass: true,
+		Changes: []plan.Change{{
+			Action: plan.Create, Resource: "distribution", Name: cmp.Or(front.Domain, PlaceholderHost),
+			Details: []string{"+ origin access control", "+ origin s3://" + s.bucket.Name},
+			Do:      decision.Records.UnlessDestroyed(create),
+		}},
+	}
+}
+
+// dnsRecord returns the one that leads the user's own domain to irsad's distribution, or "" if none is needed.
+func (s *site) dnsRecord() string {
+	domain := s.host.front(s.bucket.Issuer).Domain
+	if s.distribution == nil || domain == "" {
+		return ""
+	}
+	return domain + ". CNAME " + s.distribution.DomainName + "."
+}
+
+// awaitDeployment returns the distribution once every edge has its settings, or nil if it is gone. goal is a word for messages.
+func awaitDeployment(ctx context.Context, recorder *plan.Recorder, front cdn.Front, id, goal string) (*cdn.Distribution, error) {
+	const progressEvery = 30 * time.Second
+	began := time.Now()
+	var lastProgress time.Time
+	var found *cdn.Distribution
+	var findErr error
+
+	limited, cancel := context.WithTimeout(ctx, deployTimeout)
+	defer cancel()
+	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Steps: 7, Cap: 15 * time.Second}
+	err := backoff.DelayFunc().Until(limited, true, true, func(context.Context) (bool, error) {
+		found, findErr = front.Find(ctx, id)
+		isOver := findErr != nil || found == nil || found.Deployed
+		if !isOver && time.Since(lastProgress) > progressEvery {
+			lastProgress = time.Now()
+			detail := fmt.Sprintf("%s is being %s, which takes minutes (%s so far); it is safe to stop, and run this again",
+				id, goal, time.Since(began).Round(time.Second))
+			recorder.ShowProgress(plan.Step{Name: plan.StepCloudFront, Status: plan.Waiting, Detail: detail})
+		}
+		return isOver, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the distribution %s is still being %s (%w); run this again", id, goal, context.DeadlineExceeded)
+	}
+	return found, findErr
+}

@@ -1,0 +1,91 @@
+package s3
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/irsad/irsad/internal/aws/cdn"
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher"
+)
+
+// PlaceholderHost stands for a distribution's name in a plan, until CloudFront has chosen the real one.
+const PlaceholderHost = "known-after-apply" + cdn.DomainSuffix
+
+// Locate implements publisher.Publisher. The settings may leave two things open: the name that CloudFront assigns, and the JWKS's path.
+func (p *Publisher) Locate(ctx context.Context, clues publisher.Clues) (publisher.Location, error) {
+	configured := clues.Configured.Issuer
+	issuerURL := configured.URL()
+	isUnnamed := false
+	if clues.Configured.IsUnnamed {
+		host, err := p.assignedHost(ctx, clues)
+		if err != nil {
+			return clues.Configured, err
+		}
+		issuerURL = "https://" + host + configured.Path()
+		isUnnamed = host == PlaceholderHost
+	}
+
+	iss, err := issuer.New(issuerURL, p.jwksPath(issuerURL, clues))
+	if err != nil {
+		return clues.Configured, fmt.Errorf("the issuer in s3://%s: %w; pass --jwks-path", p.Bucket.Name, err)
+	}
+	if p.bucketFor(iss).JWKSKey() == p.Bucket.SourceKey {
+		return clues.Configured, fmt.Errorf("the issuer in s3://%s has the ledger's path for its JWKS, and that must stay private; "+
+			"pass --jwks-path", p.Bucket.Name)
+	}
+	return publisher.Location{Issuer: iss, IsUnnamed: isUnnamed}, nil
+}
+
+// jwksPath prefers the user's choice, then the ledger's, and then that of the documents being adopted.
+func (p *Publisher) jwksPath(issuerURL string, clues publisher.Clues) string {
+	var linked string
+	if read, isRead := clues.Site.(*site); isRead {
+		linked = read.StoredDiscovery().JWKSURI
+	}
+	linkedPath, isBelowIssuer := strings.CutPrefix(linked, issuerURL+"/")
+	switch {
+	case !p.FollowsJWKSPath:
+	case clues.Ledger.Issuer == issuerURL:
+		return clues.Ledger.JWKSPath
+	case clues.Ledger.ID == "" && clues.Adopt && isBelowIssuer:
+		return linkedPath
+	}
+	return clues.Configured.Issuer.JWKSPath()
+}
+
+// assignedHost goes by the ledger where it can, so that CloudFront's API never holds up a key.
+func (p *Publisher) assignedHost(ctx context.Context, clues publisher.Clues) (string, error) {
+	mayMove := clues.Adopt || clues.Ledger.Destroyed.IsSet() && clues.Revive
+	if host := RecordedHost(clues.Ledger); host != "" && !mayMove {
+		return host, nil
+	}
+	found, err := p.findDistribution(ctx, clues.Configured.Issuer, clues.Ledger, clues.Adopt)
+	if found == nil {
+		return PlaceholderHost, err
+	}
+	return found.DomainName, nil
+}
+
+// RecordedHost returns the name that CloudFront has assigned to a ledger's issuer, or "".
+func RecordedHost(l ledger.Ledger) string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(l.Issuer, "https://"), "/")
+	if l.Hosting.Way == ledger.ByCloudFront && strings.HasSuffix(host, cdn.DomainSuffix) {
+		return host
+	}
+	return ""
+}
+
+// HasAddress implements publisher.Publisher.
+func (p *Publisher) HasAddress(issuerURL string) bool {
+	parsed, err := url.Parse(issuerURL)
+	if err != nil {
+		return false
+	}
+	place, isS3 := session.ParseS3(parsed.Host, parsed.Path)
+	return isS3 && place.Bucket == p.Bucket.Name
+}
