@@ -3,8 +3,6 @@ package bounded
 import (
 	"bytes"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -20,28 +18,12 @@ func TestBodyEndsAtItsLimit(t *testing.T) {
 	}
 }
 
-func TestRenewedBodyGoesOn(t *testing.T) {
+func TestResetLimitAllowsTheNextItem(t *testing.T) {
 	body := bodyOf(3 * MiB)
 	for range 3 {
 		if _, err := io.ReadFull(body, make([]byte, MiB)); err != nil {
 			t.Fatal(err)
 		}
-		body.Renew()
-	}
-}
-
-func TestCheckFile(t *testing.T) {
-	dir := t.TempDir()
-	file := filepath.Join(dir, "file")
-	if err := os.WriteFile(file, make([]byte, MiB), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range []string{"", file, dir, filepath.Join(dir, "absent"), os.DevNull} {
-		if err := CheckFile(path, MiB); err != nil {
-			t.Errorf("%q: %v", path, err)
-		}
-	}
-	if CheckFile(file, MiB-1) == nil {
-		t.Error("a file past the limit passed")
+		body.ResetLimit()
 	}
 }

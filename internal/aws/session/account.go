@@ -1,5 +1,3 @@
-// Package session is irsad's way into AWS: the SDK's configuration, who the
-// caller is, clients that stay in the caller's account, and errors that say what to fix.
 package session
 
 import (
@@ -8,7 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 )
 
-// An Account is where ARNs are made.
+// An Account is an AWS account, with the partition that its ARNs need.
 type Account struct {
 	Partition, ID string
 }
@@ -44,11 +42,10 @@ func partitionOf(region string) partition {
 	return partition{name: "aws", dnsSuffix: "amazonaws.com"}
 }
 
-// Partition returns a region's partition, for output that is made offline.
+// Partition returns the partition of a region, without a call to AWS.
 func Partition(region string) string { return partitionOf(region).name }
 
-// BucketHost returns a bucket's regional host. The global one redirects while a
-// bucket is new, and fails in newer regions.
+// BucketHost returns a bucket's regional host. The global host redirects while a bucket is new, and fails in newer regions.
 func BucketHost(bucket, region string) string {
 	return bucket + ".s3." + region + "." + partitionOf(region).dnsSuffix
 }

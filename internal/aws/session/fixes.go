@@ -2,11 +2,14 @@ package session
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/smithy-go"
 )
 
+// fixFor returns the advice to append to a refusal, starting with "; ", or "" if there is none.
+// region is the bucket's region, if S3 named it in the refusal.
 func fixFor(action string, refusal smithy.APIError, region string) string {
 	if refusal.ErrorCode() == "RegionDisabledException" {
 		return "; activate STS for this region in IAM's account settings, or pass another --region"
@@ -14,15 +17,15 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 	if action == "sts:AssumeRoleWithWebIdentity" {
 		return fixForExchange(refusal.ErrorCode())
 	}
-	if refusesCredentials(refusal.ErrorCode()) {
+	if slices.Contains(badCredentialsCodes, refusal.ErrorCode()) {
 		return "; the credentials are wrong, expired or for another partition: sign in again, and check --region"
 	}
 	switch refusal.ErrorCode() {
 	case "AccessDenied", "AccessDeniedException", "Forbidden":
 		if strings.Contains(refusal.ErrorMessage(), "BlockPublicPolicy") {
-			return ""
+			return "" // No permission would help, and the S3 publisher adds its own advice.
 		}
-		return "; allow the caller " + action + alsoDenies(action) + ". `irsad render permissions` prints the whole policy"
+		return "; allow the caller " + action + otherCausesOfDenial(action) + ". `irsad render permissions` prints the whole policy"
 	case "PermanentRedirect", "AuthorizationHeaderMalformed":
 		if region != "" {
 			return fmt.Sprintf("; the bucket is in %s, so pass --region %[1]s", region)
@@ -35,11 +38,13 @@ func fixFor(action string, refusal smithy.APIError, region string) string {
 	case "DistributionAlreadyExists":
 		return "; apply again in a minute, and if the distribution was deleted by hand, delete its origin access control first"
 	case "CNAMEAlreadyExists":
-		return "; another distribution has this domain: if that one leads to this bucket, use --public-by none --cloudfront-id ID in place of --cloudfront"
+		return "; another distribution has this domain: " +
+			"if that one leads to this bucket, use --public-by none --cloudfront-id ID in place of --cloudfront"
 	case "AccessControlListNotSupported":
 		return "; the bucket has ACLs disabled: run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
 	case "OpenIdIdpCommunicationError":
-		return "; IAM could not reach the issuer to fetch its thumbprint: let the internet reach it on port 443. --thumbprint spares IAM the fetch, but not STS"
+		return "; IAM could not reach the issuer to fetch its thumbprint: make it reachable from the internet on port 443. " +
+			"With --thumbprint IAM skips this fetch, but STS must still reach the issuer"
 	case "LimitExceeded":
 		return fixForQuota(refusal.ErrorMessage())
 	}
@@ -53,7 +58,8 @@ func fixForQuota(message string) string {
 	case strings.Contains(message, "number of tags"):
 		return "; make room among the provider's 50 tags, with `aws iam untag-open-id-connect-provider`"
 	}
-	return "; delete providers that are no longer used, which `irsad audit` finds, or ask AWS for a higher quota: it is 100 by default, and 700 at most"
+	return "; delete providers that are no longer used, which `irsad audit` finds, " +
+		"or ask AWS for a higher quota: it is 100 by default, and 700 at most"
 }
 
 func fixForExchange(code string) string {
@@ -61,7 +67,8 @@ func fixForExchange(code string) string {
 	case "AccessDenied":
 		return "; check that the role exists, and that its trust policy is as `irsad render trust-policy` prints it for this ServiceAccount"
 	case "InvalidIdentityToken":
-		return "; check the provider in the role's account, and that the issuer URL answers from the internet. After a change of keys, STS may still have the old JWKS"
+		return "; check the provider in the role's account, and that the issuer URL answers from the internet. " +
+			"After a change of keys, STS may still have the old JWKS"
 	case "IDPCommunicationError":
 		return "; check that the issuer URL answers from the internet within 5 seconds, and try again"
 	case "ExpiredTokenException":
@@ -70,8 +77,8 @@ func fixForExchange(code string) string {
 	return ""
 }
 
-// alsoDenies names the other causes that AWS reports with the same code.
-func alsoDenies(action string) string {
+// otherCausesOfDenial names the other causes for which AWS answers this action with AccessDenied.
+func otherCausesOfDenial(action string) string {
 	switch action {
 	case "s3:GetObject":
 		return " and s3:ListBucket, or, if the bucket is another account's, choose another --bucket"

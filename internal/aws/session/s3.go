@@ -16,8 +16,8 @@ const expectedOwnerHeader = "X-Amz-Expected-Bucket-Owner"
 
 var awsEndpoint = regexp.MustCompile(`^https?://([^/]+\.)?s3([.-][^/]+)?\.(amazonaws\.(com|com\.cn|eu)|api\.aws)(:\d+)?(/|$)`)
 
-// S3 returns a client that AWS keeps from using any other account's bucket.
-// Stores that only imitate S3 have no accounts, and are addressed by path.
+// S3 returns an S3 client. At AWS, every call names the expected bucket owner, so it cannot reach another account's bucket.
+// S3-compatible stores have no accounts, and are addressed by path unless Options.S3VirtualHosts is set.
 func (s *Session) S3() *s3.Client { return s.s3.get(s.newS3) }
 
 func (s *Session) newS3() *s3.Client {

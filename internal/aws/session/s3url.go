@@ -5,14 +5,15 @@ import (
 	"strings"
 )
 
-// An S3Place is where a URL leads in S3.
+// An S3Place is the bucket and prefix that a URL points to.
 type S3Place struct {
 	Bucket, Prefix string
 	// Region is "" for the global host.
 	Region string
 }
 
-var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:-fips|-website)?(?:[.-](?:dualstack\.)?([a-z]+(?:-[a-z]+)+-\d+))?\.amazonaws\.(?:com|com\.cn|eu)$`)
+var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:-fips|-website)?` +
+	`(?:[.-](?:dualstack\.)?([a-z]+(?:-[a-z]+)+-\d+))?\.amazonaws\.(?:com|com\.cn|eu)$`)
 
 // ParseS3 reads a host and a path in any of S3's forms: virtual-hosted or by path, with a dot or a dash before the region.
 func ParseS3(host, path string) (place S3Place, ok bool) {

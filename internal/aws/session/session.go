@@ -1,3 +1,7 @@
+// Package session makes irsad's AWS SDK clients. They share one set of credentials, stay in the caller's account,
+// and return errors that say what to fix and are marked for package plan.
+//
+// Start with [NewSession]. [Session.Assume] and [Session.Along] reach other accounts.
 package session
 
 import (
@@ -28,12 +32,12 @@ const attemptTimeout = 10 * time.Second
 // ErrOtherAccount means that the credentials are not those of the named account.
 var ErrOtherAccount = errors.New("the credentials are another account's")
 
-// Options choose credentials and region. What is empty is left to the SDK's own chain.
+// Options choose the credentials and the region. Empty fields are left to the SDK's default chain.
 type Options struct {
 	Profile, Region string
 	// AccountID, if set, is the only account that the session may act in.
 	AccountID string
-	// S3Endpoint, if set, is that of a store that imitates S3.
+	// S3Endpoint, if set, is the URL of an S3-compatible store.
 	S3Endpoint     string
 	S3VirtualHosts bool
 }
@@ -45,51 +49,54 @@ type Session struct {
 	region  string
 	// parent is the session from which this one's credentials come, or nil.
 	parent *Session
-	// refusal is why there are no credentials, if that is known beforehand.
-	refusal error
+	// credentialsErr, if set, is why the session has no credentials. See Refusing.
+	credentialsErr error
 
-	s3         shared[s3.Client]
-	iam        shared[iam.Client]
-	cloudFront shared[cloudfront.Client]
+	s3         lazyClient[s3.Client]
+	iam        lazyClient[iam.Client]
+	cloudFront lazyClient[cloudfront.Client]
 
 	credentials atomic.Pointer[aws.CredentialsProvider]
 	// refused is whether AWS has turned the credentials down since they were loaded.
 	refused atomic.Bool
 
+	// mu guards the fields below.
 	mu     sync.Mutex
 	caller *Caller
-	files  [sha256.Size]byte
+	// filesDigest is the digest of AWS's config files at the time when the credentials were loaded.
+	filesDigest [sha256.Size]byte
 }
 
-// The Caller is whom the credentials belong to.
+// A Caller is the IAM principal that the credentials belong to.
 type Caller struct {
 	ARN string
 	Account
 }
 
-// NewSession reads the SDK's settings. It makes no call.
+// NewSession reads the SDK's settings. It makes no call to AWS.
 func NewSession(ctx context.Context, options Options) (*Session, error) {
-	s := &Session{options: options, files: sharedFilesDigest()}
-	loaded, err := load(ctx, options.Profile, options.Region)
-	if s.region = loaded.Region; err == nil && s.region == "" {
-		// IAM is global, but credentials from a role are set up with some region's STS.
-		loaded, err = load(ctx, options.Profile, "us-east-1")
+	if err := refusePipes(); err != nil {
+		return nil, fmt.Errorf("AWS settings: %w", err)
+	}
+	s := &Session{options: options, filesDigest: sharedFilesDigest()}
+	loaded, err := loadConfig(ctx, options.Profile, options.Region)
+	s.region = loaded.Region
+	if err == nil && s.region == "" {
+		// IAM is global, but the SDK needs some region's STS to get credentials from a role.
+		loaded, err = loadConfig(ctx, options.Profile, "us-east-1")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("AWS settings: %w; check --aws-profile, the AWS_* variables and ~/.aws/config", err)
 	}
 	s.credentials.Store(&loaded.Credentials)
 	s.config = loaded
-	s.config.HTTPClient = plainBodies{boundedAnswers{loaded.HTTPClient}}
-	s.config.Credentials = aws.CredentialsProviderFunc(s.retrieve)
+	s.config.HTTPClient = plainBodies{boundedResponses{loaded.HTTPClient}}
+	s.config.Credentials = aws.CredentialsProviderFunc(s.retrieveCredentials)
 	s.config.APIOptions = append(s.config.APIOptions, s.explainErrors)
 	return s, nil
 }
 
-func load(ctx context.Context, profile, region string) (aws.Config, error) {
-	if err := checkFiles(); err != nil {
-		return aws.Config{}, err
-	}
+func loadConfig(ctx context.Context, profile, region string) (aws.Config, error) {
 	return config.LoadDefaultConfig(ctx,
 		config.WithSharedConfigProfile(profile),
 		config.WithRegion(region),
@@ -99,23 +106,26 @@ func load(ctx context.Context, profile, region string) (aws.Config, error) {
 	)
 }
 
-// newRetryer has no quota, which one failing member of a fleet would use up for all.
+// newRetryer turns off the SDK's retry quota, which one failing member of a fleet would use up for all.
 func newRetryer() aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxBackoff, o.RateLimiter = 2*time.Second, ratelimit.None })
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxBackoff = 2 * time.Second
+		o.RateLimiter = ratelimit.None
+	})
 }
 
 // Region returns the region that the user set, in any way, or "".
 func (s *Session) Region() string { return s.region }
 
-// Caller asks STS once, and remembers the answer.
+// Caller returns the owner of the credentials. It asks STS once, and remembers the answer until the credentials are reloaded.
 func (s *Session) Caller(ctx context.Context) (Caller, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.caller != nil {
 		return *s.caller, nil
 	}
-	if s.refusal != nil {
-		return Caller{}, s.refusal
+	if s.credentialsErr != nil {
+		return Caller{}, s.credentialsErr
 	}
 
 	out, err := sts.NewFromConfig(s.config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
@@ -126,15 +136,17 @@ func (s *Session) Caller(ctx context.Context) (Caller, error) {
 	if err != nil {
 		return Caller{}, fmt.Errorf("STS gave the caller as %q: %w", aws.ToString(out.Arn), err)
 	}
-	caller := Caller{ARN: parsed.String(), Account: Account{Partition: parsed.Partition, ID: cmp.Or(aws.ToString(out.Account), parsed.AccountID)}}
+	account := Account{Partition: parsed.Partition, ID: cmp.Or(aws.ToString(out.Account), parsed.AccountID)}
+	caller := Caller{ARN: parsed.String(), Account: account}
 	if s.options.AccountID != "" && s.options.AccountID != caller.ID {
-		return Caller{}, fmt.Errorf("%w: --account-id is %s, but they are those of %s; choose others with --aws-profile", ErrOtherAccount, s.options.AccountID, caller.ARN)
+		return Caller{}, fmt.Errorf("%w: --account-id is %s, but they are those of %s; choose others with --aws-profile",
+			ErrOtherAccount, s.options.AccountID, caller.ARN)
 	}
 	s.caller = &caller
 	return caller, nil
 }
 
-// Account returns the account that was named, without a call, or else the caller's.
+// Account returns the account in Options.AccountID without a call, or else asks STS for the caller's account.
 func (s *Session) Account(ctx context.Context) (Account, error) {
 	if s.options.AccountID != "" {
 		return Account{Partition: Partition(s.region), ID: s.options.AccountID}, nil
@@ -143,26 +155,26 @@ func (s *Session) Account(ctx context.Context) (Account, error) {
 	return caller.Account, err
 }
 
-// shared is a client that is made once, when first needed.
-type shared[Client s3.Client | iam.Client | cloudfront.Client] struct {
+// A lazyClient is an SDK client that is made once, when it is first needed.
+type lazyClient[Client s3.Client | iam.Client | cloudfront.Client] struct {
 	once   sync.Once
 	client *Client
 }
 
-func (c *shared[Client]) get(build func() *Client) *Client {
+func (c *lazyClient[Client]) get(build func() *Client) *Client {
 	c.once.Do(func() { c.client = build() })
 	return c.client
 }
 
-// IAM returns a client.
+// IAM returns the session's IAM client.
 func (s *Session) IAM() *iam.Client {
 	return s.iam.get(func() *iam.Client { return iam.NewFromConfig(s.config) })
 }
 
-// CloudFront returns a client.
+// CloudFront returns the session's CloudFront client.
 func (s *Session) CloudFront() *cloudfront.Client {
 	return s.cloudFront.get(func() *cloudfront.Client { return cloudfront.NewFromConfig(s.config) })
 }
 
-// NamesAccount reports whether Account needs no call.
+// NamesAccount reports whether Options.AccountID is set, so that Account needs no call.
 func (s *Session) NamesAccount() bool { return s.options.AccountID != "" }

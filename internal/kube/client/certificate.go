@@ -12,10 +12,9 @@ import (
 
 const handshakeTimeout = 5 * time.Second
 
-// CAsForName returns those of the kubeconfig's CAs under which its server holds a
-// certificate for exactly name, and none on any doubt. A wildcard does not count,
-// as other servers share it. No credentials are sent, since the server is verified
-// by another name than the kubeconfig asks for.
+// CAsForName returns those of the kubeconfig's CAs under which the server has a certificate for exactly name.
+// It returns none after any error. A wildcard certificate does not count, because other servers share it.
+// No credentials are sent, because the server is verified by another name than the kubeconfig asks for.
 func (c *Client) CAsForName(ctx context.Context, name string) (cas []*x509.Certificate) {
 	current, err := c.connected()
 	if err != nil || len(current.anonymous.CAData) == 0 && current.anonymous.CAFile == "" {

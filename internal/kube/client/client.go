@@ -3,12 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,37 +13,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/irsad/irsad/internal/kube"
-	"github.com/irsad/irsad/internal/plan"
 )
 
-// maxCalls bounds the goroutines that a hung credential plugin can hold.
+// maxCalls is the default limit on concurrent calls. It bounds the goroutines that a hung credential plugin can hold.
 const maxCalls = 8
 
-// markError tells callers whether a failed call is a conflict, or may succeed later with nothing changed.
-func markError(err error) error {
-	status, hasAnswered := errors.AsType[*apierrors.StatusError](err)
-	switch {
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		return plan.Conflict(err)
-	case hasAnswered && (status.ErrStatus.Code >= http.StatusInternalServerError || status.ErrStatus.Code == http.StatusTooManyRequests):
-		return plan.Transient(err)
-	case !hasAnswered && errors.As(err, new(*url.Error)) && !IsCertificateError(err) && !isPluginFailure(err):
-		return plan.Transient(err)
-	}
-	return err
-}
-
-// IsCertificateError reports whether a call failed because the server's certificate did not verify.
-func IsCertificateError(err error) bool {
-	return errors.As(err, new(*tls.CertificateVerificationError))
-}
-
-func isPluginFailure(err error) bool { return strings.Contains(err.Error(), "getting credentials") }
-
-// A Client is safe for concurrent use.
+// A Client makes calls to one API server address. It is safe for concurrent use.
 type Client struct {
 	options    Options
 	connection atomic.Pointer[connection]
+	// slots holds one element for each call that is in progress.
 	slots      chan struct{}
 	serverTime atomic.Int64
 
@@ -71,7 +45,7 @@ func (c *Client) ForReplica(address, certificateName string, timeout time.Durati
 	return replica
 }
 
-// An Object is one of the core API group.
+// An Object is a Kubernetes object of the core API group.
 type Object interface {
 	runtime.Object
 	metav1.Object
@@ -87,13 +61,13 @@ func (c *Client) Get(ctx context.Context, resource string, name kube.ObjectName,
 		return false, nil
 	}
 	if err == nil {
-		err = c.screenDecoding(result.Into(into))
+		err = c.redactDecodeError(result.Into(into))
 	}
 	return err == nil, c.explain(err, "get", resource)
 }
 
-// Save creates an object that was never read, and otherwise updates it, unless
-// it has changed since.
+// Save creates an object that has no resourceVersion, and otherwise updates it.
+// It fails with a conflict if the object has changed since it was read.
 func (c *Client) Save(ctx context.Context, resource string, object Object) error {
 	verb := "create"
 	if object.GetResourceVersion() != "" {
@@ -113,7 +87,7 @@ func (c *Client) Save(ctx context.Context, resource string, object Object) error
 	return c.explain(err, verb, resource)
 }
 
-// Delete removes an object that was read, unless it has changed since.
+// Delete removes an object. It fails with a conflict if the object has changed since it was read.
 func (c *Client) Delete(ctx context.Context, resource string, object Object) error {
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: new(object.GetResourceVersion())}}
 	_, err := call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (rest.Result, error) {
@@ -126,28 +100,8 @@ func (c *Client) Delete(ctx context.Context, resource string, object Object) err
 	return c.explain(err, "delete", resource)
 }
 
-func (c *Client) explain(err error, verb, resource string) error {
-	_, answered := errors.AsType[*apierrors.StatusError](err)
-	switch {
-	case err == nil:
-		return nil
-	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%w; grant irsad's user %q on %s", err, verb, resource)
-	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the API server %s refused the credentials; sign in again, or check IRSAD_TOKEN and the kubeconfig's user", c.Place().Server)
-	case answered:
-		return fmt.Errorf("the API server %s failed to %s %s: %w", c.Place().Server, verb, resource, err)
-	case isPluginFailure(err):
-		return fmt.Errorf("the kubeconfig's credential plugin failed: %w", err)
-	case c.Place().Server == "":
-		return fmt.Errorf("cannot reach the API server yet: %w", err)
-	default:
-		return fmt.Errorf("cannot reach the API server %s: %w", c.Place().Server, err)
-	}
-}
-
-// call gives up on do at the timeout, even if do does not: client-go cannot
-// interrupt a credential plugin, and the cluster must never hold up key files.
+// call runs do, and returns at the timeout even if do does not.
+// client-go cannot interrupt a credential plugin, and a slow cluster must never delay the keys from files.
 func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.RESTClient) (T, error)) (T, error) {
 	var none T
 	current, err := c.connected()
@@ -185,7 +139,7 @@ func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.
 	return none, context.Cause(ctx)
 }
 
-// ServerTime returns the API server's clock at its latest answer.
+// ServerTime returns the API server's clock at its latest response, or the local time if there has been none.
 func (c *Client) ServerTime() time.Time {
 	if unix := c.serverTime.Load(); unix != 0 {
 		return time.Unix(unix, 0)

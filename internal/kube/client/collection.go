@@ -17,22 +17,22 @@ import (
 
 const (
 	pageSize = 250
-	// smallPageSize is within the limit even if each object is as large as etcd takes.
+	// smallPageSize keeps a page within maxPageSize even if each object is as large as etcd allows.
 	smallPageSize = 20
 )
 
-// Unfinished selects the pods that have not ended.
+// Unfinished is the field selector for pods that have not ended.
 const Unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 
-// A Collection is objects of one kind, which are read into types that have only the fields of interest.
+// A Collection names objects of one kind. Callers read them into their own types, which have only the fields that they need.
 type Collection struct {
-	// API is the group's path. It defaults to the core group's.
+	// API is the path of the API group, such as /apis/apps/v1. It defaults to the core group.
 	API       string
 	Resource  string
 	Namespace string
-	// Fields and Labels are selectors. A Mirror takes no Labels.
+	// Fields and Labels are selectors. A Mirror does not support Labels.
 	Fields, Labels string
-	// MetadataOnly has the API server leave out all else from lists and watches.
+	// MetadataOnly asks the API server to send only the metadata of objects in lists and watches.
 	MetadataOnly bool
 }
 
@@ -42,7 +42,7 @@ func (col Collection) In(namespace string) Collection {
 	return col
 }
 
-// Named narrows the collection to one object, as a role with resourceNames needs it.
+// Named narrows the collection to one object, which an RBAC rule with resourceNames requires for a list or a watch.
 func (col Collection) Named(name string) Collection {
 	col.Fields = "metadata.name=" + name
 	return col
@@ -55,15 +55,15 @@ func (col Collection) address(request *rest.Request) *rest.Request {
 	return request.NamespaceIfScoped(col.Namespace, col.Namespace != "").Resource(col.Resource)
 }
 
-// accepting names the kind in which the API server sends metadata alone.
-func (col Collection) accepting(request *rest.Request, kind string) *rest.Request {
+// acceptMetadata asks for metadata alone, as objects of the given kind, if the collection is MetadataOnly.
+func (col Collection) acceptMetadata(request *rest.Request, kind string) *rest.Request {
 	if col.MetadataOnly {
 		return request.SetHeader("Accept", "application/json;g=meta.k8s.io;v=v1;as="+kind)
 	}
 	return request
 }
 
-// fetch decodes as it reads. Holding each answer whole would double the peak memory of a long list.
+// fetch makes a call, and decodes the response as it arrives. Buffering it first would double the peak memory of a long list.
 func fetch[T any](ctx context.Context, c *Client, request func(*rest.RESTClient) *rest.Request) (*T, error) {
 	return call(ctx, c, func(ctx context.Context, client *rest.RESTClient) (*T, error) {
 		body, err := request(client).Stream(ctx)
@@ -76,7 +76,7 @@ func fetch[T any](ctx context.Context, c *Client, request func(*rest.RESTClient)
 	})
 }
 
-// Read returns nil if there is no such object.
+// Read returns the named object of a collection, or nil if it does not exist.
 func Read[T any](ctx context.Context, c *Client, col Collection, name string) (*T, error) {
 	object, err := fetch[T](ctx, c, func(client *rest.RESTClient) *rest.Request { return col.address(client.Get()).Name(name) })
 	if apierrors.IsNotFound(err) {
@@ -93,17 +93,24 @@ type page[T any] struct {
 	Items    []T             `json:"items"`
 }
 
-// List holds one page at a time, and returns the version that the list is of.
+// List calls each for every object of a collection, and returns the resourceVersion of the list.
+// It holds one page in memory at a time.
 func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) (version string, err error) {
 	size := pageSize
-	for next, more := "", true; more; more = next != "" {
-		request := func(client *rest.RESTClient) *rest.Request {
-			return col.address(col.accepting(client.Get(), "PartialObjectMetadataList")).Param("fieldSelector", col.Fields).Param("labelSelector", col.Labels).Param("limit", strconv.Itoa(size)).Param("continue", next)
-		}
+	continueToken := ""
+	request := func(client *rest.RESTClient) *rest.Request {
+		return col.address(col.acceptMetadata(client.Get(), "PartialObjectMetadataList")).
+			Param("fieldSelector", col.Fields).
+			Param("labelSelector", col.Labels).
+			Param("limit", strconv.Itoa(size)).
+			Param("continue", continueToken)
+	}
+	for {
 		listed, err := fetch[page[T]](ctx, c, request)
-		if errors.Is(err, bounded.ErrTooLarge) && size != smallPageSize { // one namespace's giants must not hide the rest
+		if errors.Is(err, bounded.ErrTooLarge) && size != smallPageSize {
+			// Huge objects in one namespace must not keep irsad from listing the others.
 			size = smallPageSize
-			listed, err = fetch[page[T]](ctx, c, request)
+			continue
 		}
 		if err != nil {
 			return "", c.explain(err, "list", col.Resource)
@@ -111,9 +118,11 @@ func List[T any](ctx context.Context, c *Client, col Collection, each func(*T)) 
 		for i := range listed.Items {
 			each(&listed.Items[i])
 		}
-		version, next = listed.Metadata.ResourceVersion, listed.Metadata.Continue
+		continueToken = listed.Metadata.Continue
+		if continueToken == "" {
+			return listed.Metadata.ResourceVersion, nil
+		}
 	}
-	return version, nil
 }
 
 // Patch applies a strategic merge patch.
@@ -121,7 +130,7 @@ func (c *Client) Patch(ctx context.Context, col Collection, name string, patch [
 	return c.patch(ctx, types.StrategicMergePatchType, col, name, patch)
 }
 
-// MergePatch is for custom resources, which take no strategic one.
+// MergePatch applies a JSON merge patch. Custom resources do not support strategic merge patches.
 func (c *Client) MergePatch(ctx context.Context, col Collection, name string, patch []byte) error {
 	return c.patch(ctx, types.MergePatchType, col, name, patch)
 }
@@ -133,7 +142,7 @@ func (c *Client) patch(ctx context.Context, kind types.PatchType, col Collection
 	return c.explain(err, "patch", col.Resource)
 }
 
-// Versions returns those in which an API group is served, and none for an unknown group.
+// Versions returns the versions in which an API group is served, and none for an unknown group.
 func (c *Client) Versions(ctx context.Context, group string) (versions []string, err error) {
 	served, err := fetch[metav1.APIGroup](ctx, c, func(client *rest.RESTClient) *rest.Request { return client.Get().AbsPath("/apis", group) })
 	if apierrors.IsNotFound(err) {
@@ -148,7 +157,7 @@ func (c *Client) Versions(ctx context.Context, group string) (versions []string,
 	return versions, nil
 }
 
-// WebhookConfigurations are the mutating ones.
+// WebhookConfigurations returns the collection of MutatingWebhookConfigurations.
 func WebhookConfigurations() Collection {
 	return Collection{API: "/apis/admissionregistration.k8s.io/v1", Resource: "mutatingwebhookconfigurations"}
 }

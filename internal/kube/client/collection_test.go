@@ -16,14 +16,14 @@ import (
 	"github.com/irsad/irsad/internal/bounded"
 )
 
-// listWithin lists from a server whose pages are endless unless they are asked for with at most this many objects.
-func listWithin(t *testing.T, most int) (count int, err error) {
+// listWithin lists from a server whose pages never end, unless the request's limit is at most maxLimit.
+func listWithin(t *testing.T, maxLimit int) (count int, err error) {
 	t.Helper()
 	object := `{"padding":"` + strings.Repeat("x", bounded.MiB) + `"}`
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
 		_, err := fmt.Fprint(w, `{"items":[{}`)
-		for err == nil && limit > most {
+		for err == nil && limit > maxLimit {
 			_, err = fmt.Fprint(w, ",", object)
 		}
 		fmt.Fprint(w, ",{}]}")
@@ -41,7 +41,7 @@ func listWithin(t *testing.T, most int) (count int, err error) {
 	return count, err
 }
 
-func TestListOfGiantsTakesSmallerPages(t *testing.T) {
+func TestListOfHugeObjectsUsesSmallerPages(t *testing.T) {
 	if count, err := listWithin(t, smallPageSize); count != 2 || err != nil {
 		t.Errorf("got %d objects and %v, want 2", count, err)
 	}

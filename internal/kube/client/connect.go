@@ -1,15 +1,16 @@
-// Package client talks to the Kubernetes API server: for its keys, its
-// identity and its tokens, and to keep the trust-policy ConfigMap.
+// Package client is irsad's REST client for the Kubernetes API server. It replaces client-go's clientset and informers,
+// which would double the size of the binary and hold whole objects in memory.
+//
+// Start with [Connect], or with [ConnectUntrusted] for a kubeconfig that a tenant has written. [Client.Get], [Client.Save], [Read]
+// and [List] work on any object, and a [Mirror] follows a collection. Errors name their fix, and are marked for package plan.
 package client
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,16 +21,13 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs with an auth-provider
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/plan"
-	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/internal/token"
 )
 
-// Options find the cluster. What is empty is found as kubectl finds it, then in-cluster.
+// Options say how to find the cluster. Empty fields are resolved as kubectl does, and then from the pod's ServiceAccount.
 type Options struct {
 	Kubeconfig, Context  string
 	Server               string
@@ -37,23 +35,24 @@ type Options struct {
 	Token                string
 	// Timeout bounds each call, a credential plugin's time included.
 	Timeout time.Duration
-	// MaxCalls is how many may be under way at once, if more than a pass needs.
+	// MaxCalls is the limit on concurrent calls. The default is enough for one pass.
 	MaxCalls int
-	// Otherwise ends an error with the way to do without a cluster, if there is one.
+	// Otherwise is appended to errors about a missing or insecure cluster. It says how the command can work without one.
 	Otherwise string
-	// Patient allows a Kubeconfig that an installer has yet to write.
-	Patient bool
+	// WaitForKubeconfig allows Kubeconfig to be missing or empty, as it is until the node's installer writes it.
+	// Until then, each call fails with a transient error.
+	WaitForKubeconfig bool
 
-	// load, if set, stands in for all the settings that find the cluster.
+	// load, if set, replaces all the settings that find the cluster.
 	load func() (*rest.Config, Place, error)
 	// isUntrusted is whether a tenant has chosen the server.
 	isUntrusted bool
 }
 
-// Connect reads the settings and makes no call.
+// Connect reads the kubeconfig, and makes no call to the API server.
 func Connect(options Options) (*Client, error) {
 	c := newClient(options)
-	if options.awaitsKubeconfig() {
+	if options.isKubeconfigPending() {
 		return c, nil
 	}
 	_, err := c.connected()
@@ -62,38 +61,41 @@ func Connect(options Options) (*Client, error) {
 
 var errUnwritten = plan.Transient(errors.New("is not written yet"))
 
-func (o Options) awaitsKubeconfig() bool {
+func (o Options) isKubeconfigPending() bool {
+	if !o.WaitForKubeconfig || o.Kubeconfig == "" {
+		return false
+	}
 	file, err := os.Stat(o.Kubeconfig)
-	return o.Patient && o.Kubeconfig != "" && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && file.Mode().IsRegular() && file.Size() == 0
 }
 
-// A connection is one reading of the settings.
+// A connection is the result of reading the kubeconfig once.
 type connection struct {
 	Place
 	rest *rest.RESTClient
-	// anonymous is the same way to the server, with no credentials.
+	// anonymous reaches the same server without credentials.
 	anonymous *rest.Config
 	// ownToken is zero unless the credentials are a ServiceAccount's token.
 	ownToken token.Token
-	// stale has the next call read the settings again. They may have been renewed.
+	// stale makes the next call read the kubeconfig again, because its credentials may have been renewed.
 	stale atomic.Bool
 }
 
 // A Place says which cluster the settings lead to.
 type Place struct {
 	Server string
-	// Context is the kubeconfig's, if one is used.
+	// Context is the kubeconfig's context, if a kubeconfig is used.
 	Context string
 	// PodNamespace is set when irsad runs in the cluster, as its ServiceAccount.
 	PodNamespace string
-	// ServiceAccount is set when irsad's credentials are a token of one.
+	// ServiceAccount is set if irsad's credentials are a ServiceAccount's token.
 	ServiceAccount kube.ObjectName
 
-	// CertificateName is what the server's certificate is checked for.
+	// CertificateName is the host name that the server's certificate must be valid for.
 	CertificateName string
 }
 
-// Place is empty until the settings could be read.
+// Place returns the cluster that the client talks to. It is empty until the kubeconfig has been read.
 func (c *Client) Place() Place {
 	if current := c.connection.Load(); current != nil {
 		return current.Place
@@ -110,120 +112,67 @@ func (c *Client) OwnToken() (token.Token, bool) {
 	return current.ownToken, current.ownToken.Subject != ""
 }
 
-// connected refuses a connection that is not verified, since whoever answers on
-// it chooses the keys that AWS trusts.
+// connected returns the current connection, and reads the kubeconfig if there is none or it is stale.
+// It refuses anything but verified TLS, because whoever answers chooses the keys that AWS trusts.
 func (c *Client) connected() (*connection, error) {
 	if current := c.connection.Load(); current != nil && !current.stale.Load() {
 		return current, nil
 	}
-	if c.options.awaitsKubeconfig() {
+	if c.options.isKubeconfigPending() {
 		return nil, fmt.Errorf("the kubeconfig %s %w", c.options.Kubeconfig, errUnwritten)
 	}
-	config, place, err := load(c.options)
+	config, place, err := loadKubeconfig(c.options)
 	if err != nil {
 		return nil, err
 	}
 	if c.replicaURL != "" {
-		config.Host, config.ServerName, place.Server = c.replicaURL, c.certificateName, c.replicaURL
+		config.Host = c.replicaURL
+		config.ServerName = c.certificateName
+		place.Server = c.replicaURL
 	}
 	if config.Insecure || !rest.IsConfigTransportTLS(*config) {
-		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the way could answer for the cluster and take every role; use an https server with its certificate-authority and no insecure-skip-tls-verify%s", config.Host, c.options.Otherwise)
+		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the network path could impersonate the cluster "+
+			"and assume every role; use an https server with its certificate-authority and no insecure-skip-tls-verify%s",
+			config.Host, c.options.Otherwise)
 	}
 
-	anonymous := rest.AnonymousClientConfig(config)
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	config.NegotiatedSerializer = codecs()
-	config.UserAgent, config.WarningHandler, config.QPS = "irsad", rest.NoWarnings{}, -1
-	config.Wrap(c.noteServerTime)
-	config.Wrap(renewConnections)
-
-	transport, err := rest.TransportFor(config)
-	if err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
-	}
-	client, err := rest.RESTClientForConfigAndClient(config, &http.Client{
-		Transport: guardAnswers(transport),
-		CheckRedirect: func(*http.Request, []*http.Request) error {
-			return errors.New("it answered with a redirect, which irsad does not follow")
-		},
-	})
+	current := &connection{Place: place, anonymous: rest.AnonymousClientConfig(config)}
+	current.rest, err = c.newRESTClient(config)
 	if err != nil {
 		return nil, err
 	}
-	current := &connection{Place: place, rest: client, anonymous: anonymous}
 	if place.ServiceAccount.Name != "" {
-		current.ownToken, _ = token.Parse(config.BearerToken) // Its subject has been read from it.
+		current.ownToken, _ = token.Parse(config.BearerToken) // The ServiceAccount's name came from this token, so it parses.
 	}
 	c.connection.Store(current)
 	return current, nil
 }
 
-// codecs know the core group alone: the full clientset would double the binary and its memory.
+func (c *Client) newRESTClient(config *rest.Config) (*rest.RESTClient, error) {
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = codecs()
+	config.UserAgent = "irsad"
+	config.WarningHandler = rest.NoWarnings{}
+	config.QPS = -1 // This turns off client-go's rate limiter. Options.MaxCalls limits the load.
+	config.Wrap(c.recordServerTime)
+	config.Wrap(closeConnectionIfAsked)
+
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return rest.RESTClientForConfigAndClient(config, &http.Client{
+		Transport: limitResponses(transport),
+		CheckRedirect: func(*http.Request, []*http.Request) error {
+			return errors.New("it answered with a redirect, which irsad does not follow")
+		},
+	})
+}
+
+// codecs knows only the core API group, because the full clientset would double the binary and its memory.
 var codecs = sync.OnceValue(func() runtime.NegotiatedSerializer {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(corev1.AddToScheme(scheme))
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
 })
-
-func load(options Options) (*rest.Config, Place, error) {
-	if options.load != nil {
-		return options.load()
-	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = options.Kubeconfig, nil, false
-	if options.Server != "" && options.Token != "" && options.Kubeconfig == "" && options.Context == "" {
-		rules.Precedence = nil // a stray kubeconfig's credentials must not go to this server
-	}
-	overrides := &clientcmd.ConfigOverrides{
-		CurrentContext: options.Context,
-		ClusterInfo:    clientcmdapi.Cluster{Server: options.Server},
-		AuthInfo:       clientcmdapi.AuthInfo{Token: options.Token},
-	}
-	if options.CertificateAuthority != "" {
-		authorities, err := pki.ReadCertificates(options.CertificateAuthority)
-		if err != nil {
-			return nil, Place{}, fmt.Errorf("--certificate-authority %w", err)
-		}
-		overrides.ClusterInfo.CertificateAuthorityData = pki.EncodeCertificates(authorities)
-	}
-
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(carefulRules{rules, options.Context}, overrides)
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, Place{}, fmt.Errorf("found no cluster in %s, and this is no pod; pass --kubeconfig FILE%s",
-			strings.Join(rules.GetLoadingPrecedence(), " or "), options.Otherwise)
-	}
-	if err != nil {
-		return nil, Place{}, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)
-	}
-	raw, err := loader.RawConfig()
-	if err != nil {
-		return nil, Place{}, fmt.Errorf("kubeconfig: %w", err)
-	}
-
-	place := Place{Server: config.Host, Context: cmp.Or(options.Context, raw.CurrentContext), ServiceAccount: serviceAccountOf(config.BearerToken)}
-	if server, _, err := rest.DefaultServerUrlFor(config); err == nil {
-		place.CertificateName = cmp.Or(config.ServerName, server.Hostname())
-	}
-	if place.Context == "" && options.Server == "" {
-		place.PodNamespace = podNamespace()
-	}
-	return config, place, nil
-}
-
-func serviceAccountOf(bearer string) kube.ObjectName {
-	own, _ := token.Parse(bearer) // any other kind has no subject
-	subject, isAccount := strings.CutPrefix(own.Subject, "system:serviceaccount:")
-	if name, err := kube.ParseObjectName(strings.Replace(subject, ":", "/", 1)); isAccount && err == nil {
-		return name
-	}
-	return kube.ObjectName{}
-}
-
-func podNamespace() string {
-	namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(namespace))
-}

@@ -1,107 +1,106 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"regexp"
+	"strings"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/irsad/irsad/internal/bounded"
-	"github.com/irsad/irsad/internal/textfile"
-	"github.com/irsad/irsad/internal/yamlfile"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/tls/pki"
+	"github.com/irsad/irsad/internal/token"
 )
 
-// maxKubeconfigSize has room for 5,000 clusters with their certificates.
-const maxKubeconfigSize = 64 * bounded.MiB
+var errNoCluster = errors.New("found no cluster")
 
-// carefulRules load as kubectl does, but within limits, and with errors that hold no credential.
-type carefulRules struct {
-	*clientcmd.ClientConfigLoadingRules
-	context string
-}
+// IsUnconfigured reports whether Connect failed because there is no kubeconfig, and irsad does not run in a pod.
+func IsUnconfigured(err error) bool { return errors.Is(err, errNoCluster) }
 
-func (r carefulRules) Load() (*clientcmdapi.Config, error) {
-	config, err := r.merged()
+// loadKubeconfig finds the cluster as kubectl does. It is for the user's own files; see [ConnectUntrusted] for a tenant's.
+func loadKubeconfig(options Options) (*rest.Config, Place, error) {
+	if options.load != nil {
+		return options.load()
+	}
+	overrides, err := options.overrides()
 	if err != nil {
-		return nil, withoutContent(err)
+		return nil, Place{}, err
 	}
-	return config, checkNamedFiles(config, cmp.Or(r.context, config.CurrentContext))
+	rules := options.loadingRules()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, Place{}, fmt.Errorf("%w in %s, and irsad is not running in a pod; pass --kubeconfig FILE%s",
+			errNoCluster, strings.Join(rules.GetLoadingPrecedence(), " or "), options.Otherwise)
+	}
+	if err != nil {
+		return nil, Place{}, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", redactCredentials(err))
+	}
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, Place{}, fmt.Errorf("kubeconfig: %w", redactCredentials(err))
+	}
+
+	place := Place{
+		Server:         config.Host,
+		Context:        cmp.Or(options.Context, raw.CurrentContext),
+		ServiceAccount: serviceAccountOf(config.BearerToken),
+	}
+	if server, _, err := rest.DefaultServerUrlFor(config); err == nil {
+		place.CertificateName = cmp.Or(config.ServerName, server.Hostname())
+	}
+	if place.Context == "" && options.Server == "" {
+		place.PodNamespace = podNamespace()
+	}
+	return config, place, nil
 }
 
-func (r carefulRules) merged() (*clientcmdapi.Config, error) {
-	paths := r.GetLoadingPrecedence()
-	for _, path := range paths {
-		if file, err := os.Stat(path); err == nil && file.Mode().Type() == fs.ModeNamedPipe && len(paths) == 1 {
-			return loadPipe(path)
+func (o Options) loadingRules() *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.Kubeconfig
+	rules.MigrationRules = nil // Migration would write to the user's home folder.
+	rules.WarnIfAllMissing = false
+	if o.Server != "" && o.Token != "" && o.Kubeconfig == "" && o.Context == "" {
+		rules.Precedence = nil // The credentials of an unrelated kubeconfig must not go to this server.
+	}
+	return rules
+}
+
+func (o Options) overrides() (*clientcmd.ConfigOverrides, error) {
+	overrides := &clientcmd.ConfigOverrides{
+		CurrentContext: o.Context,
+		ClusterInfo:    clientcmdapi.Cluster{Server: o.Server},
+		AuthInfo:       clientcmdapi.AuthInfo{Token: o.Token},
+	}
+	if o.CertificateAuthority != "" {
+		authorities, err := pki.ReadCertificates(o.CertificateAuthority)
+		if err != nil {
+			return nil, fmt.Errorf("--certificate-authority %w", err)
 		}
-		if err := bounded.CheckFile(path, maxKubeconfigSize); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		data, _ := os.ReadFile(path) // client-go says what is wrong with one that cannot be read
-		if err := checkAliases(data); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+		overrides.ClusterInfo.CertificateAuthorityData = pki.EncodeCertificates(authorities)
 	}
-	return r.ClientConfigLoadingRules.Load()
+	return overrides, nil
 }
 
-func loadPipe(path string) (*clientcmdapi.Config, error) {
-	data, err := textfile.Read(path)
-	if err = cmp.Or(err, checkAliases(data)); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+// serviceAccountOf returns the ServiceAccount that a bearer token belongs to, or the zero name for any other kind of token.
+func serviceAccountOf(bearer string) kube.ObjectName {
+	parsed, _ := token.Parse(bearer) // A token that is not a JWT has no subject.
+	subject, isAccount := strings.CutPrefix(parsed.Subject, "system:serviceaccount:")
+	name, err := kube.ParseObjectName(strings.Replace(subject, ":", "/", 1))
+	if !isAccount || err != nil {
+		return kube.ObjectName{}
 	}
-	return clientcmd.Load(data)
+	return name
 }
 
-// checkAliases spares the usual file, which has none, a second parse.
-func checkAliases(data []byte) error {
-	if !mayHaveAliases(data) {
-		return nil
+func podNamespace() string {
+	namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	if err != nil {
+		return ""
 	}
-	if _, err := yamlfile.Documents(data, ""); !errors.As(err, new(*yamlfile.SyntaxError)) {
-		return err
-	}
-	return nil // client-go words that
-}
-
-func mayHaveAliases(data []byte) bool {
-	return bytes.Contains(data, []byte("&")) && bytes.Contains(data, []byte("*"))
-}
-
-// hasOversizedKey reads PEM as crypto/tls does.
-func hasOversizedKey(data []byte) bool {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if textfile.IsOversizedKey(block.Bytes) {
-			return true
-		}
-	}
-	return false
-}
-
-func checkNamedFiles(config *clientcmdapi.Config, context string) error {
-	chosen := cmp.Or(config.Contexts[context], &clientcmdapi.Context{})
-	server, user := cmp.Or(config.Clusters[chosen.Cluster], &clientcmdapi.Cluster{}), cmp.Or(config.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{})
-	for _, path := range []string{server.CertificateAuthority, user.ClientCertificate, user.ClientKey, user.TokenFile} {
-		if err := bounded.CheckFile(path, textfile.MaxSize); err != nil {
-			return fmt.Errorf("its file %s: %w", path, err)
-		}
-	}
-	return nil
-}
-
-// quotedContent is how client-go ends an error with all of a kubeconfig's users, or all that a plugin printed.
-var quotedContent = regexp.MustCompile(`(?s)( in list: | in '|, key: |invalid map key: ).*`)
-
-func withoutContent(err error) error {
-	if text := err.Error(); quotedContent.MatchString(text) {
-		return errors.New(quotedContent.ReplaceAllString(text, ""))
-	}
-	return err
+	return strings.TrimSpace(string(namespace))
 }

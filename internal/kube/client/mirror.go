@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
+	"math"
 	"net/http"
 	"strconv"
 	"sync"
@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 
 	"github.com/irsad/irsad/internal/bounded"
 	"github.com/irsad/irsad/internal/kube"
@@ -21,11 +23,11 @@ import (
 
 const (
 	watchDuration = 5 * time.Minute
-	firstRetry    = 250 * time.Millisecond
-	lastRetry     = 15 * time.Second
+	// backoffResetAfter is how long a Mirror must go without a failure before it retries quickly again.
+	backoffResetAfter = time.Minute
 )
 
-// A Summary is as much of an object as a Mirror looks at.
+// A Summary holds the parts of an object that a Mirror decodes.
 type Summary struct {
 	Metadata struct {
 		Namespace         string            `json:"namespace"`
@@ -45,17 +47,17 @@ func (s *Summary) name() kube.ObjectName {
 	return kube.ObjectName{Namespace: s.Metadata.Namespace, Name: s.Metadata.Name}
 }
 
-// A Mirror follows a collection by list and watch. An informer would hold whole
-// lists of whole objects; this holds one page, and what Keep makes of each object.
+// A Mirror follows a collection by list and watch. An informer would hold whole lists of whole objects.
+// A Mirror holds one page at a time, and only the value that Keep returns for each object.
 type Mirror[V any] struct {
 	Collection Collection
-	// Keep reports whether an object is of interest, and returns what is.
+	// Keep returns the value to store for an object, and reports whether to store one at all.
 	Keep func(*Summary) (V, bool)
 	// Changed, if set, is called after each list and each change.
 	Changed func()
-	// Touched, if set, is then called for each object that is kept, or was until now.
+	// Touched, if set, is called after Changed for each affected object that is stored, or was stored until now.
 	Touched func(kube.ObjectName)
-	// Watching is told nil whenever a watch begins, and else why none does.
+	// Watching is called with nil whenever a watch begins, and with the error whenever a list or a watch fails.
 	Watching func(error)
 
 	mu      sync.RWMutex
@@ -63,7 +65,7 @@ type Mirror[V any] struct {
 	current atomic.Bool
 }
 
-// Get answers from memory.
+// Get returns the stored value of an object, without a call to the API server.
 func (m *Mirror[V]) Get(name kube.ObjectName) (V, bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -71,47 +73,45 @@ func (m *Mirror[V]) Get(name kube.ObjectName) (V, bool) {
 	return value, ok
 }
 
-// Len counts what is kept.
+// Len returns the number of stored values.
 func (m *Mirror[V]) Len() int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return len(m.values)
 }
 
-// IsFilled reports whether a list has ever ended.
+// IsFilled reports whether a list has ever completed.
 func (m *Mirror[V]) IsFilled() bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.values != nil
 }
 
-// IsCurrent reports whether changes are arriving, as far as can be told.
+// IsCurrent reports whether a watch is open, so that the stored values should be up to date.
 func (m *Mirror[V]) IsCurrent() bool { return m.current.Load() }
 
-// Run returns when ctx ends. A failure keeps what the Mirror has.
+// Run follows the collection until ctx ends. After a failure it keeps the stored values, and lists again with backoff.
 func (m *Mirror[V]) Run(ctx context.Context, c *Client) {
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
-		began := time.Now()
-		version, err := m.list(ctx, c)
-		for err == nil {
-			version, err = m.watch(ctx, c, version)
-		}
-		m.current.Store(false)
-		if ctx.Err() != nil {
-			return
-		}
-		if !errors.Is(err, errWatchOver) {
+	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 15 * time.Second, Steps: math.MaxInt32}
+	delay := backoff.DelayWithReset(clock.RealClock{}, backoffResetAfter)
+	const immediate, sliding = true, true
+	_ = delay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) { // Only the end of ctx stops this.
+		err := m.listAndWatch(ctx, c)
+		if ctx.Err() == nil && !errors.Is(err, errRelist) {
 			m.Watching(err)
 		}
-		if time.Since(began) > time.Minute {
-			delay = firstRetry
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay + rand.N(delay)): //nolint:gosec // Jitter.
-		}
+		return false, nil
+	})
+}
+
+// listAndWatch lists the collection, and then watches it until a watch cannot be resumed.
+func (m *Mirror[V]) listAndWatch(ctx context.Context, c *Client) error {
+	defer m.current.Store(false)
+	version, err := m.list(ctx, c)
+	for err == nil {
+		version, err = m.watch(ctx, c, version)
 	}
+	return err
 }
 
 func (m *Mirror[V]) list(ctx context.Context, c *Client) (string, error) {
@@ -124,8 +124,9 @@ func (m *Mirror[V]) list(ctx context.Context, c *Client) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	previous := m.values // only this goroutine writes
-	if m.change(func() { m.values = values }); m.Touched != nil {
+	previous := m.values // Only this goroutine writes the map, so reading it needs no lock.
+	m.change(func() { m.values = values })
+	if m.Touched != nil {
 		for name := range previous {
 			m.Touched(name)
 		}
@@ -145,10 +146,20 @@ func (m *Mirror[V]) change(apply func()) {
 	}
 }
 
-// errWatchOver asks for a new list, and is no fault.
-var errWatchOver = errors.New("the watch cannot go on")
+// errRelist means that a watch cannot be resumed, and a new list is needed. That is routine, so it is not reported.
+var errRelist = errors.New("the watch cannot be resumed")
 
-// watch returns the version to go on from, if the server ends it in good order.
+type watchEvent struct {
+	Type   string
+	Object struct {
+		Summary
+		// Code and Message are set in an event of the type ERROR.
+		Code    int
+		Message string
+	}
+}
+
+// watch applies the events after version. If the server ends the watch normally, it returns the version to resume from.
 func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, watchDuration+30*time.Second)
 	defer cancel()
@@ -162,21 +173,16 @@ func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (strin
 	m.Watching(nil)
 
 	events := bounded.NewBody(stream, maxObjectSize)
-	for decoder := json.NewDecoder(events); ; events.Renew() {
-		var event struct {
-			Type   string
-			Object struct {
-				Summary
-				// These are an error's.
-				Code    int
-				Message string
-			}
-		}
-		switch err := decoder.Decode(&event); {
-		case errors.Is(err, io.EOF) && time.Since(began) > time.Second:
+	decoder := json.NewDecoder(events)
+	for {
+		events.ResetLimit()
+		var event watchEvent
+		err := decoder.Decode(&event)
+		switch {
+		case errors.Is(err, io.EOF) && time.Since(began) > time.Second: // Resuming a shorter watch could become a busy loop.
 			return version, nil
 		case errors.Is(err, io.EOF) || event.Object.Code == http.StatusGone:
-			return "", errWatchOver
+			return "", errRelist
 		case err != nil:
 			return "", c.explain(err, "watch", m.Collection.Resource)
 		case event.Type == "ERROR":
@@ -189,17 +195,19 @@ func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (strin
 }
 
 func (m *Mirror[V]) update(object *Summary, isDeleted bool) {
-	value, ok := m.Keep(object)
-	if _, wasKept := m.values[object.name()]; m.Touched != nil && (ok || wasKept) {
-		defer m.Touched(object.name())
-	}
+	name := object.name()
+	value, isKept := m.Keep(object)
+	_, wasKept := m.values[name]
 	m.change(func() {
-		if ok && !isDeleted {
-			m.values[object.name()] = value
+		if isKept && !isDeleted {
+			m.values[name] = value
 		} else {
-			delete(m.values, object.name())
+			delete(m.values, name)
 		}
 	})
+	if m.Touched != nil && (isKept || wasKept) {
+		m.Touched(name)
+	}
 }
 
 func (c *Client) openWatch(ctx context.Context, col Collection, version string) (io.ReadCloser, error) {
@@ -207,7 +215,12 @@ func (c *Client) openWatch(ctx context.Context, col Collection, version string) 
 	if err != nil {
 		return nil, err
 	}
-	stream, err := col.address(col.accepting(current.rest.Get(), "PartialObjectMetadata")).Param("fieldSelector", col.Fields).Param("resourceVersion", version).
-		Param("watch", "true").Param("allowWatchBookmarks", "true").Param("timeoutSeconds", strconv.Itoa(int(watchDuration.Seconds()))).Stream(ctx)
+	stream, err := col.address(col.acceptMetadata(current.rest.Get(), "PartialObjectMetadata")).
+		Param("fieldSelector", col.Fields).
+		Param("resourceVersion", version).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("timeoutSeconds", strconv.Itoa(int(watchDuration.Seconds()))).
+		Stream(ctx)
 	return stream, c.explain(err, "watch", col.Resource)
 }

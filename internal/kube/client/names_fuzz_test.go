@@ -13,8 +13,9 @@ func FuzzNames(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		// Printed commands have these with no quotes.
-		if name, err := kube.ParseObjectName(text); err == nil && (name.String() != shell.Quote(text) || name.Namespace[0] == '-' || name.Name[0] == '-') {
+		// Printed commands hold these names without quotes.
+		name, err := kube.ParseObjectName(text)
+		if err == nil && (name.String() != shell.Quote(text) || name.Namespace[0] == '-' || name.Name[0] == '-') {
 			t.Fatalf("%+v is not two plain words", name)
 		}
 		if replica, err := kube.ParseReplica(text); err == nil {

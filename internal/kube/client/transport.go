@@ -3,13 +3,41 @@ package client
 import (
 	"context"
 	"net/http"
+
+	"github.com/irsad/irsad/internal/bounded"
+)
+
+const (
+	// maxObjectSize is ten times the size of the largest object that etcd stores by default.
+	maxObjectSize = 16 * bounded.MiB
+	maxPageSize   = 128 * bounded.MiB
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func (c *Client) noteServerTime(next http.RoundTripper) http.RoundTripper {
+// limitResponses limits the size of what the API server sends. It also keeps a credential plugin's output out of errors.
+func limitResponses(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err != nil {
+			return nil, redactCredentials(err)
+		}
+		query := request.URL.Query()
+		switch {
+		case response.StatusCode == http.StatusOK && query.Has("watch"):
+			// A watch has no end, so Mirror limits each event.
+		case response.StatusCode == http.StatusOK && query.Has("limit"):
+			response.Body = bounded.NewBody(response.Body, maxPageSize)
+		default:
+			response.Body = bounded.NewBody(response.Body, maxObjectSize)
+		}
+		return response, nil
+	})
+}
+
+func (c *Client) recordServerTime(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
 		if err != nil {
@@ -22,17 +50,17 @@ func (c *Client) noteServerTime(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-type lastOnConnection struct{}
+type connectionCloseKey struct{}
 
-// WithConnectionClose makes each request the last on its connection. A load
-// balancer chooses a replica for a connection, so a kept one would only ever show one.
+// WithConnectionClose returns a context whose requests close their connection afterwards.
+// A load balancer chooses a replica for each connection, so a connection that is reused would always reach the same replica.
 func WithConnectionClose(ctx context.Context) context.Context {
-	return context.WithValue(ctx, lastOnConnection{}, true)
+	return context.WithValue(ctx, connectionCloseKey{}, true)
 }
 
-func renewConnections(next http.RoundTripper) http.RoundTripper {
+func closeConnectionIfAsked(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if request.Context().Value(lastOnConnection{}) != nil {
+		if request.Context().Value(connectionCloseKey{}) != nil {
 			request = request.Clone(request.Context())
 			request.Close = true
 		}

@@ -21,8 +21,8 @@ import (
 	"github.com/irsad/irsad/internal/tls/pki"
 )
 
-// tenantClient leads to a server with this handler. more goes into the kubeconfig's cluster.
-func tenantClient(t *testing.T, more string, handler http.HandlerFunc) *Client {
+// tenantClient returns an untrusted client for a server with this handler. clusterFields are added to the kubeconfig's cluster.
+func tenantClient(t *testing.T, clusterFields string, handler http.HandlerFunc) *Client {
 	t.Helper()
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -30,7 +30,8 @@ func tenantClient(t *testing.T, more string, handler http.HandlerFunc) *Client {
 	t.Cleanup(server.Close)
 	ca := base64.StdEncoding.EncodeToString(pki.EncodeCertificates([]*x509.Certificate{server.Certificate()}))
 	kubeconfig := fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
-  users: [{name: u, user: {token: t}}], clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s, %s}}]}`, server.URL, ca, more)
+  users: [{name: u, user: {token: t}}],
+  clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s, %s}}]}`, server.URL, ca, clusterFields)
 	return testkeys.Must(ConnectUntrusted(t.Context(), []byte(kubeconfig), Options{Timeout: time.Minute}))
 }
 
@@ -70,12 +71,13 @@ func TestTenantsServerIsNotQuoted(t *testing.T) {
 		"another protocol":  sendingRaw("PRIVATE\r\n\r\n"),
 		"a bad trailer":     sendingRaw("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nPRIVATE\r\n\r\n"),
 	} {
-		c, object := tenantClient(t, "", handler), kube.ObjectName{Namespace: "a", Name: "b"}
+		c := tenantClient(t, "", handler)
+		object := kube.ObjectName{Namespace: "a", Name: "b"}
 		_, keysErr := c.SigningKeys(t.Context())
 		_, getErr := c.Get(t.Context(), "configmaps", object, &corev1.ConfigMap{})
-		_, mintErr := c.RequestToken(t.Context(), object, "a")
+		_, tokenErr := c.RequestToken(t.Context(), object, "a")
 		saveErr := c.Save(t.Context(), "configmaps", &corev1.ConfigMap{ObjectMeta: object.Meta()})
-		said := fmt.Sprintln(keysErr, getErr, mintErr, saveErr, c.SigningIssuer(t.Context()))
+		said := fmt.Sprintln(keysErr, getErr, tokenErr, saveErr, c.SigningIssuer(t.Context()))
 		if keysErr == nil || strings.Contains(said, "PRIVATE") {
 			t.Errorf("%s: got %s", name, said)
 		}

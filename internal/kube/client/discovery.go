@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -32,21 +31,22 @@ func (c *Client) SigningKeys(ctx context.Context) (keys.Set, error) {
 	case apierrors.IsNotFound(err):
 		return keys.Set{}, nil
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "system:anonymous"):
-		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user", c.Place().Server)
+		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user",
+			c.Place().Server)
 	case apierrors.IsForbidden(err):
-		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err)
+		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); "+
+			"bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err)
 	case err != nil:
 		return keys.Set{}, c.explain(err, "get", jwksPath)
 	}
 	set, err := keys.ParseJWKS(body)
 	if err != nil {
-		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Place().Server, jwksPath, c.screenDecoding(err))
+		return keys.Set{}, fmt.Errorf("%s%s: %w", c.Place().Server, jwksPath, c.redactDecodeError(err))
 	}
 	return set, nil
 }
 
-// SystemUID returns that of kube-system, which identifies the cluster, or "" if the
-// user may not read it.
+// SystemUID returns the UID of the namespace kube-system, which identifies the cluster, or "" if irsad may not read it.
 func (c *Client) SystemUID(ctx context.Context) (string, error) {
 	var namespace corev1.Namespace
 	_, err := c.Get(ctx, "namespaces", kube.ObjectName{Name: metav1.NamespaceSystem}, &namespace)
@@ -56,16 +56,17 @@ func (c *Client) SystemUID(ctx context.Context) (string, error) {
 	return string(namespace.UID), err
 }
 
-// SigningIssuer returns the "iss" of the tokens that the API server makes now,
-// or "" if it will not say.
+// SigningIssuer returns the "iss" of the tokens that the API server issues now, or "" if its discovery document cannot be read.
 func (c *Client) SigningIssuer(ctx context.Context) string {
-	var discovery struct {
-		Issuer string `json:"issuer"`
-	}
-	if body, err := c.getRaw(ctx, "/"+issuer.DiscoveryPath); err != nil || json.Unmarshal(body, &discovery) != nil {
+	body, err := c.getRaw(ctx, "/"+issuer.DiscoveryPath)
+	if err != nil {
 		return ""
 	}
-	return c.screenIssuer(discovery.Issuer)
+	document, err := issuer.ParseDiscovery(body)
+	if err != nil {
+		return ""
+	}
+	return c.redactIssuer(document.Issuer)
 }
 
 // GetPath returns the body at any path of the API server. resource names what RBAC must allow, for the error.

@@ -11,18 +11,20 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Projection is a token that the kubelet keeps in a pod.
+// A Projection is a projected ServiceAccount token, which the kubelet keeps fresh in a pod.
 type Projection struct {
 	Pod     kube.ObjectName
 	Created time.Time
-	// Audience is "" for the API server's own.
+	// Audience is "" if the token is for the API server itself.
 	Audience string
 	Lifetime time.Duration
 }
 
-// Projections lists those of all pods that have not ended.
+// Projections lists the projected tokens of all pods that have not ended.
 func (c *Client) Projections(ctx context.Context) (found []Projection, err error) {
-	_, err = List(ctx, c, Collection{Resource: "pods", Fields: Unfinished}, func(pod *corev1.Pod) { found = append(found, projectionsOf(pod)...) })
+	_, err = List(ctx, c, Collection{Resource: "pods", Fields: Unfinished}, func(pod *corev1.Pod) {
+		found = append(found, projectionsOf(pod)...)
+	})
 	return found, err
 }
 
@@ -32,10 +34,12 @@ func projectionsOf(pod *corev1.Pod) (found []Projection) {
 			continue
 		}
 		for _, source := range volume.Projected.Sources {
-			if t := source.ServiceAccountToken; t != nil && t.ExpirationSeconds != nil {
+			if projected := source.ServiceAccountToken; projected != nil && projected.ExpirationSeconds != nil {
 				found = append(found, Projection{
-					Pod: kube.ObjectName{Namespace: pod.Namespace, Name: pod.Name}, Created: pod.CreationTimestamp.Time,
-					Audience: t.Audience, Lifetime: time.Duration(*t.ExpirationSeconds) * time.Second,
+					Pod:      kube.ObjectName{Namespace: pod.Namespace, Name: pod.Name},
+					Created:  pod.CreationTimestamp.Time,
+					Audience: projected.Audience,
+					Lifetime: time.Duration(*projected.ExpirationSeconds) * time.Second,
 				})
 			}
 		}
@@ -43,11 +47,12 @@ func projectionsOf(pod *corev1.Pod) (found []Projection) {
 	return found
 }
 
-// TokenSecrets lists the legacy Secrets whose token, which never expires, one of signers has signed.
+// TokenSecrets lists the legacy token Secrets that were signed by one of signers. Their tokens never expire.
 func (c *Client) TokenSecrets(ctx context.Context, signers keys.Set) (found []kube.ObjectName, err error) {
 	legacy := Collection{Resource: "secrets", Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
 	_, err = List(ctx, c, legacy, func(secret *corev1.Secret) {
-		if t, err := token.Parse(string(secret.Data[corev1.ServiceAccountTokenKey])); err == nil && t.IsSignedByAny(signers) {
+		parsed, err := token.Parse(string(secret.Data[corev1.ServiceAccountTokenKey]))
+		if err == nil && parsed.IsSignedByAny(signers) {
 			found = append(found, kube.ObjectName{Namespace: secret.Namespace, Name: secret.Name})
 		}
 	})

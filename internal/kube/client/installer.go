@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,19 +14,15 @@ import (
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
-// IsUnconfigured reports whether Connect failed for want of any kubeconfig.
-func IsUnconfigured(err error) bool {
-	return err != nil && strings.HasPrefix(err.Error(), "found no cluster")
-}
-
-// Signs fails only if the cluster does not answer. What the user may not read is left out.
+// Signs collects the facts from which package distro detects the cluster's installer.
+// It fails only if the cluster does not answer, and leaves out whatever irsad may not read.
 func (c *Client) Signs(ctx context.Context) (distro.Signs, error) {
 	body, err := c.getRaw(ctx, "/version")
 	if err != nil {
 		return distro.Signs{}, c.explain(err, "get", "/version")
 	}
 	var version struct{ GitVersion string }
-	_ = json.Unmarshal(body, &version) // no version is no sign
+	_ = json.Unmarshal(body, &version) // The other facts may be enough without a version.
 	signs := distro.Signs{Version: version.GitVersion}
 
 	var groups metav1.APIGroupList
@@ -42,7 +37,8 @@ func (c *Client) Signs(ctx context.Context) (distro.Signs, error) {
 	if err == nil && len(nodes.Items) > 0 {
 		node := nodes.Items[0]
 		signs.NodeKeys = slices.AppendSeq(slices.Collect(maps.Keys(node.Labels)), maps.Keys(node.Annotations))
-		signs.OSImage, signs.ProviderID = node.Status.NodeInfo.OSImage, node.Spec.ProviderID
+		signs.OSImage = node.Status.NodeInfo.OSImage
+		signs.ProviderID = node.Spec.ProviderID
 	}
 	var kubeadm corev1.ConfigMap
 	if found, _ := c.Get(ctx, "configmaps", kube.ObjectName{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, &kubeadm); found {

@@ -27,6 +27,6 @@ func TestBodyCanBeDrainedAfterTheAnswerHasBegun(t *testing.T) {
 		t.Errorf("net/http would drop the connection: %v", err)
 	}
 	if err := drainLate(quick); !errors.Is(err, io.EOF) {
-		t.Errorf("the SDK's own body gave %v; if the SDK is mended, remove plainBodies", err)
+		t.Errorf("the SDK's own body gave %v; if the SDK is fixed, remove plainBodies", err)
 	}
 }

@@ -60,49 +60,67 @@ func isTransient(err error) bool {
 		code == "RequestTimeout" || code == "IDPCommunicationError"
 }
 
-// IsAccessDenied reports whether AWS refused a call for want of a permission.
+// IsAccessDenied reports whether AWS refused a call because a permission is missing.
 func IsAccessDenied(err error) bool { return ErrorCode(err) == "AccessDenied" }
 
-// LacksCredentials reports whether a call was never made, as no source gave credentials.
+// LacksCredentials reports whether a call was never made, because the SDK found no credentials.
 func LacksCredentials(err error) bool { return strings.Contains(err.Error(), noCredentials) }
 
-// The SDK has no type for a failure to get credentials.
+// noCredentials is the text of the SDK's failure to get credentials, for which it has no error type.
 const noCredentials = "get credentials: "
 
-// explained is an SDK error in words for the user.
-type explained struct {
+// An explainedError is an SDK error, reworded to say what failed and how to fix it.
+type explainedError struct {
 	text  string
 	cause error
 }
 
-func (e *explained) Error() string { return e.text }
-func (e *explained) Unwrap() error { return e.cause }
+func (e *explainedError) Error() string { return e.text }
+func (e *explainedError) Unwrap() error { return e.cause }
 
-// innermost drops what the SDK wraps around an explained error.
-func innermost(err error) error {
-	if inner, ok := errors.AsType[*explained](err); ok {
+// withoutSDKWrappers returns the explainedError inside err, if there is one.
+func withoutSDKWrappers(err error) error {
+	if inner, ok := errors.AsType[*explainedError](err); ok {
 		return inner
 	}
 	return err
 }
 
-func (s *Session) explainErrors(stack *middleware.Stack) error {
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("Explain",
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
-			out, metadata, err := next.HandleInitialize(ctx, in)
-			if refusesCredentials(ErrorCode(err)) {
-				s.refused.Store(true)
-			}
-			if _, done := errors.AsType[*explained](err); err != nil && !done {
-				err = &explained{text: explain(actionOf(awsmiddleware.GetServiceID(ctx), stack.ID()), err), cause: MarkError(err)}
-			}
-			return out, metadata, err
-		}), middleware.After)
+// mapErrors returns SDK middleware that passes the error of each failed call through replace.
+func mapErrors(id string, replace func(context.Context, error) error) middleware.InitializeMiddleware {
+	return middleware.InitializeMiddlewareFunc(id, func(
+		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+	) (middleware.InitializeOutput, middleware.Metadata, error) {
+		out, metadata, err := next.HandleInitialize(ctx, in)
+		if err != nil {
+			err = replace(ctx, err)
+		}
+		return out, metadata, err
+	})
 }
 
+// explainErrors makes a client return explained and marked errors. It also notes for Refresh when AWS refuses the credentials.
+func (s *Session) explainErrors(stack *middleware.Stack) error {
+	return stack.Initialize.Add(mapErrors("Explain", func(ctx context.Context, err error) error {
+		if slices.Contains(badCredentialsCodes, ErrorCode(err)) {
+			s.refused.Store(true)
+		}
+		if errors.As(err, new(*explainedError)) {
+			return err // A nested call, such as the one to assume a role, has failed and is explained already.
+		}
+		action := actionOf(awsmiddleware.GetServiceID(ctx), stack.ID())
+		return &explainedError{text: explain(action, err), cause: MarkError(err)}
+	}), middleware.After)
+}
+
+// actionNames maps API operations to their IAM actions, where the names differ.
 var actionNames = map[string]string{
-	"CreateDistributionWithTags": "CreateDistribution", "ListObjectsV2": "ListBucket", "GetBucketEncryption": "GetEncryptionConfiguration",
-	"ListObjectVersions": "ListBucketVersions", "HeadObject": "GetObject", "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
+	"CreateDistributionWithTags":      "CreateDistribution",
+	"GetBucketEncryption":             "GetEncryptionConfiguration",
+	"GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
+	"HeadObject":                      "GetObject",
+	"ListObjectsV2":                   "ListBucket",
+	"ListObjectVersions":              "ListBucketVersions",
 }
 
 // actionOf returns the IAM action that a call needs.
@@ -116,15 +134,17 @@ func actionOf(service, operation string) string {
 	return strings.ToLower(service) + ":" + operation
 }
 
-// expectedRequest is how a service may end its answer to a bad signature. It has the session token.
+// expectedRequest matches the request that a service may quote when it refuses a signature. That text holds the session token.
 var expectedRequest = regexp.MustCompile(`(?s)\s*The Canonical String for this request.*`)
 
 func explain(action string, err error) string {
 	if _, cause, ok := strings.Cut(err.Error(), noCredentials); ok {
 		if strings.Contains(cause, "AssumeRoleWithWebIdentity") {
-			return fmt.Sprintf("irsad could not exchange its own token (%s); if it comes from this issuer, irsad cannot mend that itself: check the role's trust policy, and run `irsad apply` once with other credentials", cause)
+			return fmt.Sprintf("irsad could not exchange its own token (%s); if it comes from this issuer, irsad cannot fix that itself: "+
+				"check the role's trust policy, and run `irsad apply` once with other credentials", cause)
 		}
-		return fmt.Sprintf("found no usable AWS credentials (%s); sign in, as with `aws sso login`, or choose a profile with --aws-profile", cause)
+		return fmt.Sprintf("found no usable AWS credentials (%s); "+
+			"sign in, as with `aws sso login`, or choose a profile with --aws-profile", cause)
 	}
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	if !ok {

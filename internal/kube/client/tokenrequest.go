@@ -14,14 +14,14 @@ import (
 	"github.com/irsad/irsad/internal/token"
 )
 
-// shortestToken is the least that Kubernetes grants, in seconds.
+// shortestToken is the shortest lifetime of a token that Kubernetes grants, in seconds.
 const shortestToken = 600
 
 type tokenRequest struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Spec       struct {
-		Audiences         []string `json:"audiences"`
+		Audiences         []string `json:"audiences,omitempty"`
 		ExpirationSeconds int      `json:"expirationSeconds"`
 	} `json:"spec"`
 	Status struct {
@@ -29,10 +29,11 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
-// RequestToken has whichever server answers sign a short token.
-func (c *Client) RequestToken(ctx context.Context, account kube.ObjectName, audience string) (string, error) {
+// createToken makes a TokenRequest for a short-lived token. With no audiences, the token is for the API server itself.
+func (c *Client) createToken(ctx context.Context, account kube.ObjectName, audiences ...string) (string, error) {
 	request := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}
-	request.Spec.Audiences, request.Spec.ExpirationSeconds = []string{audience}, shortestToken
+	request.Spec.Audiences = audiences
+	request.Spec.ExpirationSeconds = shortestToken
 	body, err := json.Marshal(request)
 	if err != nil {
 		return "", err
@@ -41,20 +42,32 @@ func (c *Client) RequestToken(ctx context.Context, account kube.ObjectName, audi
 		return client.Post().Namespace(account.Namespace).Resource("serviceaccounts").Name(account.Name).SubResource("token").
 			SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Raw()
 	})
-	switch {
-	case apierrors.IsForbidden(err):
-		return "", fmt.Errorf("%w for the ServiceAccount %s; grant its user \"create\" on serviceaccounts/token, or name another with --canary-service-account", kube.ErrNoToken, account)
-	case apierrors.IsNotFound(err):
-		return "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", kube.ErrNoToken, account)
-	case err != nil:
+	if apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account",
+			kube.ErrNoToken, account)
+	}
+	if err != nil {
 		return "", c.explain(err, "create", "serviceaccounts/token")
-	case json.Unmarshal(answer, &request) != nil || request.Status.Token == "":
+	}
+	var response tokenRequest
+	if json.Unmarshal(answer, &response) != nil || response.Status.Token == "" {
 		return "", fmt.Errorf("the API server %s answered a TokenRequest with no token", c.Place().Server)
 	}
-	return request.Status.Token, nil
+	return response.Status.Token, nil
 }
 
-// FreshIssuer is SigningIssuer for a server that has no discovery document too.
+// RequestToken returns a short-lived token for an audience, signed by whichever API server replica answers.
+// Its error matches [kube.ErrNoToken] if the ServiceAccount does not exist, or irsad may not request its tokens.
+func (c *Client) RequestToken(ctx context.Context, account kube.ObjectName, audience string) (string, error) {
+	text, err := c.createToken(ctx, account, audience)
+	if apierrors.IsForbidden(err) {
+		return "", fmt.Errorf("%w for the ServiceAccount %s; grant its user \"create\" on serviceaccounts/token, "+
+			"or name another with --canary-service-account", kube.ErrNoToken, account)
+	}
+	return text, err
+}
+
+// FreshIssuer is like SigningIssuer, but reads the issuer from a new token if the server has no discovery document.
 func (c *Client) FreshIssuer(ctx context.Context, account kube.ObjectName) (string, error) {
 	if signing := c.SigningIssuer(ctx); signing != "" {
 		return signing, nil
@@ -63,20 +76,12 @@ func (c *Client) FreshIssuer(ctx context.Context, account kube.ObjectName) (stri
 	return fresh.Issuer, err
 }
 
-// DefaultToken also returns the token's encoded header, which is no secret.
+// DefaultToken requests a token for the API server's own audience. It returns the claims and the encoded header, which are no secret.
 func (c *Client) DefaultToken(ctx context.Context, account kube.ObjectName) (token.Token, string, error) {
-	request := fmt.Appendf(nil, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest","spec":{"expirationSeconds":%d}}`, shortestToken)
-	answer, err := fetch[tokenRequest](ctx, c, func(client *rest.RESTClient) *rest.Request {
-		return client.Post().Namespace(account.Namespace).Resource("serviceaccounts").Name(account.Name).SubResource("token").
-			SetHeader("Content-Type", "application/json").Body(request)
-	})
-	if apierrors.IsNotFound(err) {
-		return token.Token{}, "", fmt.Errorf("%w, as there is no ServiceAccount %s; create it, or name another with --canary-service-account", kube.ErrNoToken, account)
-	}
+	text, err := c.createToken(ctx, account)
 	if err != nil {
-		return token.Token{}, "", c.explain(err, "create", "serviceaccounts/token")
+		return token.Token{}, "", err
 	}
-	text := answer.Status.Token
 	fresh, err := token.Parse(text)
 	if err != nil {
 		return fresh, "", fmt.Errorf("the token from %s %w", c.Place().Server, err)
@@ -85,7 +90,8 @@ func (c *Client) DefaultToken(ctx context.Context, account kube.ObjectName) (tok
 	return fresh, header, nil
 }
 
-// ReviewUnsignedToken returns the reason for which the API server rejects a token that has header, names issuer and has no valid signature.
+// ReviewUnsignedToken sends a TokenReview for a token with this header and issuer, but no valid signature.
+// It returns the reason for which the API server rejects that token.
 func (c *Client) ReviewUnsignedToken(ctx context.Context, header, issuer string) (string, error) {
 	claims, err := json.Marshal(struct {
 		Issuer string `json:"iss"`
@@ -95,12 +101,12 @@ func (c *Client) ReviewUnsignedToken(ctx context.Context, header, issuer string)
 	}
 	unsigned := header + "." + base64.RawURLEncoding.EncodeToString(claims) + ".AAAA"
 	review := fmt.Appendf(nil, `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":%q}}`, unsigned)
-	type verdict struct {
+	type tokenReview struct {
 		Status struct {
 			Error string `json:"error"`
 		} `json:"status"`
 	}
-	answer, err := fetch[verdict](ctx, c, func(client *rest.RESTClient) *rest.Request {
+	answer, err := fetch[tokenReview](ctx, c, func(client *rest.RESTClient) *rest.Request {
 		return client.Post().AbsPath("/apis/authentication.k8s.io/v1/tokenreviews").SetHeader("Content-Type", "application/json").Body(review)
 	})
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 func TestEachRefusalGetsItsOwnFix(t *testing.T) {
 	for _, c := range []struct{ action, code, message, fix string }{
 		{"iam:CreateOpenIDConnectProvider", "LimitExceeded", "Cannot exceed quota for OpenIdConnectProvidersPerAccount: 100", "delete providers"},
-		{"iam:AddClientIDToOpenIDConnectProvider", "LimitExceeded", "Cannot exceed quota for ClientIdsPerOpenIdConnectProvider: 100", "remove-client-id"},
+		{"iam:AddClientIDToOpenIDConnectProvider", "LimitExceeded",
+			"Cannot exceed quota for ClientIdsPerOpenIdConnectProvider: 100", "remove-client-id"},
 		{"iam:TagOpenIDConnectProvider", "LimitExceeded", "The number of tags has reached the maximum limit.", "untag-open-id"},
 		{"iam:CreateOpenIDConnectProvider", "OpenIdIdpCommunicationError", "Could not connect to https://oidc.example.com", "--thumbprint"},
 		{"sts:AssumeRoleWithWebIdentity", "IDPCommunicationError", "", "5 seconds"},

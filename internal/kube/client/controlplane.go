@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A ServerPod is the mirror of an API server's static pod.
+// A ServerPod is the mirror pod of a kube-apiserver that runs as a static pod.
 type ServerPod struct {
 	Name string
 	// Issuers are its --service-account-issuer flags, in order.
 	Issuers []string
 }
 
-// ServerPods returns none where the installer does not run the servers as static pods.
+// ServerPods lists the API servers' pods. It returns none if the installer does not run them as static pods.
 func (c *Client) ServerPods(ctx context.Context) (found []ServerPod, err error) {
 	_, err = List(ctx, c, Collection{Resource: "pods", Namespace: metav1.NamespaceSystem}, func(pod *corev1.Pod) {
 		if _, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; !isMirror || !strings.HasPrefix(pod.Name, "kube-apiserver") {
@@ -43,7 +43,7 @@ func issuerFlags(args []string) (issuers []string) {
 	return issuers
 }
 
-// CountControlPlaneNodes counts none that the user may not list.
+// CountControlPlaneNodes counts the nodes with the control-plane label. It returns 0 if irsad cannot list nodes.
 func (c *Client) CountControlPlaneNodes(ctx context.Context) (count int) {
 	_, _ = List(ctx, c, Collection{Resource: "nodes", Labels: "node-role.kubernetes.io/control-plane"}, func(*struct{}) { count++ })
 	return count
