@@ -36,7 +36,8 @@ func folderError(folder string) error {
 	if file := serviceAccountFileIn(folder); file != "" {
 		fix = "name the service-account key in it: " + file
 	}
-	return fmt.Errorf("key file %s: is a folder, and the holder of any key in it could take every role; %s", folder, fix)
+	return fmt.Errorf("key file %s: is a folder, which irsad does not read, because the holder of any key in it could assume every role; %s",
+		folder, fix)
 }
 
 func serviceAccountFileIn(folder string) string {

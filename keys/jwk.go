@@ -35,7 +35,7 @@ func (k *Key) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("a key %w", err)
 	}
-	if entry.private || !entry.named {
+	if entry.isPrivate || !entry.hasID {
 		return errors.New("a key is private or has no key ID")
 	}
 	*k = entry.key
@@ -49,19 +49,19 @@ func ParseJWKS(data []byte) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
-	named := namedKeys(entries)
+	named := keysWithID(entries)
 	for i, entry := range entries {
-		if entry.private {
-			return Set{}, fmt.Errorf("key %d is a private key, which its every reader now holds; replace the key", i+1)
+		if entry.isPrivate {
+			return Set{}, fmt.Errorf("key %d is a private key, so anyone who has read this JWKS can sign tokens; replace the key", i+1)
 		}
-		if !holdsMaterial(named, entry.key) {
+		if !containsPublicKey(named, entry.key) {
 			return Set{}, fmt.Errorf("key %d has no \"kid\", so no token can select it; give it the ID %s", i+1, entry.key.id)
 		}
 	}
 	return NewSet(named...)
 }
 
-// parseJSONFile reads a JWKS, or a lone JWK, that a person handed over.
+// parseJSONFile reads a JWKS or a single JWK from the user. Unlike [ParseJWKS], it accepts private keys and missing IDs.
 func parseJSONFile(text []byte) (Set, error) {
 	var lone struct {
 		Type string `json:"kty"`
@@ -74,9 +74,9 @@ func parseJSONFile(text []byte) (Set, error) {
 		return Set{}, err
 	}
 	// Old guides list each key a second time, with an empty ID.
-	found := namedKeys(entries)
+	found := keysWithID(entries)
 	for _, entry := range entries {
-		if !holdsMaterial(found, entry.key) {
+		if !containsPublicKey(found, entry.key) {
 			found = append(found, entry.key)
 		}
 	}
@@ -84,14 +84,14 @@ func parseJSONFile(text []byte) (Set, error) {
 }
 
 type jwksEntry struct {
-	key            Key
-	named, private bool
+	key              Key
+	hasID, isPrivate bool
 }
 
-func namedKeys(entries []jwksEntry) []Key {
+func keysWithID(entries []jwksEntry) []Key {
 	var named []Key
 	for _, entry := range entries {
-		if entry.named {
+		if entry.hasID {
 			named = append(named, entry.key)
 		}
 	}
@@ -105,7 +105,7 @@ func parseEntries(data []byte) ([]jwksEntry, error) {
 	err := json.Unmarshal(data, &document)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
-		return nil, fmt.Errorf("is truncated or not valid JSON (line %d); copy it again, whole", line)
+		return nil, fmt.Errorf("is truncated or not valid JSON (line %d); copy the whole of it again", line)
 	}
 	switch {
 	case err != nil || document.Keys == nil:
@@ -118,7 +118,8 @@ func parseEntries(data []byte) ([]jwksEntry, error) {
 
 	entries := make([]jwksEntry, len(document.Keys))
 	for i, raw := range document.Keys {
-		if entries[i], err = parseJWK(raw); err != nil {
+		entries[i], err = parseJWK(raw)
+		if err != nil {
 			return nil, fmt.Errorf("key %d %w", i+1, err)
 		}
 	}
@@ -130,20 +131,23 @@ func parseEntries(data []byte) ([]jwksEntry, error) {
 func parseJWK(data []byte) (jwksEntry, error) {
 	var jwk jose.JSONWebKey
 	data, wasPrivate := publicMembers(data)
-	if err := jwk.UnmarshalJSON(data); errors.Is(err, jose.ErrUnsupportedKeyType) {
-		return jwksEntry{}, fmt.Errorf("is not a usable JWK: its type or curve is unknown, or it has more than %d bits; %s", maxRSABits, usableTypes)
-	} else if err != nil {
+	err := jwk.UnmarshalJSON(data)
+	if errors.Is(err, jose.ErrUnsupportedKeyType) {
+		return jwksEntry{}, fmt.Errorf("is not a usable JWK: its type or curve is unknown, or it has more than %d bits; %s",
+			maxRSABits, usableTypes)
+	}
+	if err != nil {
 		return jwksEntry{}, fmt.Errorf("is not a usable JWK (%.200s); %s", err.Error(), usableTypes)
 	}
 	if jwk.Use != "" && jwk.Use != "sig" {
 		return jwksEntry{}, errors.New(`is not for signatures: its "use" is not "sig"; remove it`)
 	}
 	key, err := newKey(jwk.Public().Key, jwk.KeyID)
-	return jwksEntry{key: key, named: jwk.KeyID != "", private: wasPrivate}, err
+	return jwksEntry{key: key, hasID: jwk.KeyID != "", isPrivate: wasPrivate}, err
 }
 
-// publicMembers takes the private half out of a JWK. go-jose would check it, and
-// a stranger's JWKS could make that take minutes.
+// publicMembers removes the private members from a JWK.
+// go-jose would validate them, and a hostile JWKS could make that take minutes.
 func publicMembers(jwk []byte) (public []byte, wasPrivate bool) {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(jwk, &members) != nil {
@@ -151,13 +155,13 @@ func publicMembers(jwk []byte) (public []byte, wasPrivate bool) {
 	}
 	count := len(members)
 	for _, name := range []string{"d", "p", "q", "dp", "dq", "qi"} {
-		// Some libraries write a public key's as null.
+		// Some libraries write these members as null for a public key.
 		wasPrivate = wasPrivate || !slices.Contains([]string{"", "null", `""`}, string(members[name]))
 		delete(members, name)
 	}
 	if len(members) == count {
 		return jwk, false
 	}
-	public, _ = json.Marshal(members) // it was read as JSON above
+	public, _ = json.Marshal(members) // The members were parsed from JSON, so this cannot fail.
 	return public, wasPrivate
 }

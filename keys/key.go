@@ -24,20 +24,19 @@ import (
 const (
 	minRSABits  = 2048
 	maxRSABits  = 16384
-	maxIDLength = 1024 // what Kubernetes allows an external signer
+	maxIDLength = 1024 // Kubernetes allows an external signer this much.
 
 	usableTypes = "Kubernetes and STS take only RSA keys and EC keys on P-256, P-384 or P-521"
 )
 
-// A Key is a public key under a key ID. Two keys are == when both agree.
+// A Key is a public key with its key ID. Two Keys are == if they have the same public key and the same ID.
 type Key struct {
 	id        string
-	der       string // PKIX; a parsed key could point into its private half
+	der       string // This is PKIX. A parsed key is not kept, because it could point into its private key.
 	algorithm jose.SignatureAlgorithm
 }
 
-// newKey checks that public is fit to publish. An empty id stands for the one
-// that kube-apiserver derives.
+// newKey checks that public is safe to publish. If id is empty, the key gets the ID that kube-apiserver would derive.
 func newKey(public crypto.PublicKey, id string) (Key, error) {
 	algorithm, err := algorithmOf(public)
 	if err != nil {
@@ -80,13 +79,15 @@ func algorithmOf(public crypto.PublicKey) (jose.SignatureAlgorithm, error) {
 }
 
 func checkRSA(public *rsa.PublicKey) error {
-	switch bits := public.N.BitLen(); {
+	bits := public.N.BitLen()
+	switch {
 	case bits < minRSABits:
-		return fmt.Errorf("is an RSA key of %d bits, and whoever breaks it can take every role; give the cluster a key of at least %d bits", bits, minRSABits)
+		return fmt.Errorf("is an RSA key of %d bits, and whoever breaks it can assume every role; "+
+			"give the cluster a key of at least %d bits", bits, minRSABits)
 	case bits > maxRSABits:
 		return fmt.Errorf("is an RSA key of %d bits; the limit is %d", bits, maxRSABits)
 	case public.E < 3 || public.E%2 == 0 || public.N.Bit(0) == 0:
-		return errors.New("is not a sound RSA key, so its signatures could be forged; export the key again")
+		return errors.New("is not a valid RSA key, so its signatures could be forged; export the key again")
 	}
 	return nil
 }

@@ -21,7 +21,8 @@ func rsaOfBits(bits int) []byte {
 // A key that is written but cannot be read would make the ledger count as damaged.
 func TestLargeRSAKeyIsReadBack(t *testing.T) {
 	for _, bits := range []int{4097, 8192, 16384} {
-		key, again := testkeys.Must(keys.Parse(rsaOfBits(bits))).Keys()[0], keys.Key{}
+		key := testkeys.Must(keys.Parse(rsaOfBits(bits))).Keys()[0]
+		var again keys.Key
 		if err := json.Unmarshal(testkeys.Must(json.Marshal(key)), &again); err != nil || again != key {
 			t.Errorf("%d bits: %v", bits, err)
 		}

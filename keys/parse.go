@@ -26,10 +26,13 @@ func Parse(data []byte) (Set, error) {
 		}
 		return NewSet(key)
 	}
-	if text, isObject := textfile.JSON(data); isObject {
+	if text, isObject := textfile.JSON(textfile.DecodeSecret(data)); isObject {
 		return parseJSONFile(text)
 	}
+	return parsePEMFile(data)
+}
 
+func parsePEMFile(data []byte) (Set, error) {
 	blocks, err := textfile.PEM(data)
 	if err != nil {
 		return Set{}, err
@@ -49,7 +52,8 @@ func Parse(data []byte) (Set, error) {
 		found = append(found, key)
 	}
 	if len(found) == 0 {
-		return Set{}, errors.New("holds no key: expected PEM (-----BEGIN PUBLIC KEY-----) or a JWKS; name the file that kube-apiserver has as --service-account-key-file")
+		return Set{}, errors.New("holds no key: expected PEM (-----BEGIN PUBLIC KEY-----) or a JWKS; " +
+			"name the file that kube-apiserver has as --service-account-key-file")
 	}
 	return NewSet(found...)
 }
@@ -58,13 +62,14 @@ func parseBlock(block textfile.Block) (Key, error) {
 	if public, ok := publicHalf(block.Bytes); ok {
 		return newKey(public, "")
 	}
-	switch rest, err := asn1.Unmarshal(block.Bytes, &[]asn1.RawValue{}); {
+	rest, err := asn1.Unmarshal(block.Bytes, &[]asn1.RawValue{})
+	switch {
 	case strings.Contains(block.Label, "ENCRYPTED"):
 		return Key{}, errors.New("is encrypted; write its public half to a file with `openssl pkey -pubout`")
 	case strings.Contains(block.Label, "SSH"):
 		return Key{}, errors.New("is an SSH key, which Kubernetes cannot sign with; name the service-account key")
 	case err != nil || len(rest) > 0:
-		return Key{}, errors.New("is truncated or damaged; copy the file again, whole")
+		return Key{}, errors.New("is truncated or damaged; copy the whole file again")
 	case textfile.IsOversizedKey(block.Bytes):
 		return Key{}, fmt.Errorf("is too large for a key; the limit is RSA of %d bits", maxRSABits)
 	default:
@@ -72,8 +77,8 @@ func parseBlock(block textfile.Block) (Key, error) {
 	}
 }
 
-// publicHalf tries every encoding, as labels mislead: kOps has written PKIX
-// under "RSA PUBLIC KEY".
+// publicHalf returns the public key of a key or certificate in DER.
+// It tries every encoding, because PEM labels mislead: kOps has written PKIX under "RSA PUBLIC KEY".
 func publicHalf(der []byte) (crypto.PublicKey, bool) {
 	if public, err := x509.ParsePKIXPublicKey(der); err == nil {
 		return public, true

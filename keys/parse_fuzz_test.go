@@ -24,7 +24,7 @@ func jwksOf(key jose.JSONWebKey) []byte {
 	return testkeys.Must(json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key}}))
 }
 
-// checkPublishable requires a JWKS with public members alone, that reads back as the same set.
+// checkPublishable requires that the set's JWKS has only public members, and reads back as the same set.
 func checkPublishable(t *testing.T, set keys.Set) {
 	t.Helper()
 	list := testkeys.Must(json.Marshal(set.Keys()))
@@ -72,7 +72,8 @@ func FuzzParseJWKS(f *testing.F) {
 		}
 		checkPublishable(t, set)
 		var verifiers jose.JSONWebKeySet
-		if json.Unmarshal(data, &verifiers) == nil && slices.ContainsFunc(verifiers.Keys, func(key jose.JSONWebKey) bool { return !key.IsPublic() }) {
+		isPrivate := func(key jose.JSONWebKey) bool { return !key.IsPublic() }
+		if json.Unmarshal(data, &verifiers) == nil && slices.ContainsFunc(verifiers.Keys, isPrivate) {
 			t.Fatal("a JWKS with a private key passed")
 		}
 	})

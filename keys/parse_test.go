@@ -69,7 +69,8 @@ func TestEveryEncodingGivesThePublicHalf(t *testing.T) {
 			"certificate": testkeys.Must(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)),
 		}
 		if key == rsaKey {
-			encodings["PKCS1 private"], encodings["PKCS1 public"] = x509.MarshalPKCS1PrivateKey(rsaKey), x509.MarshalPKCS1PublicKey(&rsaKey.PublicKey)
+			encodings["PKCS1 private"] = x509.MarshalPKCS1PrivateKey(rsaKey)
+			encodings["PKCS1 public"] = x509.MarshalPKCS1PublicKey(&rsaKey.PublicKey)
 		} else {
 			encodings["SEC1"] = testkeys.Must(x509.MarshalECPrivateKey(ecKey))
 		}
@@ -97,9 +98,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"a BOM on each part":    "\ufeff" + publicPEM(rsaKey) + "\ufeff" + publicPEM(ecKey),
 		"UTF-16":                testkeys.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"indented":              "  " + strings.ReplaceAll(clean, "\n", " \n\t"),
-		"on one line":           strings.ReplaceAll(clean, "\n", " "),
-		"joined with no break":  strings.TrimSpace(publicPEM(rsaKey)) + publicPEM(ecKey),
-		"escaped line ends":     strings.ReplaceAll(clean, "\n", `\n`),
+		"no last line end":      strings.TrimSpace(clean),
+		"blank lines":           strings.ReplaceAll(clean, "\n", "\n\n"),
 		"base64, from a Secret": base64.StdEncoding.EncodeToString([]byte(clean)),
 		"text around":           "Bag Attributes\n---\n" + clean + "-----\nthe END of it\n",
 		"a key commented out":   commented + clean,
@@ -116,7 +116,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 // A file that is read while it is being written must not pass for one with fewer keys.
 func TestEveryCutInsideABlockIsRefused(t *testing.T) {
-	first, second := publicPEM(ecKey), block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey))
+	first := publicPEM(ecKey)
+	second := block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey))
 	for length := 1; length < len(second)-1; length++ {
 		_, err := keys.Parse([]byte(first + second[:length]))
 		wantError(t, err, "block 2", "line 6", "truncated")
@@ -141,7 +142,14 @@ func TestUnusableFilesAreRefused(t *testing.T) {
 		"Ed25519":                        block("PRIVATE KEY", testkeys.Must(x509.MarshalPKCS8PrivateKey(edKey))),
 		"EC key on P-224":                publicPEM(testkeys.Must(ecdsa.GenerateKey(elliptic.P224(), rand.Reader))),
 		"RSA key of 2047 bits":           publicPEM(testkeys.Must(rsa.GenerateKey(rand.Reader, 2047))), //nolint:gosec // That is the test.
-		"not a sound RSA key":            block("PUBLIC KEY", x509.MarshalPKCS1PublicKey(&rsa.PublicKey{N: rsaKey.N, E: 1})),
+		"not a valid RSA key":            block("PUBLIC KEY", x509.MarshalPKCS1PublicKey(&rsa.PublicKey{N: rsaKey.N, E: 1})),
+		"is all on one line":             good + strings.ReplaceAll(good, "\n", " "),
+		"restore its line breaks":        strings.ReplaceAll(good, "\n", `\n`),
+		"put a line break between them":  strings.TrimSpace(good) + good,
+		"has other text on it":           good + "key: " + good,
+		"block 2 (line 10)":              good + strings.ReplaceAll(good, "-----", "\u2014\u2013"),
+		"its END line differs":           strings.Replace(good, "END PUBLIC", "END PRIVATE", 1),
+		"without a byte order mark":      testkeys.Must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(good)),
 		"is truncated or damaged":        lines[0] + strings.Join(lines[2:], ""),
 		"its BEGIN line is damaged":      good + strings.Join(lines[1:], ""),
 		"no END line":                    strings.Join(lines[:3], "") + good,

@@ -16,7 +16,7 @@ type Set struct {
 	sorted []Key
 }
 
-// NewSet drops repeats, and refuses one ID on two keys or more keys than STS takes.
+// NewSet returns a Set without duplicates. It refuses two keys with one ID, and more keys than STS accepts.
 func NewSet(keys ...Key) (Set, error) {
 	sorted := slices.SortedFunc(slices.Values(keys), func(a, b Key) int { return strings.Compare(a.id, b.id) })
 	sorted = slices.Compact(sorted)
@@ -30,8 +30,10 @@ func NewSet(keys ...Key) (Set, error) {
 			rsaKeys++
 		}
 	}
-	if ecKeys := len(sorted) - rsaKeys; rsaKeys > maxPerType || ecKeys > maxPerType {
-		return Set{}, fmt.Errorf("%d RSA and %d EC keys are more than STS takes (%d of each); remove those that no longer sign", rsaKeys, ecKeys, maxPerType)
+	ecKeys := len(sorted) - rsaKeys
+	if rsaKeys > maxPerType || ecKeys > maxPerType {
+		return Set{}, fmt.Errorf("%d RSA and %d EC keys are more than STS takes (%d of each); remove those that no longer sign",
+			rsaKeys, ecKeys, maxPerType)
 	}
 	return Set{sorted}, nil
 }
@@ -53,7 +55,7 @@ func (s Set) Without(other Set) Set { return Set{slices.DeleteFunc(s.Keys(), oth
 
 // Overlaps reports whether the sets have a key in common, under any ID.
 func (s Set) Overlaps(other Set) bool {
-	return slices.ContainsFunc(other.sorted, func(key Key) bool { return holdsMaterial(s.sorted, key) })
+	return slices.ContainsFunc(other.sorted, func(key Key) bool { return containsPublicKey(s.sorted, key) })
 }
 
 // String lists the key IDs.
@@ -68,6 +70,7 @@ func (s Set) String() string {
 	return strings.Join(ids, ", ")
 }
 
-func holdsMaterial(keys []Key, key Key) bool {
+// containsPublicKey reports whether keys holds the public key of key, under any ID.
+func containsPublicKey(keys []Key, key Key) bool {
 	return slices.ContainsFunc(keys, func(k Key) bool { return k.der == key.der })
 }

@@ -2,14 +2,16 @@ package textfile
 
 import "encoding/asn1"
 
-// maxNumberSize holds the modulus of an RSA key of 16,384 bits, and its sign.
+// maxNumberSize is the length in bytes of the modulus of a 16,384-bit RSA key, with its sign.
 const maxNumberSize = 2049
 
-// IsOversizedKey reports whether DER has a larger number than any key that irsad
-// takes. Ask before parsing a private key: checking such a one can take minutes.
-func IsOversizedKey(der []byte) bool { return hasLargeNumber(der, 5) }
+// maxNumberDepth reaches the deepest numbers of any key, which are the extra primes of an RSA key in PKCS #8.
+const maxNumberDepth = 5
 
-// hasLargeNumber goes as deep as the further primes of a key in PKCS #8 lie.
+// IsOversizedKey reports whether DER holds a larger number than any key that irsad accepts.
+// Call it before parsing a private key, because crypto/x509 can take minutes to validate a huge one.
+func IsOversizedKey(der []byte) bool { return hasLargeNumber(der, maxNumberDepth) }
+
 func hasLargeNumber(der []byte, depth int) bool {
 	for len(der) > maxNumberSize {
 		var value asn1.RawValue

@@ -5,12 +5,12 @@ import (
 	"regexp"
 )
 
-// No line of JSON can start like this, since its strings hold no line ends.
-var remarkLine = regexp.MustCompile("(?m)^[ \t]*(#|//|```).*$")
+// commentLine never matches within valid JSON, because a JSON string cannot hold a line end.
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*(#|//)[^\r\n]*`)
 
-// JSON returns the text of data without its comment lines, and whether that
-// begins as a JSON object does. Line numbers stay as they were.
+// JSON returns data as UTF-8 with its comment lines emptied, and reports whether the text begins like a JSON object.
+// It changes no character of the JSON itself, because that may be an IAM policy. Line numbers stay the same.
 func JSON(data []byte) (text []byte, isObject bool) {
-	text = remarkLine.ReplaceAll(Unwrap(data), nil)
+	text = commentLine.ReplaceAll(decode(data), nil)
 	return text, bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }

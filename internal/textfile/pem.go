@@ -1,11 +1,12 @@
 package textfile
 
 import (
-	"bytes"
-	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 // A Block is one PEM block of a file.
@@ -22,93 +23,67 @@ func (b Block) String() string {
 }
 
 var (
-	marker      = regexp.MustCompile(`-----(BEGIN|END) ([A-Za-z0-9 ]{1,40})-----`)
-	markerTrace = regexp.MustCompile(`-(BEGIN|END)\b|\b(BEGIN|END) [A-Z ]*(KEY|CERTIFICATE)|(^|\n)-{1,5}(B|BE|BEG|BEGI)?$`)
-	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
-	// Escaped line ends are what a block copied out of JSON or a variable has.
-	filler = regexp.MustCompile(`\s|\\[rn]`)
+	beginLine = regexp.MustCompile(`^-----BEGIN ([A-Za-z0-9 ]{1,40})-----$`)
+	// boundaryLine also matches BEGIN and END lines that are damaged, so that none is taken for text between blocks.
+	boundaryLine = regexp.MustCompile(`-(BEGIN|END)\b|\b(BEGIN|END) [A-Z ]*(KEY|CERTIFICATE)`)
 )
 
-// PEM returns every block in data, which may be base64 as a whole, as in a
-// Secret. Unlike encoding/pem it never passes over a damaged block: a caller
-// could not tell that from a block that was taken out on purpose.
+// PEM returns every block in data, which may be base64 as a whole, as in a Secret.
+//
+// Each BEGIN line must yield a block. [pem.Decode] alone skips a block that it cannot read,
+// and a caller could not tell that from a key that was removed on purpose.
 func PEM(data []byte) ([]Block, error) {
-	text := commentLine.ReplaceAll(Unwrap(data), nil)
-
+	lines := Lines(DecodeSecret(data))
 	var blocks []Block
-	for line := 1; ; {
-		begin := marker.FindSubmatchIndex(text)
-		gap := text
-		if begin != nil {
-			gap = text[:begin[0]]
+	for i := 0; i < len(lines); i++ {
+		if strings.Contains(lines[i], "\x00") {
+			return nil, errors.New("has NUL bytes, so it is binary, or UTF-16 without a byte order mark; save it as PEM in UTF-8")
 		}
-		if at := traceOfBlock(gap, begin == nil); at >= 0 {
-			return nil, damagedMarker(len(blocks)+1, line+lines(gap[:at]))
-		}
-		if begin == nil {
-			return blocks, nil
-		}
-		line += lines(gap)
-		if string(text[begin[2]:begin[3]]) != "BEGIN" {
-			return nil, damagedMarker(len(blocks)+1, line)
+		isCutInBegin := i == len(lines)-1 && lines[i] != "" && strings.HasPrefix("-----BEGIN", lines[i])
+		if !isCutInBegin && !boundaryLine.MatchString(lines[i]) {
+			continue
 		}
 
-		block := Block{Label: string(text[begin[4]:begin[5]]), number: len(blocks) + 1, line: line}
-		text = text[begin[1]:]
-		body, length, err := blockBody(text)
+		block := Block{number: len(blocks) + 1, line: i + 1}
+		begin := beginLine.FindStringSubmatch(lines[i])
+		if begin == nil {
+			return nil, fmt.Errorf("block %d (line %d) %w", block.number, block.line, explainBeginLine(lines[i]))
+		}
+		block.Label = begin[1]
+		body, lineCount, err := decodeBlock(lines[i:])
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", block, err)
 		}
 		block.Bytes = body
 		blocks = append(blocks, block)
-		line += lines(text[:length])
-		text = text[length:]
+		i += lineCount - 1
 	}
+	return blocks, nil
 }
 
-// traceOfBlock returns where text between blocks holds part of a BEGIN or END
-// line, or -1. Bare dashes count only where the file ends in them.
-func traceOfBlock(gap []byte, atEnd bool) int {
-	if !atEnd {
-		gap = append(bytes.Clone(gap), ' ')
+// explainBeginLine says what is wrong with a line that stands where a BEGIN line should.
+func explainBeginLine(line string) error {
+	if strings.Contains(line, "-----BEGIN") && strings.Contains(line, "-----END") {
+		return errors.New(`is all on one line; restore its line breaks, which may have become spaces or \n`)
 	}
-	if at := markerTrace.FindIndex(gap); at != nil {
-		return at[1]
-	}
-	return -1
+	return errors.New("is truncated, or its BEGIN line is damaged or has other text on it; copy the whole file again")
 }
 
-func damagedMarker(number, line int) error {
-	return fmt.Errorf("block %d (line %d) is truncated, or its BEGIN line is damaged; copy the file again, whole", number, line)
-}
-
-// blockBody decodes text up to its END line, and says how much it consumed.
-func blockBody(text []byte) (body []byte, length int, err error) {
-	end := marker.FindSubmatchIndex(text)
-	if end == nil || string(text[end[2]:end[3]]) != "END" {
-		return nil, 0, errors.New("is truncated: it has no END line; copy the file again, whole")
+// decodeBlock decodes the block that begins at lines[0], and returns how many lines it has.
+func decodeBlock(lines []string) (body []byte, lineCount int, err error) {
+	end := 1 + slices.IndexFunc(lines[1:], boundaryLine.MatchString)
+	if end == 0 || !strings.HasPrefix(lines[end], "-----END") {
+		return nil, 0, errors.New("is truncated: it has no END line; copy the whole file again")
 	}
-	if bytes.Contains(text[:end[0]], []byte("ENCRYPTED")) {
-		return nil, 0, errors.New("is encrypted; decrypt it with `openssl pkey`, adding -pubout if the public half will do")
+	if strings.Contains(lines[end], "-----BEGIN") {
+		return nil, 0, errors.New("ends on the line where the next block begins; put a line break between them")
 	}
-	body, err = decodeBase64(text[:end[0]])
-	if err != nil || len(body) == 0 {
-		return nil, 0, errors.New("is truncated or damaged: its body is not base64; copy the file again, whole")
+	block, _ := pem.Decode([]byte(strings.Join(lines[:end+1], "\n")))
+	if block == nil || len(block.Bytes) == 0 {
+		return nil, 0, errors.New("is truncated or damaged: its body is not base64, or its END line differs; copy the whole file again")
 	}
-	return body, end[1], nil
-}
-
-// Unwrap is Normalize, but also undoes the base64 around a whole file.
-func Unwrap(data []byte) []byte {
-	text := Normalize(data)
-	if inner, err := decodeBase64(text); err == nil {
-		return Normalize(inner)
+	if strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED") {
+		return nil, 0, errors.New("is encrypted; decrypt it with `openssl pkey`, and add -pubout if you need only the public key")
 	}
-	return text
+	return block.Bytes, end + 1, nil
 }
-
-func decodeBase64(text []byte) ([]byte, error) {
-	return base64.StdEncoding.AppendDecode(nil, filler.ReplaceAll(text, nil))
-}
-
-func lines(text []byte) int { return bytes.Count(text, []byte("\n")) }

@@ -1,40 +1,37 @@
-// Package textfile reads small text files the way people save them: with CRLF,
-// a byte order mark, in UTF-16, or with PEM blocks indented or on one line.
+// Package textfile reads small text files as people save them: with CRLF, a byte order mark, UTF-16, indentation or comment lines.
+// It repairs nothing else. Its errors never quote the file, which may hold a private key.
 //
-// Its errors never quote the file, which may hold a private key.
+// Start with [Read], and pass its result to [PEM], [JSON] or [Normalize].
 package textfile
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// MaxSize is the most that Read takes from one file.
+// MaxSize is the size of the largest file that Read accepts.
 const MaxSize = 1 << 20
 
-// Read returns the bytes of a file of at most MaxSize. Its errors leave naming
-// the file to the caller, who knows which setting it came from.
+// Read returns the bytes of a file or pipe of at most MaxSize.
+// Its errors do not name the file, because the caller also knows which setting it came from.
 func Read(path string) ([]byte, error) {
-	if file, err := os.Stat(path); err == nil && file.Mode().Type() == fs.ModeNamedPipe {
-		return readPipe(path, writerWait, contentWait)
-	}
-	f, err := os.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, explain(err)
 	}
-	defer f.Close()
-	return readAll(f)
-}
+	defer file.Close()
 
-func readAll(f *os.File) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -54,20 +51,37 @@ func explain(err error) error {
 	return fmt.Errorf("%w; check the path", err)
 }
 
-// Normalize returns data as UTF-8 with LF line ends, plain spaces and no byte
-// order mark.
+// decode returns data as UTF-8 without its byte order mark. Data that has no such mark is returned as it is.
+func decode(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Invalid UTF-16 becomes U+FFFD, and is no error.
+	return text
+}
+
+// Normalize returns data as UTF-8, with LF line ends and no byte order mark.
 func Normalize(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
+	text := bytes.ReplaceAll(decode(data), []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+}
+
+// Lines returns the lines of data without the white space around them. A line that starts with # is returned empty.
+func Lines(data []byte) []string {
+	lines := strings.Split(string(Normalize(data)), "\n")
+	for i, line := range lines {
+		// Files that were joined with cat have a byte order mark at the start of each part.
+		lines[i] = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+		if strings.HasPrefix(lines[i], "#") {
+			lines[i] = ""
+		}
 	}
-	for _, swap := range [][2]string{
-		{"\ufeff", ""}, // one per part, in files that were joined
-		{"\u200b", ""},
-		{"\u00a0", " "},
-		{"\r\n", "\n"},
-		{"\r", "\n"},
-	} {
-		data = bytes.ReplaceAll(data, []byte(swap[0]), []byte(swap[1]))
+	return lines
+}
+
+// DecodeSecret returns the text inside data if all of data is base64, which is how kubectl prints a Secret's value.
+// It returns any other data as it is.
+func DecodeSecret(data []byte) []byte {
+	inner, err := base64.StdEncoding.DecodeString(strings.Join(Lines(data), ""))
+	if err != nil || !utf8.Valid(decode(inner)) {
+		return data
 	}
-	return data
+	return inner
 }

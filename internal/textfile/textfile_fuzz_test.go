@@ -16,7 +16,8 @@ func sameBlocks(a, b []Block) bool {
 
 func FuzzPEM(f *testing.F) {
 	const block = "-----BEGIN PUBLIC KEY-----\nAAECAwQFBgcICQ==\n-----END PUBLIC KEY-----\n"
-	for _, seed := range []string{block, "text\r\n" + block + "# " + block, strings.ReplaceAll(block+block, "\n", `\n`), "\xff\xfe-\x00", base64.StdEncoding.EncodeToString([]byte(block))} {
+	inSecret := base64.StdEncoding.EncodeToString([]byte(block))
+	for _, seed := range []string{block, "text\r\n" + block + "# " + block, strings.ReplaceAll(block, "\n", `\n`), "\xff\xfe-\x00", inSecret} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -28,10 +29,11 @@ func FuzzPEM(f *testing.F) {
 			return
 		}
 		var clean []byte
-		for _, b := range blocks {
-			clean = append(clean, pem.EncodeToMemory(&pem.Block{Type: b.Label, Bytes: b.Bytes})...)
+		for _, block := range blocks {
+			clean = append(clean, pem.EncodeToMemory(&pem.Block{Type: block.Label, Bytes: block.Bytes})...)
 		}
-		for _, saved := range []string{string(clean), strings.ReplaceAll(string(clean), "\n", "\r\n\t"), base64.StdEncoding.EncodeToString(clean)} {
+		indented := strings.ReplaceAll(string(clean), "\n", "\r\n\t")
+		for _, saved := range []string{string(clean), indented, base64.StdEncoding.EncodeToString(clean)} {
 			if again, err := PEM([]byte(saved)); err != nil || !sameBlocks(again, blocks) {
 				t.Fatalf("%v, saved as %q, reads as %v, %v", blocks, saved, again, err)
 			}
@@ -41,15 +43,11 @@ func FuzzPEM(f *testing.F) {
 
 func FuzzJSON(f *testing.F) {
 	f.Add([]byte("{\r\n\"a\": \"# b\",\n \"c\": [\"//\"]}"))
-	f.Add([]byte("```json\n// a\n{}\n```"))
+	f.Add([]byte("// a\n{\"\u00a0\": 1}"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text, isObject := JSON(data)
-		var before, after bytes.Buffer
-		if json.Compact(&before, data) != nil || before.Bytes()[0] != '{' || bytes.ContainsAny(data, "\ufeff\u200b\u00a0") {
-			return
-		}
-		if err := json.Compact(&after, text); err != nil || !isObject || before.String() != after.String() {
-			t.Fatalf("sound JSON became %q, %v", text, err)
+		text, _ := JSON(data)
+		if json.Valid(data) && !bytes.Equal(text, data) {
+			t.Fatalf("valid JSON became %q", text)
 		}
 	})
 }

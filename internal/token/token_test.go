@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,30 +18,25 @@ import (
 )
 
 var (
-	signingKey = testkeys.Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32))) // the same in each fuzzing process
+	// signingKey is fixed, so that it is the same in each fuzzing process.
+	signingKey = testkeys.Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32)))
 	verifying  = testkeys.Must(keys.Parse(testkeys.Must(x509.MarshalPKIXPublicKey(signingKey.Public()))))
 )
 
 func signed(subject string) string {
-	signer := testkeys.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: signingKey, KeyID: verifying.Keys()[0].ID()}}, nil))
+	key := jose.JSONWebKey{Key: signingKey, KeyID: verifying.Keys()[0].ID()}
+	signer := testkeys.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil))
 	claims := fmt.Appendf(nil, `{"iss":"https://oidc.example.com","sub":%q,"aud":["sts.amazonaws.com"],"iat":1,"exp":2}`, subject)
 	return testkeys.Must(testkeys.Must(signer.Sign(claims)).CompactSerialize())
 }
 
 func TestTokensAsPeopleSaveThem(t *testing.T) {
 	clean := signed("system:serviceaccount:shop:api")
-	wrapped := regexp.MustCompile(`.{64}`).ReplaceAllString(clean, "$0\r\n  ")
 	for name, text := range map[string]string{
-		"a BOM and CRLF":           "\ufeff" + clean + "\r\n",
-		"UTF-16":                   testkeys.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean + "\r\n")),
-		"in quotes":                `"` + clean + `"`,
-		"a header":                 "Authorization: Bearer " + clean,
-		"a variable":               "export TOKEN=" + clean,
-		"text around":              "Defaulted container \"app\" out of: app, log\n" + clean + "\nexit\n",
-		"a TokenRequest":           `{"status":{"token":"` + clean + `"}}`,
-		"base64, from a Secret":    base64.StdEncoding.EncodeToString([]byte(clean)),
-		"wrapped, with text below": wrapped + "\nexit\n",
-		"twice":                    clean + "\n" + clean,
+		"a BOM and CRLF":        "\ufeff" + clean + "\r\n",
+		"UTF-16":                testkeys.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean + "\r\n")),
+		"a comment and spaces":  "# api\n\n  " + clean + " \n",
+		"base64, from a Secret": base64.StdEncoding.EncodeToString([]byte(clean)),
 	} {
 		if got, err := InFile([]byte(text)); err != nil || got != clean {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -56,7 +50,10 @@ func TestTokensAsPeopleSaveThem(t *testing.T) {
 func TestFileWithoutOneTokenIsRefused(t *testing.T) {
 	clean := signed("a")
 	for text, says := range map[string]string{
-		clean + "\n" + signed("b"):            "more than one token",
+		clean + "\n" + signed("b"):            "more than one line",
+		clean[:64] + "\n" + clean[64:]:        "no line breaks",
+		`"` + clean + `"`:                     "other text around the token",
+		"Bearer " + clean:                     "other text around the token",
 		clean[:strings.LastIndex(clean, ".")]: "is not a JWT",
 		"error: You must be logged in":        "is not a JWT",
 		clean + strings.Repeat("a", 20_000):   "limit of 20,000",

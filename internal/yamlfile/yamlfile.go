@@ -1,5 +1,7 @@
-// Package yamlfile reads YAML into nodes that are safe to walk and to decode. The
-// library's own guard counts nodes but not their length, and compares each key with every other.
+// Package yamlfile reads config, role and CredentialsRequest files into YAML nodes that are safe to walk. Start with [Documents].
+//
+// The YAML library's own guard does not cover a walk over its nodes. It also ignores the length of the text
+// that an alias repeats, and takes quadratic time to find a duplicate key.
 package yamlfile
 
 import (
@@ -17,77 +19,86 @@ import (
 const (
 	maxDepth = 100
 	maxKeys  = 1000
-	// maxRepeated is how much text aliases may stand for. A node counts as nodeSize, beside its own.
-	maxRepeated = 16 << 20
-	nodeSize    = 16
+	// maxAliasedSize limits the text that all aliases together expand to.
+	maxAliasedSize = 16 << 20
+	// nodeSize is added to the length of each node's text, so that empty nodes count too.
+	nodeSize = 16
 )
 
-// Documents returns those that are not empty, however the file was saved. hint
-// ends the error for text that is not YAML.
-func Documents(data []byte, hint string) (documents []*yaml.Node, err error) {
-	m := measure{anchors: map[*yaml.Node]extent{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(textfile.Normalize(data))); ; {
+// Documents returns the root node of each document in data that is not empty.
+// If data is not YAML, the error ends with hint.
+func Documents(data []byte, hint string) ([]*yaml.Node, error) {
+	text := textfile.Normalize(data)
+	if bytes.ContainsRune(text, '\u00a0') {
+		// Text that is copied from a web page has these, and no editor shows them.
+		hint = "the file has no-break spaces (U+00A0), which YAML does not count as spaces; replace them"
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	limits := limitChecker{anchors: map[*yaml.Node]expansion{}}
+	var roots []*yaml.Node
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, &SyntaxError{fmt.Sprintf("%.300s; %s", strings.TrimPrefix(err.Error(), "yaml: "), hint)}
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return roots, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%.300s; %s", strings.TrimPrefix(err.Error(), "yaml: "), hint)
 		}
 		root := document.Content[0]
-		if _, err := m.of(root); err != nil {
+		if _, err := limits.check(root); err != nil {
 			return nil, err
 		}
 		if root.Kind != yaml.ScalarNode || root.Tag != "!!null" {
-			documents = append(documents, root)
+			roots = append(roots, root)
 		}
 	}
 }
 
-// A SyntaxError is text that is not YAML. Other errors are about YAML that is.
-type SyntaxError struct{ text string }
+// An expansion is the size and depth that a node would have if every alias below it were written out.
+type expansion struct{ size, depth int }
 
-func (e *SyntaxError) Error() string { return e.text }
-
-// An extent is a node's, with every alias below it written out.
-type extent struct{ size, depth int }
-
-type measure struct {
-	// anchors has those whose end has been reached.
-	anchors  map[*yaml.Node]extent
-	repeated int
+// A limitChecker measures the nodes of one file, without expanding any alias.
+type limitChecker struct {
+	// anchors holds the anchored nodes that are fully measured. An alias to any other node lies inside that node.
+	anchors     map[*yaml.Node]expansion
+	aliasedSize int
 }
 
-func (m *measure) of(node *yaml.Node) (extent, error) {
+func (c *limitChecker) check(node *yaml.Node) (expansion, error) {
 	if node.Kind == yaml.AliasNode {
-		return m.ofAlias(node)
+		return c.checkAlias(node)
 	}
 	if err := checkKeys(node); err != nil {
-		return extent{}, err
+		return expansion{}, err
 	}
-	whole := extent{size: nodeSize + len(node.Value)}
+	total := expansion{size: nodeSize + len(node.Value)}
 	for _, child := range node.Content {
-		part, err := m.of(child)
+		part, err := c.check(child)
 		if err != nil {
-			return extent{}, err
+			return expansion{}, err
 		}
-		whole = extent{whole.size + part.size, max(whole.depth, part.depth+1)}
+		total.size += part.size
+		total.depth = max(total.depth, part.depth+1)
 	}
-	if whole.depth > maxDepth {
-		return extent{}, fmt.Errorf("line %d: is nested deeper than the limit of %d levels; check that this is the right file", node.Line, maxDepth)
+	if total.depth > maxDepth {
+		return expansion{}, fmt.Errorf("line %d: is nested deeper than the limit of %d levels; check that this is the right file",
+			node.Line, maxDepth)
 	}
 	if node.Anchor != "" {
-		m.anchors[node] = whole
+		c.anchors[node] = total
 	}
-	return whole, nil
+	return total, nil
 }
 
-func (m *measure) ofAlias(alias *yaml.Node) (extent, error) {
-	target, isWhole := m.anchors[alias.Alias]
-	if !isWhole {
-		return extent{}, fmt.Errorf("line %d: the anchor %.60q contains itself; remove the alias", alias.Line, alias.Value)
+func (c *limitChecker) checkAlias(alias *yaml.Node) (expansion, error) {
+	target, isMeasured := c.anchors[alias.Alias]
+	if !isMeasured {
+		return expansion{}, fmt.Errorf("line %d: the anchor %.60q contains itself; remove the alias", alias.Line, alias.Value)
 	}
-	if m.repeated += target.size; m.repeated > maxRepeated {
-		return extent{}, fmt.Errorf("line %d: aliases stand for more than the limit of 16 MiB; use fewer", alias.Line)
+	c.aliasedSize += target.size
+	if c.aliasedSize > maxAliasedSize {
+		return expansion{}, fmt.Errorf("line %d: aliases expand to more than the limit of 16 MiB; use fewer", alias.Line)
 	}
 	return target, nil
 }
@@ -104,10 +115,11 @@ func checkKeys(node *yaml.Node) error {
 		key := node.Content[i]
 		name := Resolve(key)
 		if name.Kind != yaml.ScalarNode {
-			return fmt.Errorf("line %d: a list or a map stands in place of a key; fill in any {{ template }}, or quote it", key.Line)
+			return fmt.Errorf("line %d: a list or a map is used as a key; fill in any {{ template }}, or quote it", key.Line)
 		}
 		if line, isSet := lines[name.Value]; isSet {
-			return fmt.Errorf("line %d: %.60s is already set on line %d; keep one, with a list if it takes several values", key.Line, name.Value, line)
+			return fmt.Errorf("line %d: %.60s is already set on line %d; keep one, with a list if it takes several values",
+				key.Line, name.Value, line)
 		}
 		lines[name.Value] = key.Line
 	}
