@@ -6,8 +6,8 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// The headers of both documents, wherever they are hosted. They must be
-// cacheable: "no-cache" is reported to make STS fetch for every exchange.
+// These are the HTTP headers of both documents, wherever they are hosted.
+// The documents must be cacheable, because "no-cache" is reported to make STS fetch them for every token exchange.
 const (
 	ContentType  = "application/json"
 	CacheControl = "public, max-age=300"
@@ -32,9 +32,8 @@ func ParseDiscovery(data []byte) (DiscoveryDocument, error) {
 	return document, err
 }
 
-// Discovery returns the discovery document. It lists every algorithm that
-// Kubernetes signs with, whatever the keys are today: verifiers keep this
-// document for long, and would refuse the first token after a move from RSA to EC.
+// Discovery returns the discovery document. It lists every algorithm that Kubernetes signs with, whatever the keys are today.
+// Verifiers cache this document for a long time, and would otherwise refuse the first tokens after a move from RSA to EC.
 func (i Issuer) Discovery() []byte {
 	return indented(DiscoveryDocument{
 		Issuer:                i.URL(),
@@ -59,7 +58,7 @@ func JWKS(set keys.Set) []byte {
 func indented[T DiscoveryDocument | jwks](document T) []byte {
 	data, err := json.MarshalIndent(document, "", "  ")
 	if err != nil {
-		panic(err) // only a keys.Key that no parser made can fail
+		panic(err) // Only a zero keys.Key fails to marshal, and no parser returns one.
 	}
 	return append(data, '\n')
 }

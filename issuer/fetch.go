@@ -2,7 +2,6 @@ package issuer
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,14 +13,13 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A StatusError is an answer other than 200. A redirect is one too, as STS is
-// not known to follow any.
+// A StatusError is an HTTP status other than 200. That includes redirects, which STS is not known to follow.
 type StatusError struct {
 	URL    string
 	Status int
 	// Code is the error code in an answer from S3, if there is one.
 	Code string
-	// ByAPIServer is as in [Published].
+	// ByAPIServer reports whether the response looks like one from kube-apiserver.
 	ByAPIServer bool
 }
 
@@ -35,42 +33,45 @@ func (e *StatusError) Error() string {
 
 // A DiscoveryError is a discovery document that STS cannot use.
 type DiscoveryError struct {
-	URL string
-	// Issuer and JWKSURI are what the document has, if anything.
+	// Issuer and JWKSURI are the values in the document, if it has them.
 	Issuer, JWKSURI string
-	// ByAPIServer is as in [Published].
+	// ByAPIServer reports whether the response looks like one from kube-apiserver.
 	ByAPIServer bool
-	Err         error
+
+	url   string
+	cause error
 }
 
-func (e *DiscoveryError) Error() string { return e.URL + " " + e.Err.Error() }
-
-func (e *DiscoveryError) Unwrap() error { return e.Err }
+func (e *DiscoveryError) Error() string { return e.url + " " + e.cause.Error() }
 
 // Published is what an anonymous client finds at an issuer.
 type Published struct {
 	// JWKSURL is the address that the discovery document gives.
 	JWKSURL string
 	Keys    keys.Set
-	// Chains has one entry for each different chain behind the two documents.
+	// Chains has one entry for each different certificate chain that the two documents were served with.
 	Chains []Chain
-	// ByAPIServer is whether the host answers as kube-apiserver does. It tells
-	// kinds of hosting apart, and proves nothing: any server can answer so.
+	// ByAPIServer reports whether both responses look like those of kube-apiserver. See [Answer.IsByAPIServer].
 	ByAPIServer bool
 }
 
-// Fetch reads both documents, each as [Get] does, and verifies them.
+// Fetch reads the discovery document and the JWKS with [Get], and checks them and their certificates as STS would.
 func (i Issuer) Fetch(ctx context.Context, trust Trust) (Published, error) {
 	got, chain, err := i.get(ctx, trust, i.DiscoveryURL())
 	if err != nil {
 		return Published{}, err
 	}
-	var document DiscoveryDocument
-	jwksURL, err := i.checkDiscovery(got.Body, &document)
+	document, err := i.checkDiscovery(got.Body)
 	if err != nil {
-		return Published{}, &DiscoveryError{URL: i.DiscoveryURL(), Issuer: document.Issuer, JWKSURI: document.JWKSURI, ByAPIServer: got.IsByAPIServer(), Err: err}
+		return Published{}, &DiscoveryError{
+			Issuer:      document.Issuer,
+			JWKSURI:     document.JWKSURI,
+			ByAPIServer: got.IsByAPIServer(),
+			url:         i.DiscoveryURL(),
+			cause:       err,
+		}
 	}
-	published, err := i.fetchJWKS(ctx, trust, jwksURL)
+	published, err := i.fetchJWKS(ctx, trust, document.JWKSURI)
 	if err != nil {
 		return Published{}, err
 	}
@@ -79,7 +80,7 @@ func (i Issuer) Fetch(ctx context.Context, trust Trust) (Published, error) {
 	return published, nil
 }
 
-// FetchJWKS is Fetch for [Issuer.JWKSURL] alone.
+// FetchJWKS is like Fetch, but skips the discovery document and reads [Issuer.JWKSURL].
 func (i Issuer) FetchJWKS(ctx context.Context, trust Trust) (Published, error) {
 	return i.fetchJWKS(ctx, trust, i.JWKSURL())
 }
@@ -96,53 +97,72 @@ func (i Issuer) fetchJWKS(ctx context.Context, trust Trust, jwksURL string) (Pub
 	return Published{JWKSURL: jwksURL, Keys: set, Chains: []Chain{chain}, ByAPIServer: got.IsByAPIServer()}, nil
 }
 
-func (i Issuer) checkDiscovery(body []byte, document *DiscoveryDocument) (jwksURL string, err error) {
-	if json.Unmarshal(body, document) != nil {
-		return "", errors.New("is not a discovery document in JSON; check what the host serves at that path")
+// checkDiscovery parses a discovery document, and fails if STS could not use it for this issuer.
+// With an error, it still returns the members that it could read.
+func (i Issuer) checkDiscovery(body []byte) (DiscoveryDocument, error) {
+	document, err := ParseDiscovery(body)
+	if err != nil {
+		return document, errors.New("is not a discovery document in JSON; check what the host serves at that path")
 	}
-	jwksURI, err := url.Parse(document.JWKSURI)
-	switch {
-	case document.Issuer != i.URL():
-		return "", fmt.Errorf("names the issuer %.300q, not %q; the two must be equal, byte for byte", document.Issuer, i.URL())
-	case err != nil || jwksURI.Scheme != "https" || jwksURI.Host == "" || jwksURI.User != nil:
-		return "", fmt.Errorf("has the jwks_uri %.300q; STS needs a public https URL", document.JWKSURI)
-	case i.url.Port() == "" && jwksURI.Port() != "" && jwksURI.Port() != "443":
-		return "", fmt.Errorf("has the jwks_uri %.300q; STS fetches from port 443 only", document.JWKSURI)
-	case i.CheckPublic() == nil && (Issuer{url: url.URL{Host: hostOf(jwksURI)}}).CheckPublic() != nil:
-		return "", fmt.Errorf("has the jwks_uri %.300q; its host is private, and STS fetches from the internet", document.JWKSURI)
-	case len(document.ResponseTypes) == 0 || len(document.SubjectTypes) == 0 || len(document.Algorithms) == 0:
-		return "", errors.New("lacks response_types_supported, subject_types_supported or id_token_signing_alg_values_supported; STS needs all three")
+	if document.Issuer != i.URL() {
+		return document, fmt.Errorf("names the issuer %.300q, not %q; the two must be equal, byte for byte", document.Issuer, i.URL())
 	}
-	return jwksURI.String(), nil
+	if err := i.checkJWKSURI(document.JWKSURI); err != nil {
+		return document, fmt.Errorf("has the jwks_uri %.300q; %w", document.JWKSURI, err)
+	}
+	if len(document.ResponseTypes) == 0 || len(document.SubjectTypes) == 0 || len(document.Algorithms) == 0 {
+		return document, errors.New(
+			"lacks response_types_supported, subject_types_supported or id_token_signing_alg_values_supported; STS needs all three")
+	}
+	return document, nil
 }
 
-func hostOf(address *url.URL) string {
-	return strings.TrimSuffix(strings.ToLower(strings.TrimSuffix(address.Host, ":443")), ".")
+// checkJWKSURI allows a port or a private host only if the issuer has one too, in which case it is not meant for STS.
+func (i Issuer) checkJWKSURI(rawURL string) error {
+	address, err := url.Parse(rawURL)
+	switch {
+	case err != nil || address.Scheme != "https" || address.Host == "" || address.User != nil:
+		return errors.New("STS needs a public https URL")
+	case i.url.Port() == "" && address.Port() != "" && address.Port() != "443":
+		return errors.New("STS fetches from port 443 only")
+	case i.CheckPublic() == nil && !hasPublicHost(address):
+		return errors.New("its host is private, and STS fetches from the internet")
+	}
+	return nil
+}
+
+func hasPublicHost(address *url.URL) bool {
+	host := strings.ToLower(strings.TrimSuffix(address.Host, ":443"))
+	host = strings.TrimSuffix(host, ".")
+	return Issuer{url: url.URL{Host: host}}.CheckPublic() == nil
 }
 
 var s3ErrorCode = regexp.MustCompile(`<Code>(\w{1,64})</Code>`)
 
-// get returns only what is fit to use.
-func (i Issuer) get(ctx context.Context, t Trust, address string) (Answer, Chain, error) {
+// get is [Get], but fails unless the certificates verify, the status is 200 and the body is complete.
+func (i Issuer) get(ctx context.Context, trust Trust, address string) (Answer, Chain, error) {
 	got, err := Get(ctx, address)
 	if err != nil {
 		return Answer{}, Chain{}, err
 	}
-	chain, err := t.Judge(got)
+	chain, err := trust.Judge(got)
 	switch {
 	case err != nil:
+		return Answer{}, Chain{}, err
 	case got.Status != http.StatusOK:
-		refusal := &StatusError{URL: address, Status: got.Status, ByAPIServer: got.IsByAPIServer()}
-		if match := s3ErrorCode.FindSubmatch(got.Body); match != nil {
-			refusal.Code = string(match[1])
-		}
-		err = refusal
+		return Answer{}, Chain{}, newStatusError(address, got)
 	case got.IsTooLarge:
-		err = fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
-	case got.IsByAPIServer() && i.CheckPublic() == nil && t.restsOnLeaf(chain, got.Certificates):
-		err = fmt.Errorf("the API server at %s %w", chain.Host, ErrLeafOnly)
-	default:
-		return got, chain, nil
+		return Answer{}, Chain{}, fmt.Errorf("%s is larger than the limit of 1 MiB; check what the host serves at that path", address)
+	case got.IsByAPIServer() && i.CheckPublic() == nil && trust.isUnpinnedLeaf(chain, got.Certificates):
+		return Answer{}, Chain{}, fmt.Errorf("the API server at %s %w", chain.Host, ErrLeafOnly)
 	}
-	return Answer{}, Chain{}, err
+	return got, chain, nil
+}
+
+func newStatusError(address string, got Answer) *StatusError {
+	err := &StatusError{URL: address, Status: got.Status, ByAPIServer: got.IsByAPIServer()}
+	if match := s3ErrorCode.FindSubmatch(got.Body); match != nil {
+		err.Code = string(match[1])
+	}
+	return err
 }

@@ -25,27 +25,34 @@ type signer struct {
 	key *ecdsa.PrivateKey
 }
 
-// issue makes a root if parent is nil. A name with a dot is a host's.
+// issue returns a certificate that parent has signed, or a root if parent is nil.
+// A name with a dot gets a server certificate, and any other name gets a CA certificate.
 func issue(name string, parent *signer) *signer {
-	s := &signer{key: testkeys.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), Certificate: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), BasicConstraintsValid: true, IsCA: !strings.Contains(name, "."),
-	}}
-	if !s.IsCA {
-		s.DNSNames = []string{name}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotAfter:              time.Now().Add(time.Hour),
+		BasicConstraintsValid: true,
+		IsCA:                  !strings.Contains(name, "."),
 	}
+	if !template.IsCA {
+		template.DNSNames = []string{name}
+	}
+	key := testkeys.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	if parent == nil {
-		parent = s
+		parent = &signer{template, key}
 	}
-	s.Certificate = testkeys.Must(x509.ParseCertificate(testkeys.Must(x509.CreateCertificate(rand.Reader, s.Certificate, parent.Certificate, s.key.Public(), parent.key))))
-	return s
+	der := testkeys.Must(x509.CreateCertificate(rand.Reader, template, parent.Certificate, key.Public(), parent.key))
+	return &signer{testkeys.Must(x509.ParseCertificate(der)), key}
 }
 
 func TestThumbprintIsOfTheLastCertificateOfAVerifiedChain(t *testing.T) {
 	const host = "oidc.example.com"
-	root, stray := issue("root", nil), issue("stray", nil)
+	root := issue("root", nil)
+	stray := issue("stray", nil)
 	middle := issue("middle", root)
 	leaf := issue(host, middle)
-	byCA, byPin := Trust{CAs: []*x509.Certificate{root.Certificate}}, Trust{Thumbprints: []string{Thumbprint(middle.Certificate)}}
+	byCA := Trust{CAs: []*x509.Certificate{root.Certificate}}
+	byPin := Trust{Thumbprints: []string{Thumbprint(middle.Certificate)}}
 
 	for name, c := range map[string]struct {
 		trust Trust
@@ -70,9 +77,12 @@ func TestThumbprintIsOfTheLastCertificateOfAVerifiedChain(t *testing.T) {
 			want.Thumbprint = Thumbprint(c.want.Certificate)
 		}
 		got, err := c.trust.Judge(Answer{Host: host, Certificates: sent})
-		got.Misplaced = 0 // it has a test of its own
-		if c.fails == "" && (err != nil || got != want) || c.fails != "" && (!errors.As(err, new(*UntrustedError)) || !strings.Contains(err.Error(), c.fails)) {
+		got.Misplaced = 0 // The next test covers this field.
+		if c.fails == "" && (err != nil || got != want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+		if c.fails != "" && (!errors.As(err, new(*UntrustedError)) || !strings.Contains(err.Error(), c.fails)) {
+			t.Errorf("%s: want an UntrustedError with %q, got %v", name, c.fails, err)
 		}
 	}
 }
@@ -97,11 +107,13 @@ func TestChainThatVerifiesMayStillBeOutOfOrder(t *testing.T) {
 func TestPublicHostWithOnlyTLS13NeedsItsThumbprint(t *testing.T) {
 	for oldest, want := range map[uint16]bool{tls.VersionTLS12: false, tls.VersionTLS13: true} {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
-		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: oldest}, slog.NewLogLogger(slog.DiscardHandler, 0)
+		server.TLS = &tls.Config{MinVersion: oldest}
+		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, 0)
 		server.StartTLS()
 		defer server.Close()
 		chain := testkeys.Must(Trust{CAs: []*x509.Certificate{server.Certificate()}}.Judge(testkeys.Must(Get(t.Context(), server.URL))))
-		if chain.Anchor = PublicRoot; chain.NeedsThumbprint() != want { // no test has a public root's key
+		chain.Anchor = PublicRoot // No test can sign with a public root's key.
+		if chain.NeedsThumbprint() != want {
 			t.Errorf("from %s: got %+v", tls.VersionName(oldest), chain)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	fetchTimeout    = 5 * time.Second // STS gives up after this
+	fetchTimeout    = 5 * time.Second // STS gives up after this long.
 	maxDocumentSize = 1 << 20
 	maxHeaderSize   = 64 << 10
 )
@@ -22,15 +22,15 @@ const (
 // ErrUnreachable means that the issuer's host gave no HTTP answer in time.
 var ErrUnreachable = errors.New("no answer")
 
-// An Answer is a host's to an anonymous GET. Nothing in it is verified: see [Trust.Judge].
+// An Answer is a host's response to an anonymous GET. Nothing in it is verified until it is passed to [Trust.Judge].
 type Answer struct {
 	Host   string
 	Status int
 	Header http.Header
-	// Body is cut short if IsTooLarge, which it is past 1 MiB.
+	// IsTooLarge reports that the body was over 1 MiB, in which case Body holds only its start.
 	Body       []byte
 	IsTooLarge bool
-	// Certificates are as they were sent. There is at least one.
+	// Certificates are in the order in which the host sent them. There is at least one.
 	Certificates []*x509.Certificate
 	// NeedsTLS13 is whether the host refused TLS 1.2.
 	NeedsTLS13 bool
@@ -42,16 +42,17 @@ type Answer struct {
 func Get(ctx context.Context, address string) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	var isRefused atomic.Bool
-	answer, err := getOver(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		TLSHandshakeDone: func(_ tls.ConnectionState, err error) { isRefused.Store(err != nil) },
-	}), address, tls.VersionTLS12)
-	if err != nil && isRefused.Load() {
+	var handshakeFailed atomic.Bool
+	trace := &httptrace.ClientTrace{
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) { handshakeFailed.Store(err != nil) },
+	}
+	answer, err := getOver(httptrace.WithClientTrace(ctx, trace), address, tls.VersionTLS12)
+	if err != nil && handshakeFailed.Load() {
 		answer, err = getOver(ctx, address, tls.VersionTLS13)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return Answer{}, fmt.Errorf("%w from %s within %s, which is all that STS waits", ErrUnreachable, address, fetchTimeout)
+		return Answer{}, fmt.Errorf("%w from %s within %s, after which STS gives up", ErrUnreachable, address, fetchTimeout)
 	case err != nil:
 		return Answer{}, fmt.Errorf("%w from %s: %w", ErrUnreachable, address, err)
 	}
@@ -71,7 +72,8 @@ func getOver(ctx context.Context, address string, newestTLS uint16) (Answer, err
 		Proxy:                  http.ProxyFromEnvironment,
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxHeaderSize,
-		TLSClientConfig:        &tls.Config{MaxVersion: newestTLS, InsecureSkipVerify: true}, //nolint:gosec // The request has no secret, and the chain is judged afterwards.
+		//nolint:gosec // The request holds no secret, and Trust.Judge verifies the certificates afterwards.
+		TLSClientConfig: &tls.Config{MaxVersion: newestTLS, InsecureSkipVerify: true},
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
@@ -80,16 +82,22 @@ func getOver(ctx context.Context, address string, newestTLS uint16) (Answer, err
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
 	return Answer{
-		Host: request.URL.Hostname(), Status: response.StatusCode, Header: response.Header, Body: body, IsTooLarge: len(body) > maxDocumentSize,
-		Certificates: response.TLS.PeerCertificates, NeedsTLS13: response.TLS.Version == tls.VersionTLS13,
+		Host:         request.URL.Hostname(),
+		Status:       response.StatusCode,
+		Header:       response.Header,
+		Body:         body,
+		IsTooLarge:   len(body) > maxDocumentSize,
+		Certificates: response.TLS.PeerCertificates,
+		NeedsTLS13:   response.TLS.Version == tls.VersionTLS13,
 	}, err
 }
 
-// IsByAPIServer is as [Published.ByAPIServer].
+// IsByAPIServer reports whether the response has the header that kube-apiserver adds.
+// That tells kinds of hosting apart, but proves nothing, because any server can send the header.
 func (a Answer) IsByAPIServer() bool { return a.Header.Get("Audit-Id") != "" }
 
-// Misplaced returns the number, from 1, of the first certificate that repeats the one before it or
-// has not signed it, or else 0. Most clients pass over such a one, but AWS documents that STS does not.
+// Misplaced returns the position, from 1, of the first certificate that repeats the one before it or has not signed it.
+// It returns 0 if the chain is in order. Most clients skip such a certificate, but AWS documents that STS does not.
 func (a Answer) Misplaced() int {
 	for i, next := range a.Certificates[1:] {
 		if a.Certificates[i].CheckSignatureFrom(next) != nil || a.Certificates[i].Equal(next) {

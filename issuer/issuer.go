@@ -11,15 +11,16 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // DiscoveryPath is where the discovery document lies below the issuer URL.
 const DiscoveryPath = ".well-known/openid-configuration"
 
-const maxURLLength = 255 // IAM's limit
+const maxURLLength = 255 // This is IAM's limit.
 
 var (
-	hostName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*$`)
 	// No character here needs escaping in a URL, an IAM tag, a route or a
 	// policy, where * ? and $ would widen what a statement covers.
 	pathSegment = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
@@ -36,9 +37,8 @@ type Issuer struct {
 	jwksPath string
 }
 
-// New checks an issuer URL and the path of the JWKS below it. It refuses a URL
-// that is not in canonical form rather than mend it, since the API server's
-// flag must hold the very same string.
+// New checks an issuer URL and the path of the JWKS below it. It refuses a URL that is not in canonical form,
+// and does not correct it, because the API server's flag must hold exactly the same string.
 func New(rawURL, jwksPath string) (Issuer, error) {
 	parsed, err := parseURL(rawURL)
 	if err != nil {
@@ -51,7 +51,7 @@ func New(rawURL, jwksPath string) (Issuer, error) {
 		return Issuer{}, fmt.Errorf("issuer URL %q is the JWKS's address; use %s", rawURL, base)
 	}
 	if jwksPath == DiscoveryPath {
-		return Issuer{}, fmt.Errorf("JWKS path %q is the discovery document's; use another, such as keys.json", jwksPath)
+		return Issuer{}, fmt.Errorf("JWKS path %q is the path of the discovery document; use another, such as keys.json", jwksPath)
 	}
 	return Issuer{url: *parsed, jwksPath: jwksPath}, nil
 }
@@ -62,12 +62,12 @@ func withoutUser(rawURL string) string { return userInfo.ReplaceAllString(rawURL
 
 func parseURL(raw string) (*url.URL, error) {
 	if !strings.HasPrefix(raw, "https://") {
-		return nil, errors.New("must start with https://, as STS fetches over nothing else")
+		return nil, errors.New("must start with https://, because STS fetches over HTTPS only")
 	}
 	parsed, err := url.Parse(raw)
 	switch {
 	case len(raw) > maxURLLength:
-		return nil, fmt.Errorf("is %d characters long, and IAM takes %d; shorten it", len(raw), maxURLLength)
+		return nil, fmt.Errorf("is %d characters long, and IAM allows %d; shorten it", len(raw), maxURLLength)
 	case err != nil:
 		return nil, errors.New("is not a URL; write it as https://HOST or https://HOST/PATH")
 	case parsed.User != nil:
@@ -92,28 +92,39 @@ func parseURL(raw string) (*url.URL, error) {
 
 func checkHost(parsed *url.URL) error {
 	host := parsed.Hostname()
-	address, notIP := netip.ParseAddr(host)
-	port, badPort := strconv.ParseUint(parsed.Port(), 10, 16)
+	address, ipErr := netip.ParseAddr(host)
+	port, portErr := strconv.ParseUint(parsed.Port(), 10, 16)
 	switch {
 	case host != strings.ToLower(host):
 		return fmt.Errorf("has capitals in its host, and IAM compares case; use %s", strings.ToLower(host))
 	case address.Zone() != "":
 		return errors.New("has an address with a zone, which means nothing on another machine; remove the % and what follows")
-	case notIP != nil && !hostName.MatchString(host):
+	case ipErr != nil && !isHostName(host):
 		return errors.New("has no valid host name; use letters, digits, hyphens and dots")
-	case strings.HasSuffix(parsed.Host, ":"), parsed.Port() != "" && (badPort != nil || port == 0):
+	case strings.HasSuffix(parsed.Host, ":"), parsed.Port() != "" && (portErr != nil || port == 0):
 		return errors.New("has an invalid port; remove it")
 	case websiteHost.MatchString(host):
 		return errors.New("is an S3 website endpoint, which has no TLS; use https://BUCKET.s3.REGION.amazonaws.com")
 	}
 	if match := dottedBucketHost.FindStringSubmatch(host); match != nil {
-		return fmt.Errorf("cannot be verified: S3's certificate does not cover a bucket name with dots (%s); use a bucket without dots, or a host of your own in front of it", match[1])
+		return fmt.Errorf("cannot be verified: S3's certificate does not cover a bucket name with dots (%s); "+
+			"use a bucket without dots, or a host of your own in front of it", match[1])
 	}
 	return nil
 }
 
-// CheckPath refuses a relative path that is unsafe in a URL or in a policy. Its
-// error reads on from the name of the path.
+// isHostName checks each label, because validation.IsDNS1123Subdomain does not limit their length.
+func isHostName(host string) bool {
+	for label := range strings.SplitSeq(host, ".") {
+		if len(validation.IsDNS1123Label(label)) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// CheckPath refuses a relative path that is unsafe in a URL or in a policy.
+// Its error is the rest of a sentence, which the caller starts with the name of the path.
 func CheckPath(path string) error {
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == "" || segment == "." || segment == ".." {
@@ -130,7 +141,7 @@ func CheckPath(path string) error {
 // cannot reach.
 func (i Issuer) CheckPublic() error {
 	if i.url.Port() != "" {
-		return fmt.Errorf("issuer URL %q has a port, but STS fetches from port 443 only and IAM wants none written; remove it", i.URL())
+		return fmt.Errorf("issuer URL %q has a port, but STS fetches from port 443 only and IAM accepts no port in the URL; remove it", i.URL())
 	}
 	private := privateName.MatchString(i.Hostname())
 	if address, err := netip.ParseAddr(i.Hostname()); err == nil {
@@ -140,7 +151,8 @@ func (i Issuer) CheckPublic() error {
 		return fmt.Errorf("issuer URL %q has a private host, but STS fetches from the internet; use a public name", i.URL())
 	}
 	if strings.Contains(i.Hostname(), ":") {
-		return fmt.Errorf("issuer URL %q has an IPv6 address, which STS is not known to reach and no IAM tag can hold; use a public name", i.URL())
+		return fmt.Errorf("issuer URL %q has an IPv6 address, which STS is not known to reach and no IAM tag can hold; "+
+			"use a public name", i.URL())
 	}
 	return nil
 }

@@ -9,7 +9,13 @@ import (
 )
 
 func FuzzNew(f *testing.F) {
-	for _, seed := range []string{"https://oidc.example.com/a/b", "https://b.s3.eu-west-1.amazonaws.com", "https://[2001:db8::1]:8443", "https://[2001:db8::1%25a]", "https://a.example.com/%41"} {
+	for _, seed := range []string{
+		"https://oidc.example.com/a/b",
+		"https://b.s3.eu-west-1.amazonaws.com",
+		"https://[2001:db8::1]:8443",
+		"https://[2001:db8::1%25a]",
+		"https://a.example.com/%41",
+	} {
 		f.Add(seed, "keys.json")
 	}
 	f.Fuzz(func(t *testing.T, rawURL, jwksPath string) {
@@ -23,8 +29,8 @@ func FuzzNew(f *testing.F) {
 		if strings.ContainsAny(iss.JWKSURL(), "*?$%\"'\\ \n;&<>()") {
 			t.Fatalf("a policy or a shell would interpret %q", iss.JWKSURL())
 		}
-		if jwksURL, err := iss.checkDiscovery(iss.Discovery(), &DiscoveryDocument{}); err != nil || jwksURL != iss.JWKSURL() {
-			t.Fatalf("its own discovery document gives %q, %v", jwksURL, err)
+		if document, err := iss.checkDiscovery(iss.Discovery()); err != nil || document.JWKSURI != iss.JWKSURL() {
+			t.Fatalf("its own discovery document gives %q, %v", document.JWKSURI, err)
 		}
 	})
 }
@@ -33,14 +39,13 @@ func FuzzDiscovery(f *testing.F) {
 	iss := testkeys.Must(New("https://oidc.example.com", "keys.json"))
 	f.Add(iss.Discovery())
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var document DiscoveryDocument
-		jwksURL, err := iss.checkDiscovery(body, &document)
+		document, err := iss.checkDiscovery(body)
 		if err != nil {
 			return
 		}
-		next, err := url.Parse(jwksURL)
+		next, err := url.Parse(document.JWKSURI)
 		if err != nil || document.Issuer != iss.URL() || next.Scheme != "https" || next.User != nil || next.Port() != "" && next.Port() != "443" {
-			t.Fatalf("irsad would fetch %q for %q: %v", jwksURL, document.Issuer, err)
+			t.Fatalf("irsad would fetch %q for %q: %v", document.JWKSURI, document.Issuer, err)
 		}
 	})
 }

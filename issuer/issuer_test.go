@@ -23,6 +23,7 @@ func TestURLs(t *testing.T) {
 		"oidc.example.com":                                          "must start with https://",
 		"https://":                                                  "no valid host",
 		"https://a_b.example.com":                                   "no valid host",
+		"https://" + strings.Repeat("a", 64) + ".example.com":       "no valid host",
 		"https://oidc.example.com/":                                 "use https://oidc.example.com",
 		"https://OIDC.example.com":                                  "capitals",
 		"https://oidc.example.com?":                                 "query",

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-// Trust says which private CAs may vouch for an issuer's host. Public roots
-// and the system's store always may.
+// Trust holds the private CAs that may sign the certificate of an issuer's host.
+// Public roots and the system's certificate store are always trusted.
 type Trust struct {
 	CAs []*x509.Certificate
 	// Thumbprints admit a chain that ends in one of these certificates, as IAM does.
@@ -32,51 +32,54 @@ const (
 	SystemStore
 )
 
-// A Chain is the verdict on the certificates that a host sent.
+// A Chain is the result of verifying the certificates that a host sent.
 type Chain struct {
 	Host   string
 	Anchor Anchor
-	// Thumbprint is that of the last certificate sent. It is empty unless that
-	// certificate is part of a chain to a PublicRoot or a PrivateCA: any server
-	// can append any certificate, and IAM would trust whatever that one signs.
+	// Thumbprint is the thumbprint of the last certificate that the host sent.
+	// It is empty unless that certificate is part of a chain to a PublicRoot or a PrivateCA,
+	// because any server can append any certificate, and IAM would trust whatever that certificate signs.
 	Thumbprint string
-	// Misplaced and NeedsTLS13 are as in [Answer].
-	Misplaced  int
+	// Misplaced is the result of [Answer.Misplaced].
+	Misplaced int
+	// NeedsTLS13 reports whether the host refused TLS 1.2.
 	NeedsTLS13 bool
 }
 
-// NeedsThumbprint reports whether STS is known to go by it. AWS's own roots do
-// not count for a host that takes only TLS 1.3.
+// NeedsThumbprint reports whether STS is known to verify this host by the IAM provider's thumbprint.
+// STS does not use its own list of public roots for a host that accepts only TLS 1.3.
 func (c Chain) NeedsThumbprint() bool {
 	return c.Anchor == PrivateCA || c.Anchor == PublicRoot && c.NeedsTLS13
 }
 
-// An UntrustedError means that no known root vouches for a host.
+// An UntrustedError means that a host's certificate does not verify under any known root.
 type UntrustedError struct {
-	Host string
 	// Last is the last certificate that the host sent. Nothing about it is verified.
 	Last *x509.Certificate
 	Err  error
+
+	host string
 }
 
 func (e *UntrustedError) Error() string {
-	return fmt.Sprintf("%s sent an untrusted certificate from %q: %v", e.Host, e.Last.Issuer.String(), e.Err)
+	return fmt.Sprintf("%s sent an untrusted certificate from %q: %v", e.host, e.Last.Issuer.String(), e.Err)
 }
 
 func (e *UntrustedError) Unwrap() error { return e.Err }
 
 // ErrLeafOnly means that an API server under a private CA does not send that CA.
-// Each replica has a certificate of its own, which installers renew unasked.
+// Its own certificate cannot be pinned instead: each replica has a different one, and installers renew them automatically.
 var ErrLeafOnly = errors.New("sends its own certificate without the CA's, so IAM would hold a thumbprint that breaks at the next renewal")
 
-// restsOnLeaf reports whether the chain's thumbprint is that of a leaf which nobody chose to pin.
-func (t Trust) restsOnLeaf(chain Chain, sent []*x509.Certificate) bool {
-	return chain.Anchor == PrivateCA && len(sent) == 1 && !slices.ContainsFunc(t.CAs, sent[0].Equal) && !slices.Contains(t.Thumbprints, chain.Thumbprint)
+// isUnpinnedLeaf reports whether the chain's thumbprint is that of a server certificate which the user did not choose to pin.
+func (t Trust) isUnpinnedLeaf(chain Chain, sent []*x509.Certificate) bool {
+	isPinned := slices.ContainsFunc(t.CAs, sent[0].Equal) || slices.Contains(t.Thumbprints, chain.Thumbprint)
+	return chain.Anchor == PrivateCA && len(sent) == 1 && !isPinned
 }
 
 // Thumbprint returns the lower-case hex SHA-1 of the whole certificate.
 func Thumbprint(certificate *x509.Certificate) string {
-	sum := sha1.Sum(certificate.Raw) //nolint:gosec // See the import.
+	sum := sha1.Sum(certificate.Raw) //nolint:gosec // IAM defines a thumbprint as SHA-1.
 	return hex.EncodeToString(sum[:])
 }
 
@@ -92,7 +95,8 @@ var publicRoots = sync.OnceValue(func() *x509.CertPool {
 
 // Judge verifies the certificates of an answer. Its error is an [UntrustedError].
 func (t Trust) Judge(answer Answer) (Chain, error) {
-	host, sent := answer.Host, answer.Certificates
+	host := answer.Host
+	sent := answer.Certificates
 	last := sent[len(sent)-1]
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
 	for _, certificate := range sent[1:] {
@@ -104,7 +108,7 @@ func (t Trust) Judge(answer Answer) (Chain, error) {
 		options.Roots = t.roots(anchor, last)
 		verified, err := sent[0].Verify(options)
 		if err != nil {
-			// Roots that do not know the chain say less than one that finds a fault in it.
+			// "Unknown authority" is the least useful error, so any other takes its place.
 			if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); cause == nil || !unknown {
 				cause = err
 			}
@@ -116,7 +120,7 @@ func (t Trust) Judge(answer Answer) (Chain, error) {
 		}
 		return chain, nil
 	}
-	return Chain{}, &UntrustedError{Host: host, Last: last, Err: cause}
+	return Chain{}, &UntrustedError{Last: last, Err: cause, host: host}
 }
 
 func (t Trust) roots(anchor Anchor, last *x509.Certificate) *x509.CertPool {
@@ -133,6 +137,6 @@ func (t Trust) roots(anchor Anchor, last *x509.Certificate) *x509.CertPool {
 		}
 		return pool
 	default:
-		return nil // crypto/x509 then asks the system
+		return nil // With no pool, crypto/x509 uses the system's store.
 	}
 }
