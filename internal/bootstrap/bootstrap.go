@@ -1,5 +1,5 @@
-// Package bootstrap writes the first-boot configuration with which a new node
-// fetches irsad and applies once its control plane has a key.
+// Package bootstrap writes the first-boot configuration with which a new node downloads irsad,
+// and runs `irsad apply` once its control plane has a key. Start with [CloudInit] or [Ignition].
 package bootstrap
 
 import (
@@ -18,24 +18,26 @@ const (
 	timerName   = "irsad-apply.timer"
 )
 
-// A Binary is irsad as the node will fetch it. The checksum is all that vouches for it.
+// A Binary says where the node downloads irsad. The URL may be plain HTTP, so only the checksum authenticates the download.
 type Binary struct {
 	URL, SHA256 string
 }
 
-// A Node is what to set up.
+// A Node describes what to install on the machine.
 type Node struct {
 	Binary Binary
 	// Config is the content of irsad's config file.
 	Config []byte
-	// Wait, if set, replaces the unit's own.
+	// Wait, if set, replaces the --wait in the systemd unit.
 	Wait time.Duration
 }
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-func (b *Binary) check() error {
-	b.URL, b.SHA256 = strings.TrimSpace(b.URL), strings.ToLower(strings.TrimSpace(b.SHA256))
+// normalize trims the URL and the checksum, and fails if either is malformed.
+func (b *Binary) normalize() error {
+	b.URL = strings.TrimSpace(b.URL)
+	b.SHA256 = strings.ToLower(strings.TrimSpace(b.SHA256))
 	address, err := url.Parse(b.URL)
 	switch {
 	case err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" || strings.Contains(b.URL, " "):
@@ -48,7 +50,7 @@ func (b *Binary) check() error {
 
 var unitWait = regexp.MustCompile(`IRSAD_WAIT=\w+`)
 
-func (n Node) service(binaryPath string) string {
+func (n Node) serviceUnit(binaryPath string) string {
 	unit := strings.Replace(systemd.ApplyService, "/usr/bin/irsad", binaryPath, 1)
 	if n.Wait > 0 {
 		unit = unitWait.ReplaceAllLiteralString(unit, "IRSAD_WAIT="+n.Wait.String())

@@ -11,8 +11,8 @@ import (
 
 const cloudInitBinary = "/usr/local/bin/irsad"
 
-// install gets the user's text as arguments, never as part of the script.
-const install = `download=$(mktemp)
+// installScript takes the URL, the checksum and the path as arguments, so that the user's text is never part of the script.
+const installScript = `download=$(mktemp)
 trap 'rm -f "$download"' EXIT
 curl --fail --silent --show-error --location --globoff --retry 10 --retry-connrefused --output "$download" --url "$1"
 echo "$2  $download" | sha256sum --check --quiet
@@ -30,9 +30,9 @@ type cloudFile struct {
 	Content string `yaml:"content"`
 }
 
-// CloudInit returns a cloud-config for Ubuntu and its like.
+// CloudInit returns a cloud-config for Ubuntu and other systems with cloud-init.
 func CloudInit(node Node) ([]byte, error) {
-	if err := node.Binary.check(); err != nil {
+	if err := node.Binary.normalize(); err != nil {
 		return nil, err
 	}
 	document := bytes.NewBufferString("#cloud-config\n")
@@ -41,10 +41,10 @@ func CloudInit(node Node) ([]byte, error) {
 	err := encoder.Encode(cloudConfig{
 		WriteFiles: []cloudFile{
 			{configPath, string(node.Config)},
-			{"/etc/systemd/system/" + serviceName, node.service(cloudInitBinary)},
+			{"/etc/systemd/system/" + serviceName, node.serviceUnit(cloudInitBinary)},
 			{"/etc/systemd/system/" + timerName, systemd.ApplyTimer},
 		},
-		RunCmd: [][]string{{"sh", "-ec", install, "install-irsad", node.Binary.URL, node.Binary.SHA256, cloudInitBinary}},
+		RunCmd: [][]string{{"sh", "-ec", installScript, "install-irsad", node.Binary.URL, node.Binary.SHA256, cloudInitBinary}},
 	})
 	err = errors.Join(err, encoder.Close())
 	return document.Bytes(), err

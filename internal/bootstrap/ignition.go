@@ -41,18 +41,20 @@ type ignitionUnit struct {
 
 // Ignition returns a config for Flatcar and Fedora CoreOS.
 func Ignition(node Node) ([]byte, error) {
-	if err := node.Binary.check(); err != nil {
+	if err := node.Binary.normalize(); err != nil {
 		return nil, err
 	}
-	binary, settings := ignitionFile{Path: ignitionBinary, Mode: 0o755}, ignitionFile{Path: configPath, Mode: 0o644}
-	binary.Contents.Source, binary.Contents.Verification.Hash = node.Binary.URL, "sha256-"+node.Binary.SHA256
+	binary := ignitionFile{Path: ignitionBinary, Mode: 0o755}
+	binary.Contents.Source = node.Binary.URL
+	binary.Contents.Verification.Hash = "sha256-" + node.Binary.SHA256
+	settings := ignitionFile{Path: configPath, Mode: 0o644}
 	settings.Contents.Source = "data:;base64," + base64.StdEncoding.EncodeToString(node.Config)
 
 	var config ignitionConfig
 	config.Ignition.Version = "3.3.0"
 	config.Storage.Files = []ignitionFile{binary, settings}
 	config.Systemd.Units = []ignitionUnit{
-		{Name: serviceName, Contents: node.service(ignitionBinary)},
+		{Name: serviceName, Contents: node.serviceUnit(ignitionBinary)},
 		{Name: timerName, Contents: systemd.ApplyTimer, Enabled: true},
 	}
 	return json.MarshalIndent(config, "", "  ")

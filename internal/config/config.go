@@ -1,5 +1,7 @@
 // Package config holds irsad's settings. Each is a flag, an IRSAD_* variable
 // and a key in a YAML file, in that order of precedence.
+//
+// Start with the table in settings.go, which declares the settings, and with [Loader.Load], which reads them into a [Config].
 package config
 
 import (
@@ -15,7 +17,7 @@ import (
 	"github.com/irsad/irsad/internal/shell"
 )
 
-// A Config is every setting. settings.go says what each means.
+// A Config holds the value of every setting. The help texts in settings.go say what each means.
 type Config struct {
 	File string
 
@@ -69,42 +71,47 @@ type Config struct {
 	RoleARN        string
 
 	Webhook Webhook
-	// injection is completed by Injection.
+	// injection is read through Injection, which adds the defaults that depend on other settings.
 	injection injection
 
 	Adopt, TakeOver, ShortenRetention bool
 	UnlistedKeys                      UnlistedKeys
 
-	given []given
+	// given holds each value as the user wrote it, so that irsad can repeat it in files and printed commands.
+	given []givenValue
 }
 
-// ClusterOptions say how to find the cluster.
+// ClusterOptions returns the settings that find the cluster, with a timeout for each call.
 func (c *Config) ClusterOptions(timeout time.Duration) client.Options {
 	return client.Options{
-		Kubeconfig: c.Kubeconfig, Context: c.Context, Server: c.Server,
-		CertificateAuthority: c.CertificateAuthority, Token: c.Token, Timeout: timeout,
+		Kubeconfig:           c.Kubeconfig,
+		Context:              c.Context,
+		Server:               c.Server,
+		CertificateAuthority: c.CertificateAuthority,
+		Token:                c.Token,
+		Timeout:              timeout,
 	}
 }
 
-// UnlistedKeys is the decision on adopted keys that no source shows.
+// UnlistedKeys says what --adopt does with published keys that no key source lists.
 type UnlistedKeys string
 
-// The decisions.
+// These are the values of --unlisted-keys.
 const (
 	KeepUnlisted UnlistedKeys = "keep"
 	DropUnlisted UnlistedKeys = "drop"
 )
 
-// A LogFormat is one of log/slog's.
+// A LogFormat chooses a handler of log/slog.
 type LogFormat string
 
-// The formats.
+// These are the values of --log-format.
 const (
 	JSON LogFormat = "json"
 	Text LogFormat = "text"
 )
 
-// NewLogger returns one that writes in this format.
+// NewLogger returns a logger that writes to w in this format.
 func (f LogFormat) NewLogger(w io.Writer, level slog.Leveler) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level}
 	if f == Text {
@@ -113,7 +120,7 @@ func (f LogFormat) NewLogger(w io.Writer, level slog.Leveler) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(w, options))
 }
 
-// Thumbprints is the choice of what to send IAM. The zero value is "auto".
+// Thumbprints says which thumbprints the IAM provider gets. The zero value is "auto".
 type Thumbprints struct {
 	None bool
 	// List is in lower-case hex.
@@ -127,10 +134,10 @@ type State struct {
 	Bucket, Prefix string
 }
 
-// defaultAudience is the one that AWS's SDKs and webhook assume, in every partition.
+// defaultAudience is the audience that AWS's SDKs and webhook assume, in every partition.
 const defaultAudience = "sts.amazonaws.com"
 
-// AudienceFlags returns what a printed command needs to have the same audiences.
+// AudienceFlags returns the --audience flags for a printed command, or "" if the audiences are the default.
 func AudienceFlags(audiences []string) string {
 	if slices.Equal(audiences, []string{defaultAudience}) {
 		return ""
@@ -138,7 +145,7 @@ func AudienceFlags(audiences []string) string {
 	return AudienceSettings(audiences)
 }
 
-// AudienceSettings is AudienceFlags that spells out the default too.
+// AudienceSettings returns an --audience flag for each audience, even the default one. Each flag has a space before it.
 func AudienceSettings(audiences []string) (flags string) {
 	for _, audience := range audiences {
 		flags += " --audience=" + shell.Quote(audience)
@@ -146,7 +153,7 @@ func AudienceSettings(audiences []string) (flags string) {
 	return flags
 }
 
-// KubectlFlags returns what a printed kubectl needs to reach the same cluster, each with a space after it.
+// KubectlFlags returns the flags with which a printed kubectl command reaches the same cluster. Each has a space after it.
 func (c *Config) KubectlFlags() (flags string) {
 	if c.Kubeconfig != "" {
 		flags += "--kubeconfig=" + shell.Quote(c.Kubeconfig) + " "
@@ -157,13 +164,14 @@ func (c *Config) KubectlFlags() (flags string) {
 	return flags
 }
 
-// PassFlags returns what a printed irsad command needs to have the same issuer, each with a space before it.
+// PassFlags returns the flags with which a printed irsad command works on the same issuer. Each has a space before it.
 func (c *Config) PassFlags() (flags string) {
 	for _, s := range new(Config).settings() {
-		for _, g := range c.given {
-			if g.name == s.name && slices.Contains(PassSections(), s.section) {
-				flags += " --" + g.name + "=" + shell.Quote(g.text)
-			}
+		if !slices.Contains(PassSections(), s.section) {
+			continue
+		}
+		for _, text := range c.Given(s.name) {
+			flags += " --" + s.name + "=" + shell.Quote(text)
 		}
 	}
 	return flags

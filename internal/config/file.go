@@ -14,12 +14,13 @@ import (
 	"github.com/irsad/irsad/internal/yamlfile"
 )
 
+// A file is a parsed config file.
 type file struct {
 	path    string
 	entries []entry
 }
 
-// An entry is a key of the file.
+// An entry is one key of the file, with its values.
 type entry struct {
 	name  string
 	key   *yaml.Node
@@ -64,7 +65,8 @@ func readFile(path string, settings []setting) (file, error) {
 
 // parseYAML returns the file's one mapping, which is empty for an empty file.
 func parseYAML(data []byte) (*yaml.Node, error) {
-	switch documents, err := yamlfile.Documents(data, "write each setting as `key: value`, and indent with spaces"); {
+	documents, err := yamlfile.Documents(data, "write each setting as `key: value`, and indent with spaces")
+	switch {
 	case err != nil || len(documents) == 0:
 		return &yaml.Node{}, err
 	case documents[0].Kind != yaml.MappingNode:
@@ -76,6 +78,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
+// itemsOf checks that a file may set the key name, and returns the scalars that it is set to.
 func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, error) {
 	i := slices.IndexFunc(settings, func(s setting) bool { return s.name == name })
 	switch {
@@ -86,7 +89,7 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	case i < 0:
 		return nil, fmt.Errorf("unknown key %.80q; the nearest is %q, and each command's --help lists its own", name, nearestKey(name, settings))
 	case settings[i].section == Consent:
-		return nil, fmt.Errorf("%s: %s", name, settings[i].flagOnly())
+		return nil, fmt.Errorf("%s: %w", name, settings[i].flagOnlyError())
 	case name == "config":
 		return nil, errors.New("one config file cannot name another; remove the key")
 	}
@@ -99,7 +102,8 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 		items = slices.Clone(items[0].Content)
 	}
 	for j := range items {
-		if items[j] = yamlfile.Resolve(items[j]); items[j].Kind != yaml.ScalarNode {
+		items[j] = yamlfile.Resolve(items[j])
+		if items[j].Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("%s takes a plain value, not a list or a map", name)
 		}
 	}
@@ -130,7 +134,7 @@ func (f file) inputs(s setting) (inputs []input, err error) {
 	for _, item := range f.entries[i].items {
 		text := strings.TrimSpace(item.Value)
 		if s.value.isPath && text != "" && !fileContent.MatchString(text) {
-			text = f.locate(text)
+			text = f.resolvePath(text)
 		}
 		inputs = append(inputs, input{origin: f.lineOf(item) + ": " + s.name, text: text})
 	}
@@ -144,9 +148,9 @@ func noValueError(name string) error {
 	return fmt.Errorf("%s has no value, and its default may lead to another issuer, cluster or account; give it one, or remove the line", name)
 }
 
-// locate takes a relative path from the file's folder, since a service's
-// working directory is not the user's. No shell is there to expand ~.
-func (f file) locate(path string) string {
+// resolvePath starts a relative path from the file's folder, because a service has another working directory than the user.
+// It also expands ~, because no shell reads the file.
+func (f file) resolvePath(path string) string {
 	if below, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {
 			return filepath.Join(home, below)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,11 +11,11 @@ import (
 	"github.com/irsad/irsad/internal/kube"
 )
 
-// Fleet is how irsad keeps an issuer for each of Cluster API's Clusters.
+// Fleet holds the settings for keeping one issuer for each Cluster API Cluster.
 type Fleet struct {
 	Enabled bool
 	Member  kube.ObjectName
-	// NamespaceSelector has been checked.
+	// NamespaceSelector is a valid label selector, or empty.
 	NamespaceSelector string
 	MaxPerNamespace   int
 	ProviderQuota     int
@@ -27,35 +28,48 @@ type Fleet struct {
 func (f Fleet) NamesMember() bool { return f.Member != kube.ObjectName{} }
 
 func (c *Config) fleetSettings() []setting {
-	f := &c.Fleet
+	fleet := &c.Fleet
 	return []setting{
-		{Fleets, "fleet", boolean(&f.Enabled), "keep an issuer for each Cluster labelled irsad.dev/issuer=enabled; the kubeconfig is the management cluster's"},
-		{Fleets, "member", one(&f.Member, parseObjectName), "work on the one Cluster `NAMESPACE/NAME`"},
-		{Fleets, "namespace-selector", one(&f.NamespaceSelector, parseSelector), "take only Clusters whose namespace has the labels in `SELECTOR`"},
-		{Fleets, "max-per-namespace", one(&f.MaxPerNamespace, parseCount).or("20"), "the most issuers, in `NUMBER`, that one namespace may have"},
-		{Fleets, "provider-quota", one(&f.ProviderQuota, parseCount).or("100"), "IAM's quota of providers in an account, as a `NUMBER`; irsad warns from four fifths of it"},
-		{Fleets, "fleet-rate", one(&f.Rate, parseCount).or("10"), "the `NUMBER` of routine passes that may begin in a second"},
-		{Fleets, "cluster-buckets", boolean(&f.ClusterBuckets), "publish each issuer in its AWSCluster's s3Bucket, by ACL"},
-		{Fleets, "provider-namespace", one(&f.ProviderNamespace, parseNamespace).or("capa-system"), "the `NAMESPACE` of Cluster API's AWS provider, for its static identities"},
+		{Fleets, "fleet", boolean(&fleet.Enabled),
+			"keep an issuer for each Cluster labelled irsad.dev/issuer=enabled; the kubeconfig is the management cluster's"},
+		{Fleets, "member", one(&fleet.Member, kube.ParseObjectName), "work on only the Cluster `NAMESPACE/NAME`"},
+		{Fleets, "namespace-selector", one(&fleet.NamespaceSelector, parseSelector),
+			"manage only Clusters whose namespace matches the label `SELECTOR`"},
+		{Fleets, "max-per-namespace", one(&fleet.MaxPerNamespace, parseCount).withDefault("20"),
+			"the largest `NUMBER` of issuers that one namespace may have"},
+		{Fleets, "provider-quota", one(&fleet.ProviderQuota, parseCount).withDefault("100"),
+			"the `NUMBER` of OIDC providers that IAM allows in an account; irsad warns at 80% of it"},
+		{Fleets, "fleet-rate", one(&fleet.Rate, parseCount).withDefault("10"), "the `NUMBER` of routine passes that may begin in a second"},
+		{Fleets, "cluster-buckets", boolean(&fleet.ClusterBuckets), "publish each issuer in its AWSCluster's s3Bucket, by ACL"},
+		{Fleets, "provider-namespace", one(&fleet.ProviderNamespace, parseDNSLabel).withDefault("capa-system"),
+			"the `NAMESPACE` of Cluster API's AWS provider, for its static identities"},
 	}
 }
 
 func (c *Config) fleetRules() []rule {
-	f, isOne := c.Fleet, c.Fleet.NamesMember()
+	fleet := c.Fleet
 	return []rule{
-		{!f.Enabled && (isOne || f.ClusterBuckets || f.NamespaceSelector != ""), "--member, --cluster-buckets and --namespace-selector are for a fleet; add --fleet"},
-		{f.Enabled && !c.Hosts() && !f.ClusterBuckets, "--fleet needs a place for the documents: --bucket, --listen, --web-root or --cluster-buckets"},
-		{f.Enabled && (len(c.KeyFiles)+len(c.APIServers) > 0 || c.Distro != "" || c.NoCluster || c.ClusterName != ""),
-			"in a fleet each cluster's name and keys come from the management cluster; remove --key, --distro, --api-server, --no-cluster and --cluster-name"},
-		{f.Enabled && !isOne && (c.Adopt || c.TakeOver), "--adopt and --take-over are decisions about one cluster; name it with --member"},
-		{f.Enabled && c.Wait > 0, "--wait is for one cluster's first boot; in a fleet, `irsad run --fleet` waits for each"},
-		{f.Enabled && strings.HasSuffix(c.JWKSPath, "ledger.json"), "--jwks-path would open the fleet's ledgers too; use another, such as keys.json"},
-		{f.ClusterBuckets && (c.Hosts() || c.IssuerURL != "" || c.PublicBy != ""), "--cluster-buckets is a way to host of its own; remove --bucket, --listen, --web-root, --issuer-url and --public-by, and give the ledgers a place with --state"},
-		{f.ClusterBuckets && !c.AllowPublicPolicy, "--cluster-buckets enables ACLs on buckets that hold nodes' secrets; read what that means in the manual, and pass --allow-public-policy"},
+		{!fleet.Enabled && (fleet.NamesMember() || fleet.ClusterBuckets || fleet.NamespaceSelector != ""),
+			"--member, --cluster-buckets and --namespace-selector are for a fleet; add --fleet"},
+		{fleet.Enabled && !c.Hosts() && !fleet.ClusterBuckets,
+			"--fleet needs a place for the documents: --bucket, --listen, --web-root or --cluster-buckets"},
+		{fleet.Enabled && (len(c.KeyFiles)+len(c.APIServers) > 0 || c.Distro != "" || c.NoCluster || c.ClusterName != ""),
+			"in a fleet each cluster's name and keys come from the management cluster; " +
+				"remove --key, --distro, --api-server, --no-cluster and --cluster-name"},
+		{fleet.Enabled && !fleet.NamesMember() && (c.Adopt || c.TakeOver),
+			"--adopt and --take-over apply to one cluster; name it with --member"},
+		{fleet.Enabled && c.Wait > 0,
+			"--wait cannot be combined with --fleet; use `irsad run --fleet`, which waits for each cluster"},
+		{fleet.Enabled && strings.HasSuffix(c.JWKSPath, "ledger.json"),
+			"--jwks-path would open the fleet's ledgers to the public too; use another, such as keys.json"},
+		{fleet.ClusterBuckets && (c.Hosts() || c.IssuerURL != "" || c.PublicBy != ""),
+			"--cluster-buckets is a way to host of its own; remove --bucket, --listen, --web-root, --issuer-url and --public-by, " +
+				"and say where the ledgers go with --state"},
+		{fleet.ClusterBuckets && !c.AllowPublicPolicy,
+			"--cluster-buckets enables ACLs on buckets that hold nodes' secrets; " +
+				"read what that means in the manual, and pass --allow-public-policy"},
 	}
 }
-
-var parseNamespace = matching(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`, "must be a namespace's name, in lower-case letters, digits and hyphens")
 
 func parseSelector(text string) (string, error) {
 	if _, err := labels.Parse(text); err != nil {
@@ -72,16 +86,20 @@ func parseCount(text string) (int, error) {
 	return count, nil
 }
 
-// InClusterBucket returns the settings with a bucket and a region that a tenant has written, if S3 would take them.
-func (c Config) InClusterBucket(bucket, region string) (_ Config, err error) {
+// InClusterBucket returns a copy of c with the bucket and region of an AWSCluster. A tenant has written those, so both are checked.
+func (c Config) InClusterBucket(bucket, region string) (Config, error) {
 	if bucket == "" {
-		return c, errors.New("--cluster-buckets needs an AWSCluster with an s3Bucket, and this Cluster has none; add one, or leave the Cluster to an irsad with --bucket")
+		return c, errors.New("--cluster-buckets needs an AWSCluster with an s3Bucket, and this Cluster has none; " +
+			"add one, or leave the Cluster to an irsad with --bucket")
 	}
-	if c.Bucket, err = parseBucket(bucket); err != nil {
-		return c, errors.New("the AWSCluster's s3Bucket " + err.Error())
+	var err error
+	c.Bucket, err = parseBucket(bucket)
+	if err != nil {
+		return c, fmt.Errorf("the AWSCluster's s3Bucket %w", err)
 	}
-	if c.Region, err = parseRegion(region); err != nil {
-		return c, errors.New("the AWSCluster's region " + err.Error())
+	c.Region, err = parseRegion(region)
+	if err != nil {
+		return c, fmt.Errorf("the AWSCluster's region %w", err)
 	}
 	c.PublicBy = ByACL
 	return c, nil

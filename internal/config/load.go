@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func NewLoader(flags *pflag.FlagSet) *Loader {
 	return &Loader{flags: flags}
 }
 
-// A flagValue only collects. pflag would quote a refused value, which may be a secret.
+// A flagValue collects a flag's values without parsing them, because pflag would quote a refused value, which may be a secret.
 type flagValue struct {
 	*value
 	texts []string
@@ -36,8 +35,8 @@ func (f *flagValue) Set(text string) error {
 	return nil
 }
 
-// String gives help the default.
-func (f *flagValue) String() string { return f.fallback }
+// String returns the default, which pflag shows in help.
+func (f *flagValue) String() string { return f.defaultText }
 
 func (f *flagValue) Type() string {
 	if f.isBool {
@@ -46,7 +45,7 @@ func (f *flagValue) Type() string {
 	return "value"
 }
 
-// Flags returns those of one section, for help.
+// Flags returns the flags of one section, for help.
 func (l *Loader) Flags(section Section) *pflag.FlagSet {
 	flags := pflag.NewFlagSet(string(section), pflag.ContinueOnError)
 	flags.SortFlags = false
@@ -74,92 +73,108 @@ type input struct {
 	origin, text string
 }
 
-// Load reads the flags, the environment, the file and the defaults. Variables
-// that name no setting are ignored: Kubernetes makes some for a Service called irsad.
+// Load reads the flags, the environment, the file and the defaults.
+// It ignores IRSAD_* variables that name no setting, because Kubernetes sets some for a Service called irsad.
 func (l *Loader) Load(getenv func(string) string) (Config, error) {
 	c := Config{Token: strings.TrimSpace(getenv("IRSAD_TOKEN"))}
 	settings := c.settings()
 
-	var open []setting
+	// Flags and variables come first, because one of them names the file.
+	var unset []setting
 	for _, s := range settings {
 		inputs, err := l.inputsOutsideFile(s, getenv)
-		if err = cmp.Or(err, c.set(s, inputs)); err != nil {
-			return Config{}, err
-		}
-		if len(inputs) == 0 {
-			open = append(open, s)
-		}
-	}
-	file, err := readFile(c.File, settings)
-	if err != nil {
-		return Config{}, err
-	}
-	for _, s := range open {
-		inputs, err := file.inputs(s)
 		if err != nil {
 			return Config{}, err
 		}
 		if err := c.set(s, inputs); err != nil {
 			return Config{}, err
 		}
-		if !c.IsGiven(s.name) && s.value.fallback != "" {
-			if err := s.value.set(s.value.fallback); err != nil {
-				return Config{}, err
-			}
+		if len(inputs) == 0 {
+			unset = append(unset, s)
 		}
 	}
-	return c, c.checkTogether()
-}
 
-func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) (inputs []input, err error) {
-	origin, texts := "--"+s.name, l.flags.Lookup(s.name).Value.(*flagValue).texts
-	if len(texts) == 0 {
-		origin = s.variable()
-		switch text := strings.TrimSpace(getenv(origin)); {
-		case text == "":
-		case strings.HasSuffix(origin, "_PORT") && strings.Contains(text, "://"): // Kubernetes's, for a Service
-		case s.section == Consent:
-			return nil, fmt.Errorf("%s: %s", origin, s.flagOnly())
-		case s.value.isList:
-			texts = strings.Split(strings.Trim(text, ","), ",")
-		default:
-			texts = []string{text}
+	file, err := readFile(c.File, settings)
+	if err != nil {
+		return Config{}, err
+	}
+	for _, s := range unset {
+		if err := c.setFromFileOrDefault(s, file); err != nil {
+			return Config{}, err
 		}
 	}
-	for _, text := range texts {
-		inputs = append(inputs, input{origin, text})
-	}
-	return inputs, nil
+	return c, c.checkCombinations()
 }
 
-// maxValues bounds the work of dropping a list's repeats.
+func (c *Config) setFromFileOrDefault(s setting, file file) error {
+	inputs, err := file.inputs(s)
+	if err != nil {
+		return err
+	}
+	if len(inputs) == 0 && s.value.defaultText != "" {
+		return s.value.set(s.value.defaultText)
+	}
+	return c.set(s, inputs)
+}
+
+// inputsOutsideFile returns the values of a setting's flag or, if that was not passed, of its variable.
+func (l *Loader) inputsOutsideFile(s setting, getenv func(string) string) ([]input, error) {
+	if texts := l.flags.Lookup(s.name).Value.(*flagValue).texts; len(texts) > 0 {
+		return inputsFrom("--"+s.name, texts...), nil
+	}
+	variable := s.variable()
+	text := strings.TrimSpace(getenv(variable))
+	switch {
+	case text == "":
+		return nil, nil
+	case strings.HasSuffix(variable, "_PORT") && strings.Contains(text, "://"):
+		return nil, nil // Kubernetes sets IRSAD_PORT=tcp://... for a Service called irsad.
+	case s.section == Consent:
+		return nil, fmt.Errorf("%s: %w", variable, s.flagOnlyError())
+	case s.value.isList:
+		return inputsFrom(variable, strings.Split(strings.Trim(text, ","), ",")...), nil
+	default:
+		return inputsFrom(variable, text), nil
+	}
+}
+
+func inputsFrom(origin string, texts ...string) []input {
+	inputs := make([]input, len(texts))
+	for i, text := range texts {
+		inputs[i] = input{origin: origin, text: text}
+	}
+	return inputs
+}
+
+// maxValues limits the length of a list, because dropping its duplicates takes quadratic time.
 const maxValues = 10_000
 
+// set parses the inputs of a setting into c, and records them as given.
 func (c *Config) set(s setting, inputs []input) error {
 	if len(inputs) > maxValues {
 		return fmt.Errorf("%s: has more than the limit of 10,000 values; remove some", inputs[maxValues].origin)
 	}
 	for _, in := range inputs {
-		if err := in.checkShowable(); err != nil {
+		if err := in.checkSafeToPrint(); err != nil {
 			return err
 		}
 		if err := s.value.set(in.text); err != nil {
 			return fmt.Errorf("%s: %.300q %w", in.origin, in.text, err)
 		}
-		c.given = append(c.given, given{name: s.name, text: strings.TrimSpace(in.text)})
+		c.given = append(c.given, givenValue{name: s.name, text: strings.TrimSpace(in.text)})
 	}
 	return nil
 }
 
-// A given is a text that the user gave a setting, in whatever way.
-type given struct {
+// A givenValue is a text that the user gave a setting, by flag, variable or file.
+type givenValue struct {
 	name, text string
 }
 
 // IsGiven reports whether the user set a setting, by its flag's name.
 func (c *Config) IsGiven(name string) bool { return len(c.Given(name)) > 0 }
 
-// IsChosen is IsGiven, but takes a template's blank for no choice.
+// IsChosen is like IsGiven, but ignores empty values, which templates leave for settings that are not used.
 func (c *Config) IsChosen(name string) bool { return strings.Join(c.Given(name), "") != "" }
 
 // Given returns every text that the user gave a setting, empty ones too.
@@ -176,16 +191,16 @@ func (s setting) variable() string {
 	return "IRSAD_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
 }
 
-func (s setting) flagOnly() string {
-	return fmt.Sprintf("consent that stayed set would apply at every start; remove it, and pass --%s once", s.name)
+func (s setting) flagOnlyError() error {
+	return fmt.Errorf("can only be a flag, because it would otherwise apply at every start; remove it, and pass --%s once", s.name)
 }
 
-// Infer sets what irsad has found out, as if the user had given it. It leaves what the user did give.
+// Infer sets a setting to a value that irsad has detected, as if the user had given it. A value from the user is left alone.
 func (c *Config) Infer(name, text string) error {
 	for _, s := range c.settings() {
 		if s.name == name && text != "" && !c.IsChosen(name) {
-			c.given = slices.Clip(c.given) // copies of c share it
-			return c.set(s, []input{{"--" + name + ", as found", text}})
+			c.given = slices.Clip(c.given) // Copies of c share this slice, so an append must not write into it.
+			return c.set(s, inputsFrom("--"+name+", as detected", text))
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ import (
 	"github.com/irsad/irsad/internal/kube"
 )
 
-// A userInput is what a user gives: flags and variables apart by spaces, and a file.
+// A userInput is the flags, the variables and the config file of one run. Spaces separate the flags and the variables.
 type userInput struct{ flags, env, file string }
 
 func (in userInput) load(t *testing.T) (Config, error) {
@@ -47,8 +47,9 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 	got, err := userInput{
 		flags: "--bucket from-flag --audience a --audience b --no-iam=false",
 		env:   "IRSAD_BUCKET=from-env IRSAD_PREFIX=/from/env/ IRSAD_AUDIENCE=c IRSAD_PORT=tcp://10.0.0.1:443 IRSAD_TOKEN=t",
-		file: "\ufeff# irsad\r\n---\r\nbucket: from-file\r\nprefix: from-file\r\nregion:  eu-west-1  # Ireland\r\nno-iam: yes\r\nno-configmap: yes\r\n" +
-			"account-id: 012345678901\r\ninterval:\r\nkey: [sa.pub, /etc/sa.pub, ~/sa.pub]\r\nthumbprint: " + strings.Repeat("AB:", 19) + "AB\r\n---\r\n",
+		file: "\ufeff# irsad\r\n---\r\nbucket: from-file\r\nprefix: from-file\r\nregion:  eu-west-1  # Ireland\r\n" +
+			"no-iam: yes\r\nno-configmap: yes\r\naccount-id: 012345678901\r\ninterval:\r\nkey: [sa.pub, /etc/sa.pub, ~/sa.pub]\r\n" +
+			"thumbprint: " + strings.Repeat("AB:", 19) + "AB\r\n---\r\n",
 	}.load(t)
 	if err != nil {
 		t.Fatal(err)
@@ -97,6 +98,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{file: "bucket: [a, b]"}:                            "bucket takes a plain value",
 		{file: "key: [[a]]"}:                                "key takes a plain value",
 		{file: "bucket:name"}:                               "space after the colon",
+		{file: "bucket:\u00a0b-1\nprefix: a"}:               "no-break spaces",
 		{file: "key:\n\t- a"}:                               "line 2",
 		{file: "region: a\n---\nbucket: bbb"}:               "second YAML document",
 		{file: "\ninterval: 5"}:                             `line 2: interval: "5" must be a positive duration`,

@@ -13,14 +13,18 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/issuer"
 )
 
+// matching returns a parser that accepts the texts that match pattern, and fails with fix for any other.
+// The error of every parser here is the rest of a sentence that starts with the refused value.
 func matching(pattern, fix string) func(string) (string, error) {
-	// Most settings are never set, and a counted repeat is large.
+	// A pattern is compiled on first use, because most settings are never set and a counted repeat takes much memory.
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 	return func(text string) (string, error) {
 		if !compiled().MatchString(text) {
@@ -34,14 +38,29 @@ var (
 	parseRegion      = matching(`^[a-z]+(-[a-z0-9]+)*$`, "must be a region's code, such as eu-west-1")
 	parseAccountID   = matching(`^\d{12}$`, "must be 12 digits, leading zeros included")
 	parseClusterName = matching(`^[A-Za-z0-9 _.:/=+@-]{1,256}$`, "must fit an IAM tag: at most 256 letters, digits, spaces and _.:/=+@-")
-	// In a trust policy, ${...} would be a variable.
-	parseAudience    = matching(`^[!-#%-+\--~]{1,255}$`, "must be at most 255 ASCII characters, with no space, comma or $; repeat the setting for several")
-	parseBucketName  = matching(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`, "must be a bucket's bare name: 3 to 63 lower-case letters, digits and hyphens; a path goes in --prefix")
+	// An audience has no $, because ${...} would be a variable in a trust policy.
+	parseAudience = matching(`^[!-#%-+\--~]{1,255}$`,
+		"must be at most 255 ASCII characters, with no space, comma or $; repeat the setting for several")
+	parseBucketName = matching(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`,
+		"must be a bucket's bare name: 3 to 63 lower-case letters, digits and hyphens; a path goes in --prefix")
 	parseHexSHA1     = matching(`^[0-9a-f]{40}$`, "must be auto, none, or SHA-1 hashes of 40 hex digits")
 	parseSubjectText = matching(`^[a-z0-9*?-]{1,63}/[a-z0-9*?.-]{1,253}$`, "must be NAMESPACE/NAME, in lower-case letters, digits and hyphens")
 	parseExternalID  = matching(`^[\w+=,.@:/-]{2,1000}$`, "must be 2 to 1,000 letters, digits and _+=,.@:/-")
-	parseObjectName  = kube.ParseObjectName
 )
+
+func parseDNSLabel(text string) (string, error) {
+	if len(validation.IsDNS1123Label(text)) > 0 {
+		return "", errors.New("must be at most 63 lower-case letters, digits and hyphens, and begin and end with a letter or digit")
+	}
+	return text, nil
+}
+
+func parseDNSName(text string) (string, error) {
+	if len(validation.IsDNS1123Subdomain(text)) > 0 {
+		return "", errors.New("must be a DNS name of at most 253 lower-case letters, digits, dots and hyphens")
+	}
+	return text, nil
+}
 
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(text string) (T, error) {
@@ -86,14 +105,15 @@ func parseLevel(text string) (slog.Level, error) {
 }
 
 func parseAddress(text string) (string, error) {
-	_, port, err := net.SplitHostPort(text)
-	if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil {
+	_, port, splitErr := net.SplitHostPort(text)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if splitErr != nil || portErr != nil {
 		return "", errors.New("must be HOST:PORT or :PORT, such as :443")
 	}
 	return text, nil
 }
 
-// reservedBucket has the affixes that S3 keeps for itself, such as those of an access point's alias.
+// reservedBucket matches the prefixes and suffixes that S3 reserves, such as that of an access point's alias.
 var reservedBucket = regexp.MustCompile(`^xn--|(-s3alias|--ol-s3)$`)
 
 func parseBucket(text string) (string, error) {
@@ -104,13 +124,14 @@ func parseBucket(text string) (string, error) {
 }
 
 func parsePrefix(text string) (string, error) {
-	if text = strings.Trim(text, "/"); text == "" {
+	text = strings.Trim(text, "/")
+	if text == "" {
 		return "", nil
 	}
 	return text, issuer.CheckPath(text)
 }
 
-// parseThumbprint takes a hash as openssl prints it, too.
+// parseThumbprint also accepts capitals and colons, as openssl prints them.
 func parseThumbprint(text string) (string, error) {
 	return parseHexSHA1(strings.ToLower(strings.ReplaceAll(text, ":", "")))
 }
@@ -123,14 +144,16 @@ func parseSubject(text string) (policy.Subject, error) {
 
 func parseState(text string) (state State, err error) {
 	if place, ok := strings.CutPrefix(text, "secret://"); ok {
-		state.Secret, err = parseObjectName(place)
+		state.Secret, err = kube.ParseObjectName(place)
 		return state, err
 	}
 	if place, ok := strings.CutPrefix(text, "s3://"); ok {
 		bucket, prefix, _ := strings.Cut(place, "/")
-		if state.Bucket, err = parseBucket(bucket); err == nil {
-			state.Prefix, err = parsePrefix(prefix)
+		state.Bucket, err = parseBucket(bucket)
+		if err != nil {
+			return State{}, err
 		}
+		state.Prefix, err = parsePrefix(prefix)
 		return state, err
 	}
 	if text != "dir" {

@@ -26,20 +26,21 @@ func isKey(s setting) bool {
 
 func TestReferenceOfSettings(t *testing.T) {
 	var sections []Section
-	tables, loader := map[Section]string{}, newTestLoader()
+	tables := map[Section]string{}
+	loader := newTestLoader()
 	for _, s := range new(Config).settings() {
 		if tables[s.section] == "" {
 			sections = append(sections, s.section)
 			tables[s.section] = testsurface.Table("Flag", "Key", "Variable", "Default", "Meaning")
 		}
-		key, variable := "", ""
+		var key, variable string
 		if isKey(s) {
 			key = s.name
 		}
 		if s.section != Consent {
 			variable = s.variable()
 		}
-		spelling, byDefault, meaning := testsurface.FlagCells(loader.flags.Lookup(s.name), s.value.fallback)
+		spelling, byDefault, meaning := testsurface.FlagCells(loader.flags.Lookup(s.name), s.value.defaultText)
 		tables[s.section] += testsurface.Row(spelling, testsurface.Code(key), testsurface.Code(variable), byDefault, meaning)
 	}
 	var text string
@@ -49,7 +50,7 @@ func TestReferenceOfSettings(t *testing.T) {
 	testsurface.CheckReference(t, "settings", text)
 }
 
-// pinsOf has the keys that a file takes, with their shapes, and the defaults.
+// pinsOf returns one line for each key that a file accepts, each list, each path and each default.
 func pinsOf(settings []setting) (lines []string) {
 	for _, s := range settings {
 		if isKey(s) {
@@ -61,20 +62,23 @@ func pinsOf(settings []setting) (lines []string) {
 		if s.value.isPath {
 			lines = append(lines, "path "+s.name)
 		}
-		if s.value.fallback != "" {
-			lines = append(lines, "default "+s.name+" "+s.value.fallback)
+		if s.value.defaultText != "" {
+			lines = append(lines, "default "+s.name+" "+s.value.defaultText)
 		}
 	}
 	return lines
 }
 
-// variablesRead has those that loading looks up, and does not refuse as consent.
+// variablesRead returns one line for each variable that Load reads, except those that it refuses because only a flag may be used.
 func variablesRead() (lines []string) {
 	var names []string
-	testkeys.Must(newTestLoader().Load(func(name string) string { names = append(names, name); return "" }))
+	testkeys.Must(newTestLoader().Load(func(name string) string {
+		names = append(names, name)
+		return ""
+	}))
 	for _, name := range names {
 		_, err := newTestLoader().Load(func(asked string) string { return map[string]string{name: "true"}[asked] })
-		if !strings.Contains(fmt.Sprint(err), "consent") {
+		if !strings.Contains(fmt.Sprint(err), "can only be a flag") {
 			lines = append(lines, "variable "+name)
 		}
 	}
@@ -88,21 +92,21 @@ func TestPinnedSettings(t *testing.T) {
 func TestAChangedSettingIsNoticed(t *testing.T) {
 	var one string
 	var many []string
-	before := pinsOf([]setting{{Trust, "audience", list(&many, verbatim).or("sts"), ""}})
+	before := pinsOf([]setting{{Trust, "audience", list(&many, verbatim).withDefault("sts"), ""}})
 	for lost, after := range map[string]setting{
-		"default audience sts": {Trust, "audience", list(&many, verbatim).or("other"), ""},
-		"list audience":        {Trust, "audience", text(&one).or("sts"), ""},
-		"key audience":         {Consent, "audience", list(&many, verbatim).or("sts"), ""},
+		"default audience sts": {Trust, "audience", list(&many, verbatim).withDefault("other"), ""},
+		"list audience":        {Trust, "audience", text(&one).withDefault("sts"), ""},
+		"key audience":         {Consent, "audience", list(&many, verbatim).withDefault("sts"), ""},
 	} {
 		testsurface.WantLost(t, before, pinsOf([]setting{after}), lost)
 	}
-	testsurface.WantLost(t, []string{"variable IRSAD_TOKEN", "variable IRSAD_BUCKET", "variable IRSAD_BUCKET_NAME", "variable IRSAD_ADOPT"}, variablesRead(),
-		"variable IRSAD_BUCKET_NAME", "variable IRSAD_ADOPT")
+	pinned := []string{"variable IRSAD_TOKEN", "variable IRSAD_BUCKET", "variable IRSAD_BUCKET_NAME", "variable IRSAD_ADOPT"}
+	testsurface.WantLost(t, pinned, variablesRead(), "variable IRSAD_BUCKET_NAME", "variable IRSAD_ADOPT")
 }
 
 const everyKey = "internal/testsurface/pinned/every-key.yaml"
 
-// loadAlone leaves out the rules between settings, as no set-up has use for every key at once.
+// loadAlone loads a file and ignores checkCombinations, because no valid setup uses every key at once.
 func loadAlone(t *testing.T, dir, file string) (Config, error) {
 	t.Helper()
 	path := filepath.Join(dir, "irsad.yaml")
@@ -110,14 +114,16 @@ func loadAlone(t *testing.T, dir, file string) (Config, error) {
 		t.Fatal(err)
 	}
 	c, err := newTestLoader().Load(func(name string) string { return map[string]string{"IRSAD_CONFIG": path}[name] })
-	if c.File != "" { // only those rules return a Config with their error
-		c.given, err = nil, nil
+	if c.File != "" { // Only an error of checkCombinations comes with a Config.
+		c.given = nil
+		return c, nil
 	}
 	return c, err
 }
 
 func TestFileWithEveryKeyIsStillRead(t *testing.T) {
-	dir, file := t.TempDir(), testsurface.Read(everyKey)
+	dir := t.TempDir()
+	file := testsurface.Read(everyKey)
 	whole, err := loadAlone(t, dir, file)
 	if err != nil {
 		t.Fatalf("%s: %v", everyKey, err)

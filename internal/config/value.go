@@ -1,32 +1,31 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 )
 
-// A value is a setting's one parser, for flags, variables and the file alike.
+// A value parses a setting into its field of a Config. Flags, variables and the file all go through it.
 type value struct {
-	set      func(text string) error
-	fallback string
+	set         func(text string) error
+	defaultText string
 
 	isBool, isList, isPath bool
 }
 
-// or sets what applies when nobody sets the value.
-func (v *value) or(fallback string) *value {
-	v.fallback = fallback
+// withDefault sets the text that is parsed if the user gives none.
+func (v *value) withDefault(text string) *value {
+	v.defaultText = text
 	return v
 }
 
-// one takes an empty text as not set, which is what a template's blank means.
+// one returns a value that holds a single item. An empty text means the default, because templates leave unused settings empty.
 func one[T comparable](target *T, parse func(string) (T, error)) *value {
 	v := &value{}
 	v.set = func(text string) (err error) {
-		if text = strings.TrimSpace(text); text == "" {
-			text = v.fallback
-		}
+		text = cmp.Or(strings.TrimSpace(text), v.defaultText)
 		if text == "" {
 			*target = *new(T)
 			return nil
@@ -37,9 +36,11 @@ func one[T comparable](target *T, parse func(string) (T, error)) *value {
 	return v
 }
 
+// list returns a value that collects items, and drops duplicates.
 func list(target *[]string, parse func(string) (string, error)) *value {
 	return &value{isList: true, set: func(text string) error {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			return errors.New("is empty; give it a value, or leave it out")
 		}
 		item, err := parse(text)

@@ -15,7 +15,7 @@ import (
 
 const minCALifetime = 30 * time.Second
 
-// Webhook is the settings of its server. Where AWS's webhook has one, the name and default are AWS's.
+// Webhook holds the settings of the webhook's server. Those that AWS's webhook also has keep AWS's names and defaults.
 type Webhook struct {
 	BindAddress       string
 	Port, MetricsPort uint16
@@ -38,51 +38,59 @@ type injection struct {
 	composesRoleARN bool
 }
 
-// Injection returns what pods get where no annotation says otherwise.
+// Injection returns the settings that pods get unless an annotation overrides them.
 func (c *Config) Injection() inject.Settings {
-	s := c.injection.Settings
-	s.Audience, s.Expiration = cmp.Or(s.Audience, c.Audiences[0]), max(s.Expiration, inject.MinExpiration)
+	settings := c.injection.Settings
+	settings.Audience = cmp.Or(settings.Audience, c.Audiences[0])
+	settings.Expiration = max(settings.Expiration, inject.MinExpiration)
 	if c.injection.composesRoleARN {
-		s.ComposeInAccount = c.AccountID
+		settings.ComposeInAccount = c.AccountID
 	}
-	return s
+	return settings
 }
 
 func (c *Config) webhookSettings() []setting {
-	i, w := &c.injection, &c.Webhook
+	pods := &c.injection
+	server := &c.Webhook
 	return []setting{
-		{Injecting, "aws-default-region", one(&i.Region, parseRegion), "give pods this `REGION`"},
-		{Injecting, "sts-regional-endpoint", boolean(&i.RegionalSTS), "have pods use their region's STS"},
-		{Injecting, "token-audience", one(&i.Audience, parseAudience), "the `AUDIENCE` of pods' tokens (default: the first --audience, which is " + defaultAudience + ")"},
-		{Injecting, "token-expiration", one(&i.Expiration, parseSeconds).or("86400"), "the lifetime of pods' tokens, in `SECONDS`"},
-		{Injecting, "token-mount-path", one(&i.MountPath, parseMountPath).or("/var/run/secrets/eks.amazonaws.com/serviceaccount"), "the token's `DIR` in a container"},
-		{Injecting, "annotation-prefix", one(&i.AnnotationPrefix, parseDNSName).or("eks.amazonaws.com"), "the `PREFIX` of role-arn and the other annotations"},
-		{Injecting, "session-name-from-pod", boolean(&i.SessionNameFromPod), "name each role session after its pod"},
-		{Injecting, "compose-role-arn", boolean(&i.composesRoleARN), "in the webhook, take a role's bare name as one of --account-id"},
+		{Injecting, "aws-default-region", one(&pods.Region, parseRegion), "give pods this `REGION`"},
+		{Injecting, "sts-regional-endpoint", boolean(&pods.RegionalSTS), "have pods use their region's STS"},
+		{Injecting, "token-audience", one(&pods.Audience, parseAudience),
+			"the `AUDIENCE` of pods' tokens (default: the first --audience, which is " + defaultAudience + ")"},
+		{Injecting, "token-expiration", one(&pods.Expiration, parseSeconds).withDefault("86400"), "the lifetime of pods' tokens, in `SECONDS`"},
+		{Injecting, "token-mount-path",
+			one(&pods.MountPath, inject.ParseContainerPath).withDefault("/var/run/secrets/eks.amazonaws.com/serviceaccount"),
+			"the token's `DIR` in a container"},
+		{Injecting, "annotation-prefix", one(&pods.AnnotationPrefix, parseDNSName).withDefault("eks.amazonaws.com"),
+			"the `PREFIX` of role-arn and the other annotations"},
+		{Injecting, "session-name-from-pod", boolean(&pods.SessionNameFromPod), "name each role session after its pod"},
+		{Injecting, "compose-role-arn", boolean(&pods.composesRoleARN), "in the webhook, expand a role's bare name to an ARN in --account-id"},
 
-		{Admission, "port", one(&w.Port, parsePort).or("443"), "serve /mutate, /healthz and /readyz over HTTPS on this `PORT`"},
-		{Admission, "metrics-port", one(&w.MetricsPort, parsePort).or("9999"), "serve /metrics and the probes over HTTP on this `PORT`; 0 for none"},
-		{Admission, "bind-address", one(&w.BindAddress, parseIP), "the `IP` for both ports (default: all)"},
-		{Admission, "namespace", one(&w.Namespace, parseDNSLabel).or("eks"), "the `NAMESPACE` of the webhook's Service, Secret and ConfigMap"},
-		{Admission, "watch-config-map", boolean(&w.WatchesConfigMap), "also take roles from the ConfigMap pod-identity-webhook"},
-		{Admission, "scan-interval", one(&w.ScanInterval, parseDuration).or("30s"), "the least `DURATION` between scans for pods that lack their role"},
-		{Admission, "no-scan", boolean(&w.NoScan), "do not scan"},
-		{Admission, "in-cluster", boolean(&w.InCluster).or("true"), "keep a CA in --tls-secret, unless --tls-cert is given; if false, that defaults to /etc/webhook/certs/tls.crt"},
-		{Admission, "tls-secret", one(&w.TLSSecret, parseDNSName).or("pod-identity-webhook"), "the `NAME` of the Secret for the replicas' CA"},
-		{Admission, "service-name", one(&w.Service, parseDNSLabel).or("pod-identity-webhook"), "the `NAME` of the Service by which the API server calls"},
-		{Admission, "tls-host", list(&w.TLSHosts, parseHost), "a `HOST` by which it calls, in a url; repeats"},
-		{Admission, "webhook-configuration", one(&w.Configuration, parseDNSName), "the `NAME` of the MutatingWebhookConfiguration whose caBundle to keep (default: the Service's)"},
-		{Admission, "ca-lifetime", one(&w.CALifetime, parseDuration).or("8760h"), "the `DURATION` of each CA; the next is made after two thirds of it"},
-		{Admission, "tls-min-version", one(&w.TLSMinVersion, parseTLSVersion).or("1.2"), "the oldest `VERSION` of TLS: 1.2 or 1.3"},
-		{Admission, "tls-cipher-suites", cipherSuites(&w.CipherSuites), "the `LIST` of suites for TLS 1.2, by IANA's names (default: Go's)"},
+		{Admission, "port", one(&server.Port, parsePort).withDefault("443"), "serve /mutate, /healthz and /readyz over HTTPS on this `PORT`"},
+		{Admission, "metrics-port", one(&server.MetricsPort, parsePort).withDefault("9999"),
+			"serve /metrics and the probes over HTTP on this `PORT`; 0 for none"},
+		{Admission, "bind-address", one(&server.BindAddress, parseIP), "the `IP` for both ports (default: all)"},
+		{Admission, "namespace", one(&server.Namespace, parseDNSLabel).withDefault("eks"),
+			"the `NAMESPACE` of the webhook's Service, Secret and ConfigMap"},
+		{Admission, "watch-config-map", boolean(&server.WatchesConfigMap), "also take roles from the ConfigMap pod-identity-webhook"},
+		{Admission, "scan-interval", one(&server.ScanInterval, parseDuration).withDefault("30s"),
+			"the minimum `DURATION` between scans for pods that lack their role"},
+		{Admission, "no-scan", boolean(&server.NoScan), "do not scan for pods that lack their role"},
+		{Admission, "in-cluster", boolean(&server.InCluster).withDefault("true"),
+			"keep a CA in --tls-secret, unless --tls-cert is given; if false, --tls-cert defaults to /etc/webhook/certs/tls.crt"},
+		{Admission, "tls-secret", one(&server.TLSSecret, parseDNSName).withDefault("pod-identity-webhook"),
+			"the `NAME` of the Secret for the replicas' CA"},
+		{Admission, "service-name", one(&server.Service, parseDNSLabel).withDefault("pod-identity-webhook"),
+			"the `NAME` of the Service through which the API server calls the webhook"},
+		{Admission, "tls-host", list(&server.TLSHosts, parseHost), "a `HOST` in the url by which the API server calls the webhook; repeats"},
+		{Admission, "webhook-configuration", one(&server.Configuration, parseDNSName),
+			"the `NAME` of the MutatingWebhookConfiguration whose caBundle irsad updates (default: the Service's)"},
+		{Admission, "ca-lifetime", one(&server.CALifetime, parseDuration).withDefault("8760h"),
+			"the `DURATION` of each CA; the next is made after two thirds of it"},
+		{Admission, "tls-min-version", one(&server.TLSMinVersion, parseTLSVersion).withDefault("1.2"), "the oldest `VERSION` of TLS: 1.2 or 1.3"},
+		{Admission, "tls-cipher-suites", cipherSuites(&server.CipherSuites), "the `LIST` of suites for TLS 1.2, by IANA's names (default: Go's)"},
 	}
 }
-
-var (
-	parseDNSLabel  = matching(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`, "must be at most 63 lower-case letters, digits and hyphens")
-	parseDNSName   = matching(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`, "must be lower-case letters, digits, dots and hyphens")
-	parseMountPath = inject.ParseContainerPath
-)
 
 func parseSeconds(text string) (int64, error) {
 	seconds, err := strconv.ParseInt(text, 10, 64)

@@ -1,4 +1,5 @@
-// Package initial writes a cluster's first config file, from a look at the cluster and a few answers.
+// Package initial implements `irsad init`: it inspects a cluster, asks for what is missing, and writes a first config file.
+// Start with [Start.Write].
 package initial
 
 import (
@@ -16,21 +17,22 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// A Start is all that Write needs.
+// A Start holds the inputs of `irsad init`.
 type Start struct {
 	Path   string
 	Config config.Config
-	// Region is the AWS SDK's, if it has one.
+	// Region is the AWS SDK's region, if it has one.
 	Region string
-	// Installer is "" to have it recognised.
+	// Installer is detected from the cluster if it is "".
 	Installer distro.Name
-	// Cluster is nil for one that does not exist yet.
+	// Cluster is nil if the cluster does not exist yet.
 	Cluster *client.Client
-	// Account is the ServiceAccount whose token shows the issuer, where no document does.
+	// Account is the ServiceAccount whose token reveals the issuer, if the API server has no discovery document.
 	Account  kube.ObjectName
 	Terminal Terminal
-	Fetch    func(context.Context, issuer.Issuer) (issuer.Published, error)
-	// Issuer refuses settings that plan would.
+	// Fetch reads an issuer's documents as STS would.
+	Fetch func(context.Context, issuer.Issuer) (issuer.Published, error)
+	// Issuer returns the issuer that the settings lead to, and refuses the same settings as `irsad plan`.
 	Issuer func(context.Context, config.Config) (issuer.Issuer, error)
 }
 
@@ -39,7 +41,7 @@ type Result struct {
 	File      string      `json:"file"`
 	Installer distro.Name `json:"distro,omitempty"`
 	Server    string      `json:"server,omitempty"`
-	// SigningIssuer is the one in the cluster's tokens today.
+	// SigningIssuer is the issuer in the cluster's tokens today.
 	SigningIssuer string `json:"signing_issuer,omitempty"`
 	IssuerURL     string `json:"issuer_url"`
 	// RegisterOnly means that someone else hosts the documents.
@@ -47,33 +49,37 @@ type Result struct {
 	Next         []Next `json:"next"`
 }
 
-// Write changes nothing but the new file.
+// Write creates the config file, and changes nothing else.
 func (s Start) Write(ctx context.Context) (Result, error) {
-	if _, err := os.Lstat(s.Path); err == nil { // before any question is asked
-		return Result{}, s.explain(fs.ErrExist)
+	// Checking this first spares the user the questions.
+	if _, err := os.Lstat(s.Path); err == nil {
+		return Result{}, s.explainFileError(fs.ErrExist)
 	}
-	result, err := s.look(ctx)
+	result, err := s.inspectCluster(ctx)
 	if err != nil {
 		return result, err
 	}
-	c, err := s.settle(ctx, result)
+	settings, err := s.completeSettings(ctx, result)
 	if err != nil {
 		return result, err
 	}
-	iss, err := s.Issuer(ctx, c)
+	iss, err := s.Issuer(ctx, settings)
 	if err != nil {
 		return result, err
 	}
-	result.IssuerURL, result.RegisterOnly = iss.URL(), !c.Hosts()
-	result.Next = nextSteps(result, c, s.Installer)
-	settings, err := c.CommentedFile()
+	result.IssuerURL = iss.URL()
+	result.RegisterOnly = !settings.Hosts()
+	result.Next = nextSteps(result, settings, s.Installer)
+
+	content, err := settings.CommentedFile()
 	if err != nil {
 		return result, err
 	}
-	return result, s.explain(create(s.Path, append([]byte(heading(result)), settings...)))
+	err = create(s.Path, append([]byte(heading(result)), content...))
+	return result, s.explainFileError(err)
 }
 
-func (s Start) look(ctx context.Context) (Result, error) {
+func (s Start) inspectCluster(ctx context.Context) (Result, error) {
 	result := Result{File: s.Path, Installer: s.Installer}
 	if s.Cluster == nil {
 		return result, nil
@@ -82,26 +88,30 @@ func (s Start) look(ctx context.Context) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	result.Server, result.Installer = s.Cluster.Place().Server, cmp.Or(s.Installer, signs.Recognise())
-	if result.SigningIssuer, err = s.Cluster.FreshIssuer(ctx, s.Account); err != nil {
-		return result, fmt.Errorf("the cluster's issuer is not known, as it shows irsad neither its discovery document nor a token: %w", err)
+	result.Server = s.Cluster.Place().Server
+	result.Installer = cmp.Or(s.Installer, signs.Recognise())
+	result.SigningIssuer, err = s.Cluster.FreshIssuer(ctx, s.Account)
+	if err != nil {
+		return result, fmt.Errorf("cannot find the cluster's issuer, because irsad gets neither its discovery document nor a token: %w", err)
 	}
 	return result, nil
 }
 
-func (s Start) settle(ctx context.Context, found Result) (config.Config, error) {
-	switch registers, err := s.registersOnly(ctx, found); {
-	case err != nil:
+func (s Start) completeSettings(ctx context.Context, found Result) (config.Config, error) {
+	isUsable, err := s.canUseClusterIssuer(ctx, found)
+	if err != nil {
 		return s.Config, err
-	case registers:
+	}
+	if isUsable {
 		return s.Config.Answered("issuer-url", found.SigningIssuer)
 	}
 	return s.Terminal.complete(ctx, s.Config, s.Region)
 }
 
-func heading(r Result) string {
+func heading(result Result) string {
 	return "# Settings of irsad, for --config. Each key is a flag's name; see `irsad plan --help` for more.\n" +
-		"# The issuer is " + r.IssuerURL + "\n# It goes into every token and trust policy, so keep it once it is in use.\n"
+		"# The issuer is " + result.IssuerURL + "\n" +
+		"# It goes into every token and trust policy, so keep it once it is in use.\n"
 }
 
 func create(path string, content []byte) error {
@@ -109,14 +119,15 @@ func create(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = os.Remove(path) // half a file would block the next try
+	_, writeErr := file.Write(content)
+	if err := errors.Join(writeErr, file.Close()); err != nil {
+		_ = os.Remove(path) // A partial file would block the next attempt.
+		return err
 	}
-	return err
+	return nil
 }
 
-func (s Start) explain(err error) error {
+func (s Start) explainFileError(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		return fmt.Errorf("%s exists, and init never overwrites a file; edit it, or name another with --file", s.Path)

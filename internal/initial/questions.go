@@ -2,6 +2,7 @@ package initial
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,16 +14,16 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// A Terminal is where questions are asked. The zero value is none.
+// A Terminal is where questions are asked. With the zero value, every question fails and names the flags that answer it.
 type Terminal struct {
 	in  *bufio.Reader
 	out io.Writer
 }
 
-// maxTyped ends the questions for a device that is no person, such as /dev/zero.
+// maxTyped ends the questions if the input is an endless device, such as /dev/zero.
 const maxTyped = 64 << 10
 
-// NewTerminal returns none unless in is one: a script's pipe may never answer.
+// NewTerminal returns the zero Terminal unless in is a terminal, because a script's pipe may never answer.
 func NewTerminal(in *os.File, out io.Writer) Terminal {
 	file, err := in.Stat()
 	null, _ := os.Stat(os.DevNull)
@@ -34,10 +35,10 @@ func NewTerminal(in *os.File, out io.Writer) Terminal {
 
 type question struct {
 	text string
-	// instead is what answers it with no terminal.
-	instead string
-	// fallback is taken for an empty answer.
-	fallback string
+	// flags are what the user can pass in place of an answer.
+	flags string
+	// defaultAnswer replaces an empty answer.
+	defaultAnswer string
 }
 
 var (
@@ -47,87 +48,98 @@ var (
   serve   irsad itself, on port 443 of a public name of yours
   hosted  someone else
 Choose`,
-		instead: "--bucket NAME, or --listen ADDRESS with --issuer-url URL, or --issuer-url URL alone", fallback: "s3",
+		flags:         "--bucket NAME, or --listen ADDRESS with --issuer-url URL, or --issuer-url URL alone",
+		defaultAnswer: "s3",
 	}
 	settingQuestions = map[string]question{
-		"bucket":     {text: "The bucket's name, which goes into every token and trust policy", instead: "--bucket NAME"},
-		"region":     {text: "The bucket's region, such as eu-west-1", instead: "--region REGION"},
-		"listen":     {text: "The address to serve on", instead: "--listen ADDRESS", fallback: ":443"},
-		"issuer-url": {text: "The issuer's public URL, such as https://oidc.example.com/prod", instead: "--issuer-url URL"},
+		"bucket":     {text: "The bucket's name, which goes into every token and trust policy", flags: "--bucket NAME"},
+		"region":     {text: "The bucket's region, such as eu-west-1", flags: "--region REGION"},
+		"listen":     {text: "The address to serve on", flags: "--listen ADDRESS", defaultAnswer: ":443"},
+		"issuer-url": {text: "The issuer's public URL, such as https://oidc.example.com/prod", flags: "--issuer-url URL"},
 	}
 	settingsByHosting = map[string][]string{"s3": {"bucket"}, "serve": {"listen", "issuer-url"}, "hosted": {"issuer-url"}}
 )
 
-// complete asks what c lacks. region is the AWS SDK's, if it has one.
-func (t Terminal) complete(ctx context.Context, c config.Config, region string) (_ config.Config, err error) {
-	var missing []string
-	if !namesHosting(c) {
-		err = t.ask(ctx, hostingQuestion, func(answer string) error {
-			if missing = settingsByHosting[strings.ToLower(answer)]; missing == nil {
-				return errors.New("answer s3, serve or hosted")
-			}
-			return nil
-		})
+// complete asks for the settings that are missing. sdkRegion is the AWS SDK's region, if it has one.
+func (t Terminal) complete(ctx context.Context, settings config.Config, sdkRegion string) (config.Config, error) {
+	missing, err := t.askHosting(ctx, settings)
+	if err != nil {
+		return settings, err
 	}
 	for _, name := range missing {
-		if err == nil {
-			c, err = t.askSetting(ctx, c, name)
+		settings, err = t.askSetting(ctx, settings, name)
+		if err != nil {
+			return settings, err
 		}
 	}
 	switch {
-	case err != nil || c.Bucket == "" || c.Region != "":
-		return c, err
-	case region != "": // it is part of the issuer, so it must not follow the environment
-		return c.Answered("region", region)
+	case settings.Bucket == "" || settings.Region != "":
+		return settings, nil
+	case sdkRegion != "":
+		// The region is part of the issuer URL, so it goes into the file and no longer follows the environment.
+		return settings.Answered("region", sdkRegion)
 	}
-	return t.askSetting(ctx, c, "region")
+	return t.askSetting(ctx, settings, "region")
 }
 
-func namesHosting(c config.Config) bool { return c.Bucket != "" || c.IssuerURL != "" }
+// askHosting asks who hosts the documents, unless the settings say so, and returns the names of the settings to ask for next.
+func (t Terminal) askHosting(ctx context.Context, settings config.Config) (missing []string, err error) {
+	if settings.Bucket != "" || settings.IssuerURL != "" {
+		return nil, nil
+	}
+	err = t.ask(ctx, hostingQuestion, func(answer string) error {
+		missing = settingsByHosting[strings.ToLower(answer)]
+		if missing == nil {
+			return errors.New("answer s3, serve or hosted")
+		}
+		return nil
+	})
+	return missing, err
+}
 
-func (t Terminal) askSetting(ctx context.Context, c config.Config, name string) (config.Config, error) {
+func (t Terminal) askSetting(ctx context.Context, settings config.Config, name string) (config.Config, error) {
 	err := t.ask(ctx, settingQuestions[name], func(answer string) error {
-		answered, err := c.Answered(name, answer)
+		answered, err := settings.Answered(name, answer)
 		if err == nil && name == "issuer-url" {
-			_, err = issuer.New(answer, strings.TrimPrefix(c.JWKSPath, "/"))
+			_, err = issuer.New(answer, strings.TrimPrefix(settings.JWKSPath, "/"))
 		}
 		if err == nil {
-			c = answered
+			settings = answered
 		}
 		return err
 	})
-	return c, err
+	return settings, err
 }
 
-// ask repeats the question until take accepts an answer.
-func (t Terminal) ask(ctx context.Context, q question, take func(string) error) error {
+// ask repeats the question until accept returns nil for an answer.
+func (t Terminal) ask(ctx context.Context, question question, accept func(answer string) error) error {
 	if t.in == nil {
-		return errors.New("an answer is missing, and there is no terminal to ask on; pass " + q.instead)
+		return errors.New("an answer is missing, and there is no terminal to ask on; pass " + question.flags)
 	}
-	if q.fallback != "" {
-		q.text += " [" + q.fallback + "]"
+	prompt := question.text
+	if question.defaultAnswer != "" {
+		prompt += " [" + question.defaultAnswer + "]"
 	}
 	for {
-		fmt.Fprintf(t.out, "%s: ", q.text)
+		fmt.Fprintf(t.out, "%s: ", prompt)
 		answer, err := t.readLine(ctx)
 		if err != nil {
 			fmt.Fprintln(t.out)
-			return fmt.Errorf("no answer came (%w), so nothing is written; run this again, or pass %s", err, q.instead)
+			return fmt.Errorf("no answer came (%w), so nothing is written; run this again, or pass %s", err, question.flags)
 		}
-		if answer == "" {
-			answer = q.fallback
-		}
+		answer = cmp.Or(answer, question.defaultAnswer)
 		if answer == "" {
 			continue
 		}
-		if err = take(answer); err == nil {
+		err = accept(answer)
+		if err == nil {
 			return nil
 		}
 		fmt.Fprintln(t.out, err)
 	}
 }
 
-// readLine lets Ctrl-C through, which does not interrupt a read.
+// readLine reads in a goroutine, so that it can return at Ctrl-C, which does not interrupt a read.
 func (t Terminal) readLine(ctx context.Context) (string, error) {
 	type line struct {
 		text string
@@ -139,8 +151,8 @@ func (t Terminal) readLine(ctx context.Context) (string, error) {
 		read <- line{strings.TrimSpace(text), err}
 	}()
 	select {
-	case l := <-read:
-		return l.text, l.err
+	case typed := <-read:
+		return typed.text, typed.err
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}

@@ -28,8 +28,10 @@ func TestOnlyWhatIsMissingIsAsked(t *testing.T) {
 	} {
 		var shown strings.Builder
 		c.given.JWKSPath = "keys.json"
-		got, err := Terminal{bufio.NewReader(strings.NewReader(c.typed)), &shown}.complete(t.Context(), c.given, c.sdkRegion)
-		if all := strings.Join([]string{got.Bucket, got.Region, got.Listen, got.IssuerURL}, "|"); err != nil || all != c.want || !strings.Contains(shown.String(), c.says) {
+		terminal := Terminal{bufio.NewReader(strings.NewReader(c.typed)), &shown}
+		got, err := terminal.complete(t.Context(), c.given, c.sdkRegion)
+		all := strings.Join([]string{got.Bucket, got.Region, got.Listen, got.IssuerURL}, "|")
+		if err != nil || all != c.want || !strings.Contains(shown.String(), c.says) {
 			t.Errorf("%s: got %s and %v, after:\n%s", name, all, err, &shown)
 		}
 	}
@@ -41,11 +43,12 @@ func TestAQuestionCanGoUnanswered(t *testing.T) {
 		t.Errorf("at the end of input: got %v", err)
 	}
 
-	silent, typist := io.Pipe()
-	defer typist.Close()
+	silent, writer := io.Pipe()
+	defer writer.Close()
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err = (Terminal{bufio.NewReader(silent), io.Discard}).complete(interrupted, config.Config{}, ""); !errors.Is(err, context.Canceled) {
+	_, err = Terminal{bufio.NewReader(silent), io.Discard}.complete(interrupted, config.Config{}, "")
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("at Ctrl-C: got %v", err)
 	}
 }

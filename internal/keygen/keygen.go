@@ -1,4 +1,4 @@
-// Package keygen makes a service-account key pair for a cluster that does not exist yet.
+// Package keygen creates a service-account key pair for a cluster that does not exist yet. Start with [Generate].
 package keygen
 
 import (
@@ -40,7 +40,11 @@ func Generate(dir string) (Pair, error) {
 		return Pair{}, err
 	}
 
-	pair := Pair{ID: set.Keys()[0].ID(), PrivateFile: filepath.Join(dir, "sa.key"), PublicFile: filepath.Join(dir, "sa.pub")}
+	pair := Pair{
+		ID:          set.Keys()[0].ID(),
+		PrivateFile: filepath.Join(dir, "sa.key"),
+		PublicFile:  filepath.Join(dir, "sa.pub"),
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return Pair{}, err
 	}
@@ -61,8 +65,8 @@ func create(path string, data []byte, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
+	_, writeErr := file.Write(data)
+	if err := errors.Join(writeErr, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

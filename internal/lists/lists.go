@@ -1,9 +1,9 @@
-// Package lists treats short lists of strings as sets. Nothing changes its arguments.
+// Package lists treats short lists of strings as sets, with [Union] and [Without]. No function changes its arguments.
 package lists
 
 import "slices"
 
-// Union has each item once, in the order of first appearance.
+// Union returns each item once, in the order of first appearance.
 func Union(lists ...[]string) (all []string) {
 	for _, item := range slices.Concat(lists...) {
 		if !slices.Contains(all, item) {
@@ -13,12 +13,12 @@ func Union(lists ...[]string) (all []string) {
 	return all
 }
 
-// SortedUnion has each item once, in order.
+// SortedUnion returns each item once, sorted.
 func SortedUnion(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 
-// Without keeps the order of the rest.
+// Without returns the items of list that are not unwanted, in their order.
 func Without(list []string, unwanted ...string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(item string) bool { return slices.Contains(unwanted, item) })
 }

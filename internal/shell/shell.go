@@ -1,4 +1,4 @@
-// Package shell makes text safe to show on a terminal and to paste into one.
+// Package shell makes text safe for a terminal: [Quote] for commands that people paste, and [Printable] for text from others.
 package shell
 
 import (
@@ -19,8 +19,7 @@ func Quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// Printable replaces the control characters that a remote answer may hold, but
-// for line ends and tabs.
+// Printable replaces control characters other than line ends and tabs, so that text from a server cannot control the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {

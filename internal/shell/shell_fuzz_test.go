@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// FuzzQuote undoes quotes as POSIX says. A real shell would run whatever a fault let through.
+// FuzzQuote unquotes by the rules of POSIX. It uses no real shell, which would run whatever a bug let through.
 func FuzzQuote(f *testing.F) {
 	f.Add("it's $(a)\n\u009b\U000e0041")
 	f.Fuzz(func(t *testing.T, text string) {
@@ -31,8 +31,9 @@ func FuzzQuote(f *testing.F) {
 		}
 
 		document, _ := json.Marshal(text)
+		shown := PrintableJSON(string(document))
 		var read string
-		if shown := PrintableJSON(string(document)); json.Unmarshal([]byte(shown), &read) != nil || utf8.ValidString(text) && read != text || Printable(shown) != shown {
+		if json.Unmarshal([]byte(shown), &read) != nil || utf8.ValidString(text) && read != text || Printable(shown) != shown {
 			t.Fatalf("as JSON it is %s", shown)
 		}
 	})

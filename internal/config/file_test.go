@@ -8,7 +8,7 @@ import (
 
 func TestKeyThatChoosesAPlaceNeedsAValue(t *testing.T) {
 	for file, says := range map[string]string{
-		"bucket: b-1\nprefix:\n":            `irsad.yaml: line 2: prefix has no value, which would put the issuer at the bucket's root; give it one`,
+		"bucket: b-1\nprefix:\n":            "irsad.yaml: line 2: prefix has no value, which would put the issuer at the bucket's root",
 		"bucket: b-1\nprefix: #prod\n":      "line 2: prefix has no value",
 		"interval: &x ~\nprefix: *x\n":      "line 2: prefix has no value",
 		"bucket: b-1\nissuer-url: null":     "line 2: issuer-url has no value",
