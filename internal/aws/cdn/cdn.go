@@ -1,5 +1,6 @@
-// Package cdn keeps the CloudFront distribution in front of a private bucket.
-// Every step can be repeated, and finds what an interrupted one left.
+// Package cdn manages the CloudFront distribution in front of a private bucket. Start with [Front].
+//
+// Every operation can be repeated, and finds what an interrupted one left behind.
 package cdn
 
 import (
@@ -19,18 +20,18 @@ import (
 // DomainSuffix ends the names that CloudFront assigns.
 const DomainSuffix = ".cloudfront.net"
 
-// A Front addresses the one distribution of a bucket and a domain, which need not exist.
+// A Front addresses irsad's distribution for one bucket and one domain. The distribution need not exist.
 // Issuers under several prefixes share it, as a domain can be on one distribution only.
 type Front struct {
 	Client         *cloudfront.Client
 	Bucket, Region string
 	// Domain is "" for the name that CloudFront assigns.
 	Domain string
-	// Certificate is the ARN of Domain's. With none, a distribution keeps the one that it has.
+	// Certificate is the ARN of the ACM certificate for Domain. If it is "", a distribution keeps its current certificate.
 	Certificate string
 }
 
-// A Distribution is one as CloudFront has it.
+// A Distribution is a distribution as it was read from CloudFront.
 type Distribution struct {
 	ID, ARN, DomainName string
 	Deployed            bool
@@ -39,20 +40,20 @@ type Distribution struct {
 	config *types.DistributionConfig
 }
 
-// name is that of the access control, and begins the distribution's comment and reference.
+// name is the name of the origin access control. The distribution's comment and caller reference begin with it.
 func (f Front) name() string {
 	sum := sha256.Sum256([]byte(f.Bucket + "/" + f.Domain))
 	return "irsad-" + hex.EncodeToString(sum[:8])
 }
 
-// Find returns irsad's distribution, or nil. With the right ID as a hint it needs no listing.
+// Find returns irsad's distribution, or nil. hint is the ID to try first. If it is right, nothing is listed.
 func (f Front) Find(ctx context.Context, hint string) (*Distribution, error) {
 	if hint != "" {
 		if found, err := f.get(ctx, hint); found != nil || err != nil {
 			return found, err
 		}
 	}
-	summaries, err := list(ctx, f.Client)
+	summaries, err := listDistributions(ctx, f.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (f Front) Find(ctx context.Context, hint string) (*Distribution, error) {
 	return nil, nil
 }
 
-// get knows irsad's own by its reference, which nobody can edit afterwards.
+// get returns nil for a distribution that is missing or not irsad's. It goes by the caller reference, which nobody can edit.
 func (f Front) get(ctx context.Context, id string) (*Distribution, error) {
 	out, err := f.Client.GetDistribution(ctx, &cloudfront.GetDistributionInput{Id: &id})
 	switch {
@@ -77,18 +78,20 @@ func (f Front) get(ctx context.Context, id string) (*Distribution, error) {
 	case out.Distribution == nil || out.Distribution.DistributionConfig == nil:
 		return nil, fmt.Errorf("CloudFront's answer for the distribution %s is empty; check AWS_ENDPOINT_URL", id)
 	}
-	d := out.Distribution
-	if !strings.HasPrefix(aws.ToString(d.DistributionConfig.CallerReference), f.name()) {
+	found := out.Distribution
+	if !strings.HasPrefix(aws.ToString(found.DistributionConfig.CallerReference), f.name()) {
 		return nil, nil
 	}
 	return &Distribution{
-		ID: id, ARN: aws.ToString(d.ARN), DomainName: aws.ToString(d.DomainName), Deployed: aws.ToString(d.Status) == "Deployed",
-		etag: aws.ToString(out.ETag), config: d.DistributionConfig,
+		ID: id, ARN: aws.ToString(found.ARN), DomainName: aws.ToString(found.DomainName),
+		Deployed: aws.ToString(found.Status) == "Deployed",
+		etag:     aws.ToString(out.ETag), config: found.DistributionConfig,
 	}, nil
 }
 
-func list(ctx context.Context, client *cloudfront.Client) (summaries []types.DistributionSummary, err error) {
-	for pages := cloudfront.NewListDistributionsPaginator(client, &cloudfront.ListDistributionsInput{}); pages.HasMorePages(); {
+func listDistributions(ctx context.Context, client *cloudfront.Client) (summaries []types.DistributionSummary, err error) {
+	pages := cloudfront.NewListDistributionsPaginator(client, &cloudfront.ListDistributionsInput{})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil || page.DistributionList == nil {
 			return summaries, err
@@ -98,12 +101,11 @@ func list(ctx context.Context, client *cloudfront.Client) (summaries []types.Dis
 	return summaries, nil
 }
 
-// Invalidate drops paths from any distribution's caches. A reference that was used before does nothing.
+// Invalidate removes paths from the caches of any distribution. CloudFront ignores a reference that was used before.
 func Invalidate(ctx context.Context, client *cloudfront.Client, id, reference string, paths []string) error {
-	_, err := client.CreateInvalidation(ctx, &cloudfront.CreateInvalidationInput{DistributionId: &id, InvalidationBatch: &types.InvalidationBatch{
-		CallerReference: &reference, Paths: &types.Paths{Quantity: count(paths), Items: paths},
-	}})
+	batch := &types.InvalidationBatch{CallerReference: &reference, Paths: &types.Paths{Quantity: quantity(paths), Items: paths}}
+	_, err := client.CreateInvalidation(ctx, &cloudfront.CreateInvalidationInput{DistributionId: &id, InvalidationBatch: batch})
 	return err
 }
 
-func count[T any](items []T) *int32 { return new(int32(len(items))) } //nolint:gosec // A handful.
+func quantity[T any](items []T) *int32 { return new(int32(len(items))) } //nolint:gosec // The lists have a few items.

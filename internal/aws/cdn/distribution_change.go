@@ -19,8 +19,8 @@ const (
 	cachingOptimized = "658327ea-f89d-4fab-a63d-7e88639e58f6"
 )
 
-// Create makes the access control, if it is missing, and the distribution, whose ID it returns.
-// former is the ID of the one that it replaces, or "".
+// Create creates the distribution and returns its ID. It first creates the origin access control, if that is missing.
+// former is the ID of the deleted distribution that this one replaces, or "".
 func (f Front) Create(ctx context.Context, former string) (string, error) {
 	control, err := f.ensureControl(ctx)
 	if err != nil {
@@ -28,18 +28,20 @@ func (f Front) Create(ctx context.Context, former string) (string, error) {
 	}
 	readOnly := []types.Method{types.MethodGet, types.MethodHead}
 	config := &types.DistributionConfig{
-		// These IDs make a second creation fail, yet let one succeed after a teardown or a deletion by hand.
+		// CloudFront refuses a caller reference that it has seen, so two processes cannot create two distributions.
+		// The two IDs make the reference a new one after a teardown, or after a deletion by hand.
 		CallerReference: new(f.name() + "-" + control + former), Comment: new(f.name() + " s3://" + f.Bucket),
 		HttpVersion: types.HttpVersionHttp2, IsIPV6Enabled: new(true),
 		DefaultCacheBehavior: &types.DefaultCacheBehavior{
 			ViewerProtocolPolicy: types.ViewerProtocolPolicyHttpsOnly, CachePolicyId: new(cachingOptimized),
-			AllowedMethods: &types.AllowedMethods{Quantity: count(readOnly), Items: readOnly},
+			AllowedMethods: &types.AllowedMethods{Quantity: quantity(readOnly), Items: readOnly},
 		},
 	}
-	f.complete(config, control)
-	out, err := f.Client.CreateDistributionWithTags(ctx, &cloudfront.CreateDistributionWithTagsInput{DistributionConfigWithTags: &types.DistributionConfigWithTags{
-		DistributionConfig: config, Tags: &types.Tags{Items: []types.Tag{{Key: new(owner.Managed), Value: new(owner.Created)}}},
-	}})
+	f.setRequired(config, control)
+	tags := &types.Tags{Items: []types.Tag{{Key: new(owner.Managed), Value: new(owner.Created)}}}
+	out, err := f.Client.CreateDistributionWithTags(ctx, &cloudfront.CreateDistributionWithTagsInput{
+		DistributionConfigWithTags: &types.DistributionConfigWithTags{DistributionConfig: config, Tags: tags},
+	})
 	if err != nil {
 		return "", err
 	}
@@ -49,9 +51,10 @@ func (f Front) Create(ctx context.Context, former string) (string, error) {
 	return aws.ToString(out.Distribution.Id), nil
 }
 
-// complete sets what irsad depends on. All else, such as logging or a firewall, is the user's to add.
-func (f Front) complete(config *types.DistributionConfig, control string) {
-	config.Enabled, config.DefaultCacheBehavior.TargetOriginId = new(true), new(originID)
+// setRequired sets what irsad depends on. It leaves alone what the user has added, such as logging or a firewall.
+func (f Front) setRequired(config *types.DistributionConfig, control string) {
+	config.Enabled = new(true)
+	config.DefaultCacheBehavior.TargetOriginId = new(originID)
 	origins := []types.Origin{{
 		Id: new(originID), DomainName: new(session.BucketHost(f.Bucket, f.Region)), OriginPath: new(""),
 		OriginAccessControlId: &control, S3OriginConfig: &types.S3OriginConfig{OriginAccessIdentity: new("")},
@@ -60,14 +63,15 @@ func (f Front) complete(config *types.DistributionConfig, control string) {
 	if config.Origins != nil {
 		origins = append(origins, slices.DeleteFunc(slices.Clone(config.Origins.Items), isOwnOrigin)...)
 	}
-	config.Origins = &types.Origins{Quantity: count(origins), Items: origins}
+	config.Origins = &types.Origins{Quantity: quantity(origins), Items: origins}
 	if aliases := aliasesOf(config.Aliases); f.Domain != "" && !slices.Contains(aliases, f.Domain) {
 		aliases = append(aliases, f.Domain)
-		config.Aliases = &types.Aliases{Quantity: count(aliases), Items: aliases}
+		config.Aliases = &types.Aliases{Quantity: quantity(aliases), Items: aliases}
 	}
 	if f.Certificate != "" {
 		config.ViewerCertificate = &types.ViewerCertificate{
-			ACMCertificateArn: &f.Certificate, SSLSupportMethod: types.SSLSupportMethodSniOnly, MinimumProtocolVersion: types.MinimumProtocolVersionTLSv122021,
+			ACMCertificateArn: &f.Certificate, SSLSupportMethod: types.SSLSupportMethodSniOnly,
+			MinimumProtocolVersion: types.MinimumProtocolVersionTLSv122021,
 		}
 	}
 }
@@ -81,14 +85,16 @@ func aliasesOf(aliases *types.Aliases) []string {
 	return aliases.Items
 }
 
-// Drift says what Repair would set, and nothing for a distribution that is as it should be.
-func (f Front) Drift(d *Distribution) (drift []string) {
-	config, host := d.config, session.BucketHost(f.Bucket, f.Region)
-	if !d.IsEnabled() {
+// Drift lists the settings that [Front.Repair] would set. It is empty for a distribution that is up to date.
+func (f Front) Drift(distribution *Distribution) (drift []string) {
+	config := distribution.config
+	host := session.BucketHost(f.Bucket, f.Region)
+	if !distribution.IsEnabled() {
 		drift = append(drift, "enabled")
 	}
 	origin := defaultOrigin(config.DefaultCacheBehavior, config.Origins)
-	if !isOwnOrigin(origin) || aws.ToString(origin.DomainName) != host || aws.ToString(origin.OriginPath) != "" || aws.ToString(origin.OriginAccessControlId) == "" {
+	isBucketRoot := aws.ToString(origin.DomainName) == host && aws.ToString(origin.OriginPath) == ""
+	if !isOwnOrigin(origin) || !isBucketRoot || aws.ToString(origin.OriginAccessControlId) == "" {
 		drift = append(drift, "origin "+host)
 	}
 	if f.Domain != "" && !slices.Contains(aliasesOf(config.Aliases), f.Domain) {
@@ -100,31 +106,33 @@ func (f Front) Drift(d *Distribution) (drift []string) {
 	return drift
 }
 
-// Repair fails if the distribution has changed since it was read.
+// Repair undoes the drift. It fails if the distribution has changed since it was read.
 func (f Front) Repair(ctx context.Context, d *Distribution) error {
 	control, err := f.ensureControl(ctx)
 	if err != nil {
 		return err
 	}
-	f.complete(d.config, control)
+	f.setRequired(d.config, control)
 	return f.update(ctx, d)
 }
 
-// IsEnabled reports whether it serves, once deployed.
+// IsEnabled reports whether the distribution serves requests once it is deployed.
 func (d *Distribution) IsEnabled() bool { return aws.ToBool(d.config.Enabled) }
 
-// Disable is the first half of a deletion.
+// Disable turns a distribution off. CloudFront requires that, and a finished deployment, before [Front.Delete].
 func (f Front) Disable(ctx context.Context, d *Distribution) error {
 	d.config.Enabled = new(false)
 	return f.update(ctx, d)
 }
 
 func (f Front) update(ctx context.Context, d *Distribution) error {
-	_, err := f.Client.UpdateDistribution(ctx, &cloudfront.UpdateDistributionInput{Id: &d.ID, IfMatch: &d.etag, DistributionConfig: d.config})
+	_, err := f.Client.UpdateDistribution(ctx, &cloudfront.UpdateDistributionInput{
+		Id: &d.ID, IfMatch: &d.etag, DistributionConfig: d.config,
+	})
 	return err
 }
 
-// Delete takes a distribution that is disabled and deployed.
+// Delete deletes a distribution that is disabled and deployed. It succeeds if the distribution is already gone.
 func (f Front) Delete(ctx context.Context, d *Distribution) error {
 	_, err := f.Client.DeleteDistribution(ctx, &cloudfront.DeleteDistributionInput{Id: &d.ID, IfMatch: &d.etag})
 	if session.ErrorCode(err) == "NoSuchDistribution" {

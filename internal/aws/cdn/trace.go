@@ -12,9 +12,9 @@ import (
 )
 
 // Trace follows a public address through the account's distributions to a bucket. It
-// returns no ID if none leads there, or if rules for single paths might lead elsewhere.
+// returns no ID if no distribution leads to a bucket, or if a cache behavior for some paths might lead elsewhere.
 func Trace(ctx context.Context, client *cloudfront.Client, host, path string) (id string, place session.S3Place, err error) {
-	summaries, err := list(ctx, client)
+	summaries, err := listDistributions(ctx, client)
 	for _, summary := range summaries {
 		serves := aws.ToString(summary.DomainName) == host || slices.Contains(aliasesOf(summary.Aliases), host)
 		if !serves || summary.CacheBehaviors != nil && len(summary.CacheBehaviors.Items) > 0 {
@@ -28,6 +28,7 @@ func Trace(ctx context.Context, client *cloudfront.Client, host, path string) (i
 	return "", place, err
 }
 
+// defaultOrigin returns the origin that the default cache behavior targets, or a zero Origin.
 func defaultOrigin(behavior *types.DefaultCacheBehavior, origins *types.Origins) types.Origin {
 	if behavior != nil && origins != nil {
 		for _, origin := range origins.Items {

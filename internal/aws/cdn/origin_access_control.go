@@ -11,9 +11,10 @@ import (
 	"github.com/irsad/irsad/internal/aws/session"
 )
 
-// Control returns the ID of the origin access control, or "". Those take no tags, so its name is the mark.
+// Control returns the ID of the origin access control, or "". It cannot be tagged, so irsad recognises it by its name.
 func (f Front) Control(ctx context.Context) (string, error) {
-	for pages := cloudfront.NewListOriginAccessControlsPaginator(f.Client, &cloudfront.ListOriginAccessControlsInput{}); pages.HasMorePages(); {
+	pages := cloudfront.NewListOriginAccessControlsPaginator(f.Client, &cloudfront.ListOriginAccessControlsInput{})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil || page.OriginAccessControlList == nil {
 			return "", err
@@ -31,10 +32,11 @@ func (f Front) ensureControl(ctx context.Context) (string, error) {
 	if id, err := f.Control(ctx); id != "" || err != nil {
 		return id, err
 	}
-	out, err := f.Client.CreateOriginAccessControl(ctx, &cloudfront.CreateOriginAccessControlInput{OriginAccessControlConfig: &types.OriginAccessControlConfig{
+	config := &types.OriginAccessControlConfig{
 		Name: new(f.name()), Description: new("s3://" + f.Bucket), OriginAccessControlOriginType: types.OriginAccessControlOriginTypesS3,
 		SigningBehavior: types.OriginAccessControlSigningBehaviorsAlways, SigningProtocol: types.OriginAccessControlSigningProtocolsSigv4,
-	}})
+	}
+	out, err := f.Client.CreateOriginAccessControl(ctx, &cloudfront.CreateOriginAccessControlInput{OriginAccessControlConfig: config})
 	if err != nil {
 		return "", err
 	}
@@ -44,7 +46,7 @@ func (f Front) ensureControl(ctx context.Context) (string, error) {
 	return aws.ToString(out.OriginAccessControl.Id), nil
 }
 
-// DeleteControl takes one that no distribution uses.
+// DeleteControl deletes an origin access control that no distribution uses. It succeeds if that is already gone.
 func (f Front) DeleteControl(ctx context.Context, id string) error {
 	out, err := f.Client.GetOriginAccessControl(ctx, &cloudfront.GetOriginAccessControlInput{Id: &id})
 	if err == nil {
