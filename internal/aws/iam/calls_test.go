@@ -14,7 +14,7 @@ import (
 	"github.com/irsad/irsad/internal/testkeys"
 )
 
-// refusingAtFirst answers that many calls with code, and then succeeds.
+// refusingAtFirst returns a Directory whose first calls fail with an error code, and whose later calls succeed.
 func refusingAtFirst(t *testing.T, times int32, code string) Directory {
 	t.Helper()
 	var calls atomic.Int32
@@ -28,18 +28,21 @@ func refusingAtFirst(t *testing.T, times int32, code string) Directory {
 	absent := filepath.Join(t.TempDir(), "absent")
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL_IAM": server.URL, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_PROFILE": "", "AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent,
+		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_PROFILE": "",
+		"AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent,
 	} {
 		t.Setenv(name, value)
 	}
-	return Directory{Client: testkeys.Must(session.NewSession(t.Context(), session.Options{Region: "eu-west-1"})).IAMForRoles(func(string) {})}
+	awsSession := testkeys.Must(session.NewSession(t.Context(), session.Options{Region: "eu-west-1"}))
+	return Directory{Client: awsSession.IAMForRoles(func(string) {})}
 }
 
 func TestDeletionWaitsForIAMToSeeThePoliciesGone(t *testing.T) {
 	if err := refusingAtFirst(t, 3, "DeleteConflict").Change(t.Context(), "r", RoleChange{Delete: true}); err != nil {
 		t.Error(err)
 	}
-	if err := refusingAtFirst(t, 1, "UnmodifiableEntity").Change(t.Context(), "r", RoleChange{Delete: true}); session.ErrorCode(err) != "UnmodifiableEntity" {
+	err := refusingAtFirst(t, 1, "UnmodifiableEntity").Change(t.Context(), "r", RoleChange{Delete: true})
+	if session.ErrorCode(err) != "UnmodifiableEntity" {
 		t.Errorf("a lasting refusal: got %v", err)
 	}
 }
@@ -48,7 +51,8 @@ func TestDeletionWaitsForIAMToSeeThePoliciesGone(t *testing.T) {
 func TestTagThatIAMWouldRefuseIsLeftOut(t *testing.T) {
 	for length, want := range map[int]bool{256: true, 257: false} {
 		var isSent bool
-		for _, tag := range (Provider{IssuerURL: "https://oidc.example.com", Documents: strings.Repeat("a", length)}).tags(Diff{Adopt: true}) {
+		provider := Provider{IssuerURL: "https://oidc.example.com", Documents: strings.Repeat("a", length)}
+		for _, tag := range provider.tags(Diff{Adopt: true}) {
 			isSent = isSent || *tag.Key == owner.Documents
 		}
 		if isSent != want {

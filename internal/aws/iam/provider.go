@@ -1,4 +1,7 @@
-// Package iam reads and changes the IAM OIDC provider of one issuer.
+// Package iam makes irsad's calls to IAM.
+//
+// For the OIDC provider of an issuer, start with [Provider]: read its [State], [Compare] that with a [Want], and
+// apply the [Diff]. For roles, start with [Directory]. The package role decides what a role should be.
 package iam
 
 import (
@@ -16,13 +19,14 @@ import (
 	"github.com/irsad/irsad/internal/plan"
 )
 
-// maxTagValue is IAM's limit. One tag past it fails the whole call.
+// maxTagValue is IAM's limit. One longer tag fails the whole call.
 const maxTagValue = 256
 
 // ErrExists means that someone else created the provider first.
 var ErrExists = plan.Conflict(errors.New("the provider exists already"))
 
-// ProviderAPI is the part of the SDK's client that keeps providers.
+// ProviderAPI is the part of the SDK's client that manages providers. An implementation returns IAM's errors as a
+// smithy.APIError, because callers act on the codes NoSuchEntity and EntityAlreadyExists.
 type ProviderAPI interface {
 	awsiam.ListRolesAPIClient
 	ListOpenIDConnectProviders(context.Context, *awsiam.ListOpenIDConnectProvidersInput, ...func(*awsiam.Options)) (
@@ -45,14 +49,14 @@ type ProviderAPI interface {
 type Provider struct {
 	Client                      ProviderAPI
 	ARN, IssuerURL, ClusterName string
-	// Documents says where irsad keeps those, for the tag on a provider that it adopts.
+	// Documents says where irsad keeps the issuer's documents. It becomes a tag of a provider that irsad adopts.
 	Documents string
 }
 
 // State is a provider as IAM has it.
 type State struct {
 	Exists bool
-	// Ours is whether irsad created or adopted it.
+	// Ours is whether irsad created or adopted the provider.
 	Ours      bool
 	Tags      []Tag
 	ClientIDs []string
@@ -60,7 +64,7 @@ type State struct {
 	Thumbprints []string
 }
 
-// Tag returns the value of one, or "".
+// Tag returns the value of a tag, or "".
 func (s State) Tag(key string) string { return tagValue(s.Tags, key) }
 
 func tagValue(tags []Tag, key string) string {
@@ -70,7 +74,7 @@ func tagValue(tags []Tag, key string) string {
 	return ""
 }
 
-// Delete succeeds if the provider is gone already, as IAM's own call does not.
+// Delete deletes the provider. Unlike IAM's own call, it succeeds if the provider is already gone.
 func (p Provider) Delete(ctx context.Context) error {
 	_, err := p.Client.DeleteOpenIDConnectProvider(ctx, &awsiam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &p.ARN})
 	if session.ErrorCode(err) == "NoSuchEntity" {
@@ -79,7 +83,7 @@ func (p Provider) Delete(ctx context.Context) error {
 	return err
 }
 
-// Read looks the provider up by ARN, which needs no right to list.
+// Read looks the provider up by ARN, which does not require the permission to list providers.
 func (p Provider) Read(ctx context.Context) (State, error) {
 	out, err := p.Client.GetOpenIDConnectProvider(ctx, &awsiam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &p.ARN})
 	if session.ErrorCode(err) == "NoSuchEntity" {
@@ -120,7 +124,7 @@ func (p Provider) Apply(ctx context.Context, diff Diff) error {
 			return err
 		}
 	}
-	// The tags come last, as the old ones name the CA whose thumbprint has to go.
+	// The tags come last, because the old tags name the CA whose thumbprint must be removed, should this run be cut short.
 	if tags := p.tags(diff); len(tags) > 0 {
 		if _, err := p.Client.TagOpenIDConnectProvider(ctx, &awsiam.TagOpenIDConnectProviderInput{
 			OpenIDConnectProviderArn: &p.ARN, Tags: tags,
@@ -141,6 +145,7 @@ func (p Provider) create(ctx context.Context, diff Diff) error {
 	return err
 }
 
+// tags returns the tags to set. It leaves out a value that IAM would refuse.
 func (p Provider) tags(diff Diff) (tags []types.Tag) {
 	add := func(key, value string) {
 		if value != "" && len(value) <= maxTagValue {

@@ -10,7 +10,7 @@ import (
 	"github.com/irsad/irsad/internal/aws/session"
 )
 
-// A RoleChange is what to do to one role. What is empty stays as it is.
+// A RoleChange is what to do to one role. An empty field leaves that setting as it is.
 type RoleChange struct {
 	Create, Delete bool
 	// Path is for a new role only.
@@ -22,83 +22,94 @@ type RoleChange struct {
 	Add, Remove       Permissions
 }
 
-// Change carries one out. Limits come before what they limit, and a new role is
-// tagged as it is made, so that the next run can finish one that was cut short.
-func (d Directory) Change(ctx context.Context, name string, c RoleChange) error {
-	steps := []func(context.Context, *string, RoleChange) error{d.updateLimits, d.updateTrust, d.replacePermissions}
+// Change applies a RoleChange. A permissions boundary is set before the policies that it limits. A new role is
+// tagged as it is created, so that the next run recognises and finishes a role whose creation was cut short.
+func (d Directory) Change(ctx context.Context, name string, change RoleChange) error {
+	type step func(context.Context, *string, RoleChange) error
+	var steps []step
 	switch {
-	case c.Create:
-		steps = append(steps[:0], d.createRole, d.outlasting("NoSuchEntity").addPermissions)
-	case c.Delete:
-		steps = append(steps[:0], d.removePermissions, d.outlasting("DeleteConflict").deleteRole)
+	case change.Create:
+		steps = []step{d.createRole, d.retrying("NoSuchEntity").addPermissions}
+	case change.Delete:
+		steps = []step{d.removePermissions, d.retrying("DeleteConflict").deleteRole}
+	default:
+		steps = []step{d.updateSettings, d.updateTrust, d.replacePermissions}
 	}
-	for _, step := range steps {
-		if err := step(ctx, &name, c); err != nil {
+	for _, run := range steps {
+		if err := run(ctx, &name, change); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// outlasting retries a code with which IAM refuses until it has seen the step before.
-func (d Directory) outlasting(code string) Directory {
+// retrying makes the SDK's retryer also retry an error code. IAM is eventually consistent, and answers with
+// that code until the previous step has propagated.
+func (d Directory) retrying(code string) Directory {
 	d.Client = awsiam.New(d.Client.Options(), func(o *awsiam.Options) { o.Retryer = retry.AddWithErrorCodes(o.Retryer, code) })
 	return d
 }
 
-func (d Directory) createRole(ctx context.Context, name *string, c RoleChange) error {
+func (d Directory) createRole(ctx context.Context, name *string, change RoleChange) error {
 	_, err := d.Client.CreateRole(ctx, &awsiam.CreateRoleInput{
-		RoleName: name, Path: &c.Path, AssumeRolePolicyDocument: &c.Trust, Tags: sdkTags(c.Tags),
-		PermissionsBoundary: unlessZero(c.Boundary), Description: unlessZero(c.Description), MaxSessionDuration: unlessZero(c.MaxSessionSeconds),
+		RoleName: name, Path: &change.Path, AssumeRolePolicyDocument: &change.Trust, Tags: sdkTags(change.Tags),
+		PermissionsBoundary: nilIfZero(change.Boundary), Description: nilIfZero(change.Description),
+		MaxSessionDuration: nilIfZero(change.MaxSessionSeconds),
 	})
 	return err
 }
 
 func (d Directory) deleteRole(ctx context.Context, name *string, _ RoleChange) error {
 	_, err := d.Client.DeleteRole(ctx, &awsiam.DeleteRoleInput{RoleName: name})
-	return unlessGone(err)
+	return ignoreNotFound(err)
 }
 
-func (d Directory) updateLimits(ctx context.Context, name *string, c RoleChange) (err error) {
-	if c.Boundary != "" {
-		_, err = d.Client.PutRolePermissionsBoundary(ctx, &awsiam.PutRolePermissionsBoundaryInput{RoleName: name, PermissionsBoundary: &c.Boundary})
+func (d Directory) updateSettings(ctx context.Context, name *string, change RoleChange) (err error) {
+	if change.Boundary != "" {
+		_, err = d.Client.PutRolePermissionsBoundary(ctx, &awsiam.PutRolePermissionsBoundaryInput{
+			RoleName: name, PermissionsBoundary: &change.Boundary,
+		})
 	}
-	if err == nil && c.MaxSessionSeconds != 0 {
-		_, err = d.Client.UpdateRole(ctx, &awsiam.UpdateRoleInput{RoleName: name, Description: unlessZero(c.Description), MaxSessionDuration: &c.MaxSessionSeconds})
+	if err == nil && change.MaxSessionSeconds != 0 {
+		_, err = d.Client.UpdateRole(ctx, &awsiam.UpdateRoleInput{
+			RoleName: name, Description: nilIfZero(change.Description), MaxSessionDuration: &change.MaxSessionSeconds,
+		})
 	}
-	if err == nil && len(c.Tags) > 0 {
-		_, err = d.Client.TagRole(ctx, &awsiam.TagRoleInput{RoleName: name, Tags: sdkTags(c.Tags)})
+	if err == nil && len(change.Tags) > 0 {
+		_, err = d.Client.TagRole(ctx, &awsiam.TagRoleInput{RoleName: name, Tags: sdkTags(change.Tags)})
 	}
 	return err
 }
 
-func (d Directory) updateTrust(ctx context.Context, name *string, c RoleChange) (err error) {
-	if c.Trust != "" {
-		_, err = d.Client.UpdateAssumeRolePolicy(ctx, &awsiam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: &c.Trust})
+func (d Directory) updateTrust(ctx context.Context, name *string, change RoleChange) (err error) {
+	if change.Trust != "" {
+		_, err = d.Client.UpdateAssumeRolePolicy(ctx, &awsiam.UpdateAssumeRolePolicyInput{RoleName: name, PolicyDocument: &change.Trust})
 	}
 	return err
 }
 
-// replacePermissions adds first, so that pods are never left with neither, unless the role has no room for both.
-func (d Directory) replacePermissions(ctx context.Context, name *string, c RoleChange) error {
-	err := d.addPermissions(ctx, name, c)
+// replacePermissions adds the new policies before it removes the old, so that pods always have one or the other.
+// If both together exceed a quota, it removes the old and then adds again.
+func (d Directory) replacePermissions(ctx context.Context, name *string, change RoleChange) error {
+	err := d.addPermissions(ctx, name, change)
 	isFull := session.ErrorCode(err) == "LimitExceeded"
 	if err != nil && !isFull {
 		return err
 	}
-	if err := d.removePermissions(ctx, name, c); err != nil || !isFull {
+	if err := d.removePermissions(ctx, name, change); err != nil || !isFull {
 		return err
 	}
-	return d.addPermissions(ctx, name, c)
+	return d.addPermissions(ctx, name, change)
 }
 
-func (d Directory) addPermissions(ctx context.Context, name *string, c RoleChange) error {
-	for _, inline := range c.Add.Inline {
-		if _, err := d.Client.PutRolePolicy(ctx, &awsiam.PutRolePolicyInput{RoleName: name, PolicyName: &inline.Name, PolicyDocument: &inline.Document}); err != nil {
+func (d Directory) addPermissions(ctx context.Context, name *string, change RoleChange) error {
+	for _, inline := range change.Add.Inline {
+		in := &awsiam.PutRolePolicyInput{RoleName: name, PolicyName: &inline.Name, PolicyDocument: &inline.Document}
+		if _, err := d.Client.PutRolePolicy(ctx, in); err != nil {
 			return err
 		}
 	}
-	for _, arn := range c.Add.PolicyARNs {
+	for _, arn := range change.Add.PolicyARNs {
 		if _, err := d.Client.AttachRolePolicy(ctx, &awsiam.AttachRolePolicyInput{RoleName: name, PolicyArn: &arn}); err != nil {
 			return err
 		}
@@ -106,28 +117,30 @@ func (d Directory) addPermissions(ctx context.Context, name *string, c RoleChang
 	return nil
 }
 
-func (d Directory) removePermissions(ctx context.Context, name *string, c RoleChange) error {
-	for _, arn := range c.Remove.PolicyARNs {
-		if _, err := d.Client.DetachRolePolicy(ctx, &awsiam.DetachRolePolicyInput{RoleName: name, PolicyArn: &arn}); unlessGone(err) != nil {
+func (d Directory) removePermissions(ctx context.Context, name *string, change RoleChange) error {
+	for _, arn := range change.Remove.PolicyARNs {
+		_, err := d.Client.DetachRolePolicy(ctx, &awsiam.DetachRolePolicyInput{RoleName: name, PolicyArn: &arn})
+		if ignoreNotFound(err) != nil {
 			return err
 		}
 	}
-	for _, inline := range c.Remove.Inline {
-		if _, err := d.Client.DeleteRolePolicy(ctx, &awsiam.DeleteRolePolicyInput{RoleName: name, PolicyName: &inline.Name}); unlessGone(err) != nil {
+	for _, inline := range change.Remove.Inline {
+		_, err := d.Client.DeleteRolePolicy(ctx, &awsiam.DeleteRolePolicyInput{RoleName: name, PolicyName: &inline.Name})
+		if ignoreNotFound(err) != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func unlessGone(err error) error {
+func ignoreNotFound(err error) error {
 	if session.ErrorCode(err) == "NoSuchEntity" {
 		return nil
 	}
 	return err
 }
 
-func unlessZero[T comparable](value T) *T {
+func nilIfZero[T comparable](value T) *T {
 	if value == *new(T) {
 		return nil
 	}

@@ -19,8 +19,8 @@ func (c Credentials) secret() ([]byte, error) {
 	})
 }
 
-// tokenVolume has the name that is usual for its folder, so that it takes the
-// place of one that the pod has, or keeps a webhook from adding a second.
+// tokenVolume returns the volume name that is usual for the token's directory. The volume then replaces
+// one that the pod already has, and a webhook does not add a second.
 func (c Credentials) tokenVolume() string {
 	if path.Dir(c.TokenPath) == path.Dir(openShiftTokenPath) {
 		return "bound-sa-token"
@@ -35,16 +35,16 @@ func (c Credentials) volumes() []corev1.Volume {
 	}
 }
 
-// additions are a container's. They have the same names in a Subscription.
-type additions struct {
+// A containerPatch is what a container needs added. The config of an OLM Subscription has the same members.
+type containerPatch struct {
 	Name    string               `json:"name,omitempty"`
 	Env     []corev1.EnvVar      `json:"env"`
 	Mounts  []corev1.VolumeMount `json:"volumeMounts"`
 	Volumes []corev1.Volume      `json:"volumes,omitempty"`
 }
 
-func (c Credentials) additions(container string) additions {
-	return additions{
+func (c Credentials) containerPatch(container string) containerPatch {
+	return containerPatch{
 		Name: container,
 		Env:  []corev1.EnvVar{{Name: "AWS_CONFIG_FILE", Value: path.Join(c.MountPath, c.Key)}, {Name: "AWS_SDK_LOAD_CONFIG", Value: "1"}},
 		Mounts: []corev1.VolumeMount{
@@ -54,34 +54,34 @@ func (c Credentials) additions(container string) additions {
 	}
 }
 
-// patch is a strategic merge patch of a workload with a pod template.
+// patch returns a strategic merge patch for a workload with a pod template.
 func (c Credentials) patch(containers []string) ([]byte, error) {
 	var workload struct {
 		Spec struct {
 			Template struct {
 				Spec struct {
-					Containers []additions     `json:"containers"`
-					Volumes    []corev1.Volume `json:"volumes"`
+					Containers []containerPatch `json:"containers"`
+					Volumes    []corev1.Volume  `json:"volumes"`
 				} `json:"spec"`
 			} `json:"template"`
 		} `json:"spec"`
 	}
 	pod := &workload.Spec.Template.Spec
 	for _, name := range containers {
-		pod.Containers = append(pod.Containers, c.additions(name))
+		pod.Containers = append(pod.Containers, c.containerPatch(name))
 	}
 	pod.Volumes = c.volumes()
 	return yaml.Marshal(workload)
 }
 
-// subscription is a merge patch of an operator's Subscription.
+// subscription returns a merge patch for an operator's Subscription.
 func (c Credentials) subscription() ([]byte, error) {
 	var subscription struct {
 		Spec struct {
-			Config additions `json:"config"`
+			Config containerPatch `json:"config"`
 		} `json:"spec"`
 	}
-	subscription.Spec.Config = c.additions("")
+	subscription.Spec.Config = c.containerPatch("")
 	subscription.Spec.Config.Volumes = c.volumes()
 	return yaml.Marshal(subscription)
 }

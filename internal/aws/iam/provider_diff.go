@@ -12,23 +12,23 @@ import (
 // MaxThumbprints is how many IAM keeps for a provider.
 const MaxThumbprints = 5
 
-// A Tag is one of the provider's.
+// A Tag is a tag of a provider or of a role.
 type Tag struct {
 	Key, Value string
 }
 
-// Want is what the provider must have. Whatever else it has, stays.
+// Want is what the provider must have. Whatever else the provider has is left alone.
 type Want struct {
 	Audiences   []string
 	Thumbprints []string
 	// ThumbprintsOptional is set for a publicly trusted host, where STS ignores
-	// thumbprints. They are then no reason to touch another's provider, or to fail.
+	// thumbprints. Missing ones are then no reason to change someone else's provider, or to fail.
 	ThumbprintsOptional bool
 	// Own are the thumbprints that irsad added before, oldest first.
 	Own []string
-	// Retire are those of Own that have long been out of use.
+	// Retire lists the thumbprints in Own that have long been out of use.
 	Retire []string
-	// Distrust are those of CAs that were replaced. They go at once, whoever added them.
+	// Distrust lists the thumbprints of CAs that were replaced. They are removed at once, whoever added them.
 	Distrust []string
 	Tags     []Tag
 	// Adopt is consent to change a provider that irsad did not create.
@@ -43,7 +43,8 @@ type Diff struct {
 	AddThumbprints    []string
 	RemoveThumbprints []string
 
-	thumbprints []string // the whole new list, as IAM takes no less
+	// thumbprints is the whole new list, because IAM can only replace the list as a whole.
+	thumbprints []string
 }
 
 // IsEmpty reports whether there is nothing to do.
@@ -54,16 +55,16 @@ func (d Diff) ChangesTrust() bool {
 	return d.Create || len(d.AddClientIDs) > 0 || d.ChangesThumbprints()
 }
 
-// ChangesThumbprints reports whether the list of them is written.
+// ChangesThumbprints reports whether the provider's list of thumbprints changes.
 func (d Diff) ChangesThumbprints() bool { return len(d.AddThumbprints)+len(d.RemoveThumbprints) > 0 }
 
-// HasTrustOf reports whether d changes all that other does about which tokens STS accepts.
+// HasTrustOf reports whether both make the same change to the tokens that STS accepts. Tags do not count.
 func (d Diff) HasTrustOf(other Diff) bool {
 	return d.Create == other.Create && slices.Equal(d.AddClientIDs, other.AddClientIDs) && slices.Equal(d.thumbprints, other.thumbprints)
 }
 
-// Compare works out the change. It removes nothing but irsad's own thumbprints,
-// to make room or once they are retired, and those of a CA that was replaced.
+// Compare works out the change. It removes only the thumbprints of a CA that was replaced, and those that irsad added:
+// once they are retired, or when the list is full.
 func Compare(state State, want Want) (Diff, error) {
 	diff := Diff{
 		Create:         !state.Exists,
@@ -76,24 +77,25 @@ func Compare(state State, want Want) (Diff, error) {
 	}
 	diff.SetTags = slices.DeleteFunc(slices.Clone(want.Tags), func(tag Tag) bool { return slices.Contains(state.Tags, tag) })
 	var distrusted []string
-	if len(want.Thumbprints) > 0 { // IAM takes no empty list.
+	if len(want.Thumbprints) > 0 { // IAM does not accept an empty list.
 		distrusted = lists.Without(want.Distrust, state.Lacks(want.Distrust)...)
 		state.Thumbprints = lists.Without(state.Thumbprints, distrusted...)
 	}
 
 	if excess := len(state.Thumbprints) + len(diff.AddThumbprints) - MaxThumbprints; excess > 0 {
-		spare := lists.Without(want.Own, slices.Concat(state.Lacks(want.Own), want.Thumbprints)...)
+		removable := lists.Without(want.Own, slices.Concat(state.Lacks(want.Own), want.Thumbprints)...)
 		switch {
-		case len(spare) >= excess:
-			diff.RemoveThumbprints = spare[:excess]
+		case len(removable) >= excess:
+			diff.RemoveThumbprints = removable[:excess]
 		case want.ThumbprintsOptional:
 			diff.AddThumbprints = nil
 		default:
-			return Diff{}, fmt.Errorf("the provider has no room for the thumbprint %s: IAM keeps %d, and irsad removes only its own; remove one with `aws iam update-open-id-connect-provider-thumbprint`",
+			return Diff{}, fmt.Errorf("the provider has no room for the thumbprint %s: IAM keeps %d, and irsad removes only its own; "+
+				"remove one with `aws iam update-open-id-connect-provider-thumbprint`",
 				strings.Join(diff.AddThumbprints, ", "), MaxThumbprints)
 		}
 	}
-	// The old goes only once the new has been there.
+	// A retired thumbprint is removed only if the provider had all the wanted ones before this change.
 	if len(want.Thumbprints) > 0 && len(state.Lacks(want.Thumbprints)) == 0 {
 		diff.RemoveThumbprints = lists.Without(want.Retire, slices.Concat(state.Lacks(want.Retire), want.Thumbprints)...)
 	}
@@ -107,7 +109,7 @@ func (s State) Lacks(thumbprints []string) []string {
 	return lists.Without(thumbprints, s.Thumbprints...)
 }
 
-// foreignError is nil if someone else's provider works as it is.
+// foreignError says what a provider that irsad does not manage lacks. It returns nil if the provider works as it is.
 func foreignError(diff Diff, want Want) error {
 	var lacks []string
 	var flags string
@@ -123,5 +125,7 @@ func foreignError(diff Diff, want Want) error {
 	if len(lacks) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the provider lacks %s, and irsad did not create it; pass --adopt%s to add that and keep all else, or --no-iam to leave the provider to its owner", strings.Join(lacks, " and "), flags)
+	return fmt.Errorf("the provider lacks %s, and irsad did not create it; "+
+		"pass --adopt%s to add that and keep all else, or --no-iam to leave the provider to its owner",
+		strings.Join(lacks, " and "), flags)
 }

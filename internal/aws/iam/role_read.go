@@ -16,7 +16,7 @@ import (
 // rolesPerPage keeps a page of long policies well within a call's timeout.
 const rolesPerPage = 250
 
-// A Directory is the roles and providers of the caller's account.
+// A Directory reads and changes the roles of the caller's account, and lists its providers.
 type Directory struct {
 	Client *awsiam.Client
 	// Say is told the progress of a long listing.
@@ -27,13 +27,13 @@ type Directory struct {
 type RoleState struct {
 	Role
 	Path, Description, Boundary string
-	// Trust is JSON.
+	// Trust is the trust policy, in JSON.
 	Trust             string
 	MaxSessionSeconds int32
 	Tags              []Tag
 }
 
-// Tag returns the value of one, or "".
+// Tag returns the value of a tag, or "".
 func (r RoleState) Tag(key string) string { return tagValue(r.Tags, key) }
 
 // Permissions are what a role may do.
@@ -62,7 +62,7 @@ func roleStateOf(role types.Role) RoleState {
 	return state
 }
 
-// decodePolicy undoes IAM's percent-encoding, in which a plus is a plus.
+// decodePolicy undoes IAM's percent-encoding, in which a plus does not stand for a space.
 func decodePolicy(document *string) string {
 	text := aws.ToString(document)
 	if decoded, err := url.PathUnescape(text); err == nil && text != "" && text[0] == '%' {
@@ -111,7 +111,7 @@ func ProviderARNs(ctx context.Context, client ProviderAPI) (arns []string, err e
 	return arns, nil
 }
 
-// Role returns nil if there is none of this name.
+// Role reads a role. It returns nil if there is no role of this name.
 func (d Directory) Role(ctx context.Context, name string) (*RoleState, error) {
 	out, err := d.Client.GetRole(ctx, &awsiam.GetRoleInput{RoleName: &name})
 	switch {
@@ -125,23 +125,25 @@ func (d Directory) Role(ctx context.Context, name string) (*RoleState, error) {
 	return new(roleStateOf(*out.Role)), nil
 }
 
-// Permissions reads those of a role.
-func (d Directory) Permissions(ctx context.Context, name string) (p Permissions, err error) {
-	for pages := awsiam.NewListAttachedRolePoliciesPaginator(d.Client, &awsiam.ListAttachedRolePoliciesInput{RoleName: &name}); pages.HasMorePages(); {
+// Permissions reads the managed and the inline policies of a role.
+func (d Directory) Permissions(ctx context.Context, name string) (permissions Permissions, err error) {
+	pages := awsiam.NewListAttachedRolePoliciesPaginator(d.Client, &awsiam.ListAttachedRolePoliciesInput{RoleName: &name})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return p, err
+			return permissions, err
 		}
 		for _, attached := range page.AttachedPolicies {
-			p.PolicyARNs = append(p.PolicyARNs, aws.ToString(attached.PolicyArn))
+			permissions.PolicyARNs = append(permissions.PolicyARNs, aws.ToString(attached.PolicyArn))
 		}
 	}
-	p.Inline, err = d.inlinePolicies(ctx, name)
-	return p, err
+	permissions.Inline, err = d.inlinePolicies(ctx, name)
+	return permissions, err
 }
 
 func (d Directory) inlinePolicies(ctx context.Context, role string) (policies []InlinePolicy, err error) {
-	for pages := awsiam.NewListRolePoliciesPaginator(d.Client, &awsiam.ListRolePoliciesInput{RoleName: &role}); pages.HasMorePages(); {
+	pages := awsiam.NewListRolePoliciesPaginator(d.Client, &awsiam.ListRolePoliciesInput{RoleName: &role})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
@@ -157,7 +159,7 @@ func (d Directory) inlinePolicies(ctx context.Context, role string) (policies []
 	return policies, nil
 }
 
-// InstanceProfile names one that holds the role, and so keeps it from being deleted, or is "".
+// InstanceProfile returns the name of an instance profile that holds the role and so prevents its deletion, or "".
 func (d Directory) InstanceProfile(ctx context.Context, role string) (string, error) {
 	out, err := d.Client.ListInstanceProfilesForRole(ctx, &awsiam.ListInstanceProfilesForRoleInput{RoleName: &role})
 	if err != nil || len(out.InstanceProfiles) == 0 {

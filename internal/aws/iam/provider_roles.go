@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// A Role is one whose trust policy names a provider.
+// A Role identifies an IAM role.
 type Role struct {
 	Name string `json:"name"`
 	ARN  string `json:"arn"`
 }
 
-// Roles lists those of the provider's account. It errs on the side of too many,
-// as it also counts a role that names the provider in a Deny.
+// Roles lists the roles whose trust policy names the provider. It searches the text, and so errs on the side of too many:
+// it also counts a role that names the provider in a Deny, or in a statement that irsad cannot evaluate.
 func (p Provider) Roles(ctx context.Context) ([]Role, error) {
 	all, err := allRoles(ctx, p.Client, func(string) {})
 	if err != nil {

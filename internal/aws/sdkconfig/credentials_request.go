@@ -15,16 +15,17 @@ import (
 	"github.com/irsad/irsad/internal/yamlfile"
 )
 
-// A request is what irsad takes from one of OpenShift's CredentialsRequests.
-type request struct {
+// A credentialsRequest is what irsad takes from one of OpenShift's CredentialsRequests.
+type credentialsRequest struct {
+	// origin is the file and the line, for messages.
 	origin string
 	secret kube.ObjectName
-	// These may be empty.
+	// roleARN and tokenPath may be empty.
 	roleARN, tokenPath string
 }
 
 // readRequests takes files, and folders such as `oc adm release extract` writes.
-func readRequests(paths []string) (requests []request, err error) {
+func readRequests(paths []string) (requests []credentialsRequest, err error) {
 	for _, given := range paths {
 		for _, file := range manifestsAt(given) {
 			found, err := readRequestFile(file)
@@ -35,11 +36,13 @@ func readRequests(paths []string) (requests []request, err error) {
 		}
 	}
 	if len(requests) == 0 {
-		return nil, fmt.Errorf("--credentials-request %s: has no CredentialsRequest whose providerSpec is an AWSProviderSpec; check that this is the right file", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("--credentials-request %s: has no CredentialsRequest whose providerSpec is an AWSProviderSpec; "+
+			"check that this is the right file", strings.Join(paths, ", "))
 	}
 	return requests, nil
 }
 
+// manifestsAt returns the manifests in a directory, or the path itself if it is not a directory.
 func manifestsAt(path string) (files []string) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -53,7 +56,7 @@ func manifestsAt(path string) (files []string) {
 	return files
 }
 
-func readRequestFile(file string) (requests []request, err error) {
+func readRequestFile(file string) (requests []credentialsRequest, err error) {
 	data, err := textfile.Read(file)
 	if err != nil {
 		return nil, err
@@ -61,8 +64,8 @@ func readRequestFile(file string) (requests []request, err error) {
 	return parseRequests(data, file)
 }
 
-func parseRequests(data []byte, file string) (requests []request, err error) {
-	documents, err := yamlfile.Documents(data, "mend the YAML, and indent with spaces")
+func parseRequests(data []byte, file string) (requests []credentialsRequest, err error) {
+	documents, err := yamlfile.Documents(data, "fix the YAML, and indent with spaces")
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +79,8 @@ func parseRequests(data []byte, file string) (requests []request, err error) {
 	return requests, nil
 }
 
-func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []request, err error) {
+// requestsIn returns the request that a node is, or those among its items if it is a List. Lists are not nested.
+func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []credentialsRequest, err error) {
 	var object struct {
 		Kind  string
 		Items []yaml.Node
@@ -87,7 +91,10 @@ func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []reques
 	if object.Kind == "CredentialsRequest" {
 		return parseRequest(node, file)
 	}
-	for i := 0; mayBeList && i < len(object.Items); i++ {
+	if !mayBeList {
+		return nil, nil
+	}
+	for i := range object.Items {
 		found, err := requestsIn(&object.Items[i], file, false)
 		if err != nil {
 			return nil, err
@@ -97,8 +104,8 @@ func requestsIn(node *yaml.Node, file string, mayBeList bool) (requests []reques
 	return requests, nil
 }
 
-// parseRequest returns none for another cloud's, and for one that a release has withdrawn.
-func parseRequest(node *yaml.Node, file string) ([]request, error) {
+// parseRequest returns nothing for a request that is for another cloud, or that an OpenShift release has marked as deleted.
+func parseRequest(node *yaml.Node, file string) ([]credentialsRequest, error) {
 	var object struct {
 		Metadata struct {
 			Annotations struct {
@@ -116,29 +123,34 @@ func parseRequest(node *yaml.Node, file string) ([]request, error) {
 		}
 	}
 	if err := node.Decode(&object); err != nil {
-		return nil, fmt.Errorf("line %d: the CredentialsRequest's spec has a field of the wrong type; mend it", node.Line)
+		return nil, fmt.Errorf("line %d: the CredentialsRequest's spec has a field of the wrong type; fix it", node.Line)
 	}
 	spec := object.Spec
-	r := request{origin: fmt.Sprintf("%s, line %d", file, node.Line), roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN)}
-	var err error
-	switch r.secret, err = kube.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name)); {
+	secret, err := kube.ParseObjectName(strings.TrimSpace(spec.SecretRef.Namespace) + "/" + strings.TrimSpace(spec.SecretRef.Name))
+	request := credentialsRequest{
+		origin: fmt.Sprintf("%s, line %d", file, node.Line), secret: secret, roleARN: strings.TrimSpace(spec.ProviderSpec.RoleARN),
+	}
+	switch {
 	case object.Metadata.Annotations.Delete == "true" || isOtherCloud(spec.ProviderSpec.Kind):
 		return nil, nil
 	case spec.ProviderSpec.Kind != "AWSProviderSpec":
-		return nil, fmt.Errorf("line %d: spec.providerSpec has the unknown kind %.40q; for AWS it is AWSProviderSpec", node.Line, spec.ProviderSpec.Kind)
+		return nil, fmt.Errorf("line %d: spec.providerSpec has the unknown kind %.40q; for AWS it is AWSProviderSpec",
+			node.Line, spec.ProviderSpec.Kind)
 	case spec.MisplacedRole != "":
 		return nil, fmt.Errorf("line %d: stsIAMRoleARN is directly under spec; move it into spec.providerSpec", node.Line)
 	case err != nil:
 		return nil, fmt.Errorf("line %d: spec.secretRef must have a namespace and a name, in lower-case letters, digits and hyphens", node.Line)
-	case r.roleARN != "" && !inject.IsRoleARN(r.roleARN):
-		return nil, fmt.Errorf("line %d: stsIAMRoleARN %.100q must be of the form arn:aws:iam::111122223333:role/NAME", node.Line, r.roleARN)
+	case request.roleARN != "" && !inject.IsRoleARN(request.roleARN):
+		return nil, fmt.Errorf("line %d: stsIAMRoleARN %.100q must be of the form arn:aws:iam::111122223333:role/NAME",
+			node.Line, request.roleARN)
 	}
 	if text := strings.TrimSpace(spec.TokenPath); text != "" {
-		if r.tokenPath, err = inject.ParseContainerPath(text); err != nil {
+		request.tokenPath, err = inject.ParseContainerPath(text)
+		if err != nil {
 			return nil, fmt.Errorf("line %d: cloudTokenPath %.100q %w", node.Line, text, err)
 		}
 	}
-	return []request{r}, nil
+	return []credentialsRequest{request}, nil
 }
 
 func isOtherCloud(kind string) bool {
