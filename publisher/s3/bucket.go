@@ -1,5 +1,3 @@
-// Package s3 prepares a bucket to host an issuer: it creates the bucket, and
-// makes the two documents in it public and nothing else. Start with [Bucket].
 package s3
 
 import (
@@ -21,17 +19,17 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// A Bucket is the place of one issuer. Other issuers, and anything else, may share it.
+// A Bucket addresses the objects of one issuer in an S3 bucket. Other issuers, and unrelated objects, may share the bucket.
 type Bucket struct {
 	// Client should send ExpectedBucketOwner with every call.
 	Client *awss3.Client
 	Name   string
 	// Prefix has no slash at either end, and may be empty.
 	Prefix string
-	// Partition is the one in the bucket's ARN, such as "aws".
+	// Partition is the AWS partition in the bucket's ARN, such as "aws".
 	Partition string
 	Issuer    issuer.Issuer
-	// SourceKey, if set, is that of a private object from which the documents are made.
+	// SourceKey, if set, is the key of the ledger: the private object from which the documents are generated.
 	SourceKey string
 	// ByACL makes the documents public by their own ACLs, and leaves the bucket's policy alone.
 	ByACL bool
@@ -41,7 +39,7 @@ type Bucket struct {
 	Siblings string
 }
 
-// ErrExists means that the caller's account made the bucket in the meantime.
+// ErrExists means that the caller's account created the bucket in the meantime.
 var ErrExists = plan.Conflict(errors.New("the bucket exists already"))
 
 // DiscoveryKey returns the object key of the discovery document.
@@ -50,8 +48,8 @@ func (b Bucket) DiscoveryKey() string { return path.Join(b.Prefix, issuer.Discov
 // JWKSKey returns the object key of the JWKS.
 func (b Bucket) JWKSKey() string { return path.Join(b.Prefix, b.Issuer.JWKSPath()) }
 
-// Create makes the bucket in the client's region, tagged as irsad's. Call it only
-// for a bucket just found missing: in us-east-1, S3 lets one's own be "created" again.
+// Create creates the bucket in the client's region, tagged as irsad's. Call it only for a bucket that was
+// just found missing: in us-east-1, CreateBucket also succeeds for a bucket that the account already has.
 func (b Bucket) Create(ctx context.Context) error {
 	// Tags that come with the bucket leave no moment in which it looks like someone else's.
 	tags := []types.Tag{{Key: new(owner.Managed), Value: new(owner.Created)}}
@@ -71,10 +69,11 @@ func (b Bucket) Create(ctx context.Context) error {
 		return fmt.Errorf("create the bucket %s: %w", b.Name, err)
 	}
 
-	switch found, err := b.readTags(ctx); {
+	found, err := b.readTags(ctx)
+	switch {
 	case err != nil || found.createdByIrsad:
 		return err
-	case found.count > 0: // tagging it would claim it, and replace those
+	case found.count > 0: // The bucket is someone else's. Tagging it would claim it, and replace their tags.
 		return ErrExists
 	}
 	// Stores other than AWS ignore tags at creation.
@@ -85,11 +84,11 @@ func (b Bucket) Create(ctx context.Context) error {
 	return nil
 }
 
-var boundName = regexp.MustCompile(`-(\d{12})-([a-z]+(?:-[a-z]+)+-\d+)-an$`)
+var accountRegionalName = regexp.MustCompile(`-(\d{12})-([a-z]+(?:-[a-z]+)+-\d+)-an$`)
 
 // BoundTo returns the one account and region that can have a bucket of this name, or "" for an ordinary name.
 func BoundTo(name string) (accountID, region string) {
-	if match := boundName.FindStringSubmatch(name); match != nil {
+	if match := accountRegionalName.FindStringSubmatch(name); match != nil {
 		return match[1], match[2]
 	}
 	return "", ""
@@ -98,7 +97,7 @@ func BoundTo(name string) (accountID, region string) {
 type bucketTags struct {
 	count          int
 	createdByIrsad bool
-	// clusters are those for which Cluster API keeps the bucket.
+	// clusters names the clusters for which Cluster API manages the bucket.
 	clusters []string
 }
 

@@ -1,21 +1,25 @@
 package s3
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 )
 
 func servedBy(t *testing.T, handler http.HandlerFunc) Bucket {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	served := bucket
+	served := testBucket
 	served.Client = awss3.New(awss3.Options{Region: "us-east-1", BaseEndpoint: &server.URL, UsePathStyle: true})
 	return served
 }
@@ -53,5 +57,24 @@ func TestACLsAreAwaitedOnlyJustAfterTheyWereAllowed(t *testing.T) {
 				t.Errorf("%s, after enabling is %t: got %v", refusal, enables, err)
 			}
 		}
+	}
+}
+
+func TestOutlastReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusal := &smithy.GenericAPIError{Code: "AccessControlListNotSupported"}
+		began := time.Now()
+		err := Access{EnableACLs: true}.Outlast(t.Context(), func(context.Context) error { return refusal })
+		if took := time.Since(began); !errors.Is(err, refusal) || took.Round(time.Second) != 8*time.Second {
+			t.Errorf("got %v after %s", err, took)
+		}
+	})
+}
+
+func TestOutlastDoesNotReportSuccessForAWriteThatNeverRan(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := (Access{}).Outlast(ctx, func(ctx context.Context) error { return ctx.Err() }); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -29,11 +29,13 @@ func deny(conditions string) string { return strings.Replace(allow(conditions), 
 
 func factsOf(issuerName, jwksURL, statements string) facts {
 	arn := testAccount.ProviderARN(issuerName)
-	document := strings.NewReplacer("PROVIDER", arn, "ISS", issuerName, "SA:", "system:serviceaccount:").Replace(`{"Statement":[` + statements + `]}`)
+	placeholders := strings.NewReplacer("PROVIDER", arn, "ISS", issuerName, "SA:", "system:serviceaccount:")
+	registered := iam.State{Exists: true, ClientIDs: []string{"sts.amazonaws.com"}}
+	document := placeholders.Replace(`{"Statement":[` + statements + `]}`)
 	return facts{
 		account:   testAccount,
 		roles:     []iam.RoleState{{Role: iam.Role{Name: "r", ARN: testRole}, Trust: document}},
-		providers: []*provider{{arn: arn, registered: iam.State{Exists: true, ClientIDs: []string{"sts.amazonaws.com"}}, probe: probe{state: Alive, jwksURL: jwksURL}}},
+		providers: []*provider{{arn: arn, registered: registered, probe: probe{state: Alive, jwksURL: jwksURL}}},
 	}
 }
 
@@ -88,7 +90,7 @@ func TestTrustPolicies(t *testing.T) {
 		{`7`, "cannot-tell trust.unknown"},
 		{`]`, "cannot-tell trust.unknown"},
 	} {
-		if got := summary(judge(clusterWith(c[0]))); got != c[1] {
+		if got := summary(check(clusterWith(c[0]))); got != c[1] {
 			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
 		}
 	}
@@ -104,18 +106,18 @@ func TestOnlyClustersFail(t *testing.T) {
 		{"oidc.eks.eu-west-1.amazonaws.com/id/0A", allow(``), "fail trust.no-sub, */*=yes"},
 		{"id.example.com", allow(forAPI) + "," + allow(``), "fail trust.no-sub, */*=yes, shop/api=yes"},
 	} {
-		if got := summary(judge(factsOf(c[0], "", c[1]))); got != c[2] {
+		if got := summary(check(factsOf(c[0], "", c[1]))); got != c[2] {
 			t.Errorf("%s: got %s, want %s", c[0], got, c[2])
 		}
 	}
 	f := factsOf("login.example.com", "", allow(``))
 	f.providers[0].registered.ClientIDs = []string{"intranet"}
-	if got, want := summary(judge(f)), "cannot-tell trust.no-sub, */*=yes"; got != want {
+	if got, want := summary(check(f)), "cannot-tell trust.no-sub, */*=yes"; got != want {
 		t.Errorf("with an audience of its own: got %s, want %s", got, want)
 	}
 	f = clusterWith(allow(`"StringLike":{"ISS:sub":"SA:*"}`))
 	f.providers = nil
-	if got, want := summary(judge(f)), "warn provider.missing, warn trust.wide-wildcard, *=no"; got != want {
+	if got, want := summary(check(f)), "warn provider.missing, warn trust.wide-wildcard, *=no"; got != want {
 		t.Errorf("with no provider: got %s, want %s", got, want)
 	}
 }
@@ -131,8 +133,9 @@ func TestServiceAccounts(t *testing.T) {
 		{testIssuer, "api", "{{ .Values.role }}/", "warn annotation.malformed, "},
 	} {
 		f := clusterWith(allow(forAPI))
-		f.cluster = &clusterFacts{issuerURL: "https://" + c.issuer, accounts: []serviceAccount{{kube.ObjectName{Namespace: "shop", Name: c.name}, c.annotation}}}
-		report := judge(f)
+		account := serviceAccount{kube.ObjectName{Namespace: "shop", Name: c.name}, c.annotation}
+		f.cluster = &clusterFacts{issuerURL: "https://" + c.issuer, accounts: []serviceAccount{account}}
+		report := check(f)
 		if got := summary(report); got != c.want+"shop/api=yes" || (len(report.Skipped) == 0) != (c.issuer == testIssuer) {
 			t.Errorf("%+v: got %s, and skipped %q", c, got, report.Skipped)
 		}

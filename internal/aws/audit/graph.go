@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A Notation is a graph's. Each field is a format, whose texts have been through escape.
+// A Notation is a language for graphs. Its strings are fmt formats, and escape makes a label safe to put in them.
 type Notation struct {
 	begin, end, node, failingNode, edge, doubtfulEdge string
 	escape                                            func(string) string
@@ -16,7 +16,7 @@ type Notation struct {
 
 var mermaidSpecial = regexp.MustCompile(`[^A-Za-z0-9 ./-]`)
 
-// ParseNotation reads a flag.
+// ParseNotation parses the value of --graph.
 func ParseNotation(text string) (*Notation, error) {
 	switch strings.ToLower(text) {
 	case "dot":
@@ -42,21 +42,26 @@ func ParseNotation(text string) (*Notation, error) {
 // A node's scope keeps apart two clusters' ServiceAccounts of one name.
 type node struct{ scope, label string }
 
-// Draw leads from each issuer through its ServiceAccounts to the roles that they can, or may, assume.
+// Draw writes a graph that leads from each issuer through its ServiceAccounts to the roles that they can, or may, assume.
 func (n *Notation) Draw(w io.Writer, r *Report) {
-	failing, ids := map[string]bool{}, map[node]int{}
+	failing := map[string]bool{}
 	for _, finding := range r.Findings[:r.Count(Fail)] {
 		failing[finding.Resource] = true
 	}
 	for _, p := range r.Providers {
 		failing[p.IssuerURL] = failing[p.IssuerURL] || failing[p.ARN]
 	}
+	ids := map[node]int{}
 	declare := func(at node) (id int, isNew bool) {
 		if id, isKnown := ids[at]; isKnown {
 			return id, false
 		}
 		ids[at] = len(ids)
-		fmt.Fprintf(w, map[bool]string{false: n.node, true: n.failingNode}[failing[at.label]], ids[at], n.escape(at.label))
+		format := n.node
+		if failing[at.label] {
+			format = n.failingNode
+		}
+		fmt.Fprintf(w, format, ids[at], n.escape(at.label))
 		return ids[at], true
 	}
 	fmt.Fprint(w, n.begin)
@@ -70,7 +75,11 @@ func (n *Notation) Draw(w io.Writer, r *Report) {
 		if isNew {
 			fmt.Fprintf(w, n.edge, issuer, account)
 		}
-		fmt.Fprintf(w, map[bool]string{true: n.edge, false: n.doubtfulEdge}[access.CanAssume == "yes"], account, role)
+		format := n.doubtfulEdge
+		if access.CanAssume == "yes" {
+			format = n.edge
+		}
+		fmt.Fprintf(w, format, account, role)
 	}
 	fmt.Fprint(w, n.end)
 }

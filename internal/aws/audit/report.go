@@ -1,5 +1,3 @@
-// Package audit tells who can assume which role of an account, and what is
-// wrong with that. It reads everything first, and then judges by pure rules.
 package audit
 
 import (
@@ -9,10 +7,10 @@ import (
 	"slices"
 )
 
-// A Severity is a Finding's. They are listed from the worst.
+// A Severity says how serious a Finding is.
 type Severity string
 
-// The severities.
+// The severities, worst first.
 const (
 	Fail       Severity = "fail"
 	CannotTell Severity = "cannot-tell"
@@ -21,7 +19,7 @@ const (
 
 func (s Severity) rank() int { return slices.Index([]Severity{Fail, CannotTell, Warn}, s) }
 
-// ParseSeverity reads a flag.
+// ParseSeverity parses the value of --fail-on.
 func ParseSeverity(text string) (Severity, error) {
 	if Severity(text).rank() < 0 {
 		return "", errors.New("must be fail, cannot-tell or warn")
@@ -29,7 +27,7 @@ func ParseSeverity(text string) (Severity, error) {
 	return Severity(text), nil
 }
 
-// A Finding is about a role, a provider or a ServiceAccount.
+// A Finding is a problem with a role, a provider or a ServiceAccount.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	ID       string   `json:"id"`
@@ -38,24 +36,24 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 }
 
-// A Kind is what issues a provider's tokens.
+// A Kind says what sort of system issues a provider's tokens.
 type Kind string
 
-// The kinds. The roles of an Other are not judged.
+// The kinds. Trust in a provider of the kind Other is not checked.
 const (
 	Kubernetes Kind = "kubernetes"
 	Other      Kind = "other"
 	Unknown    Kind = "unknown"
 )
 
-// A Provider is one that the account has, or that a role names.
+// A Provider is an OIDC provider that the account has, or that a role names.
 type Provider struct {
 	ARN           string `json:"arn"`
 	IssuerURL     string `json:"issuer_url"`
 	Kind          Kind   `json:"kind"`
 	State         State  `json:"state"`
 	IsThisCluster bool   `json:"this_cluster"`
-	// Roles counts those that trust it.
+	// Roles counts the roles that trust the provider.
 	Roles int `json:"roles"`
 }
 
@@ -68,7 +66,7 @@ type Access struct {
 	CanAssume string `json:"can_assume"`
 }
 
-// A Report has its findings from the worst.
+// A Report is the result of an audit. Its findings are sorted worst first.
 type Report struct {
 	Account   string     `json:"account"`
 	RolesRead int        `json:"roles_read"`
@@ -100,10 +98,21 @@ func (r *Report) add(severity Severity, id, resource, fix, format string, args .
 
 func (r *Report) sort() {
 	slices.SortFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Detail, b.Detail))
+		return cmp.Or(
+			a.Severity.rank()-b.Severity.rank(),
+			cmp.Compare(a.Resource, b.Resource),
+			cmp.Compare(a.ID, b.ID),
+			cmp.Compare(a.Detail, b.Detail),
+		)
 	})
 	slices.SortFunc(r.Access, func(a, b Access) int {
-		return cmp.Or(cmp.Compare(a.IssuerURL, b.IssuerURL), cmp.Compare(a.ServiceAccount, b.ServiceAccount), cmp.Compare(a.RoleARN, b.RoleARN), cmp.Compare(a.CanAssume, b.CanAssume))
+		return cmp.Or(
+			cmp.Compare(a.IssuerURL, b.IssuerURL),
+			cmp.Compare(a.ServiceAccount, b.ServiceAccount),
+			cmp.Compare(a.RoleARN, b.RoleARN),
+			cmp.Compare(a.CanAssume, b.CanAssume),
+		)
 	})
-	r.Findings, r.Access = slices.Compact(r.Findings), slices.Compact(r.Access)
+	r.Findings = slices.Compact(r.Findings)
+	r.Access = slices.Compact(r.Access)
 }

@@ -10,25 +10,29 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Encode writes the Raw statements on one line, as IAM takes them.
-func (p Policy) Encode() string {
+// Encode returns the document for IAM: [Policy.JSON], passed through [EscapeForIAM].
+func (p Policy) Encode() string { return EscapeForIAM(p.JSON()) }
+
+// JSON returns the document on one line. Each statement keeps its bytes, apart from the white space between tokens.
+func (p Policy) JSON() string {
 	written := struct {
 		Version   string `json:",omitzero"`
 		ID        string `json:"Id,omitzero"`
 		Statement []jsontext.Value
 	}{Version: p.Version, ID: p.ID}
-	for _, s := range p.Statements {
-		written.Statement = append(written.Statement, s.Raw)
+	for _, statement := range p.Statements {
+		written.Statement = append(written.Statement, statement.Raw)
 	}
-	data, err := json.Marshal(written)
+	data, err := json.Marshal(written, jsontext.PreserveRawStrings(true))
 	if err != nil {
-		panic(err) // JSON that was parsed before always encodes
+		panic(err) // JSON that was parsed before always encodes.
 	}
-	return escapeBeyondLatin1(string(data))
+	return string(data)
 }
 
-// escapeBeyondLatin1 is needed as IAM refuses any such character, and an encoder undoes the author's escapes.
-func escapeBeyondLatin1(document string) string {
+// EscapeForIAM spells each character outside Latin-1 as \uXXXX, the only form in which IAM accepts it.
+// The strings of the JSON document keep their values.
+func EscapeForIAM(document string) string {
 	var escaped strings.Builder
 	for _, r := range document {
 		if r <= unicode.MaxLatin1 {

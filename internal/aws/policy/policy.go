@@ -1,147 +1,120 @@
-// Package policy reads a role's trust policy, and decides as IAM would whether a
-// token may assume the role. Where it does not know a construct, it says so.
+// Package policy reads, evaluates and writes documents in IAM's policy language. It makes no call to AWS.
+//
+// Start with [Parse], the one parser of trust policies, bucket policies and identity policies. It keeps the bytes
+// of each statement, so that [Policy.Encode] writes other people's statements back unchanged.
+//
+// [Policy.Evaluate] decides as IAM would whether a token may assume a role, and says so where it cannot tell.
+// [StrictTrust] writes a role's trust policy, and [Permissions] writes the policy that irsad itself requires.
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Action is the one by which a token gets a role.
-const Action = "sts:AssumeRoleWithWebIdentity"
+// LanguageVersion is the current version of the policy language.
+const LanguageVersion = "2012-10-17"
 
-// maxSize is many times IAM's highest quota.
+// maxSize is many times the highest quota of IAM and S3.
 const maxSize = 128 << 10
 
-// A Policy is a trust policy.
+// A Policy is a parsed policy document.
 type Policy struct {
 	Version, ID string
 	Statements  []Statement
+
+	// unknownKeyErr is set if the document has a key other than Version, Id and Statement.
+	unknownKeyErr error
 }
 
-// A Statement has what matters to web identities.
-type Statement struct {
-	Sid    string
-	Allows bool
-	// Federated are the providers among its principals.
-	Federated []string
-	// CoversAction is whether it is about Action.
-	CoversAction bool
-	// Conditions are in a stable order.
-	Conditions []Condition
-	// Unknown, if set, is why it cannot be told whom the statement is about.
-	Unknown string
-	// Raw is the statement as it was written, for keeping it.
-	Raw jsontext.Value
+// A positionError is a mistake at a known byte offset of a document.
+type positionError struct {
+	error
+	offset int
 }
 
-// values are one or a list, as IAM has them. A number or a Boolean counts as its text.
-type values []string
+func (e *positionError) Unwrap() error { return e.error }
 
-func (v *values) UnmarshalJSON(data []byte) error {
-	items := []jsontext.Value{data}
-	if jsontext.Value(data).Kind() == jsontext.KindBeginArray && json.Unmarshal(data, &items) != nil {
-		return errors.New("is not a list")
+// ErrorOffset returns the byte offset in the document of the mistake that err reports, if that is known.
+func ErrorOffset(err error) (offset int, isKnown bool) {
+	if positioned, ok := errors.AsType[*positionError](err); ok {
+		return positioned.offset, true
 	}
-	for _, item := range items {
-		text := string(item)
-		switch item.Kind() {
-		case jsontext.KindString:
-			if err := json.Unmarshal(item, &text); err != nil {
-				return err
-			}
-		case jsontext.KindNumber, jsontext.KindTrue, jsontext.KindFalse:
-		default:
-			return errors.New("is neither text nor a list of it")
-		}
-		*v = append(*v, text)
-	}
-	return nil
+	return 0, false
 }
 
-// Parse fails only if there is no list of statements to be had.
+type documentJSON struct {
+	Version   string
+	ID        string `json:"Id"`
+	Statement jsontext.Value
+}
+
+// Parse fails only if the document has no statements to return. A statement that it cannot read is kept, and marked.
+// The errors of this package have no subject, so that a caller can write "the trust policy %w".
 func Parse(document string) (Policy, error) {
-	var outer struct {
-		Version   string         `json:"Version"`
-		ID        string         `json:"Id"`
-		Statement jsontext.Value `json:"Statement"`
-	}
 	if len(document) > maxSize {
 		return Policy{}, errors.New("is larger than the limit of 128 KiB")
 	}
-	if err := json.Unmarshal([]byte(document), &outer); err != nil {
-		return Policy{}, errors.New("is not a JSON object with each name once")
+	written, strictErr, err := decode[documentJSON]([]byte(document))
+	if err != nil {
+		return Policy{}, explainJSONError(err, 0)
 	}
-	raws := []jsontext.Value{outer.Statement}
-	if kind := outer.Statement.Kind(); kind != jsontext.KindBeginObject && (kind != jsontext.KindBeginArray || json.Unmarshal(outer.Statement.Clone(), &raws) != nil) {
-		return Policy{}, errors.New("has no Statement")
+	parsed := Policy{Version: written.Version, ID: written.ID, unknownKeyErr: explainJSONError(strictErr, 0)}
+
+	raws := []jsontext.Value{written.Statement}
+	if written.Statement.Kind() != jsontext.KindBeginObject {
+		if written.Statement.Kind() != jsontext.KindBeginArray || json.Unmarshal(written.Statement.Clone(), &raws) != nil {
+			return Policy{}, cmp.Or(parsed.unknownKeyErr, errors.New("has no Statement"))
+		}
 	}
-	policy := Policy{Version: outer.Version, ID: outer.ID}
 	for _, raw := range raws {
-		policy.Statements = append(policy.Statements, parseStatement(raw))
+		parsed.Statements = append(parsed.Statements, parseStatement(raw))
 	}
-	return policy, nil
+	return parsed, nil
 }
 
-func parseStatement(raw jsontext.Value) Statement {
-	var written struct {
-		Sid, Effect       string
-		Principal         jsontext.Value
-		Action, NotAction values
-		Condition         map[string]map[string]values
+// decode passes over unknown keys and the case of keys, as some stores that imitate S3 do.
+// strictErr is the first thing that IAM, which does neither, would refuse.
+func decode[T documentJSON | statementJSON](data []byte) (written T, strictErr, err error) {
+	strictErr = json.Unmarshal(data, new(T), json.RejectUnknownMembers(true))
+	err = json.Unmarshal(data, &written, json.MatchCaseInsensitiveNames(true))
+	return written, strictErr, err
+}
+
+// explainJSONError rewords an error of the JSON decoder, whose input began at the offset start of the document.
+func explainJSONError(err error, start int) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return &positionError{fmt.Errorf("has a syntax error: %w; fix the JSON", syntax.Err), start + int(syntax.ByteOffset)}
 	}
-	if json.Unmarshal(raw, &written, json.RejectUnknownMembers(true)) != nil || written.Effect != "Allow" && written.Effect != "Deny" {
-		var effect struct{ Effect string }
-		_ = json.Unmarshal(raw, &effect) // what has none does not allow
-		return Statement{Raw: raw, Allows: effect.Effect == "Allow", CoversAction: true, Unknown: "it has NotPrincipal, or another element or form that irsad does not know"}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
 	}
-	covers := func(patterns values) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool { return Like(strings.ToLower(pattern), strings.ToLower(Action)) })
+	switch {
+	case errors.Is(semantic, json.ErrUnknownName):
+		err = fmt.Errorf("has the unknown key %.60q; a policy has Version, Id and Statement, and a statement has "+
+			"Sid, Effect, Action, NotAction, Resource, NotResource and Condition", semantic.JSONPointer.LastToken())
+	case semantic.JSONPointer == "":
+		err = errors.New("has another value where a JSON object is required")
+	default:
+		err = fmt.Errorf("has a value of the wrong type at %.80q", semantic.JSONPointer)
 	}
-	s := Statement{Raw: raw, Sid: written.Sid, Allows: written.Effect == "Allow", CoversAction: covers(written.Action) || written.NotAction != nil && !covers(written.NotAction)}
-	s.Federated, s.Unknown = parsePrincipal(written.Principal)
-	for _, operator := range slices.Sorted(maps.Keys(written.Condition)) {
-		for _, key := range slices.Sorted(maps.Keys(written.Condition[operator])) {
-			s.Conditions = append(s.Conditions, Condition{Operator: operator, Key: key, Values: written.Condition[operator][key]})
+	return &positionError{err, start + int(semantic.ByteOffset)}
+}
+
+// CheckEditable fails if encoding the policy would lose a key, or if the effect of a statement cannot be read.
+func (p Policy) CheckEditable() error {
+	if p.unknownKeyErr != nil {
+		return p.unknownKeyErr
+	}
+	for i, statement := range p.Statements {
+		if statement.isMalformed {
+			return fmt.Errorf("has a value of the wrong type in statement %d", i+1)
 		}
 	}
-	return s
-}
-
-func parsePrincipal(raw jsontext.Value) (federated []string, unknown string) {
-	var byKind map[string]values
-	if json.Unmarshal(raw, &byKind) != nil || byKind == nil {
-		return nil, fmt.Sprintf("its Principal is %.60s", raw.String())
-	}
-	if slices.Contains(byKind["AWS"], "*") || slices.ContainsFunc(byKind["Federated"], func(arn string) bool { return strings.Contains(arn, "*") }) {
-		unknown = "its Principal has a wildcard"
-	}
-	return byKind["Federated"], unknown
-}
-
-// Like is StringLike: * stands for any text, and ? for one character.
-func Like(pattern, text string) bool {
-	p, t := []rune(pattern), []rune(text)
-	star, resume, i := -1, 0, 0
-	for j := 0; j < len(t); {
-		switch {
-		case i < len(p) && p[i] == '*':
-			star, resume = i, j
-			i++
-		case i < len(p) && (p[i] == '?' || p[i] == t[j]):
-			i, j = i+1, j+1
-		case star >= 0:
-			resume++
-			i, j = star+1, resume
-		default:
-			return false
-		}
-	}
-	return strings.Trim(string(p[i:]), "*") == ""
+	return nil
 }

@@ -24,7 +24,8 @@ func FuzzParse(f *testing.F) {
 		if decision := policy.Evaluate(request); (decision.Verdict == Yes) != (decision.Why == "") {
 			t.Fatalf("the decision is %+v", decision)
 		}
-		if policy.Statements = append(policy.Statements, denial.Statements...); policy.Evaluate(request).Verdict != No {
+		policy.Statements = append(policy.Statements, denial.Statements...)
+		if policy.Evaluate(request).Verdict != No {
 			t.Fatal("an explicit Deny did not decide")
 		}
 	})

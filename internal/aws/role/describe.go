@@ -10,40 +10,47 @@ import (
 	"github.com/irsad/irsad/internal/lists"
 )
 
-func describeTrust(before, after statement) []string {
+func describeTrust(before, after clusterTrust) []string {
 	lines := slices.Concat(
-		each("trust ", lists.Without(after.subjects, before.subjects...), short),
-		each("stop trusting ", lists.Without(before.subjects, after.subjects...), short))
+		prefixEach("trust ", lists.Without(after.subjects, before.subjects...), shortSubject),
+		prefixEach("stop trusting ", lists.Without(before.subjects, after.subjects...), shortSubject))
 	if len(after.subjects) > 0 && !slices.Equal(before.audiences, after.audiences) {
 		lines = append(lines, "require the audience "+strings.Join(after.audiences, " or "))
 	}
 	return lines
 }
 
-func describeSettings(c iam.RoleChange) []string {
+func describeSettings(change iam.RoleChange) []string {
 	lines := slices.Concat(
-		each("attach ", c.Add.PolicyARNs, strings.Clone), each("put the inline policy ", c.Add.Inline, inlineName),
-		each("detach ", c.Remove.PolicyARNs, strings.Clone), each("delete the inline policy ", c.Remove.Inline, inlineName),
-		each("tag ", c.Tags, func(tag iam.Tag) string { return tag.Key + "=" + tag.Value }))
-	if c.Boundary != "" {
-		lines = append(lines, "set the permissions boundary "+c.Boundary)
+		prefixEach("attach ", change.Add.PolicyARNs, strings.Clone),
+		prefixEach("put the inline policy ", change.Add.Inline, inlineName),
+		prefixEach("detach ", change.Remove.PolicyARNs, strings.Clone),
+		prefixEach("delete the inline policy ", change.Remove.Inline, inlineName),
+		prefixEach("tag ", change.Tags, func(tag iam.Tag) string { return tag.Key + "=" + tag.Value }))
+	if change.Boundary != "" {
+		lines = append(lines, "set the permissions boundary "+change.Boundary)
 	}
-	if c.Description != "" {
-		lines = append(lines, fmt.Sprintf("set the description %q", c.Description))
+	if change.Description != "" {
+		lines = append(lines, fmt.Sprintf("set the description %q", change.Description))
 	}
-	if c.MaxSessionSeconds != 0 {
-		lines = append(lines, fmt.Sprintf("allow sessions of %s", time.Duration(c.MaxSessionSeconds)*time.Second))
+	if change.MaxSessionSeconds != 0 {
+		lines = append(lines, fmt.Sprintf("allow sessions of %s", time.Duration(change.MaxSessionSeconds)*time.Second))
 	}
 	return lines
 }
 
-func describeKept(subjects []string, p iam.Permissions) string {
-	return strings.Join(slices.Concat(each("", subjects, short), p.PolicyARNs, each("the inline policy ", p.Inline, inlineName)), ", ")
+func describeKept(subjects []string, permissions iam.Permissions) string {
+	return strings.Join(slices.Concat(
+		prefixEach("", subjects, shortSubject),
+		permissions.PolicyARNs,
+		prefixEach("the inline policy ", permissions.Inline, inlineName),
+	), ", ")
 }
 
 func inlineName(p iam.InlinePolicy) string { return p.Name }
 
-func each[T any](prefix string, items []T, name func(T) string) (lines []string) {
+// prefixEach returns the name of each item, behind a prefix.
+func prefixEach[T any](prefix string, items []T, name func(T) string) (lines []string) {
 	for _, item := range items {
 		lines = append(lines, prefix+name(item))
 	}

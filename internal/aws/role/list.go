@@ -15,21 +15,21 @@ import (
 // An Entry is a role that trusts the cluster.
 type Entry struct {
 	iam.Role
-	// ServiceAccounts are those that its trust policy names, wildcards and all.
+	// ServiceAccounts lists those that the role's trust policy names, insertSorted patterns.
 	ServiceAccounts []string `json:"service_accounts"`
-	// Owned is whether irsad created it.
+	// Owned is whether irsad created the role.
 	Owned bool `json:"owned"`
-	// Shared is whether it has statements about anyone else.
+	// Shared is whether the trust policy has statements about other principals.
 	Shared bool `json:"shared"`
 }
 
-// A Listing is by name.
+// A Listing has the roles that trust a cluster, sorted by name.
 type Listing struct {
 	IssuerURL string  `json:"issuer_url"`
 	Roles     []Entry `json:"roles"`
 }
 
-// List returns the roles that name the cluster's ServiceAccounts, or those that match NAMESPACE/NAME if that is given.
+// List returns the roles that trust the cluster. serviceAccounts, as NAMESPACE/NAME, narrows the list if it is not empty.
 func (m Manager) List(ctx context.Context, serviceAccounts []string) (Listing, error) {
 	listing := Listing{IssuerURL: m.IssuerURL, Roles: []Entry{}}
 	roles, err := m.IAM.AllRoles(ctx)
@@ -41,12 +41,13 @@ func (m Manager) List(ctx context.Context, serviceAccounts []string) (Listing, e
 		if !isListed {
 			continue
 		}
-		tagged, err := m.IAM.Role(ctx, role.Name) // a listing has no tags
+		tagged, err := m.IAM.Role(ctx, role.Name) // ListRoles returns no tags.
 		if err != nil {
 			return listing, err
 		}
 		entry.Owned = tagged != nil && tagged.Tag(owner.Managed) == owner.Created
-		if listing.Roles = append(listing.Roles, entry); len(listing.Roles)%100 == 0 {
+		listing.Roles = append(listing.Roles, entry)
+		if len(listing.Roles)%100 == 0 {
 			m.IAM.Say(fmt.Sprintf("read the tags of %d roles so far", len(listing.Roles)))
 		}
 	}
@@ -60,12 +61,13 @@ func (m Manager) entryOf(role iam.RoleState, serviceAccounts []string) (Entry, b
 		m.IAM.Say(fmt.Sprintf("left out %s, whose trust policy %v", role.ARN, err))
 	}
 	grants := trust.Grants(m.providerARN(), m.Audiences)
+	isAboutOthers := func(s policy.Statement) bool { return !slices.Equal(s.Providers(), []string{m.providerARN()}) }
 	entry := Entry{
-		Role: role.Role, ServiceAccounts: lists.SortedUnion(each("", grants, policy.Grant.String)),
-		Shared: slices.ContainsFunc(trust.Statements, func(s policy.Statement) bool { return !slices.Equal(s.Federated, []string{m.providerARN()}) }),
+		Role: role.Role, ServiceAccounts: lists.SortedUnion(prefixEach("", grants, policy.Grant.String)),
+		Shared: slices.ContainsFunc(trust.Statements, isAboutOthers),
 	}
 	return entry, slices.ContainsFunc(grants, func(g policy.Grant) bool {
-		return len(serviceAccounts) == 0 || overlaps(g, each("", serviceAccounts, subjectOf))
+		return len(serviceAccounts) == 0 || overlaps(g, prefixEach("", serviceAccounts, subjectOf))
 	})
 }
 

@@ -1,16 +1,17 @@
 package role
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 )
 
-// A Request is what a command line says of roles: a File of many, or one role.
+// A Request is what a command line asks for: the roles in a File, or a single role.
 type Request struct {
 	File string
-	// Name is a name or an ARN. It, RoleARN and ServiceAccounts may be empty.
+	// Name is a role's name or ARN. Any of Name, RoleARN and ServiceAccounts may be empty.
 	Name, RoleARN   string
 	ServiceAccounts []string
 	// Spec has what was set through Fields.
@@ -24,7 +25,8 @@ func (r Request) Specs() ([]Spec, error) {
 		spec, err := r.single()
 		return []Spec{spec}, err
 	case !reflect.DeepEqual(r, Request{File: r.File}):
-		return nil, errors.New("--file says all there is to say of its roles; leave out the name, --service-account, --role-arn and the flags of a single role")
+		return nil, errors.New("--file cannot be combined with a name, --service-account, --role-arn or the other flags of a single role; " +
+			"leave out those, and set them in the file")
 	}
 	specs, err := ReadFile(r.File)
 	if err != nil {
@@ -34,7 +36,8 @@ func (r Request) Specs() ([]Spec, error) {
 }
 
 func (r Request) single() (Spec, error) {
-	spec, name := r.Spec, r.Name+r.RoleARN
+	spec := r.Spec
+	name := cmp.Or(r.Name, r.RoleARN)
 	switch {
 	case r.Name != "" && r.RoleARN != "":
 		return spec, errors.New("the role is named twice; leave out the name or --role-arn")
@@ -45,12 +48,13 @@ func (r Request) single() (Spec, error) {
 		return spec, fmt.Errorf("the role %.200q %w", name, err)
 	}
 	for _, account := range r.ServiceAccounts {
-		// An empty one is refused: as none, an unset shell variable would delete the whole role.
+		// An empty value is refused. If it were ignored, an unset shell variable would make `role delete` delete the whole role.
 		if err := spec.AddServiceAccount(account); err != nil {
 			return spec, fmt.Errorf("--service-account: %q %w", account, err)
 		}
 	}
-	return spec, spec.Complete()
+	err := spec.Complete()
+	return spec, err
 }
 
 // Annotates reports whether any of the roles needs the cluster.

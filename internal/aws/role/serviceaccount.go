@@ -15,15 +15,16 @@ import (
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/lists"
+	"github.com/irsad/irsad/internal/plan"
 )
 
 var serviceAccounts = client.Collection{Resource: "serviceaccounts"}
 
 // A binding is a ServiceAccount that gets a role, or loses it.
 type binding struct {
-	account kube.ObjectName
-	arn     string
-	isLost  bool
+	account   kube.ObjectName
+	arn       string
+	isRemoved bool
 }
 
 func (m Manager) annotationKey() string { return m.Injection.AnnotationPrefix + "/role-arn" }
@@ -33,49 +34,53 @@ func (m Manager) annotatedRole(sa *corev1.ServiceAccount) string {
 	return role.ARN
 }
 
-func (m Manager) readAccount(ctx context.Context, name kube.ObjectName) (*corev1.ServiceAccount, error) {
+func (m Manager) readServiceAccount(ctx context.Context, name kube.ObjectName) (*corev1.ServiceAccount, error) {
 	return client.Read[corev1.ServiceAccount](ctx, m.Cluster, serviceAccounts.In(name.Namespace), name.Name)
 }
 
-func (m Manager) planAnnotations(ctx context.Context, plan *Plan, spec Spec, arn string, o Options) error {
+func (m Manager) planAnnotations(ctx context.Context, result *Plan, spec Spec, arn string, options Options) error {
 	if m.Cluster == nil || spec.roleOnly {
 		return nil
 	}
 	names := serviceAccountsOf(spec.subjects)
 	if len(names) < len(spec.subjects) {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("role %s: a wildcard annotates no ServiceAccount; give those that need it %s=%s", spec.name, m.annotationKey(), arn))
+		result.warnf("role %s: a wildcard annotates no ServiceAccount; annotate those that need the role with %s=%s",
+			spec.name, m.annotationKey(), arn)
 	}
 	var errs []error
 	for _, name := range names {
-		plan.bindings = append(plan.bindings, binding{account: name, arn: arn})
-		errs = append(errs, m.planAnnotation(ctx, plan, name, arn, o))
+		result.bindings = append(result.bindings, binding{account: name, arn: arn})
+		errs = append(errs, m.planAnnotation(ctx, result, name, arn, options))
 	}
 	return errors.Join(errs...)
 }
 
-func (m Manager) planAnnotation(ctx context.Context, plan *Plan, name kube.ObjectName, arn string, o Options) error {
-	sa, err := m.readAccount(ctx, name)
+func (m Manager) planAnnotation(ctx context.Context, result *Plan, name kube.ObjectName, arn string, options Options) error {
+	sa, err := m.readServiceAccount(ctx, name)
 	if err != nil {
 		return fmt.Errorf("%w, or pass --role-only", err)
 	}
 	if sa == nil {
-		return m.planNewAccount(ctx, plan, name, arn)
+		return m.planNewServiceAccount(ctx, result, name, arn)
 	}
-	switch current := m.annotatedRole(sa); {
+	current := m.annotatedRole(sa)
+	switch {
 	case current == arn:
 	case current == "":
-		plan.Changes = append(plan.Changes, m.annotate(sa, &arn, "annotate with "+arn))
-	case o.Overwrite:
-		plan.Changes = append(plan.Changes, m.annotate(sa, &arn, fmt.Sprintf("annotate with %s, in place of %.300q", arn, current)))
+		result.Changes = append(result.Changes, m.annotate(sa, &arn, "annotate with "+arn))
+	case options.Overwrite:
+		result.Changes = append(result.Changes, m.annotate(sa, &arn, fmt.Sprintf("annotate with %s, in place of %.300q", arn, current)))
 	default:
-		return fmt.Errorf("the ServiceAccount %s names the role %.300q; pass --overwrite-annotation to replace that, or --role-only to leave it", name, current)
+		return fmt.Errorf("the ServiceAccount %s names the role %.300q; "+
+			"pass --overwrite-annotation to replace that, or --role-only to leave it", name, current)
 	}
 	return nil
 }
 
-func (m Manager) planNewAccount(ctx context.Context, plan *Plan, name kube.ObjectName, arn string) error {
-	switch exists, err := m.Cluster.Get(ctx, "namespaces", kube.ObjectName{Name: name.Namespace}, &corev1.Namespace{}); {
-	case apierrors.IsForbidden(err): // creating will tell
+func (m Manager) planNewServiceAccount(ctx context.Context, result *Plan, name kube.ObjectName, arn string) error {
+	exists, err := m.Cluster.Get(ctx, "namespaces", kube.ObjectName{Name: name.Namespace}, &corev1.Namespace{})
+	switch {
+	case apierrors.IsForbidden(err): // Creating the ServiceAccount will show whether the namespace exists.
 	case err != nil:
 		return err
 	case !exists:
@@ -83,29 +88,33 @@ func (m Manager) planNewAccount(ctx context.Context, plan *Plan, name kube.Objec
 	}
 	sa := &corev1.ServiceAccount{ObjectMeta: name.Meta()}
 	sa.Annotations = map[string]string{m.annotationKey(): arn}
-	plan.Changes = append(plan.Changes, Change{
-		Action: Create, Resource: "serviceaccount", Name: name.String(), Details: []string{"annotate with " + arn},
-		apply: func(ctx context.Context) error { return m.Cluster.Save(ctx, serviceAccounts.Resource, sa) },
-	})
+	result.Changes = append(result.Changes, Change{Change: plan.Change{
+		Action: plan.Create, Resource: "serviceaccount", Name: name.String(), Details: []string{"annotate with " + arn},
+		Do: func(ctx context.Context) error { return m.Cluster.Save(ctx, serviceAccounts.Resource, sa) },
+	}})
 	return nil
 }
 
-// annotate sets the annotation, or with nil removes it, unless someone has changed it meanwhile.
+// annotate returns the Change that sets the annotation, or removes it if arn is nil.
+// It leaves alone an annotation that someone has changed since the plan.
 func (m Manager) annotate(planned *corev1.ServiceAccount, arn *string, detail string) Change {
 	name := kube.ObjectName{Namespace: planned.Namespace, Name: planned.Name}
-	apply := func(ctx context.Context) error {
-		now, err := m.readAccount(ctx, name)
+	write := func(ctx context.Context) error {
+		current, err := m.readServiceAccount(ctx, name)
 		switch {
 		case err != nil:
 			return err
-		case arn == nil && (now == nil || m.annotatedRole(now) != m.annotatedRole(planned)):
+		case arn == nil && (current == nil || m.annotatedRole(current) != m.annotatedRole(planned)):
 			return nil
-		case now == nil || m.annotatedRole(now) != "" && m.annotatedRole(now) != m.annotatedRole(planned):
+		case current == nil || m.annotatedRole(current) != "" && m.annotatedRole(current) != m.annotatedRole(planned):
 			return errors.New("it has changed since the plan; run the command again")
 		}
-		return m.Cluster.Patch(ctx, serviceAccounts.In(name.Namespace), name.Name, annotationPatch(now.ResourceVersion, m.annotationKey(), arn))
+		patch := annotationPatch(current.ResourceVersion, m.annotationKey(), arn)
+		return m.Cluster.Patch(ctx, serviceAccounts.In(name.Namespace), name.Name, patch)
 	}
-	return Change{Action: Update, Resource: "serviceaccount", Name: name.String(), Details: []string{detail}, apply: apply}
+	return Change{Change: plan.Change{
+		Action: plan.Update, Resource: "serviceaccount", Name: name.String(), Details: []string{detail}, Do: write,
+	}}
 }
 
 func annotationPatch(version, key string, value *string) []byte {
@@ -115,28 +124,31 @@ func annotationPatch(version, key string, value *string) []byte {
 			Annotations     map[string]*string `json:"annotations"`
 		} `json:"metadata"`
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = version, map[string]*string{key: value}
-	data, _ := json.Marshal(patch) // strings always encode
+	patch.Metadata.ResourceVersion = version
+	patch.Metadata.Annotations = map[string]*string{key: value}
+	data, _ := json.Marshal(patch) // Strings always encode.
 	return data
 }
 
-// planRemovals takes the annotation off the ServiceAccounts that name the role and are about to lose it.
-func (m Manager) planRemovals(ctx context.Context, plan *Plan, subjects []string, d decision) error {
+// planAnnotationRemovals removes the annotation from the ServiceAccounts that name the role and are about to lose it.
+func (m Manager) planAnnotationRemovals(ctx context.Context, result *Plan, subjects []string, decided decision) error {
 	if m.Cluster == nil || len(subjects) == 0 {
 		return nil
 	}
 	// The kubeconfig may be that of another cluster, which shares the role and keeps it.
-	if signing := m.otherIssuer(ctx); signing != "" && d.change.Trust != "" {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the cluster signs as %.300q, not as %s, so its annotations with %s stay; check --context", signing, m.IssuerURL, d.arn))
+	if signing := m.otherIssuer(ctx); signing != "" && decided.change.Trust != "" {
+		result.warnf("the cluster signs as %.300q, not as %s, so its annotations with %s stay; check --context",
+			signing, m.IssuerURL, decided.arn)
 		return nil
 	}
 	for _, pattern := range subjects {
 		_, err := client.List(ctx, m.Cluster, candidatesFor(pattern), func(sa *corev1.ServiceAccount) {
-			lost := binding{account: kube.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, arn: d.arn, isLost: true}
-			covers := func(pattern string) bool { return policy.Like(short(pattern), lost.account.String()) }
-			if m.annotatedRole(sa) == d.arn && covers(pattern) && !slices.ContainsFunc(d.after.subjects, covers) && !slices.Contains(plan.bindings, lost) {
-				plan.bindings = append(plan.bindings, lost)
-				plan.Changes = append(plan.Changes, m.annotate(sa, nil, "remove the annotation with "+d.arn))
+			removal := binding{account: kube.ObjectName{Namespace: sa.Namespace, Name: sa.Name}, arn: decided.arn, isRemoved: true}
+			covers := func(pattern string) bool { return policy.Like(shortSubject(pattern), removal.account.String()) }
+			losesRole := m.annotatedRole(sa) == decided.arn && covers(pattern) && !slices.ContainsFunc(decided.after.subjects, covers)
+			if losesRole && !slices.Contains(result.bindings, removal) {
+				result.bindings = append(result.bindings, removal)
+				result.Changes = append(result.Changes, m.annotate(sa, nil, "remove the annotation with "+decided.arn))
 			}
 		})
 		if err != nil {
@@ -146,20 +158,22 @@ func (m Manager) planRemovals(ctx context.Context, plan *Plan, subjects []string
 	return nil
 }
 
+// candidatesFor returns the smallest collection that holds every ServiceAccount that matches a pattern.
 func candidatesFor(pattern string) client.Collection {
-	if namespace, _, _ := strings.Cut(short(pattern), "/"); !strings.ContainsAny(namespace, "*?") {
+	if namespace, _, _ := strings.Cut(shortSubject(pattern), "/"); !policy.HasWildcard(namespace) {
 		return serviceAccounts.In(namespace)
 	}
 	return serviceAccounts
 }
 
-// planAbsent clears what still names a role that is gone. A name that was only guessed must not pass for success.
-func (m Manager) planAbsent(ctx context.Context, plan *Plan, spec Spec) error {
+// planMissingRole removes the annotations that still name a deleted role. It fails if irsad only derived the role's name
+// from the ServiceAccount and that names another role, because success would then hide that nothing was deleted.
+func (m Manager) planMissingRole(ctx context.Context, result *Plan, spec Spec) error {
 	if spec.arn != "" && !strings.Contains(spec.arn, "::"+m.Account.ID+":role/") {
 		return checkARN(spec, nil)
 	}
 	if spec.isNameImplied && m.Cluster != nil {
-		sa, err := m.readAccount(ctx, serviceAccountsOf(spec.subjects)[0])
+		sa, err := m.readServiceAccount(ctx, serviceAccountsOf(spec.subjects)[0])
 		if err != nil {
 			return err
 		}
@@ -167,30 +181,30 @@ func (m Manager) planAbsent(ctx context.Context, plan *Plan, spec Spec) error {
 			return fmt.Errorf("there is none of that name, and the ServiceAccount names %.300q; give the role's name or ARN", m.annotatedRole(sa))
 		}
 	}
-	plan.Warnings = append(plan.Warnings, fmt.Sprintf("role %s: there is none of that name in the account %s; see `irsad role list`", spec.name, m.Account.ID))
-	return m.planRemovals(ctx, plan, spec.subjects, decision{arn: m.arnOf(spec)})
+	result.warnf("role %s: there is none of that name in the account %s; see `irsad role list`", spec.name, m.Account.ID)
+	return m.planAnnotationRemovals(ctx, result, spec.subjects, decision{arn: m.arnOf(spec)})
 }
 
-// planRestarts finds the pods that are behind their ServiceAccount, since a pod gets its role only as it is created.
-func (m Manager) planRestarts(ctx context.Context, plan *Plan) {
+// planRestarts finds the pods whose role differs from their ServiceAccount's, since a pod gets its role only when it is created.
+func (m Manager) planRestarts(ctx context.Context, result *Plan) {
 	var namespaces []string
-	for _, b := range plan.bindings {
+	for _, b := range result.bindings {
 		namespaces = lists.SortedUnion(namespaces, []string{b.account.Namespace})
 	}
 	for _, namespace := range namespaces {
 		commands, err := m.Cluster.Restarts(ctx, namespace, func(pod *corev1.Pod) bool {
-			return slices.ContainsFunc(plan.bindings, func(b binding) bool { return b.outdates(pod) })
+			return slices.ContainsFunc(result.bindings, func(b binding) bool { return b.requiresRestartOf(pod) })
 		})
 		if err != nil {
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf("cannot tell which pods in %s need a restart: %v", namespace, err))
+			result.warnf("cannot tell which pods in %s need a restart: %v", namespace, err)
 		}
-		plan.Restarts = append(plan.Restarts, each(m.Kubectl, commands, strings.Clone)...)
+		result.Restarts = append(result.Restarts, prefixEach(m.Kubectl, commands, strings.Clone)...)
 	}
 }
 
-func (b binding) outdates(pod *corev1.Pod) bool {
+func (b binding) requiresRestartOf(pod *corev1.Pod) bool {
 	hasRole := slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool {
 		return slices.Contains(c.Env, corev1.EnvVar{Name: "AWS_ROLE_ARN", Value: b.arn})
 	})
-	return b.account == kube.ObjectName{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName} && hasRole == b.isLost
+	return b.account == kube.ObjectName{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName} && hasRole == b.isRemoved
 }

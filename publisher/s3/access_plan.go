@@ -1,0 +1,156 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ErrBlocked means that Block Public Access is in the way, on a bucket that
+// irsad did not create, and that there was no consent to relax it.
+var ErrBlocked = errors.New("public access is blocked")
+
+// ErrRewritten means that another program replaces the bucket's whole policy regularly.
+var ErrRewritten = errors.New("irsad's statement would be lost within minutes")
+
+// ErrWildcard means that there was no consent to a statement for Siblings, in a bucket that may hold other things.
+var ErrWildcard = errors.New("could open objects that are not irsad's")
+
+// An Access is a change to who can read the documents.
+type Access struct {
+	// Unblock and Block name the Block Public Access settings to turn off, and on.
+	Unblock, Block []string
+	// Statement is the Sid of the bucket-policy statement to add or fix. Withdraw is the Sid of the statement to remove.
+	Statement, Withdraw string
+	// Supersedes are the Sids of irsad's statements for these documents under a former URL. The same write removes them.
+	Supersedes []string
+	// EnableACLs changes the bucket's object ownership to a setting that allows ACLs.
+	EnableACLs bool
+	// Grant are the keys of objects that get a public ACL.
+	Grant []string
+
+	// ShowsSource is not a change but a finding of [Bucket.PlanAccess]: the policy lets anyone, or a distribution, read SourceKey.
+	ShowsSource bool
+}
+
+// IsEmpty reports whether there is nothing to do.
+func (a Access) IsEmpty() bool {
+	return len(a.Unblock)+len(a.Block)+len(a.Grant) == 0 && a.Statement+a.Withdraw == "" && !a.EnableACLs
+}
+
+// NewBucketAccess returns the Access for a bucket that [Bucket.Create] is about to create.
+func (b Bucket) NewBucketAccess() Access {
+	switch {
+	case b.ByACL:
+		return Access{Unblock: []string{blockPublicACLs, ignorePublicACLs}, EnableACLs: true}
+	case b.DistributionARN != "":
+		return Access{Statement: b.sid()}
+	}
+	return Access{Unblock: []string{blockPublicPolicy, restrictPublicBuckets}, Statement: b.sid()}
+}
+
+// PlanAccess reads the bucket's settings and changes nothing. consent allows
+// lifting Block Public Access on a bucket that irsad did not create.
+func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, err error) {
+	current, err := b.readPolicy(ctx)
+	if err != nil {
+		return Access{}, err
+	}
+	block, err := b.readBlockPublicAccess(ctx)
+	if err != nil {
+		return Access{}, err
+	}
+	if err := b.checkNoPublicWrite(current); err != nil {
+		return Access{}, err
+	}
+	switch {
+	case b.ByACL:
+		access, err = b.planACL(ctx, block)
+	case current.isUnsupported:
+		err = fmt.Errorf("the store of the bucket %s has no bucket policies; "+
+			"pass --public-by acl, or make the documents readable yourself and pass --public-by none", b.Name)
+	case b.DistributionARN != "":
+		access, err = b.planPrivate(ctx, current, block)
+	default:
+		access, err = b.planPublic(current, block)
+	}
+	if err != nil {
+		return Access{}, err
+	}
+	if access.Statement != "" {
+		access.Supersedes = b.formerSids(current)
+	}
+	if err := b.checkMayChange(ctx, access, consent); err != nil {
+		return Access{}, err
+	}
+	access.ShowsSource = b.exposesSource(current)
+	return access, nil
+}
+
+// planPublic is PlanAccess for documents that a statement makes public.
+func (b Bucket) planPublic(current bucketPolicy, block publicAccessBlock) (access Access, err error) {
+	if !current.contains(b.ownStatement()) {
+		access.Statement = b.sid()
+		access.Unblock = block.on(blockPublicPolicy)
+	}
+	restricts := block.on(restrictPublicBuckets)
+	if dormant := current.foreignPublicStatements(); len(restricts) > 0 && len(dormant) > 0 {
+		return access, fmt.Errorf("%s on the bucket %s blocks anonymous reads, but it is also all that holds back "+
+			"these public statements of its policy: %s; remove them, or use another bucket",
+			restrictPublicBuckets, b.Name, strings.Join(dormant, ", "))
+	}
+	access.Unblock = append(access.Unblock, restricts...)
+	return access, nil
+}
+
+// planPrivate is PlanAccess for documents that only CloudFront reads. It turns Block Public Access on
+// only in a bucket that irsad created, and only if nothing else in the bucket can be public.
+func (b Bucket) planPrivate(ctx context.Context, current bucketPolicy, block publicAccessBlock) (access Access, err error) {
+	if !current.contains(b.ownStatement()) {
+		access.Statement = b.sid()
+	}
+	off := block.off(blockPublicPolicy, restrictPublicBuckets, blockPublicACLs, ignorePublicACLs)
+	others := current.without(b.formerSids(current)...).without(b.sid())
+	if len(off) == 0 || others.hasPublicStatement() {
+		return access, nil
+	}
+	if tags, err := b.readTags(ctx); err != nil || !tags.createdByIrsad {
+		return access, err
+	}
+	noACLs, err := b.disablesACLs(ctx)
+	if noACLs {
+		access.Block = off
+	}
+	return access, err
+}
+
+// checkMayChange refuses a change that requires consent, or that Cluster API would undo.
+func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool) error {
+	toLift := access.Unblock
+	if access.EnableACLs {
+		toLift = append(slices.Clone(toLift), "BucketOwnerEnforced")
+	}
+	if access.Statement == "" && (len(toLift) == 0 || consent) {
+		return nil
+	}
+	tags, err := b.readTags(ctx)
+	switch {
+	case hasCode(err, "AccessDenied") && (len(toLift) == 0 && b.Siblings == "" || consent):
+		return nil // It does not matter who created the bucket, so the permission to read tags is optional.
+	case err != nil:
+		return err
+	case len(tags.clusters) > 0 && access.Statement != "":
+		return fmt.Errorf("the bucket %s is Cluster API's, which rewrites its whole policy at each reconcile, so %w", b.Name, ErrRewritten)
+	case consent || tags.createdByIrsad:
+		return nil
+	case b.Siblings != "" && access.Statement != "":
+		return fmt.Errorf("irsad did not create the bucket %s, and a fleet's statement %w: any that match %s",
+			b.Name, ErrWildcard, strings.Join(b.readableARNs(), " or "))
+	case len(toLift) > 0:
+		return fmt.Errorf("%w: the bucket %s has %s on (Block Public Access), and irsad did not create it",
+			ErrBlocked, b.Name, strings.Join(toLift, " and "))
+	}
+	return nil
+}
