@@ -1,9 +1,10 @@
 // Package filestore keeps a store.Blob in a local file, and swaps it under a lock with an atomic rename.
+//
+// Start with [File].
 package filestore
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +19,18 @@ import (
 	"github.com/irsad/irsad/internal/store"
 )
 
-// A File is a Blob on this machine. A lock file beside it orders its writers.
+const (
+	lockFileName   = ".lock"
+	lockTimeout    = 10 * time.Second
+	lockRetryDelay = 5 * time.Millisecond
+)
+
+// A File is a store.Document on this machine. A lock file in the same folder makes its writers take turns.
 type File struct {
 	Path string
+	// Mode is the mode of a new file. An existing file keeps its mode.
 	Mode fs.FileMode
-	// InWebRoot has missing folders made readable for a web server.
+	// InWebRoot makes the folders that Swap creates readable by everyone, so that a web server can serve the file.
 	InWebRoot bool
 }
 
@@ -30,15 +38,16 @@ func (f File) String() string { return f.Path }
 
 // Read implements store.Blob.
 func (f File) Read(context.Context) (store.Snapshot, error) {
+	// Opening a pipe would block until something writes to it.
 	if info, err := os.Stat(f.Path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
-		return store.Snapshot{}, fmt.Errorf("%s is a pipe, where irsad keeps a plain file; remove it", f.Path)
+		return store.Snapshot{}, fmt.Errorf("%s is a pipe, but irsad requires a regular file there; delete it", f.Path)
 	}
 	file, err := os.Open(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return store.Snapshot{}, nil
 	}
 	if err != nil {
-		return store.Snapshot{}, f.explain(err)
+		return store.Snapshot{}, f.withAdvice(err)
 	}
 	defer file.Close()
 
@@ -57,14 +66,14 @@ func (f File) Read(context.Context) (store.Snapshot, error) {
 func (f File) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
 	folder := filepath.Dir(f.Path)
 	if err := f.makeFolder(folder); err != nil {
-		return f.explain(err)
+		return f.withAdvice(err)
 	}
-	lock := flock.New(filepath.Join(folder, ".lock"))
+	lock := flock.New(filepath.Join(folder, lockFileName))
 	defer lock.Close()
-	lockCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	lockCtx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	if _, err := lock.TryLockContext(lockCtx, 5*time.Millisecond); err != nil {
-		return f.explain(fmt.Errorf("lock %s: %w", lock.Path(), err))
+	if _, err := lock.TryLockContext(lockCtx, lockRetryDelay); err != nil {
+		return f.withAdvice(fmt.Errorf("lock %s: %w", lock.Path(), err))
 	}
 
 	current, err := f.Read(ctx)
@@ -74,8 +83,8 @@ func (f File) Swap(ctx context.Context, seen store.Snapshot, data []byte) error 
 	if current.Exists != seen.Exists || !bytes.Equal(current.Data, seen.Data) {
 		return fmt.Errorf("%s was %w", f, store.ErrConflict)
 	}
-	if err := f.write(data, lock.Path()); err != nil {
-		return f.explain(err)
+	if err := f.writeAtomically(data, lock.Path()); err != nil {
+		return f.withAdvice(err)
 	}
 	return nil
 }
@@ -83,24 +92,31 @@ func (f File) Swap(ctx context.Context, seen store.Snapshot, data []byte) error 
 // Delete implements store.Document.
 func (f File) Delete(context.Context) error {
 	if err := os.Remove(f.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return f.explain(err)
+		return f.withAdvice(err)
 	}
 	return nil
 }
 
-// makeFolder sets the mode of each new folder in a web root itself, whatever the umask.
+// makeFolder creates folder and its missing parents one by one, because each new folder needs its mode or its owner set.
 func (f File) makeFolder(folder string) error {
 	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
-		return os.MkdirAll(folder, 0o700)
+		return os.MkdirAll(folder, 0o700) // This fails if the path exists and is not a folder.
 	}
-	err := cmp.Or(f.makeFolder(filepath.Dir(folder)), os.MkdirAll(folder, 0o700))
-	if err == nil && f.InWebRoot {
-		return os.Chmod(folder, 0o755) //nolint:gosec // It is there to be read.
+	if err := f.makeFolder(filepath.Dir(folder)); err != nil {
+		return err
 	}
-	return cmp.Or(err, leaveToFoldersOwner(folder))
+	// Unlike Mkdir, MkdirAll succeeds if another process has just created the folder.
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	if f.InWebRoot {
+		return os.Chmod(folder, 0o755) //nolint:gosec // A web server must be able to read the folder, whatever the umask.
+	}
+	return chownToParentOwner(folder)
 }
 
-func (f File) explain(err error) error {
+// withAdvice adds the flag that chose the folder to err.
+func (f File) withAdvice(err error) error {
 	setting := "--state-dir"
 	if f.InWebRoot {
 		setting = "--web-root"

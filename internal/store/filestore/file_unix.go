@@ -11,15 +11,15 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-func (f File) write(data []byte, lockFile string) error {
+func (f File) writeAtomically(data []byte, lockFile string) error {
 	pending, err := renameio.NewPendingFile(f.Path,
 		renameio.WithTempDir(filepath.Dir(f.Path)), renameio.WithStaticPermissions(f.Mode), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}
-	defer pending.Cleanup() //nolint:errcheck // At worst a temporary file stays.
+	defer pending.Cleanup() //nolint:errcheck // At worst, a temporary file is left behind.
 
-	if err := errors.Join(leaveToFoldersOwner(pending.Name()), leaveToFoldersOwner(lockFile)); err != nil {
+	if err := errors.Join(chownToParentOwner(pending.Name()), chownToParentOwner(lockFile)); err != nil {
 		return err
 	}
 	if _, err := pending.Write(data); err != nil {
@@ -28,8 +28,9 @@ func (f File) write(data []byte, lockFile string) error {
 	return pending.CloseAtomicallyReplace()
 }
 
-// leaveToFoldersOwner is for what root makes. Otherwise a command under sudo would lock the daemon out of its own state.
-func leaveToFoldersOwner(path string) error {
+// chownToParentOwner gives a file that root has created to the owner of the folder that it is in.
+// Otherwise a command that runs under sudo would lock the daemon out of its own state.
+func chownToParentOwner(path string) error {
 	folder, err := os.Stat(filepath.Dir(path))
 	if err != nil {
 		return err

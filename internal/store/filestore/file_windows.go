@@ -2,6 +2,10 @@ package filestore
 
 import "github.com/google/renameio/v2/maybe"
 
-func (f File) write(data []byte, _ string) error { return maybe.WriteFile(f.Path, data, f.Mode) }
+// writeAtomically is only a plain write on Windows, which has no atomic rename.
+func (f File) writeAtomically(data []byte, _ string) error {
+	return maybe.WriteFile(f.Path, data, f.Mode)
+}
 
-func leaveToFoldersOwner(string) error { return nil }
+// chownToParentOwner does nothing on Windows, where a new file inherits the permissions of its folder.
+func chownToParentOwner(string) error { return nil }

@@ -1,4 +1,6 @@
 // Package s3store keeps a store.Blob in an S3 object, and swaps it with conditional writes.
+//
+// Start with [Object].
 package s3store
 
 import (
@@ -16,10 +18,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/store"
 )
 
-// An Object is a Blob in S3, swapped with conditional writes.
+// An Object is a store.Document in S3, or in a service that imitates S3. It is also a store.ConditionChecker.
 type Object struct {
 	Client                    *s3.Client
 	Bucket, Key               string
@@ -27,7 +30,8 @@ type Object struct {
 	Exposure
 }
 
-// An Exposure is what each write must repeat, as S3 keeps neither from the object before.
+// An Exposure holds the settings that decide who can read an object.
+// Every write must repeat them, because S3 does not carry them over from the object that is replaced.
 type Exposure struct {
 	// Encryption, if set, overrides the bucket's default.
 	Encryption types.ServerSideEncryption
@@ -39,7 +43,8 @@ func (o Object) String() string { return "s3://" + o.Bucket + "/" + o.Key }
 // Read implements store.Blob.
 func (o Object) Read(ctx context.Context) (store.Snapshot, error) {
 	out, err := o.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &o.Bucket, Key: &o.Key})
-	switch code := session.ErrorCode(err); {
+	code := session.ErrorCode(err)
+	switch {
 	case code == "NoSuchKey":
 		return store.Snapshot{}, nil
 	case code == "NoSuchBucket":
@@ -51,7 +56,8 @@ func (o Object) Read(ctx context.Context) (store.Snapshot, error) {
 
 	data, err := io.ReadAll(io.LimitReader(out.Body, store.MaxSize+1))
 	if err != nil {
-		return store.Snapshot{}, fmt.Errorf("read %s: %w", o, err)
+		// The client marks the errors of a request, but not those of a connection that breaks during the body.
+		return store.Snapshot{}, plan.Transient(fmt.Errorf("read %s: %w", o, err))
 	}
 	now, ok := awsmiddleware.GetServerTime(out.ResultMetadata)
 	if !ok {
@@ -71,6 +77,7 @@ func (o Object) Read(ctx context.Context) (store.Snapshot, error) {
 func (o Object) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
 	err := o.put(ctx, seen, data, o.Encryption)
 	if session.ErrorCode(err) == "NotImplemented" {
+		// Some services that imitate S3 have no server-side encryption, and refuse a request that asks for it.
 		err = o.put(ctx, seen, data, "")
 	}
 	switch session.ErrorCode(err) {
@@ -91,8 +98,8 @@ func (o Object) Delete(ctx context.Context) error {
 	return nil
 }
 
-// CheckConditions writes the current bytes again under two false conditions. A
-// sound store refuses both, and one that does not is left as it was.
+// CheckConditions implements store.ConditionChecker. It tries two writes whose conditions are false, which S3 refuses.
+// Both send the current data, so the object keeps its content even if the service accepts them.
 func (o Object) CheckConditions(ctx context.Context, current store.Snapshot) error {
 	var ignored []string
 	for _, probe := range []struct {
@@ -102,7 +109,8 @@ func (o Object) CheckConditions(ctx context.Context, current store.Snapshot) err
 		{"If-Match", store.Snapshot{Exists: true, Version: `"00000000000000000000000000000000"`}},
 		{"If-None-Match", store.Snapshot{}},
 	} {
-		switch err := o.Swap(ctx, probe.seen, current.Data); {
+		err := o.Swap(ctx, probe.seen, current.Data)
+		switch {
 		case err == nil:
 			ignored = append(ignored, probe.header)
 		case !errors.Is(err, store.ErrConflict):
@@ -116,15 +124,15 @@ func (o Object) CheckConditions(ctx context.Context, current store.Snapshot) err
 }
 
 func (o Object) put(ctx context.Context, seen store.Snapshot, data []byte, encryption types.ServerSideEncryption) error {
-	in := &s3.PutObjectInput{
+	input := &s3.PutObjectInput{
 		Bucket: &o.Bucket, Key: &o.Key, Body: bytes.NewReader(data),
 		ContentType: &o.ContentType, CacheControl: &o.CacheControl, ServerSideEncryption: encryption, ACL: o.ACL,
 	}
 	if seen.Exists {
-		in.IfMatch = &seen.Version
+		input.IfMatch = &seen.Version
 	} else {
-		in.IfNoneMatch = new("*")
+		input.IfNoneMatch = new("*")
 	}
-	_, err := o.Client.PutObject(ctx, in)
+	_, err := o.Client.PutObject(ctx, input)
 	return err
 }

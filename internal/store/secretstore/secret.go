@@ -1,4 +1,6 @@
-// Package secretstore keeps a store.Blob under one key of a Kubernetes Secret.
+// Package secretstore keeps a store.Blob under one key of a Kubernetes Secret, and swaps it by its resourceVersion.
+//
+// Start with [Secret].
 package secretstore
 
 import (
@@ -16,19 +18,24 @@ import (
 	"github.com/irsad/irsad/internal/store"
 )
 
-// A Client is the part of *cluster.Client that keeps Secrets.
+// A Client is the part of *client.Client that reads and writes Secrets.
+// Its errors must wrap the API server's status errors, so that package apierrors recognises them.
 type Client interface {
+	// Get reads an object. An object that does not exist is no error.
 	Get(ctx context.Context, resource string, name kube.ObjectName, into client.Object) (found bool, err error)
+	// Save creates an object that has no resourceVersion, and fails with AlreadyExists if there is one by that name.
+	// It updates any other object, and fails with Conflict if the object has changed, or with NotFound if it was deleted.
 	Save(ctx context.Context, resource string, object client.Object) error
+	// ServerTime returns the API server's clock at its latest response.
 	ServerTime() time.Time
 }
 
-// A Secret is a Blob under one key of a Kubernetes Secret.
+// A Secret is a store.Blob under one key of a Kubernetes Secret.
 type Secret struct {
 	Client Client
 	Name   kube.ObjectName
 	Key    string
-	// Setting is the flag that names the Secret, for errors.
+	// Setting is the flag that names the Secret, without its dashes. Errors tell the user to change it.
 	Setting string
 }
 
@@ -45,7 +52,8 @@ func (s Secret) Read(ctx context.Context) (store.Snapshot, error) {
 	return store.Snapshot{Exists: exists, Data: data, Written: lastWrite(secret, now), Now: now, Version: secret.ResourceVersion}, nil
 }
 
-// lastWrite errs late, which only keeps a key for longer.
+// lastWrite returns when the Secret was last changed, or now if its managedFields do not say.
+// A time that is too late is safe, because it only keeps a signing key published for longer.
 func lastWrite(secret *corev1.Secret, now time.Time) time.Time {
 	var last time.Time
 	for _, entry := range secret.ManagedFields {
@@ -78,47 +86,25 @@ func (s Secret) Swap(ctx context.Context, seen store.Snapshot, data []byte) erro
 	secret.Data[s.Key] = data
 
 	err = s.Client.Save(ctx, "secrets", secret)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+	// For a new Secret, NotFound means that the namespace is missing, and trying again would not help.
+	wasDeleted := seen.Version != "" && apierrors.IsNotFound(err)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || wasDeleted {
 		return fmt.Errorf("%s was %w", s, store.ErrConflict)
 	}
 	return err
 }
 
-// get returns nil if there is no such Secret. An empty one is taken as made for
-// irsad, by someone who would not grant it the right to create Secrets.
+// get returns nil if the Secret does not exist, and refuses a Secret that holds only someone else's data.
+// It accepts an empty Secret, because an administrator may create one in order not to grant irsad "create" on Secrets.
 func (s Secret) get(ctx context.Context) (*corev1.Secret, error) {
 	var secret corev1.Secret
 	found, err := s.Client.Get(ctx, "secrets", s.Name, &secret)
 	if !found {
 		return nil, err
 	}
-	if _, hasKey := secret.Data[s.Key]; !hasKey && len(secret.Data) > 0 && !owner.IsOurs(secret.Labels[owner.Managed]) {
+	_, hasKey := secret.Data[s.Key]
+	if !hasKey && len(secret.Data) > 0 && !owner.IsOurs(secret.Labels[owner.Managed]) {
 		return nil, fmt.Errorf("the Secret %s holds someone else's data; name another with --%s", s.Name, s.Setting)
 	}
 	return &secret, nil
-}
-
-// IfForbidden is a Blob in a Secret, with another for a user whom RBAC does not let read that Secret.
-type IfForbidden struct {
-	store.Blob
-	Otherwise store.Blob
-}
-
-// Read implements store.Blob.
-func (f IfForbidden) Read(ctx context.Context) (store.Snapshot, error) {
-	snapshot, err := f.Blob.Read(ctx)
-	if !apierrors.IsForbidden(err) {
-		return snapshot, err
-	}
-	snapshot, err = f.Otherwise.Read(ctx)
-	snapshot.IsFromFallback = true
-	return snapshot, err
-}
-
-// Swap implements store.Blob. It writes where seen was read.
-func (f IfForbidden) Swap(ctx context.Context, seen store.Snapshot, data []byte) error {
-	if seen.IsFromFallback {
-		return f.Otherwise.Swap(ctx, seen, data)
-	}
-	return f.Blob.Swap(ctx, seen, data)
 }
