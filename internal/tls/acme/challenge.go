@@ -13,55 +13,57 @@ import (
 )
 
 const (
-	// challengeGap bounds the reads of the store that strangers can cause.
-	challengeGap     = 500 * time.Millisecond
-	challengeTimeout = 3 * time.Second
+	// challengeReadInterval limits how often anonymous clients can make irsad read the store.
+	challengeReadInterval = 500 * time.Millisecond
+	challengeReadTimeout  = 3 * time.Second
 )
 
 var errNotPending = errors.New("no ACME challenge is pending for that name")
 
-// A challenge is the answer to validations, as of the read that began at readAt.
-type challenge struct {
-	mu     sync.Mutex
-	readAt time.Time
-	answer *tls.Certificate
-	err    error
+// A challengeCache holds the result of the last read of the pending challenge.
+type challengeCache struct {
+	mu          sync.Mutex
+	readStarted time.Time
+	certificate *tls.Certificate
+	err         error
 }
 
-// IsValidation reports whether a client speaks as a CA does that validates by TLS-ALPN-01.
+// IsValidation reports whether a TLS handshake is a CA's TLS-ALPN-01 validation, or claims to be one.
 func IsValidation(hello *tls.ClientHelloInfo) bool {
 	return slices.Equal(hello.SupportedProtos, []string{acme.ALPNProto})
 }
 
-// Answer returns the certificate that proves the order of any replica. Callers share
-// reads of the store, but each waits for one that began after it came. So a stranger
-// who asks first cannot leave a stale refusal for the CA.
+// Answer returns the certificate that answers the pending challenge, whichever replica has placed the order.
+//
+// Concurrent callers share reads of the store, but each waits for a read that started after its own call.
+// Otherwise an anonymous client that asks just before the CA could leave a stale refusal in the cache.
 func (m *Manager) Answer(serverName string) (*tls.Certificate, error) {
 	if !strings.EqualFold(serverName, m.Host) {
 		return nil, errNotPending
 	}
-	came, c := time.Now(), &m.challenge
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.readAt.After(came) {
-		time.Sleep(time.Until(c.readAt.Add(challengeGap)))
-		c.readAt = time.Now()
-		c.answer, c.err = m.readAnswer()
+	calledAt := time.Now()
+	cache := &m.challenge
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if !cache.readStarted.After(calledAt) {
+		time.Sleep(time.Until(cache.readStarted.Add(challengeReadInterval)))
+		cache.readStarted = time.Now()
+		cache.certificate, cache.err = m.readChallengeCertificate()
 	}
-	return c.answer, c.err
+	return cache.certificate, cache.err
 }
 
-// readAnswer is for several callers, so none of them may cancel it.
-func (m *Manager) readAnswer() (*tls.Certificate, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), challengeTimeout)
+// readChallengeCertificate takes no context, because several callers share its result and none of them may cancel it.
+func (m *Manager) readChallengeCertificate() (*tls.Certificate, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), challengeReadTimeout)
 	defer cancel()
-	s, err := m.read(ctx)
+	stored, err := m.readState(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if s.Token == "" {
+	if stored.Token == "" {
 		return nil, errNotPending
 	}
-	answer, err := (&acme.Client{Key: s.accountKey}).TLSALPN01ChallengeCert(s.Token, m.Host)
-	return &answer, err
+	certificate, err := (&acme.Client{Key: stored.accountKey}).TLSALPN01ChallengeCert(stored.Token, m.Host)
+	return &certificate, err
 }

@@ -1,14 +1,15 @@
-// Package acme gets the certificate of one host from an ACME CA, by TLS-ALPN-01,
-// for any number of replicas that share a store.
+// Package acme gets the certificate of one host from an ACME CA, such as Let's Encrypt, with the challenge TLS-ALPN-01.
+// Any number of replicas can share the certificate through a store.
 //
-// It does not use autocert, which orders from within handshakes, and whose cache
-// has no compare-and-swap to keep replicas from each making an account and an order.
+// Start with [Manager.Keep], which orders and renews the certificate. [Manager.Answer] responds to the CA's validation.
+//
+// The package does not use autocert. That library orders during TLS handshakes, and its cache has no compare-and-swap,
+// so each replica would create an account and an order of its own.
 package acme
 
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -17,49 +18,55 @@ import (
 	"github.com/irsad/irsad/internal/tls/pki"
 )
 
-// A Manager orders only within Keep. Set its fields before the first call.
+// A Manager holds the ACME settings and the status of the certificate. Only [Manager.Keep] ever places an order.
+// Set the fields before the first call of a method.
 type Manager struct {
+	// Host is the name in the certificate, Directory is the URL of the CA's directory, and Email is the optional contact.
 	Host, Directory, Email string
-	// CAs may vouch for the directory's host, beside the system's.
+	// CAs are trusted for the connection to Directory, in addition to the system's CAs.
 	CAs []*x509.Certificate
-	// Store holds private keys, and so does Spare: a node's copy of the certificate, or nil.
-	Store, Spare store.Blob
-	// Serving gets each certificate.
+	// Store holds the state that replicas share, including private keys.
+	Store store.Blob
+	// Spare, unless it is nil, holds this node's copy of the certificate and its private key.
+	// With it, a server can start while Store is down.
+	Spare store.Blob
+	// Serving receives each certificate.
 	Serving *pki.Serving
 
-	status    atomic.Pointer[Status]
-	hasRead   atomic.Bool
-	challenge challenge
+	status       atomic.Pointer[Status]
+	hasReadState atomic.Bool
+	challenge    challengeCache
 }
 
-// A Status is how the certificate stands.
+// A Status describes the current certificate and the last attempt to renew it.
 type Status struct {
 	// NotAfter is zero if there is no certificate.
 	NotAfter time.Time
-	// Problem says what keeps a new one from coming, and the fix.
+	// Problem says why there is no new certificate, and how to fix that. It is empty if nothing has failed.
 	Problem string
 }
 
-// Status is what Keep last saw. In a process that does not run it, it is what the store says.
+// Status returns what Keep saw last. In a process that does not run Keep, it reads the store.
 func (m *Manager) Status(ctx context.Context) Status {
 	if status := m.status.Load(); status != nil {
 		return *status
 	}
-	s, err := m.read(ctx)
+	stored, err := m.readState(ctx)
 	if err != nil {
 		return Status{Problem: err.Error()}
 	}
-	status := Status{Problem: s.problemAt(m.Directory)}
-	if s.certificate != nil {
-		status.NotAfter = s.certificate.Leaf.NotAfter
+	status := Status{Problem: stored.problemFor(m.Directory)}
+	if stored.certificate != nil {
+		status.NotAfter = stored.certificate.Leaf.NotAfter
 	}
 	return status
 }
 
-// IsReady reports whether this process should get connections. It does not wait for a
-// first certificate, as the CA's validation comes the same way as any other client.
-func (m *Manager) IsReady() bool { return m.hasRead.Load() || m.Serving.Current() != nil }
+// IsReady reports whether this process should receive connections. It does not wait for the first certificate,
+// because the CA's validation arrives through the same Service or load balancer as every other client.
+func (m *Manager) IsReady() bool { return m.hasReadState.Load() || m.Serving.Current() != nil }
 
+// serveSpare starts serving this node's copy of the certificate, unless a certificate is served already.
 func (m *Manager) serveSpare(ctx context.Context) error {
 	if m.Spare == nil || m.Serving.Current() != nil {
 		return nil
@@ -68,27 +75,10 @@ func (m *Manager) serveSpare(ctx context.Context) error {
 	if err != nil || !spare.Exists {
 		return err
 	}
-	certificate, err := parseCertificate(string(spare.Data))
-	if err == nil {
-		err = certificate.Leaf.VerifyHostname(m.Host)
-	}
+	certificate, err := parseCertificateFor(m.Host, string(spare.Data))
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Spare, err)
 	}
 	m.Serving.Use(certificate)
 	return nil
-}
-
-func (m *Manager) keepSpare(ctx context.Context, certificate string) error {
-	if m.Spare == nil {
-		return nil
-	}
-	spare, err := m.Spare.Read(ctx)
-	if err == nil && string(spare.Data) != certificate {
-		err = m.Spare.Swap(ctx, spare, []byte(certificate))
-	}
-	if errors.Is(err, store.ErrConflict) {
-		return nil
-	}
-	return err
 }

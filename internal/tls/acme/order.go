@@ -2,6 +2,7 @@ package acme
 
 import (
 	"context"
+	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,29 +19,36 @@ import (
 
 var errNoChallenge = errors.New("the CA does not offer the challenge tls-alpn-01")
 
-// order returns a chain and its key, in PEM. s holds the claim.
-func (k *keeper) order(ctx context.Context, s stored) (string, error) {
+// order runs one ACME order from start to end, and returns the new private key and its chain, in PEM.
+func (r *renewer) order(ctx context.Context, accountKey *ecdsa.PrivateKey, claim string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, orderTimeout)
 	defer cancel()
-	client := &acme.Client{Key: s.accountKey, DirectoryURL: k.Directory, UserAgent: "irsad", HTTPClient: k.httpClient(), RetryBackoff: retryRequest}
+	client := &acme.Client{
+		Key:          accountKey,
+		DirectoryURL: r.Directory,
+		UserAgent:    "irsad",
+		HTTPClient:   r.httpClient(),
+		RetryBackoff: requestRetryDelay,
+	}
 	defer client.HTTPClient.CloseIdleConnections()
 
-	if err := k.register(ctx, client); err != nil {
+	if err := r.register(ctx, client); err != nil {
 		return "", err
 	}
-	order, err := client.AuthorizeOrder(ctx, acme.DomainIDs(k.Host))
+	order, err := client.AuthorizeOrder(ctx, acme.DomainIDs(r.Host))
 	if err != nil {
 		return "", err
 	}
 	for _, url := range order.AuthzURLs {
-		if err := k.authorize(ctx, client, url, s.Claim); err != nil {
+		if err := r.authorize(ctx, client, url, claim); err != nil {
 			return "", err
 		}
 	}
-	if order, err = client.WaitOrder(ctx, order.URI); err != nil {
+	order, err = client.WaitOrder(ctx, order.URI)
+	if err != nil {
 		return "", err
 	}
-	return k.finalize(ctx, client, order)
+	return r.finalize(ctx, client, order)
 }
 
 func (m *Manager) httpClient() *http.Client {
@@ -51,10 +59,11 @@ func (m *Manager) httpClient() *http.Client {
 	for _, ca := range m.CAs {
 		roots.AddCert(ca)
 	}
-	return &http.Client{Transport: boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
+	return &http.Client{Transport: boundedTransport{transport}}
 }
 
-// A boundedTransport limits the CA's answers. The library does so for certificates alone.
+// A boundedTransport limits the size of the CA's responses. The ACME library limits only those that hold certificates.
 type boundedTransport struct{ *http.Transport }
 
 func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -65,33 +74,35 @@ func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	return response, err
 }
 
-// retryRequest covers a stale nonce or a hiccup. All else is for the backoff that replicas share.
-func retryRequest(attempt int, _ *http.Request, response *http.Response) time.Duration {
+// requestRetryDelay retries a single request a few times, which covers a stale nonce or a brief error. Zero means no retry.
+// Rate limits and longer outages fail the order, so that the backoff which replicas share applies to them.
+func requestRetryDelay(attempt int, _ *http.Request, response *http.Response) time.Duration {
 	if attempt > 5 || response.StatusCode == http.StatusTooManyRequests {
 		return 0
 	}
 	return time.Duration(attempt) * 200 * time.Millisecond
 }
 
-// register finds the key's account, or makes it.
-func (k *keeper) register(ctx context.Context, client *acme.Client) error {
+// register creates the account for the client's key. If the account exists, it updates the contact address.
+func (r *renewer) register(ctx context.Context, client *acme.Client) error {
 	account := &acme.Account{}
-	if k.Email != "" {
-		account.Contact = []string{"mailto:" + k.Email}
+	if r.Email != "" {
+		account.Contact = []string{"mailto:" + r.Email}
 	}
 	_, err := client.Register(ctx, account, acme.AcceptTOS)
 	if !errors.Is(err, acme.ErrAccountAlreadyExists) {
 		return err
 	}
-	if k.Email != "" {
+	if r.Email != "" {
 		if _, err := client.UpdateReg(ctx, account); err != nil {
-			k.Log.Warn("the CA did not take --acme-email", "error", err)
+			r.Log.Warn("the CA did not accept --acme-email", "error", err)
 		}
 	}
 	return nil
 }
 
-func (k *keeper) authorize(ctx context.Context, client *acme.Client, url, claim string) error {
+// authorize proves control of the host. It stores the token first, because the validation may reach any replica.
+func (r *renewer) authorize(ctx context.Context, client *acme.Client, url, claim string) error {
 	authorization, err := client.GetAuthorization(ctx, url)
 	if err != nil || authorization.Status == acme.StatusValid {
 		return err
@@ -101,7 +112,7 @@ func (k *keeper) authorize(ctx context.Context, client *acme.Client, url, claim 
 		return errNoChallenge
 	}
 	challenge := authorization.Challenges[i]
-	if err := k.amend(ctx, claim, func(r *record) { r.Token = challenge.Token }); err != nil {
+	if err := r.updateIfClaimed(ctx, claim, func(shared *record) { shared.Token = challenge.Token }); err != nil {
 		return storeError{err}
 	}
 	if _, err := client.Accept(ctx, challenge); err != nil {
@@ -111,12 +122,13 @@ func (k *keeper) authorize(ctx context.Context, client *acme.Client, url, claim 
 	return err
 }
 
-func (k *keeper) finalize(ctx context.Context, client *acme.Client, order *acme.Order) (string, error) {
+// finalize creates a private key, has the CA certify it, and returns the key and its chain in PEM.
+func (r *renewer) finalize(ctx context.Context, client *acme.Client, order *acme.Order) (string, error) {
 	key, encoded, err := newKey()
 	if err != nil {
 		return "", err
 	}
-	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{k.Host}}, key)
+	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{r.Host}}, key)
 	if err != nil {
 		return "", err
 	}
@@ -127,12 +139,8 @@ func (k *keeper) finalize(ctx context.Context, client *acme.Client, order *acme.
 	for _, der := range chain {
 		encoded += encodePEM("CERTIFICATE", der)
 	}
-	certificate, err := parseCertificate(encoded)
-	if err == nil {
-		err = certificate.Leaf.VerifyHostname(k.Host)
-	}
-	if err != nil {
-		return "", fmt.Errorf("the CA sent another certificate than was ordered: %w", err)
+	if _, err := parseCertificateFor(r.Host, encoded); err != nil {
+		return "", fmt.Errorf("the CA sent a certificate that does not match the order: %w", err)
 	}
 	return encoded, nil
 }

@@ -1,5 +1,7 @@
-// Package pki is irsad's own certificate authority, and the renewal and
-// reloading of the certificates that it serves.
+// Package pki provides the TLS certificates that the issuer and the webhook serve, other than those from ACME.
+//
+// Start with [Serving], which holds a server's current certificate. The certificate comes from [Files] that the user provides,
+// or from a [CA] of irsad's own. The webhook's CAs expire, and [Rotation] replaces them without an outage.
 package pki
 
 import (
@@ -19,25 +21,24 @@ import (
 )
 
 const (
-	// IAM pins the CA by thumbprint, so it should outlive the cluster.
+	// caLifetime should outlast the cluster, because IAM pins an issuer's CA by its thumbprint.
 	caLifetime   = 30 * 365 * 24 * time.Hour
 	leafLifetime = 90 * 24 * time.Hour
 	// backdating allows for verifiers whose clock is behind.
 	backdating = time.Hour
 
-	caName = "irsad CA "
+	caNamePrefix = "irsad CA "
 )
 
 // A CA signs serving certificates.
 type CA struct {
 	Certificate *x509.Certificate
 	key         crypto.PrivateKey
-	// encoded is what it was parsed from.
+	// encoded is the certificate and the private key, in PEM.
 	encoded []byte
 }
 
-// NewCA returns a new CA in the form that ParseCA reads: its certificate, then
-// its private key.
+// NewCA creates a CA, and returns its certificate followed by its private key, in PEM.
 func NewCA(now time.Time) ([]byte, error) { return newCA(now, caLifetime) }
 
 func newCA(now time.Time, lifetime time.Duration) ([]byte, error) {
@@ -46,7 +47,7 @@ func newCA(now time.Time, lifetime time.Duration) ([]byte, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: caName + rand.Text()[:8]},
+		Subject:               pkix.Name{CommonName: caNamePrefix + rand.Text()[:8]},
 		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
@@ -65,32 +66,33 @@ func newCA(now time.Time, lifetime time.Duration) ([]byte, error) {
 	return append(certificatePEM(certificate), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})...), nil
 }
 
-// ParseCA reads what NewCA returned.
+// ParseCA parses the output of [NewCA].
 func ParseCA(data []byte) (*CA, error) {
-	clean, err := cleanPEM(data)
+	normalized, err := normalizePEM(data)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(clean, clean)
+	pair, err := tls.X509KeyPair(normalized, normalized)
 	if err != nil {
 		return nil, err
 	}
 	if !pair.Leaf.IsCA {
-		return nil, errors.New("its certificate is not a CA's")
+		return nil, errors.New("its certificate is not a CA certificate")
 	}
-	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey, encoded: clean}, nil
+	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey, encoded: normalized}, nil
 }
 
-// LooksLikeIrsads goes by the name alone. It is for advice, never for trust.
+// LooksLikeIrsads reports whether a certificate is named like the CAs that irsad creates.
+// Anyone can choose that name, so use the result only for advice, and never for trust.
 func LooksLikeIrsads(certificate *x509.Certificate) bool {
-	return strings.HasPrefix(certificate.Subject.CommonName, caName)
+	return strings.HasPrefix(certificate.Subject.CommonName, caNamePrefix)
 }
 
-// CertificatePEM returns the public half.
+// CertificatePEM returns the CA's certificate without its private key.
 func (ca *CA) CertificatePEM() []byte { return certificatePEM(ca.Certificate.Raw) }
 
-// issue returns a chain that ends in the root, since IAM's thumbprint is of the
-// last certificate sent. The leaf's key exists in memory only.
+// issue creates a serving certificate, whose private key exists only in memory.
+// The chain ends with the CA, because IAM compares its thumbprint with the last certificate that a server sends.
 func (ca *CA) issue(hosts []string, now time.Time) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -119,8 +121,4 @@ func (ca *CA) issue(hosts []string, now time.Time) (*tls.Certificate, error) {
 		return nil, err
 	}
 	return &tls.Certificate{Certificate: [][]byte{der, ca.Certificate.Raw}, PrivateKey: key, Leaf: leaf}, nil
-}
-
-func certificatePEM(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }

@@ -17,7 +17,7 @@ type Serving struct {
 // Current returns the certificate, or nil if there is none yet.
 func (s *Serving) Current() *tls.Certificate { return s.current.Load() }
 
-// GetCertificate fits tls.Config.
+// GetCertificate is the callback of that name in tls.Config.
 func (s *Serving) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if certificate := s.Current(); certificate != nil {
 		return certificate, nil
@@ -25,11 +25,10 @@ func (s *Serving) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	return nil, errors.New("no certificate yet")
 }
 
-// Renew has ca issue a certificate for hosts, unless the current one is by ca
-// and within the first two thirds of its life.
+// Renew replaces the certificate with one that ca issues for hosts.
+// It keeps a certificate that ca has signed and that is in the first two thirds of its lifetime.
 func (s *Serving) Renew(ca *CA, now time.Time, hosts ...string) error {
-	if current := s.Current(); current != nil && current.Leaf.CheckSignatureFrom(ca.Certificate) == nil &&
-		now.After(current.Leaf.NotBefore) && current.Leaf.NotAfter.Sub(now) > leafLifetime/3 {
+	if !s.needsRenewal(ca, now) {
 		return nil
 	}
 	certificate, err := ca.issue(hosts, now)
@@ -40,7 +39,15 @@ func (s *Serving) Renew(ca *CA, now time.Time, hosts ...string) error {
 	return nil
 }
 
-// Use takes up a certificate, and reports whether it differs from before.
+func (s *Serving) needsRenewal(ca *CA, now time.Time) bool {
+	current := s.Current()
+	if current == nil || current.Leaf.CheckSignatureFrom(ca.Certificate) != nil {
+		return true
+	}
+	return !now.After(current.Leaf.NotBefore) || current.Leaf.NotAfter.Sub(now) <= leafLifetime/3
+}
+
+// Use starts serving a certificate, and reports whether it differs from the previous one.
 func (s *Serving) Use(certificate *tls.Certificate) (changed bool) {
 	previous := s.current.Swap(certificate)
 	return previous == nil || !slices.EqualFunc(previous.Certificate, certificate.Certificate, slices.Equal)
