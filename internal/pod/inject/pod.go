@@ -4,22 +4,19 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
-	"unicode"
 )
 
-// The labels that a pod may have.
 const (
-	// SkipLabel opts a pod out, whatever its value and the annotation prefix.
+	// SkipLabel excludes a pod from injection, whatever its value. It does not change with the annotation prefix.
 	SkipLabel = "eks.amazonaws.com/skip-pod-identity-webhook"
-	// RequiredLabel has a pod refused rather than admitted on doubt.
-	RequiredLabel = ownPrefix + "/required"
+	// RequiredLabel makes admission fail closed: the pod is refused if its role cannot be looked up.
+	RequiredLabel = irsadPrefix + "/required"
 
 	mirrorAnnotation = "kubernetes.io/config.mirror"
 )
 
-// A Pod has the few fields that the rules read. It is never written back, so
-// what it lacks cannot be lost.
+// A Pod holds the few fields of a Kubernetes pod that injection reads.
+// It is only decoded and never written back, so the fields that it leaves out cannot be lost.
 type Pod struct {
 	Metadata struct {
 		Name              string      `json:"name"`
@@ -55,35 +52,35 @@ type named struct {
 }
 
 type container struct {
-	Name   string    `json:"name"`
-	Env    variables `json:"env"`
-	Mounts []mount   `json:"volumeMounts"`
+	Name   string        `json:"name"`
+	Env    envList       `json:"env"`
+	Mounts []volumeMount `json:"volumeMounts"`
 }
 
-type mount struct {
+type volumeMount struct {
 	Name     string `json:"name"`
 	ReadOnly bool   `json:"readOnly"`
 	Path     string `json:"mountPath"`
 }
 
-// maxContainers bounds a patch, which grows by some 700 bytes for each.
+// maxContainers limits the size of a patch, which grows by about 700 bytes for each container.
 const maxContainers = 1000
 
-// Check refuses a pod that no patch can be made for. The API server would refuse it too, or no node could run it.
+// Check fails for a pod that cannot be patched. The API server would refuse such a pod too, or no node could run it.
 func (p *Pod) Check() error {
 	for _, containers := range [][]container{p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers} {
 		if len(containers) > maxContainers {
 			return errors.New("the pod has more than the limit of 1,000 containers of one kind")
 		}
-		if isIn(containers, "") {
+		if hasContainer(containers, "") {
 			return errors.New("the pod has a container with no name")
 		}
 	}
 	return nil
 }
 
-// ServiceAccount returns its name, or "" for a pod that must be left alone. A
-// mirror pod is one: the API server refuses it if it has a token.
+// ServiceAccount returns the name of the pod's ServiceAccount, or "" if the pod must not be patched.
+// That is the case for a pod with SkipLabel, and for a mirror pod, which the API server refuses if it has a token.
 func (p *Pod) ServiceAccount() string {
 	_, isMirror := p.Metadata.Annotations[mirrorAnnotation]
 	switch {
@@ -101,79 +98,30 @@ func (p *Pod) isWindows() bool {
 
 func (p *Pod) hasTokenVolume() bool { return slices.Contains(p.Spec.Volumes, named{TokenVolume}) }
 
-func isIn(containers []container, name string) bool {
+func hasContainer(containers []container, name string) bool {
 	return slices.ContainsFunc(containers, func(c container) bool { return c.Name == name })
 }
 
-// variable returns nil if the container has none of that name.
-func (c *container) variable(name string) *variable { return c.Env.find(name) }
+func (c *container) hasEnv(name string) bool { return c.Env.find(name) != nil }
 
-func (c *container) has(name string) bool { return c.variable(name) != nil }
+// hasIdentity reports whether the container sets its role or its token file itself.
+func (c *container) hasIdentity() bool { return c.hasEnv(envRoleARN) || c.hasEnv(envTokenFile) }
 
-func (c *container) hasIdentity() bool { return c.has(roleVariable) || c.has(tokenVariable) }
+func (c *container) hasRegion() bool { return c.hasEnv(envRegion) || c.hasEnv(envDefaultRegion) }
 
-func (c *container) hasRegion() bool { return c.has(regionVariable) || c.has(defaultRegionVariable) }
-
-func (c *container) expects(tokenFile string) bool {
-	token := c.variable(tokenVariable)
+func (c *container) expectsTokenAt(tokenFile string) bool {
+	token := c.Env.find(envTokenFile)
 	return token != nil && token.Value == tokenFile
 }
 
 func (c *container) mountsToken() bool {
-	return slices.ContainsFunc(c.Mounts, func(m mount) bool { return m.Name == TokenVolume })
+	return slices.ContainsFunc(c.Mounts, func(m volumeMount) bool { return m.Name == TokenVolume })
 }
 
-func (c *container) mountAt(dir string) *mount {
-	if i := slices.IndexFunc(c.Mounts, func(m mount) bool { return path.Clean(m.Path) == dir }); i >= 0 {
+// mountAt returns the volume mount at dir, or nil.
+func (c *container) mountAt(dir string) *volumeMount {
+	if i := slices.IndexFunc(c.Mounts, func(m volumeMount) bool { return path.Clean(m.Path) == dir }); i >= 0 {
 		return &c.Mounts[i]
 	}
 	return nil
-}
-
-func (s Settings) tokenFileIn(pod *Pod) string {
-	if pod.isWindows() {
-		return "C:" + strings.ReplaceAll(s.MountPath+"/token", "/", `\`)
-	}
-	return s.MountPath + "/token"
-}
-
-// A choice is the containers that a pod's annotations leave to be served.
-type choice struct {
-	skip, include []string
-}
-
-// Serves reports whether a pod's annotations leave a container to be served.
-func (s Settings) Serves(pod Annotations, container string) bool {
-	return s.choiceOf(pod).has(container)
-}
-
-func (s Settings) choiceOf(pod Annotations) choice {
-	return choice{
-		skip:    names(s.annotation(pod, "skip-containers")),
-		include: names(s.addition(pod, "include-containers")),
-	}
-}
-
-// names returns them sorted. No container's name has a space or a quote, so CSV reads right too.
-func names(list string) []string {
-	found := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '"' || unicode.IsSpace(r) })
-	slices.Sort(found)
-	return slices.Compact(found)
-}
-
-func (c choice) has(name string) bool {
-	_, skipped := slices.BinarySearch(c.skip, name)
-	_, included := slices.BinarySearch(c.include, name)
-	return !skipped && (included || len(c.include) == 0)
-}
-
-// Lacking names the containers of a pod with a role that should have it, and do not.
-func (s Settings) Lacking(pod *Pod) (lacking []string) {
-	chosen, tokenFile := s.choiceOf(pod.Metadata.Annotations), s.tokenFileIn(pod)
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if chosen.has(c.Name) && (!c.hasIdentity() || c.expects(tokenFile) && !c.mountsToken() && c.mountAt(s.MountPath) == nil) {
-			lacking = append(lacking, c.Name)
-		}
-	}
-	return lacking
 }

@@ -14,12 +14,14 @@ import (
 	"github.com/irsad/irsad/internal/testkeys"
 )
 
-// An object is JSON, as no Go type can have fields that are yet to be invented.
+// An object is untyped JSON, because these pods have fields that no version of Kubernetes defines yet.
 type object = map[string]any
 
-func drawUnknown(t *rapid.T, into object) object {
+// drawUnknownFields adds fields that irsad does not know, some of which look like those that it does.
+func drawUnknownFields(t *rapid.T, into object) object {
 	values := []any{1, nil, "a/b~c", json.Number("9007199254740993"), []any{}, object{"env": []any{object{"name": "AWS_ROLE_ARN"}}}}
-	for _, name := range rapid.SliceOfN(rapid.SampledFrom([]string{"futureField", "restartPolicy", "x/y~z", "Env", "VOLUMES"}), 0, 2).Draw(t, "unknown") {
+	names := rapid.SampledFrom([]string{"futureField", "restartPolicy", "x/y~z", "Env", "VOLUMES"})
+	for _, name := range rapid.SliceOfN(names, 0, 2).Draw(t, "unknown") {
 		into[name] = rapid.SampledFrom(values).Draw(t, name)
 	}
 	return into
@@ -34,7 +36,7 @@ func drawList(t *rapid.T, into object, field string, names []string, item func(n
 	default:
 		list := []any{}
 		for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom(names), 0, len(names), rapid.ID).Draw(t, field) {
-			list = append(list, drawUnknown(t, item(name)))
+			list = append(list, drawUnknownFields(t, item(name)))
 		}
 		into[field] = list
 	}
@@ -43,13 +45,16 @@ func drawList(t *rapid.T, into object, field string, names []string, item func(n
 func drawPod(t *rapid.T) []byte {
 	container := func(name string) object {
 		c := object{"name": name}
-		drawList(t, c, "env", []string{"A", roleVariable, tokenVariable, regionVariable, defaultRegionVariable, regionalVariable, sessionVariable}, func(name string) object {
+		envNames := []string{"A", envRoleARN, envTokenFile, envRegion, envDefaultRegion, envRegionalSTS, envSessionName}
+		drawList(t, c, "env", envNames, func(name string) object {
 			return object{"name": name, "value": rapid.SampledFrom([]string{"", "x", "/aws/token"}).Draw(t, "value")}
 		})
-		drawList(t, c, "volumeMounts", []string{"data", TokenVolume, "aws"}, func(name string) object { return object{"name": name, "mountPath": "/" + name} })
+		drawList(t, c, "volumeMounts", []string{"data", TokenVolume, "aws"}, func(name string) object {
+			return object{"name": name, "mountPath": "/" + name}
+		})
 		return c
 	}
-	spec := drawUnknown(t, object{"os": object{"name": rapid.SampledFrom([]string{"linux", "windows"}).Draw(t, "os")}})
+	spec := drawUnknownFields(t, object{"os": object{"name": rapid.SampledFrom([]string{"linux", "windows"}).Draw(t, "os")}})
 	drawList(t, spec, "initContainers", []string{"a", "b"}, container)
 	drawList(t, spec, "containers", []string{"c", "d", "e"}, container)
 	drawList(t, spec, "volumes", []string{"data", TokenVolume}, func(name string) object { return object{"name": name} })
@@ -57,7 +62,7 @@ func drawPod(t *rapid.T) []byte {
 		rapid.SampledFrom([]string{"p/skip-containers", "p/include-containers", "p/token-expiration", "p/region", "p/session-name-from-pod"}),
 		rapid.OneOf(rapid.SampledFrom([]string{"a, c", "d", "700", "true", "us-east-1"}), rapid.String())).Draw(t, "annotations")
 	metadata := object{"name": rapid.SampledFrom([]string{"", "a", strings.Repeat("n", 253)}).Draw(t, "name"), "annotations": annotations}
-	return testkeys.Must(json.Marshal(drawUnknown(t, object{"metadata": metadata, "spec": spec})))
+	return testkeys.Must(json.Marshal(drawUnknownFields(t, object{"metadata": metadata, "spec": spec})))
 }
 
 func parseAny(document []byte) (value any) {
@@ -69,8 +74,9 @@ func parseAny(document []byte) (value any) {
 	return value
 }
 
-// keeps reports whether after has all of before, with only the three lists grown.
-func keeps(after, before any, field string) bool {
+// onlyAdds reports whether after equals before, except for new items in the lists env, volumeMounts and volumes.
+// field is the name under which the two values are found.
+func onlyAdds(after, before any, field string) bool {
 	grows := field == "env" || field == "volumeMounts" || field == "volumes"
 	switch before := before.(type) {
 	case object:
@@ -81,7 +87,7 @@ func keeps(after, before any, field string) bool {
 			}
 		}
 		for name, value := range after {
-			ok = ok && keeps(value, before[name], name)
+			ok = ok && onlyAdds(value, before[name], name)
 		}
 		return ok
 	case []any:
@@ -91,7 +97,12 @@ func keeps(after, before any, field string) bool {
 		} else if grows && len(after) >= len(before) {
 			after = after[:len(before)]
 		}
-		return slices.EqualFunc(after, before, func(a, b any) bool { return grows && reflect.DeepEqual(a, b) || !grows && keeps(a, b, "") })
+		return slices.EqualFunc(after, before, func(a, b any) bool {
+			if grows {
+				return reflect.DeepEqual(a, b)
+			}
+			return onlyAdds(a, b, "")
+		})
 	}
 	return before == nil && grows || reflect.DeepEqual(after, before)
 }
@@ -99,36 +110,42 @@ func keeps(after, before any, field string) bool {
 func TestPatchOnlyAddsAndOnlyOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before := drawPod(t)
-		role := roleWith(Annotations{"p/role-arn": `"}]` + rapid.String().Draw(t, "role"), "p/audience": rapid.String().Draw(t, "audience")})
-		mutation := testSettings.Create(parsePod(before), role)
+		role := roleWith(Annotations{
+			"p/role-arn": `"}]` + rapid.String().Draw(t, "role"),
+			"p/audience": rapid.String().Draw(t, "audience"),
+		})
+		mutation := testSettings.PatchPod(parsePod(before), role)
 		after := apply(before, mutation)
 
-		if !keeps(parseAny(after), parseAny(before), "") {
+		if !onlyAdds(parseAny(after), parseAny(before), "") {
 			t.Fatalf("%s\nbecame\n%s", before, after)
 		}
-		operations, _ := jsonpatch.DecodePatch(mutation.Patch) // none, for no patch
+		operations, _ := jsonpatch.DecodePatch(mutation.Patch) // A nil patch has no operations.
 		if slices.ContainsFunc(operations, func(o jsonpatch.Operation) bool { return o.Kind() != "add" }) {
 			t.Fatalf("the patch is %s", mutation.Patch)
 		}
-		served := parsePod(after)
-		if again := testSettings.Create(served, role).Patch; again != nil || testSettings.Lacking(served) != nil || !served.hasTokenVolume() {
+		patched := parsePod(after)
+		again := testSettings.PatchPod(patched, role).Patch
+		if again != nil || testSettings.ContainersWithoutRole(patched) != nil || !patched.hasTokenVolume() {
 			t.Fatalf("%s\nstill needs\n%s", after, again)
 		}
-		for _, c := range slices.Concat(served.Spec.InitContainers, served.Spec.Containers) {
-			for what, names := range map[string][]string{"variables": each(c.Env.ofAWS, func(v variable) string { return v.Name }), "paths": each(c.Mounts, func(m mount) string { return m.Path })} {
-				if slices.Sort(names); len(slices.Compact(slices.Clone(names))) != len(names) {
-					t.Fatalf("container %s has the %s %v", c.Name, what, names)
-				}
+		for _, c := range slices.Concat(patched.Spec.InitContainers, patched.Spec.Containers) {
+			if hasDuplicates(c.Env.aws, func(v envVar) string { return v.Name }) {
+				t.Fatalf("container %s has a variable twice: %v", c.Name, c.Env.aws)
+			}
+			if hasDuplicates(c.Mounts, func(m volumeMount) string { return m.Path }) {
+				t.Fatalf("container %s has two mounts at one path: %v", c.Name, c.Mounts)
 			}
 		}
 	})
 }
 
-func each[T any](items []T, text func(T) string) (texts []string) {
+func hasDuplicates[T any](items []T, key func(T) string) bool {
+	keys := map[string]bool{}
 	for _, item := range items {
-		texts = append(texts, text(item))
+		keys[key(item)] = true
 	}
-	return texts
+	return len(keys) < len(items)
 }
 
 func TestThePropertyCanFail(t *testing.T) {
@@ -144,7 +161,7 @@ func TestThePropertyCanFail(t *testing.T) {
 		{`"futureField":1,"image":"i",`, `{"name":"A"}`, false},
 		{`"futureField":1,`, `{"name":"B"},{"name":"A"}`, false},
 	} {
-		if keeps(parseAny(fmt.Appendf(nil, pod, c.field, c.env)), before, "") != c.want {
+		if onlyAdds(parseAny(fmt.Appendf(nil, pod, c.field, c.env)), before, "") != c.want {
 			t.Errorf("%+v", c)
 		}
 	}

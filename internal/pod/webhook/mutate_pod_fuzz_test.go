@@ -11,7 +11,7 @@ import (
 
 // FuzzReview requires a refusal as a bad request, or an answer that the API server can read.
 func FuzzReview(f *testing.F) {
-	handler := newTestReviewer().handler(false)
+	handler := newTestMutator().handler(failOpen)
 	f.Add([]byte(reviewOf("v1", `"operation":"CREATE","kind":{"kind":"Pod"},`, `"irsad.dev/required":"true"`, "api")))
 	f.Add([]byte(reviewOf("v1beta1", `"operation":"UPDATE","subResource":"ephemeralcontainers","oldObject":{},`, "", "unread")))
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -20,7 +20,8 @@ func FuzzReview(f *testing.F) {
 			return
 		}
 		var review admissionv1.AdmissionReview
-		if err := json.Unmarshal(answer.Body.Bytes(), &review); answer.Code != http.StatusOK || err != nil || review.Response == nil || !json.Valid(body) {
+		err := json.Unmarshal(answer.Body.Bytes(), &review)
+		if answer.Code != http.StatusOK || err != nil || review.Response == nil || !json.Valid(body) {
 			t.Fatalf("got %d %s: %v", answer.Code, answer.Body, err)
 		}
 		if patch := review.Response.Patch; patch != nil && (!json.Valid(patch) || !review.Response.Allowed) {
