@@ -145,6 +145,8 @@ spec:
               value: "/etc/irsad/aws/config"
             - name: AWS_SHARED_CREDENTIALS_FILE
               value: "/etc/irsad/aws/credentials"
+            - name: GOMEMLIMIT
+              value: "80MiB"
             - name: IRSAD_BUCKET
               value: "REPLACE_BUCKET"
             - name: IRSAD_CONFIGMAP

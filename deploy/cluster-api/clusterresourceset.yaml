@@ -182,6 +182,8 @@ data:
                 capabilities: {drop: [ALL]}
               args: ["webhook"]
               env:
+                - name: GOMEMLIMIT
+                  value: "192MiB"
                 - name: IRSAD_ANNOTATION_PREFIX
                   value: "eks.amazonaws.com"
                 - name: IRSAD_AWS_DEFAULT_REGION

@@ -17,7 +17,7 @@ groups:
           or max without (id) (irsad_warnings{id="unexplained-key"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: A key that no source explains was in the JWKS, or is in the ledger. Its holder can take every role.
+          summary: A key that came from no API server or key file was in the JWKS, or is in the ledger. Its holder can take every role.
           runbook: runbook.md#irsadforeignkey
 
       - alert: IrsadIssuerUnreachable
@@ -75,7 +75,7 @@ groups:
         for: 10m
         labels: {severity: info}
         annotations:
-          summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
+          summary: The cluster stopped listing a key, and its retention is almost over. irsad unpublishes it within the hour.
           runbook: runbook.md#irsadkeyatlastcall
 
   - name: irsad-fleet
@@ -86,7 +86,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: A Cluster's issuer is not in order.
+          summary: A Cluster's issuer is not ready.
           runbook: runbook.md#irsadfleetclusterstuck
 
       - alert: IrsadFleetNotWatching

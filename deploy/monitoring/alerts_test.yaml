@@ -29,7 +29,7 @@ tests:
         exp_alerts: &IrsadForeignKey
           - exp_labels: {severity: critical, job: irsad}
             exp_annotations:
-              summary: A key that no source explains was in the JWKS, or is in the ledger. Its holder can take every role.
+              summary: A key that came from no API server or key file was in the JWKS, or is in the ledger. Its holder can take every role.
               runbook: runbook.md#irsadforeignkey
       - {eval_time: 70m, alertname: IrsadForeignKey, exp_alerts: []}
 
@@ -165,7 +165,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: irsad}
             exp_annotations:
-              summary: No source has shown a key for the whole retention, and it is unpublished within the hour.
+              summary: The cluster stopped listing a key, and its retention is almost over. irsad unpublishes it within the hour.
               runbook: runbook.md#irsadkeyatlastcall
 
   - name: pods that are replaced within a rollout are no alert
@@ -223,7 +223,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: fleet}
             exp_annotations:
-              summary: A Cluster's issuer is not in order.
+              summary: A Cluster's issuer is not ready.
               runbook: runbook.md#irsadfleetclusterstuck
 
   - name: a watch may break for a moment

@@ -20,7 +20,7 @@ apiServers: []
 issuerURL: ""
 # PEM of the issuer's CA, if that is private and not irsad's own.
 issuerCA: ""
-# With none: sts.amazonaws.com, but an adopted provider keeps its own. Pods get the first.
+# Defaults to sts.amazonaws.com, but an adopted provider keeps its own audiences. Pods get tokens for the first one.
 audiences: []
 # Below the issuer URL. Defaults to keys.json, but an issuer in a bucket keeps the one that it has.
 jwksPath: ""
@@ -29,7 +29,7 @@ s3:
   bucket: ""
   prefix: ""
   allowPublicPolicy: false
-  # policy, acl, or none behind a CDN of your own. Defaults to the way that the issuer has, else policy.
+  # policy, acl, or none behind a CDN of your own. By default, an existing issuer keeps its method and a new one uses policy.
   publicBy: ""
   # sse-s3, or bucket for the bucket's default. Defaults to what keeps the documents readable.
   encryption: ""
@@ -42,7 +42,7 @@ s3:
     distributionID: ""
 
 serve:
-  # A kubernetes.io/tls Secret. With none of it, acme and plainHTTP, the replicas share a CA of irsad's own.
+  # A kubernetes.io/tls Secret. Without tlsSecret, acme or plainHTTP, the replicas share a CA of irsad's own.
   tlsSecret: ""
   acme:
     # true agrees to the CA's terms of service.
@@ -80,11 +80,11 @@ fleet:
   maxPerNamespace: 20
   # IAM's quota of providers in an account. irsad warns from four fifths of it.
   providerQuota: 100
-  # Routine passes that may begin in a second.
+  # How many routine reconciliations of clusters may start each second.
   rate: 10
   # Publish in each AWSCluster's s3Bucket, by ACL, in place of s3.bucket. It needs s3.allowPublicPolicy.
   clusterBuckets: false
-  # That of Cluster API's AWS provider, for its static identities.
+  # The namespace of Cluster API's AWS provider, which holds the Secrets of its static identities.
   providerNamespace: capa-system
   # s3://BUCKET[/PREFIX] for the ledgers. Defaults to s3.bucket, or else to Secrets in the release's namespace.
   # With mode serve, it needs serve.tlsSecret or serve.plainHTTP.
@@ -107,7 +107,7 @@ configMap:
 aws:
   # Required if mode is s3.
   region: ""
-  # In quotes.
+  # Quote the ID, or YAML reads it as a number.
   accountID: ""
   # A role that irsad assumes through IRSA itself.
   roleARN: ""
@@ -141,7 +141,7 @@ webhook:
   timeoutSeconds: 5
   # Expressions that limit the namespaces served, as in a label selector's matchExpressions.
   namespaceExpressions: []
-  # These, and the release's own, are served but never fail closed, so that a cluster can start without the webhook.
+  # Pods in these namespaces, and in the release's, get their roles but never fail closed, so that a cluster can start without the webhook.
   neverRequired: [kube-system]
   port: 8443
   metricsPort: 9999
@@ -160,6 +160,7 @@ webhook:
   tlsSecret: ""
   caBundle: ""
   extraArgs: []
+  # The chart sets GOMEMLIMIT to 3/4 of the memory limit.
   resources:
     requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 256Mi}
@@ -180,7 +181,7 @@ job:
   wait: 10m
   backoffLimit: 2
 
-# From here on, all is the issuer's. The budget, the policy and the monitor cover the webhook too.
+# The remaining values apply to the issuer's pods. logLevel, podDisruptionBudget, networkPolicy and serviceMonitor also apply to the webhook.
 replicas: 2
 interval: 5m
 keyRetention: 25h
@@ -202,6 +203,7 @@ serviceMonitor:
   enabled: false
   labels: {}
 
+# The chart sets GOMEMLIMIT to 5/8 of the memory limit, or to 3/4 for a fleet, unless extraEnv sets it.
 resources:
   requests: {cpu: 10m, memory: 48Mi}
   limits: {memory: 128Mi}

@@ -195,6 +195,8 @@ spec:
             capabilities: {drop: [ALL]}
           args: ["run"]
           env:
+            - name: GOMEMLIMIT
+              value: "80MiB"
             - name: IRSAD_BUCKET
               value: "REPLACE_BUCKET"
             - name: IRSAD_CONFIGMAP

@@ -52,6 +52,12 @@
 {{- if $v.aws.roleARN }}
   {{- $_ := merge $env (dict "AWS_ROLE_ARN" $v.aws.roleARN "AWS_ROLE_SESSION_NAME" "irsad" "AWS_WEB_IDENTITY_TOKEN_FILE" "/etc/irsad/aws-token/token") }}
 {{- end }}
+{{- /* The binary takes a larger share of a single issuer's small limit than of a fleet's. */}}
+{{- $_ := set $env "GOMEMLIMIT" (include "irsad.goMemoryLimit" (dict "resources" $v.resources "fraction" (ternary 0.75 0.625 $v.fleet.enabled))) }}
+{{- /* Server-side apply refuses a variable that is listed twice. */}}
+{{- range $v.extraEnv }}
+  {{- if eq .name "GOMEMLIMIT" }}{{ $_ := unset $env .name }}{{ end }}
+{{- end }}
 {{- include "irsad.variables" $env }}
 {{- with $v.extraEnv }}
 {{ toYaml . }}

@@ -46,7 +46,7 @@ labels:
 {{- (urlParse .Values.issuerURL).hostname -}}
 {{- end }}
 
-{{/* Empty where the ledger goes beside the documents. */}}
+{{/* The value of --state. It is empty if the ledger is stored in the bucket, beside the documents. */}}
 {{- define "irsad.state" -}}
 {{- if .Values.fleet.state -}}
 {{- .Values.fleet.state -}}

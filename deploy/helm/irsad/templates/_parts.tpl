@@ -1,4 +1,4 @@
-{{/* What the issuer's pods and the webhook's have in common. */}}
+{{/* The issuer's pods and the webhook's pods share these templates. */}}
 {{- define "irsad.podSecurity" -}}
 securityContext:
   runAsNonRoot: true
@@ -48,7 +48,20 @@ topologySpreadConstraints:
         {{- include "irsad.selector" . | nindent 8 }}
 {{- end }}
 
-{{/* Takes a map, and leaves out what is empty or false. */}}
+{{/*
+Takes a container's resources and a fraction, and returns that fraction of its memory limit as a value for GOMEMLIMIT.
+Go then collects garbage before the container is killed. The rest of the limit is for memory that Go does not count,
+such as the binary. The result is empty if there is no limit.
+*/}}
+{{- define "irsad.goMemoryLimit" -}}
+{{- $limit := ((.resources).limits).memory | default 0 | toString -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $unit := regexFind "[A-Za-z]*$" $limit -}}
+{{- $bytes := mulf (trimSuffix $unit $limit) (get $units $unit | default 0) .fraction -}}
+{{- with div (int64 $bytes) 1048576 }}{{ . }}MiB{{ end -}}
+{{- end }}
+
+{{/* Turns a map into a container's env, and leaves out the values that are empty or false. */}}
 {{- define "irsad.variables" -}}
 {{- range $name, $value := . }}
 {{- if $value }}

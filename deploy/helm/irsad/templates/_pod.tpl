@@ -1,4 +1,4 @@
-{{/* Each is mounted at /etc/irsad/NAME, whole and not by subPath, so that it follows changes. */}}
+{{/* Each volume is mounted at /etc/irsad/NAME. A subPath mount would not see later changes to its Secret or ConfigMap. */}}
 {{- define "irsad.volumes" -}}
 {{- with .Values.aws.existingSecret }}
 - name: aws

@@ -5,6 +5,7 @@
 {{- $i := .Values.injection -}}
 {{- $secret := ternary (printf "%s-tls" $name) $w.tlsSecret $w.certManager.enabled -}}
 {{- $env := dict
+  "GOMEMLIMIT" (include "irsad.goMemoryLimit" (dict "resources" $w.resources "fraction" 0.75))
   "IRSAD_PORT" (int $w.port)
   "IRSAD_METRICS_PORT" (int $w.metricsPort)
   "IRSAD_NAMESPACE" .Release.Namespace
