@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,16 +9,16 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// The refusals of Authorize.
+// The errors of Authorize.
 var (
 	// ErrOtherCluster means that a process has not shown that it speaks for the ledger's owner, and so must change nothing.
 	ErrOtherCluster = errors.New("the issuer belongs to another cluster")
-	// ErrOtherMember means that the ledger was last kept for another Cluster object of the same name.
+	// ErrOtherMember means that, in a fleet, the ledger belongs to another Cluster object of the same name.
 	ErrOtherMember = errors.New("the issuer was last kept for another Cluster of this name")
-	// ErrMoved means that the issuer is live, but hosted in another place than the process's.
+	// ErrMoved means that the issuer is live, but is no longer hosted where the process's settings say.
 	ErrMoved = errors.New("the issuer is hosted in another place now")
-	// ErrNeedsToken asks the caller to get a token from the API server, and to ask again.
-	ErrNeedsToken = errors.New("a token must show whose the API server is")
+	// ErrNeedsToken is not a refusal. It asks the caller to fill in Evidence.Token, and to call Authorize again.
+	ErrNeedsToken = errors.New("a token is required to tell which cluster the API server belongs to")
 )
 
 // An Intent is what a command is about to do to an issuer.
@@ -27,46 +26,52 @@ type Intent int
 
 // The intents.
 const (
-	// ToPublish adds keys, drops keys or changes settings. It needs proof of being the owner.
+	// ToPublish adds keys, drops keys or changes settings. It requires proof of being the owner.
 	ToPublish Intent = iota
-	// ToDestroy needs no proof, as the cluster is often gone, but is refused if the evidence names another owner.
+	// ToDestroy requires no proof, because the cluster is often gone, but is refused if the evidence points to another owner.
 	ToDestroy
-	// ToRevoke only takes trust away, and must work in an emergency. It needs nothing.
+	// ToRevoke requires nothing, because it only takes trust away, and must work in an emergency.
 	ToRevoke
 )
 
-// Evidence is all that a process can say about whose it is.
+// Evidence is everything that a process can show about which cluster it speaks for.
 type Evidence struct {
 	Sighting
-	// Earlier is what this process has proven before.
+	// Earlier is the Proof from this process's previous Grant.
 	Earlier Proof
-	// MemberUID is that of the Cluster object in a fleet, or "".
+	// MemberUID is the UID of the Cluster object in a fleet, and otherwise "".
 	MemberUID string
 	Token     Token
-	// Hosting is needed to destroy.
+	// Hosting is used only with ToDestroy.
 	Hosting HostingEvidence
 }
 
-// A Token is the API server's answer to a request for one. Anyone can list a public key, but only its holder can sign.
+// A Token is the result of asking the API server for a ServiceAccount token.
+// Any server can list someone else's public key, but only the holder of the private key can sign a token with it.
 type Token struct {
+	// IsAsked is whether the caller has tried to get a token.
 	IsAsked bool
-	// IsSignedBy is nil if the API server gives irsad no token.
+	// IsSignedBy is nil if the API server gave irsad no token.
 	IsSignedBy func(keys.Key) bool
 }
 
-// A Grant is what Authorize allows.
+// A Grant is the result of a successful Authorize. Only ToPublish sets more than Ledger.
 type Grant struct {
-	// Ledger has whatever the evidence adds to the owner's record.
+	// Ledger has whatever the evidence adds to the record of the owner, such as the cluster's UID.
 	Ledger Ledger
-	Proof  Proof
-	// Sighting has only the keys that count.
+	// Proof goes into Evidence.Earlier the next time.
+	Proof Proof
+	// Sighting is the evidence's sighting without the keys in Unproven and Unused. It is the one to pass to [Ledger.Observe].
 	Sighting Sighting
-	// Unproven are the keys of files that nothing ties to the owner, and Unused those of a node's file that the cluster does not use.
-	Unproven, Unused keys.Set
+	// Unproven holds the keys of files that nothing ties to the owner.
+	Unproven keys.Set
+	// Unused holds the keys of an installer's file that the API server does not use.
+	Unused keys.Set
 }
 
-// Authorize is the one check of ownership, for every command. Between a user's own clusters it stops mistakes,
-// as whoever can write the ledger can write the JWKS. In a fleet it also stops tenants, who can write neither.
+// Authorize is the one check of ownership, which every command calls.
+// Among a user's own clusters it only stops mistakes, because whoever can write the ledger can also write the JWKS.
+// In a fleet it is a security boundary too, because tenants can write neither.
 func (l Ledger) Authorize(intent Intent, e Evidence) (Grant, error) {
 	switch intent {
 	case ToRevoke:
@@ -78,8 +83,10 @@ func (l Ledger) Authorize(intent Intent, e Evidence) (Grant, error) {
 	}
 }
 
+// authorizePublish refuses an API server that lists keys and is not proven. It refuses unproven key files too,
+// unless the API server is proven, in which case it only leaves their keys out.
 func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
-	if err := l.checkNames(e.Sighting); err != nil {
+	if err := l.checkNameAndUID(e.Sighting); err != nil {
 		return Grant{}, err
 	}
 	e.Complete = e.Complete && !l.MissesReplicas(e.Sighting)
@@ -87,113 +94,78 @@ func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	if !proof.cluster && l.restsOnUnusedFile(e.Sighting) && !l.isAnotherMembers(e) {
-		if l, err = l.Claim(e.Sighting, keys.Set{}); err != nil {
+	if !proof.isClusterProven && l.holdsOnlyUnusedKeys(e.Sighting) && !l.belongsToOtherMember(e.MemberUID) {
+		// The ledger was created from a file that this node's own API server turns out not to use. That API server becomes the owner.
+		l, err = l.Claim(e.Sighting, keys.Set{})
+		if err != nil {
 			return Grant{}, err
 		}
-		proof = Proof{term: l.Owner.Term, cluster: true}
-		proof.files = e.FromFiles.Overlaps(e.FromCluster)
+		proof = Proof{term: l.Owner.Term, isClusterProven: true, areFilesProven: e.FromFiles.Overlaps(e.FromCluster)}
 	}
-	if e.FromCluster.Len() > 0 && !proof.cluster {
-		return Grant{}, l.refuseCluster(e)
+	if e.FromCluster.Len() > 0 && !proof.isClusterProven {
+		return Grant{}, l.unprovenClusterError(e.FromCluster)
 	}
 
-	grant := Grant{Proof: proof}
-	l, grant.Unused = l.withUnusedKeys(e.Sighting, proof)
+	l = l.withUnusedKeysRecorded(e.Sighting, proof)
+	grant := Grant{Proof: proof, Unused: l.unusedKeysIn(e.FromNode)}
 	grant.Sighting = e.WithoutFileKeys(grant.Unused)
-	if files := grant.Sighting.FromFiles; files.Len() > 0 && !proof.files {
-		if !proof.cluster {
-			return Grant{}, refuseFiles(files)
+	fileKeys := grant.Sighting.FromFiles
+	if fileKeys.Len() > 0 && !proof.areFilesProven {
+		if !proof.isClusterProven {
+			return Grant{}, unprovenFilesError(fileKeys)
 		}
-		grant.Unproven = l.Unrevoked(files)
+		grant.Unproven = l.Unrevoked(fileKeys)
 		grant.Sighting = grant.Sighting.WithoutFileKeys(grant.Unproven)
+		// A file whose keys are left out counts as a source that did not answer, so no key ages out meanwhile.
 		grant.Sighting.Complete = grant.Sighting.Complete && grant.Unproven.Len() == 0
 	}
-	grant.Ledger = l.withOwnersRecord(e, proof)
+	grant.Ledger = l.withOwnerDetails(e, proof)
 	return grant, nil
 }
 
-func (l Ledger) withOwnersRecord(e Evidence, proof Proof) Ledger {
+// withOwnerDetails records what proven sources say about the owner. It never replaces a cluster's recorded name or UID.
+func (l Ledger) withOwnerDetails(e Evidence, proof Proof) Ledger {
 	if proof.Holds() {
 		l.Owner.ClusterName = cmp.Or(l.Owner.ClusterName, e.ClusterName)
 		l.Member.UID = cmp.Or(e.MemberUID, l.Member.UID)
 	}
-	if proof.cluster {
+	if proof.isClusterProven {
 		l.Owner.ClusterUID = cmp.Or(l.Owner.ClusterUID, e.ClusterUID)
 		l.Sources.ReplicasAnswered = l.Sources.ReplicasAnswered || e.Replicas == SomeAnswered
 	}
 	return l
 }
 
-func (l Ledger) checkNames(s Sighting) error {
-	if differ(l.Owner.ClusterName, s.ClusterName) {
+// checkNameAndUID refuses a cluster whose name or UID contradicts the ledger, whatever keys it has.
+func (l Ledger) checkNameAndUID(s Sighting) error {
+	if areKnownToDiffer(l.Owner.ClusterName, s.ClusterName) {
 		return fmt.Errorf("%w: the ledger names the cluster %q, but --cluster-name is %q", ErrOtherCluster, l.Owner.ClusterName, s.ClusterName)
 	}
 	if l.IsOfAnotherUID(s) {
-		return fmt.Errorf("%w: the ledger has the kube-system UID %s, but this cluster's is %s", ErrOtherCluster, l.Owner.ClusterUID, s.ClusterUID)
+		return fmt.Errorf("%w: the ledger has the kube-system UID %s, but this cluster's is %s",
+			ErrOtherCluster, l.Owner.ClusterUID, s.ClusterUID)
 	}
 	return nil
 }
 
 // IsOfAnotherUID reports whether the API server is certainly not the owner's, as after the cluster was rebuilt.
-func (l Ledger) IsOfAnotherUID(s Sighting) bool { return differ(l.Owner.ClusterUID, s.ClusterUID) }
-
-func differ(recorded, seen string) bool { return recorded != "" && seen != "" && recorded != seen }
-
-func (l Ledger) isAnotherMembers(e Evidence) bool {
-	return e.MemberUID != "" && e.MemberUID != l.Member.UID
+func (l Ledger) IsOfAnotherUID(s Sighting) bool {
+	return areKnownToDiffer(l.Owner.ClusterUID, s.ClusterUID)
 }
 
-// IsLeftTo reports whether a Cluster object inherits the name of an issuer that was destroyed. It inherits no key.
-func (l Ledger) IsLeftTo(memberUID string) bool {
-	return l.Destroyed.IsSet() && l.isAnotherMembers(Evidence{MemberUID: memberUID})
+// areKnownToDiffer takes "" as unknown, which contradicts nothing.
+func areKnownToDiffer(recorded, seen string) bool {
+	return recorded != "" && seen != "" && recorded != seen
 }
 
-func (l Ledger) refuseCluster(e Evidence) error {
-	if slices.ContainsFunc(e.FromCluster.Keys(), l.holds) {
+func (l Ledger) unprovenClusterError(listed keys.Set) error {
+	if slices.ContainsFunc(listed.Keys(), l.holds) {
 		return fmt.Errorf("%w: the API server lists one of the issuer's public keys, but signs with another key", ErrOtherCluster)
 	}
-	return fmt.Errorf("%w: the API server's keys (%s) are none of the ledger's", ErrOtherCluster, e.FromCluster)
+	return fmt.Errorf("%w: the API server's keys (%s) are none of the ledger's", ErrOtherCluster, listed)
 }
 
-func refuseFiles(files keys.Set) error {
+func unprovenFilesError(fileKeys keys.Set) error {
 	return fmt.Errorf("%w, as far as irsad can tell: the key files' keys (%s) are none of the ledger's, and no API server vouches for them",
-		ErrOtherCluster, files)
-}
-
-// Claim makes the cluster behind s the owner, of a new ledger or in a take-over. The former owner's keys
-// go at once; revocations and the record of what irsad made stay. adopted are the keys of a JWKS that is being adopted.
-func (l Ledger) Claim(s Sighting, adopted keys.Set) (Ledger, error) {
-	l.Sources = Sources{Unknown: l.Sources.Unknown}
-	if unused := s.UnusedKeys(); unused.Len() > 0 {
-		l.Sources.UnusedKeys, s = fingerprintsOf(unused), s.WithoutFileKeys(unused)
-	}
-	seen, err := s.Keys()
-	if err != nil {
-		return l, err
-	}
-	if seen.Len() == 0 {
-		return l, errors.New("there is no key to publish yet")
-	}
-	areLinked := s.FromCluster.Overlaps(s.FromFiles) || adopted.Overlaps(s.FromCluster) && adopted.Overlaps(s.FromFiles)
-	if s.FromCluster.Len() > 0 && s.FromFiles.Len() > 0 && !areLinked {
-		return l, fmt.Errorf("the key files (%s) and the API server (%s) have no key in common; "+
-			"if the kubeconfig leads to the wrong cluster, choose the right one with --context; otherwise leave out --key and --distro, "+
-			"and publish a next key afterwards with `irsad keys rotate --next`",
-			s.FromFiles, s.FromCluster)
-	}
-	if l.ID != "" {
-		l.Owner.Generation++
-	}
-	l.ID = cmp.Or(l.ID, rand.Text())
-	l.Owner.Term, l.Owner.ClusterName, l.Owner.ClusterUID = rand.Text(), s.ClusterName, s.ClusterUID
-	l.Keys, l.Staged, l.Rotation = nil, nil, nil
-	return l.withKeys(seen, Stamp{}), nil
-}
-
-func fingerprintsOf(set keys.Set) (fingerprints []string) {
-	for _, key := range set.Keys() {
-		fingerprints = append(fingerprints, key.Fingerprint())
-	}
-	return fingerprints
+		ErrOtherCluster, fileKeys)
 }

@@ -7,62 +7,68 @@ import (
 	"github.com/irsad/irsad/internal/lists"
 )
 
-// CA is the record of irsad's own certificate authority, by thumbprints. The CA itself is stored apart.
+// CA records, by thumbprint, the certificate authority that irsad uses when it serves the issuer itself.
+// The CA's certificate and key are stored outside the ledger.
 type CA struct {
 	Thumbprint string `json:"thumbprint"`
-	// Retired are those that a person has replaced. No provider may trust them, and no server uses them again.
-	Retired []string `json:"retired"`
-	Unknown unknown  `json:",embed"`
+	// Retired holds the CAs that a person has replaced. No provider may trust them, and no server uses them again.
+	Retired []string       `json:"retired"`
+	Unknown unknownMembers `json:",embed"`
 }
 
-// CAs are the thumbprints of the CAs at hand. Each is "" where there is none.
+// CAs holds the thumbprints of the CAs that a process has found. A thumbprint is "" where there is no CA.
 type CAs struct {
+	// Stored is the CA in the shared store.
 	Stored string
-	// Copies are those in the process's memory and in the node's spare.
+	// Copies are the CAs in the process's memory and in the node's spare.
 	Copies []string
-	// Tagged is the one that the provider names.
+	// Tagged is the CA that the provider's tag names.
 	Tagged string
 }
 
-// A CAChoice says which CA to use, and what must be stored.
+// A CAChoice says which CA to use, and whether the store may be written.
 type CAChoice struct {
-	// Use is "" if none at hand will do.
+	// Use is the thumbprint of the CA to use, or "" if none of those that were found will do.
 	Use string
-	// Wanted is the one that the providers trust, or "" if there has never been one.
+	// Wanted is the thumbprint of the CA that the providers trust, or "" if there has never been one.
 	Wanted string
-	// MayStore is whether Use, or else a new CA, may be written to the store.
+	// MayStore is whether the chosen CA may be written to the store, or a new CA if Use is "".
 	MayStore bool
 }
 
-// ChooseCA is Recover for the CA. Only with a person's consent does another take the place of the recorded one.
-func (l Ledger) ChooseCA(at CAs, mayReplace bool) CAChoice {
+// ChooseCA does for the CA what [Recover] does for the ledger. mayReplace is a person's consent to use another CA than the recorded one.
+func (l Ledger) ChooseCA(found CAs, mayReplace bool) CAChoice {
 	isUnusable := func(thumbprint string) bool { return thumbprint == "" || slices.Contains(l.CA.Retired, thumbprint) }
-	isStoreFree := isUnusable(at.Stored)
-	usable := slices.DeleteFunc(append([]string{at.Stored}, at.Copies...), isUnusable)
-	choice := CAChoice{Wanted: cmp.Or(l.CA.Thumbprint, at.Tagged)}
+	isStoredUsable := !isUnusable(found.Stored)
+	usable := slices.DeleteFunc(append([]string{found.Stored}, found.Copies...), isUnusable)
+	wanted := cmp.Or(l.CA.Thumbprint, found.Tagged)
 	switch {
-	case !isStoreFree && (mayReplace || choice.Wanted == ""):
-		choice.Use = at.Stored
-	case slices.Contains(usable, choice.Wanted):
-		choice.Use, choice.MayStore = choice.Wanted, isStoreFree
-	case choice.Wanted == "":
-		choice.Use, choice.MayStore = cmp.Or(usable...), true
-	default:
-		choice.MayStore = mayReplace
+	case isStoredUsable && (mayReplace || wanted == ""):
+		return CAChoice{Use: found.Stored, Wanted: wanted}
+	case slices.Contains(usable, wanted):
+		// A copy is put back into the store, but never over a usable CA that someone else has stored.
+		return CAChoice{Use: wanted, Wanted: wanted, MayStore: !isStoredUsable}
+	case wanted == "":
+		// No provider trusts a CA yet, so any copy will do, or else a new CA.
+		return CAChoice{Use: cmp.Or(usable...), MayStore: true}
 	}
-	return choice
+	// The CA that the providers trust is lost.
+	return CAChoice{Wanted: wanted, MayStore: mayReplace}
 }
 
-// WithCA records the CA in use, and retires the one that it replaces.
+// WithCA records the CA in use. It retires the CA that was recorded before, and replaced, if they are other CAs.
 func (l Ledger) WithCA(thumbprint, replaced string) Ledger {
-	l.CA.Retired = lists.Without(lists.Union(l.CA.Retired, []string{l.CA.Thumbprint, replaced}), "", thumbprint)
+	retired := lists.Union(l.CA.Retired, []string{l.CA.Thumbprint, replaced})
+	l.CA.Retired = lists.Without(retired, "", thumbprint)
 	l.CA.Thumbprint = thumbprint
 	return l
 }
 
-// withRetiredCAs is for a ledger from before a replacement. successor is the CA that the provider names.
+// withRetiredCAs brings a ledger from before the replacement of a CA up to date with the provider's tags.
+// successor is the CA that the provider names now.
 func (l Ledger) withRetiredCAs(retired []string, successor string) Ledger {
-	if len(lists.Without(retired, l.CA.Retired...)) == 0 {
+	newlyRetired := lists.Without(retired, l.CA.Retired...)
+	if len(newlyRetired) == 0 {
 		return l
 	}
 	l.CA.Retired = lists.Union(l.CA.Retired, retired)

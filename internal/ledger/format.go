@@ -16,30 +16,32 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// Each version has only added members, whose zero values say what the one before meant. From 4 on, a
-// new member needs no new version, as every process keeps what it does not know. The version goes up
-// only for a change under which an older process must not write.
+// formatVersion is the version that this release writes. Each version has only added JSON members, whose zero values mean
+// what the version before meant. From version 4 on, a new member needs no new version, because every process keeps the members
+// that it does not know. Raise the version only for a change after which an older process must not write.
 const formatVersion = 4
 
-// unknown holds the members of an object that this release does not know.
-type unknown = jsontext.Value
+// unknownMembers holds the members of a JSON object that this release does not know, so that it writes them back unchanged.
+type unknownMembers = jsontext.Value
 
-// maxSerial is the largest number that every JSON tool keeps whole.
+// maxSerial is the largest integer that survives a JSON tool which reads numbers as float64.
 const maxSerial = 1 << 53
 
-// ErrDamaged means that the bytes are no ledger of any version.
-var ErrDamaged = errors.New("is damaged")
+// The errors of Decode. Their text continues a sentence that begins with the ledger's location.
+var (
+	// ErrDamaged means that the bytes are not a ledger of any version.
+	ErrDamaged = errors.New("is damaged")
+	// ErrLaterFormat means that a newer irsad wrote the ledger, and that this release must not overwrite it.
+	ErrLaterFormat = errors.New("upgrade irsad")
+)
 
-// ErrLaterFormat means that a ledger must not be written by this release.
-var ErrLaterFormat = errors.New("upgrade irsad")
-
-// Decode reads a stored ledger. written is when the store received these bytes. With ErrLaterFormat
-// it returns the ledger too if it can be read as this format, so that its keys and revocations can be followed.
+// Decode reads a stored ledger. written is the time at which the store received these bytes.
+// With ErrLaterFormat it also returns the ledger if that is readable, so that a server can still follow its keys and revocations.
 func Decode(data []byte, written time.Time) (Ledger, error) {
 	if len(data) > textfile.MaxSize {
 		return Ledger{}, fmt.Errorf("%w (it is larger than the limit of 1 MiB)", ErrDamaged)
 	}
-	data = textfile.Normalize(data) // It may have been restored by hand.
+	data = textfile.Normalize(data) // A person may have restored the ledger with an editor that changes the encoding.
 	var head struct {
 		Version int `json:"version"`
 	}
@@ -72,12 +74,11 @@ func decodeMembers(data []byte, version int, written time.Time) (Ledger, error) 
 }
 
 func (l Ledger) validate() error {
-	if l.Version < 1 || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == "" ||
-		l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil || l.Version > 2 && (l.AccountRoles == nil || l.Hosting.Unblocked == nil || l.Member.Identities == nil) {
+	if l.lacksRequiredField() {
 		return errors.New("a required field is missing")
 	}
 	if !slices.Contains([]Way{ByPolicy, ByACL, ByCloudFront, ByOthers}, l.Hosting.Way) {
-		return errors.New("its way of hosting is unknown")
+		return errors.New("hosting.way has an unknown value")
 	}
 	if l.Serial > maxSerial || l.Revision > maxSerial || l.Owner.Generation < 0 || l.Settings.KeyRetention < 0 {
 		return errors.New("a number is out of range")
@@ -85,23 +86,37 @@ func (l Ledger) validate() error {
 	if l.Rotation != nil && (l.Rotation.Next.ID() == "" || l.Rotation.Retiring == nil) {
 		return errors.New("its rotation lacks a required field")
 	}
-	for _, key := range l.held() {
+	for _, key := range l.heldKeys() {
 		if key.ID() == "" {
 			return errors.New("an entry has no jwk")
 		}
 	}
 	published, err := l.Published()
-	if err == nil && published.Len() == 0 && len(l.Revoked) == 0 && !l.Destroyed.IsSet() && l.Hosting.Place != Elsewhere {
+	if err != nil {
+		return err
+	}
+	mayHaveNoKey := len(l.Revoked) > 0 || l.Destroyed.IsSet() || l.Hosting.Place == Elsewhere
+	if published.Len() == 0 && !mayHaveNoKey {
 		return errors.New("it lists no key")
 	}
-	return err
+	return nil
 }
 
+// lacksRequiredField relies on irsad writing an empty list as []. A nil list was therefore cut out of the document,
+// and reading it as empty could forget a revocation or a provider.
+func (l Ledger) lacksRequiredField() bool {
+	lacksIdentity := l.Version < 1 || l.ID == "" || l.Issuer == "" || l.JWKSPath == "" || l.Epoch == "" || l.Owner.Term == ""
+	lacksList := l.Keys == nil || l.Staged == nil || l.Revoked == nil || l.Thumbprints == nil
+	lacksListOfVersion3 := l.AccountRoles == nil || l.Hosting.Unblocked == nil || l.Member.Identities == nil
+	return lacksIdentity || lacksList || (l.Version >= 3 && lacksListOfVersion3)
+}
+
+// resolveStamps replaces each "this-write" with the time of the write. Every Stamp in the format must be listed here.
 func (l *Ledger) resolveStamps(written time.Time) {
 	for i := range l.Keys {
 		l.Keys[i].FirstSeen.resolve(written)
 		l.Keys[i].Unexplained.resolve(written)
-		l.Keys[i].resolve(written)
+		l.Keys[i].resolveAbsence(written)
 	}
 	for i := range l.Staged {
 		l.Staged[i].At.resolve(written)
@@ -111,7 +126,7 @@ func (l *Ledger) resolveStamps(written time.Time) {
 	}
 	for i := range l.Thumbprints {
 		l.Thumbprints[i].At.resolve(written)
-		l.Thumbprints[i].resolve(written)
+		l.Thumbprints[i].resolveAbsence(written)
 	}
 	for i := range l.Providers {
 		l.Providers[i].Seen.resolve(written)
@@ -127,25 +142,35 @@ func (l *Ledger) resolveStamps(written time.Time) {
 	l.Destroyed.resolve(written)
 }
 
-// Encode returns the bytes of one write. No two calls return the same.
+func (a *Absence) resolveAbsence(written time.Time) {
+	a.MissingSince.resolve(written)
+	a.LastCall.resolve(written)
+}
+
+// Encode returns the bytes for one write. Each call uses a fresh nonce, so no two writes have the same ETag.
 func (l Ledger) Encode() ([]byte, error) {
-	l.Version, l.Nonce = formatVersion, rand.Text()
+	l.Version = formatVersion
+	l.Nonce = rand.Text()
 	data, err := json.Marshal(l, jsontext.WithIndent("  "))
 	return append(data, '\n'), err
 }
 
-// keysByName spares a comparison the work of making JWKs.
-var keysByName = json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, key keys.Key) error {
+// keysAsFingerprints encodes each key as its fingerprint and ID, which is enough for a comparison and cheaper than a JWK.
+var keysAsFingerprints = json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, key keys.Key) error {
 	return encoder.WriteToken(jsontext.String(key.Fingerprint() + key.ID()))
 }))
 
-// Equal reports whether writing other in place of l would change nothing. It compares what would be stored, so it can miss no member.
+// Equal reports whether writing other in place of l would change nothing.
+// It compares the encoded forms, so that a field which is added later cannot be forgotten here.
 func (l Ledger) Equal(other Ledger) bool {
-	other.Version, other.Nonce, other.Revision = l.Version, l.Nonce, l.Revision
-	if reflect.DeepEqual(l, other) { // That is the usual case, and far quicker to tell.
+	// These three fields change with a write, and are no reason for one.
+	other.Version = l.Version
+	other.Nonce = l.Nonce
+	other.Revision = l.Revision
+	if reflect.DeepEqual(l, other) { // This is the usual case, and is far quicker than encoding.
 		return true
 	}
-	first, firstErr := json.Marshal(l, keysByName)
-	second, secondErr := json.Marshal(other, keysByName)
+	first, firstErr := json.Marshal(l, keysAsFingerprints)
+	second, secondErr := json.Marshal(other, keysAsFingerprints)
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }

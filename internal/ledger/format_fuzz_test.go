@@ -25,7 +25,8 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%s %v", encoded, err)
 		}
 		stored := testkeys.Must(second.StoredJWKS())
-		if !bytes.Equal(stored, testkeys.Must(first.StoredJWKS())) || len(second.Revoked) != len(first.Revoked) || first.SerialOf(stored) != first.Serial {
+		isSameJWKS := bytes.Equal(stored, testkeys.Must(first.StoredJWKS()))
+		if !isSameJWKS || len(second.Revoked) != len(first.Revoked) || first.SerialOf(stored) != first.Serial {
 			t.Fatalf("a rewrite changed the keys or the serial:\n%s", encoded)
 		}
 	})
@@ -36,7 +37,8 @@ func FuzzSeal(f *testing.F) {
 	own := testkeys.Must(l.StoredJWKS())
 	f.Add(own)
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		if isOwn := bytes.Equal(stored, own) || bytes.Equal(stored, own[:len(own)-1]); isOwn != (l.SerialOf(stored) != 0) || l.isBehind(stored) {
+		isOwn := bytes.Equal(stored, own) || bytes.Equal(stored, own[:len(own)-1])
+		if isOwn != (l.SerialOf(stored) != 0) || l.isBehindJWKS(stored) {
 			t.Fatalf("its serial is %d", l.SerialOf(stored))
 		}
 	})

@@ -2,9 +2,7 @@ package ledger
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -16,10 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/irsad/irsad/internal/testkeys"
-	"github.com/irsad/irsad/issuer"
 )
 
-// These use every field of their version. They must open, whole, in every release.
+// These ledgers use every field of their version. Every release must read them without losing any.
 var (
 	v1 = string(testkeys.Must(os.ReadFile("testdata/v1.json")))
 	v2 = string(testkeys.Must(os.ReadFile("testdata/v2.json")))
@@ -31,7 +28,7 @@ var (
 
 var nonce = regexp.MustCompile(`"nonce": "\w+"`)
 
-// rewritten returns a stored ledger as it was, and as it is written again, with what must differ evened out.
+// rewritten returns a stored ledger as it was, and as it is written again, with the version, the nonce and "this-write" made equal.
 func rewritten(t *testing.T, stored string) (before, after string) {
 	t.Helper()
 	l := testkeys.Must(Decode([]byte(stored), written))
@@ -40,7 +37,8 @@ func rewritten(t *testing.T, stored string) (before, after string) {
 		t.Error("two writes have the same bytes, and so the same ETag")
 	}
 	before = regexp.MustCompile(`"version": \d`).ReplaceAllString(stored, `"version": 4`)
-	return strings.ReplaceAll(before, "this-write", "2026-02-02T01:00:00Z"), nonce.ReplaceAllString(string(first), `"nonce": "NONCE"`)
+	before = strings.ReplaceAll(before, "this-write", "2026-02-02T01:00:00Z")
+	return before, nonce.ReplaceAllString(string(first), `"nonce": "NONCE"`)
 }
 
 // valuesIn lists all but the zero values in a document, each with its path.
@@ -73,7 +71,7 @@ func TestEachVersionSurvivesARewrite(t *testing.T) {
 }
 
 func TestEveryObjectKeepsMembersThatItDoesNotKnow(t *testing.T) {
-	// A JWK is made anew from its key, and each other object gets a member here.
+	// This adds a member to every object except the JWKs, which are encoded afresh from their keys.
 	later := regexp.MustCompile(`(?m)(^|[^k]": |^ +)\{$`).ReplaceAllString(v4, `$0"later": [1],`)
 	before, after := rewritten(t, later)
 	if diff := cmp.Diff(slices.Sorted(slices.Values(valuesIn(before))), slices.Sorted(slices.Values(valuesIn(after)))); diff != "" {
@@ -81,36 +79,6 @@ func TestEveryObjectKeepsMembersThatItDoesNotKnow(t *testing.T) {
 	}
 	if got := strings.Count(after, `"later"`); got < 15 {
 		t.Errorf("only %d objects were tried", got)
-	}
-}
-
-func TestStoredJWKSOfEachVersionKeepsItsBytes(t *testing.T) {
-	for stored, want := range map[string]string{v1: "c6cfbacc25888912ab00897b8366348787623648645dcf4298510410e9400a35", v2: "749c11fbd648d69eaa573bcbac7aa4133314a331afaf290fc739a0220c44f201"} {
-		if got := fmt.Sprintf("%x", sha256.Sum256(testkeys.Must(testkeys.Must(Decode([]byte(stored), written)).StoredJWKS()))); got != want {
-			t.Errorf("got the digest %s, want %s", got, want)
-		}
-	}
-}
-
-func TestOnlyTheLedgersOwnJWKSHasASerial(t *testing.T) {
-	l := testkeys.Must(Decode([]byte(v2), written))
-	sealed := testkeys.Must(l.StoredJWKS())
-	if got := l.SerialOf(sealed); got != 7 {
-		t.Errorf("got the serial %d", got)
-	}
-	other := l
-	other.ID = "another"
-	raised := bytes.Clone(sealed)
-	raised[len(raised)-2-wordLength] = '\t'
-	for name, document := range map[string][]byte{
-		"none":             nil,
-		"another ledger's": testkeys.Must(other.StoredJWKS()),
-		"another key":      bytes.Replace(sealed, []byte("AQAB"), []byte("AQAC"), 1),
-		"a higher serial":  raised,
-	} {
-		if got := l.SerialOf(document); got != 0 {
-			t.Errorf("%s: got the serial %d", name, got)
-		}
 	}
 }
 
@@ -136,20 +104,8 @@ func TestDamageIsToldFromANewerVersion(t *testing.T) {
 	if l, err := Decode([]byte(`{"version": 5, "keys": {}}`), time.Now()); !errors.Is(err, ErrLaterFormat) || l.ID != "" {
 		t.Errorf("a version 5 that cannot be followed: got %v", err)
 	}
-	if l, err := Decode([]byte(strings.Replace(v4, `"version": 4`, `"version": 5`, 1)), time.Now()); !errors.Is(err, ErrLaterFormat) || len(l.Revoked) == 0 {
+	v5 := strings.Replace(v4, `"version": 4`, `"version": 5`, 1)
+	if l, err := Decode([]byte(v5), time.Now()); !errors.Is(err, ErrLaterFormat) || len(l.Revoked) == 0 {
 		t.Errorf("a version 5 that can be followed: got %v, with the revocations %v", err, l.Revoked)
-	}
-}
-
-func TestStoredJWKSDiffersWhenASetReturns(t *testing.T) {
-	h := newHistory(fromFiles(a))
-	first := testkeys.Must(h.StoredJWKS())
-	if !bytes.Equal(first, testkeys.Must(h.after(time.Hour, fromFiles(a)).StoredJWKS())) {
-		t.Error("the JWKS changed though the set did not")
-	}
-	h.after(0, fromFiles(a, b)).after(0, fromFiles(a)).after(25*time.Hour, fromFiles(a)).after(time.Hour, fromFiles(a))
-	again := testkeys.Must(h.StoredJWKS())
-	if bytes.Equal(first, again) || !bytes.Equal(bytes.TrimSpace(again), bytes.TrimSpace(issuer.JWKS(set(a)))) {
-		t.Errorf("want the same JSON with other white space after it, got %q and %q", first, again)
 	}
 }

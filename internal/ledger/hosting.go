@@ -2,42 +2,48 @@ package ledger
 
 import "github.com/irsad/irsad/internal/lists"
 
-// A Place is where the documents are: one of the constants, or s3://BUCKET/PREFIX. It is "" in a ledger from before format 4.
+// A Place is where the issuer's documents are hosted: one of the constants, or s3://BUCKET/PREFIX.
+// It is "" in a ledger from before format 4.
 type Place string
 
-// The places that have no address of their own. A folder's path may differ from one machine to the next.
+// The places other than a bucket.
 const (
-	OnServer  Place = "server"
-	InFolder  Place = "folder"
+	// OnServer means that irsad serves the documents itself.
+	OnServer Place = "server"
+	// InFolder does not name the folder, because its path may differ from one machine to the next.
+	InFolder Place = "folder"
+	// Elsewhere means that someone other than irsad hosts the documents.
 	Elsewhere Place = "elsewhere"
 )
 
-// A Way is how documents in a bucket become readable.
+// A Way is how the documents in a bucket are made publicly readable.
 type Way string
 
-// The ways. The first is what ledgers of versions 1 and 2 mean.
+// The values of Way.
 const (
+	// ByPolicy is a statement in the bucket policy. It is the zero value because ledgers of versions 1 and 2 knew no other way.
 	ByPolicy     Way = ""
 	ByACL        Way = "acl"
 	ByCloudFront Way = "cloudfront"
-	ByOthers     Way = "none"
+	// ByOthers means that irsad leaves access to the bucket alone.
+	ByOthers Way = "none"
 )
 
-// Hosting is what a process must know to write the documents as the last one
-// did, and to take away no more than irsad added.
+// Hosting is what a process must know to write the documents as the previous process did,
+// and what a teardown must know to remove no more than irsad added.
 type Hosting struct {
 	Way Way `json:"way"`
-	// Adopted documents were there before irsad, and are never deleted.
+	// Adopted is whether the documents existed before irsad. If so, irsad never deletes them.
 	Adopted bool `json:"adopted"`
-	// Distribution is the ID of the one that caches them. It is irsad's own only with ByCloudFront.
+	// Distribution is the ID of the CloudFront distribution that caches the documents. It belongs to irsad only if Way is ByCloudFront.
 	Distribution string `json:"distribution"`
-	// Unblocked are the Block Public Access settings that irsad turned off for its statement.
-	Unblocked []string `json:"unblocked"`
-	Place     Place    `json:"place"`
-	Unknown   unknown  `json:",embed"`
+	// Unblocked lists the Block Public Access settings that irsad turned off for its statement in the bucket policy.
+	Unblocked []string       `json:"unblocked"`
+	Place     Place          `json:"place"`
+	Unknown   unknownMembers `json:",embed"`
 }
 
-// WithUnblocked records settings before they are turned off.
+// WithUnblocked records Block Public Access settings. Call it before they are turned off, so that a teardown can always restore them.
 func (h Hosting) WithUnblocked(settings []string) Hosting {
 	h.Unblocked = lists.SortedUnion(h.Unblocked, settings)
 	return h

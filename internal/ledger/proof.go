@@ -8,103 +8,121 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Proof is what a process has shown about its sources. It lasts for the
-// owner's term, so that a proven source may replace all of its keys at once.
+// A Proof records which of a process's sources have been shown to belong to the ledger's owner.
+// It lasts until a take-over, so that a proven source may replace all of its keys at once.
 //
-// The two kinds of source are proven apart. Otherwise a right key file would let in
-// the keys of a wrong kubeconfig context, and a right context those of a wrong file.
+// The API server and the key files are proven separately. Otherwise the right key file would let in
+// the keys of a wrong kubeconfig context, and the right context would let in the keys of a wrong file.
 type Proof struct {
-	term           string
-	cluster, files bool
-	// fileKeys are the fingerprints that the proven files last showed. They prove the same files after a restart.
+	// term is the Owner.Term for which the proof holds.
+	term            string
+	isClusterProven bool
+	areFilesProven  bool
+	// fileKeys are the fingerprints that the proven files last had. They prove the same files again after a restart.
 	fileKeys []string
-	// nodeKeys are the last content of the node's own key file.
-	// isAhead is whether that has changed since the API server last listed one of its keys.
+	// nodeKeys are the keys that the installer's file last had.
 	nodeKeys keys.Set
-	isAhead  bool
+	// isNodeFileAhead is whether the installer's file has changed since the API server last listed one of its keys.
+	// That is how a rotation starts: the file changes first, and the API server restarts later.
+	isNodeFileAhead bool
 }
 
-// Holds reports whether any source is proven. A process with none may only mend the documents from the ledger.
-func (p Proof) Holds() bool { return p.cluster || p.files }
+// Holds reports whether any source is proven. A process with no proven source may only restore the documents from the ledger.
+func (p Proof) Holds() bool { return p.isClusterProven || p.areFilesProven }
 
-// Follow notes what the files show now. It needs no ledger, so it also works while the store is down.
+// Follow returns the proof updated with what the files have now. It needs no ledger, so it also works while the store is down.
 func (p Proof) Follow(s Sighting) Proof {
-	if p.files && s.FromFiles.Len() > 0 {
+	if p.areFilesProven && s.FromFiles.Len() > 0 {
 		p.fileKeys = fingerprintsOf(s.FromFiles)
 	}
 	if s.FromNode.Len() > 0 {
-		hasChanged := p.files && p.nodeKeys.Len() > 0 && !p.nodeKeys.Equal(s.FromNode)
-		p.isAhead = (p.isAhead || hasChanged) && !s.FromNode.Overlaps(s.FromCluster)
+		hasChanged := p.areFilesProven && p.nodeKeys.Len() > 0 && !p.nodeKeys.Equal(s.FromNode)
+		p.isNodeFileAhead = (p.isNodeFileAhead || hasChanged) && !s.FromNode.Overlaps(s.FromCluster)
 		p.nodeKeys = s.FromNode
 	}
 	return p
 }
 
-// After returns what still holds once the settings were read again. A proof is never handed to another source.
+// After returns what is still proven after a reload of the settings. A source that the reload replaced has to be proven again.
 func (p Proof) After(hasSameCluster, hasSameFiles bool) Proof {
-	p.cluster, p.files = p.cluster && hasSameCluster, p.files && hasSameFiles
+	p.isClusterProven = p.isClusterProven && hasSameCluster
+	p.areFilesProven = p.areFilesProven && hasSameFiles
 	return p
 }
 
+// prove adds what the evidence shows to the process's earlier proof. Either kind of source, once proven, can prove the other.
 func (l Ledger) prove(e Evidence) (Proof, error) {
+	isOtherMember := l.belongsToOtherMember(e.MemberUID)
 	proof := Proof{term: l.Owner.Term}
-	if e.Earlier.term == proof.term && !l.isAnotherMembers(e) {
+	if e.Earlier.term == proof.term && !isOtherMember {
 		proof = e.Earlier
 	}
-	wasProven := func(key keys.Key) bool {
+
+	// Files are proven by a key that the ledger holds, or by an unrevoked key that they had when they were last proven.
+	hadWhenProven := func(key keys.Key) bool {
 		return slices.Contains(proof.fileKeys, key.Fingerprint()) && !l.IsRevoked(key)
 	}
-	files := e.FromFiles.Keys()
-	proof.files = proof.files || slices.ContainsFunc(files, l.holds) || slices.ContainsFunc(files, wasProven)
+	fileKeys := e.FromFiles.Keys()
+	proof.areFilesProven = proof.areFilesProven || slices.ContainsFunc(fileKeys, l.holds) || slices.ContainsFunc(fileKeys, hadWhenProven)
 
 	var err error
-	if l.isAnotherMembers(e) {
-		proof.cluster, err = true, l.proveMember(e)
-	} else if !proof.cluster {
-		proof.cluster, err = l.proveCluster(e, proof.files)
+	switch {
+	case isOtherMember:
+		err = l.proveNewMember(e.Token)
+		proof.isClusterProven = err == nil
+	case !proof.isClusterProven:
+		proof.isClusterProven, err = l.proveCluster(e, proof.areFilesProven)
 	}
-	if err == nil && proof.cluster && !proof.files && len(files) > 0 {
-		proof.files, err = proveFiles(e)
+	if err == nil && proof.isClusterProven && !proof.areFilesProven && len(fileKeys) > 0 {
+		proof.areFilesProven, err = proveFilesByCluster(e)
 	}
 	return proof.Follow(e.Sighting), err
 }
 
-// proveMember is for a new Cluster object under the name of a live issuer. A tenant can copy any public key and any UID.
-func (l Ledger) proveMember(e Evidence) error {
+// proveNewMember judges a new Cluster object that has the name of a live issuer, as after `clusterctl move`.
+// A tenant can copy any public key and any kube-system UID, so only a token that a ledger key has signed counts.
+func (l Ledger) proveNewMember(token Token) error {
 	switch {
-	case !e.Token.IsAsked:
+	case !token.IsAsked:
 		return ErrNeedsToken
-	case e.Token.IsSignedBy == nil:
+	case token.IsSignedBy == nil:
 		return fmt.Errorf("%w, as far as irsad can tell: it was kept for another Cluster of this name. "+
 			"A Cluster that was only moved gets it back as soon as its API server gives irsad a token", ErrOtherCluster)
-	case !slices.ContainsFunc(l.held(), e.Token.IsSignedBy):
+	case !slices.ContainsFunc(l.heldKeys(), token.IsSignedBy):
 		return fmt.Errorf("%w: it was kept for another Cluster of this name, and this one signs with none of its keys", ErrOtherCluster)
 	}
 	return nil
 }
 
+// proveCluster reports whether the API server is the owner's. The recorded UID is enough. Without that, the server must list
+// a key that is known to be the owner's, and must sign with such a key if irsad may ask it for a token.
 func (l Ledger) proveCluster(e Evidence, areFilesProven bool) (bool, error) {
 	if e.ClusterUID != "" && e.ClusterUID == l.Owner.ClusterUID {
 		return true, nil
 	}
-	vouchedFor := slices.DeleteFunc(e.FromCluster.Keys(), func(key keys.Key) bool {
-		return !l.holds(key) && (!areFilesProven || !hasMaterial(e.FromFiles, key))
-	})
+	var ownersKeys []keys.Key
+	for _, key := range e.FromCluster.Keys() {
+		if l.holds(key) || (areFilesProven && containsFingerprintOf(e.FromFiles.Keys(), key)) {
+			ownersKeys = append(ownersKeys, key)
+		}
+	}
 	switch {
-	case len(vouchedFor) == 0:
+	case len(ownersKeys) == 0:
 		return false, nil
 	case !e.Token.IsAsked:
 		return false, ErrNeedsToken
 	case e.Token.IsSignedBy == nil:
-		return true, nil // A key in common is all that these permissions can show.
+		return true, nil // Without permission to create tokens, a key in common is the best evidence there is.
 	}
-	return slices.ContainsFunc(vouchedFor, e.Token.IsSignedBy), nil
+	return slices.ContainsFunc(ownersKeys, e.Token.IsSignedBy), nil
 }
 
-// proveFiles has a proven cluster vouch for them. One with no JWKS endpoint can do that only by signing.
-func proveFiles(e Evidence) (bool, error) {
+// proveFilesByCluster reports whether a proven API server uses a key of the files.
+// A server that answers but lists no keys has no JWKS endpoint, and can show that only by signing a token.
+func proveFilesByCluster(e Evidence) (bool, error) {
+	hasNoJWKSEndpoint := e.FromCluster.Len() == 0 && e.ClusterUID != ""
 	switch {
-	case e.FromCluster.Len() > 0 || e.ClusterUID == "":
+	case !hasNoJWKSEndpoint:
 		return e.FromFiles.Overlaps(e.FromCluster), nil
 	case !e.Token.IsAsked:
 		return false, ErrNeedsToken
@@ -112,29 +130,25 @@ func proveFiles(e Evidence) (bool, error) {
 	return e.Token.IsSignedBy != nil && slices.ContainsFunc(e.FromFiles.Keys(), e.Token.IsSignedBy), nil
 }
 
-func hasMaterial(set keys.Set, key keys.Key) bool {
-	return slices.ContainsFunc(set.Keys(), func(other keys.Key) bool { return other.Fingerprint() == key.Fingerprint() })
-}
-
-// A nodeRecord is what a daemon keeps beside its spare, so that a restart forgets nothing.
+// A nodeRecord is the stored form of a Proof, which a daemon keeps beside its spare.
 type nodeRecord struct {
 	Term     string   `json:"term"`
 	FileKeys []string `json:"file_keys"`
-	// IsDisowned is whether the API server has shown that the spare is another cluster's.
+	// IsDisowned is whether the API server has shown that the spare belongs to another cluster.
 	IsDisowned bool `json:"disowned"`
 }
 
-// Record returns the part of a proof that outlasts a restart. Files may be swapped while no process
-// watches them, so they are proven again only by a key that they were seen to hold.
+// Record encodes the part of a proof that outlasts a restart. It does not say that the files are proven, because they may be
+// swapped while no process watches them. It lists their keys, one of which they must still have after the restart.
 func (p Proof) Record(isDisowned bool) []byte {
 	data, _ := json.Marshal(nodeRecord{Term: p.term, FileKeys: p.fileKeys, IsDisowned: isDisowned}) // Strings always encode.
 	return append(data, '\n')
 }
 
-// ReadNodeRecord takes anything that it cannot read for no record, which only asks for proof again.
+// ReadNodeRecord decodes what [Proof.Record] wrote. Unreadable data counts as no record, so the sources are simply proven again.
 func ReadNodeRecord(data []byte) (_ Proof, isDisowned bool) {
 	var record nodeRecord
-	if json.Unmarshal(data, &record) != nil {
+	if err := json.Unmarshal(data, &record); err != nil {
 		return Proof{}, false
 	}
 	return Proof{term: record.Term, fileKeys: record.FileKeys}, record.IsDisowned

@@ -7,15 +7,15 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Revoked key is never published again, under any ID.
+// A Revoked key is never published again, under any key ID, even if a source still lists it.
 type Revoked struct {
-	ID          string  `json:"kid"`
-	Fingerprint string  `json:"fingerprint"`
-	At          Stamp   `json:"at"`
-	Unknown     unknown `json:",embed"`
+	ID          string         `json:"kid"`
+	Fingerprint string         `json:"fingerprint"`
+	At          Stamp          `json:"at"`
+	Unknown     unknownMembers `json:",embed"`
 }
 
-// IsRevoked matches the key itself as well as its ID.
+// IsRevoked reports whether a revocation names either the ID or the fingerprint of key.
 func (l Ledger) IsRevoked(key keys.Key) bool {
 	if len(l.Revoked) == 0 {
 		return false
@@ -24,31 +24,37 @@ func (l Ledger) IsRevoked(key keys.Key) bool {
 	return slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.ID == key.ID() || r.Fingerprint == fingerprint })
 }
 
-// Unrevoked returns those of set that may be published.
+// Unrevoked returns set without its revoked keys.
 func (l Ledger) Unrevoked(set keys.Set) keys.Set {
-	unrevoked, _ := keys.NewSet(slices.DeleteFunc(set.Keys(), l.IsRevoked)...) // Part of a set is a set.
+	unrevoked, _ := keys.NewSet(slices.DeleteFunc(set.Keys(), l.IsRevoked)...) // A subset of a valid set is always valid.
 	return unrevoked
 }
 
-// Revoke takes key out at once and for good, and ends a rotation to it.
+// Revoke removes key at once and for good. It also ends a rotation to that key.
 func (l Ledger) Revoke(key keys.Key) Ledger {
 	return l.withRevocations(Revoked{ID: key.ID(), Fingerprint: key.Fingerprint(), At: thisWrite})
 }
 
+// WithRevocationsOf revokes every key that another ledger has revoked.
+func (l Ledger) WithRevocationsOf(other Ledger) Ledger { return l.withRevocations(other.Revoked...) }
+
 func (l Ledger) withRevocations(revocations ...Revoked) Ledger {
 	for _, revoked := range revocations {
-		if !slices.ContainsFunc(l.Revoked, func(r Revoked) bool { return r.ID == revoked.ID && r.Fingerprint == revoked.Fingerprint }) {
-			l.Revoked = append(slices.Clone(l.Revoked), revoked)
-			if l.Rotation != nil && l.IsRevoked(l.Rotation.Next) {
-				l.Rotation = nil
-			}
-			l = l.without(l.IsRevoked)
+		isSame := func(r Revoked) bool { return r.ID == revoked.ID && r.Fingerprint == revoked.Fingerprint }
+		if slices.ContainsFunc(l.Revoked, isSame) {
+			continue
 		}
+		l.Revoked = append(slices.Clone(l.Revoked), revoked)
+		if l.Rotation != nil && l.IsRevoked(l.Rotation.Next) {
+			l.Rotation = nil
+		}
+		l = l.withKeysRemoved(l.IsRevoked)
 	}
 	return l
 }
 
-// withFingerprintsRevoked is for a witness that has no key IDs. kube-apiserver's are the fingerprints.
+// withFingerprintsRevoked takes revocations from the provider's tags, which have no key IDs.
+// The fingerprint stands in for the ID, because kube-apiserver derives its key IDs in the same way.
 func (l Ledger) withFingerprintsRevoked(fingerprints []string) Ledger {
 	for _, fingerprint := range lists.Without(fingerprints, l.revokedFingerprints()...) {
 		l = l.withRevocations(Revoked{ID: fingerprint, Fingerprint: fingerprint, At: thisWrite})
@@ -56,19 +62,11 @@ func (l Ledger) withFingerprintsRevoked(fingerprints []string) Ledger {
 	return l
 }
 
-// revokedFingerprints has each key once, the oldest first.
-func (l Ledger) revokedFingerprints() (fingerprints []string) {
+// revokedFingerprints returns the fingerprint of each revoked key once, oldest revocation first.
+func (l Ledger) revokedFingerprints() []string {
+	var fingerprints []string
 	for _, revoked := range l.Revoked {
 		fingerprints = append(fingerprints, revoked.Fingerprint)
 	}
 	return lists.Union(fingerprints)
-}
-
-// WithRevocationsOf adds all that another ledger has revoked.
-func (l Ledger) WithRevocationsOf(other Ledger) Ledger { return l.withRevocations(other.Revoked...) }
-
-func (l Ledger) without(unwanted func(keys.Key) bool) Ledger {
-	l.Keys = slices.DeleteFunc(slices.Clone(l.Keys), func(e Entry) bool { return unwanted(e.Key) })
-	l.Staged = slices.DeleteFunc(slices.Clone(l.Staged), func(s Staged) bool { return unwanted(s.Key) })
-	return l
 }

@@ -3,98 +3,108 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/irsad/irsad/keys"
 )
 
 // HostingEvidence is what a teardown can see of who hosts the issuer now.
 type HostingEvidence struct {
-	// Place is the one that the teardown's settings name.
+	// Place is where the teardown's settings say that the documents are.
 	Place Place
-	// PublicKeys are those that the issuer URL gives. IsSilent is whether it gave no answer at all.
+	// PublicKeys are the keys that the issuer URL serves.
 	PublicKeys keys.Set
-	IsSilent   bool
-	// IsAnswerOthers is whether those keys come from other hosting than Place.
+	// IsSilent is whether the issuer URL gave no answer at all.
+	IsSilent bool
+	// IsAnswerOthers is whether PublicKeys are served from somewhere other than Place.
 	IsAnswerOthers bool
 	Provider       ProviderTags
 }
 
-// authorizeDestroy takes a zero Ledger where there is none.
+// authorizeDestroy refuses to destroy an issuer that belongs to another cluster, or that has moved to another place.
+// If no ledger is stored, l is the zero Ledger.
 func (l Ledger) authorizeDestroy(e Evidence) error {
-	if l.ID != "" && l.isAnotherMembers(e) {
+	if l.ID != "" && l.belongsToOtherMember(e.MemberUID) {
 		return ErrOtherMember
 	}
-	if err := l.checkNames(e.Sighting); err != nil {
+	if err := l.checkNameAndUID(e.Sighting); err != nil {
 		return err
 	}
-	if err := l.checkSourcesToDestroy(e); err != nil {
+	if err := l.checkKeysToDestroy(e); err != nil {
 		return err
 	}
 	return l.checkNotMoved(e.Hosting)
 }
 
-func (l Ledger) checkSourcesToDestroy(e Evidence) error {
-	shown := slices.Concat(e.FromCluster.Keys(), e.FromFiles.Keys())
-	if len(shown) == 0 {
+// checkKeysToDestroy passes if the sources list no keys, because the cluster is often gone by now.
+// Sources that do list keys must be ones that would be allowed to publish.
+func (l Ledger) checkKeysToDestroy(e Evidence) error {
+	if e.FromCluster.Len() == 0 && e.FromFiles.Len() == 0 {
 		return nil
 	}
-	if len(l.held()) == 0 {
-		// Where the ledger has no keys to compare, those at the issuer URL stand in.
-		l = Ledger{Owner: l.Owner}.withKeys(e.Hosting.PublicKeys, Stamp{})
+	hasNoLedger := l.Owner.Term == ""
+	if len(l.heldKeys()) == 0 {
+		// The ledger has no keys to compare with, so the keys at the issuer URL stand in for them.
+		l = Ledger{Owner: l.Owner}.withKeysAdded(e.Hosting.PublicKeys, Stamp{})
 	}
-	if len(l.held()) == 0 {
-		if e.Hosting.IsSilent && l.Owner.Term == "" && e.Hosting.Provider.Ledger != "" {
-			return fmt.Errorf("%w, as far as irsad can tell: the provider was made from a ledger that these settings do not lead to", ErrOtherCluster)
+	if len(l.heldKeys()) == 0 {
+		if hasNoLedger && e.Hosting.IsSilent && e.Hosting.Provider.Ledger != "" {
+			return fmt.Errorf("%w, as far as irsad can tell: the IAM provider is tagged with a ledger, but these settings lead to none",
+				ErrOtherCluster)
 		}
 		return nil
 	}
-	e.MemberUID = ""
+	e.MemberUID = "" // authorizeDestroy has judged the Cluster object already.
 	_, err := l.authorizePublish(e)
-	if err != nil && !errors.Is(err, ErrNeedsToken) && l.Owner.Term == "" {
+	if err != nil && !errors.Is(err, ErrNeedsToken) && hasNoLedger {
+		// The error from authorizePublish would speak of a ledger that does not exist.
 		return fmt.Errorf("%w: this cluster signs with none of the keys at the issuer URL (%s)", ErrOtherCluster, e.Hosting.PublicKeys)
 	}
 	return err
 }
 
-// IsKeptForOtherHosting reports whether the same ledger now serves another place, which a teardown's mark would stop.
+// IsKeptForOtherHosting reports whether the ledger now serves documents in another place.
+// A teardown of the old place must then not mark the ledger, because that would stop the issuer in the new place.
 func (l Ledger) IsKeptForOtherHosting(place Place) bool {
-	return differ(string(l.Hosting.Place), string(place))
+	return areKnownToDiffer(string(l.Hosting.Place), string(place))
 }
 
+// checkNotMoved keeps the teardown of an old place from deleting the providers of an issuer that is live in a new one.
 func (l Ledger) checkNotMoved(h HostingEvidence) error {
-	namesAnother := l.ID != "" && l.IsOtherThan(h.Provider.Ledger)
-	if h.Place == Elsewhere { // Such a ledger never marks the provider, so a tag speaks only of hosting that still answers.
-		namesAnother = namesAnother && h.PublicKeys.Len() > 0 && !l.IsLeaving()
+	isTaggedByOther := l.ID != "" && l.IsOtherThan(h.Provider.Ledger)
+	if h.Place == Elsewhere {
+		// The ledger of an issuer that is hosted elsewhere never tags the provider, so the tag may be left from long ago.
+		// It counts only while the issuer URL still serves keys, and no teardown has begun.
+		isTaggedByOther = isTaggedByOther && h.PublicKeys.Len() > 0 && !l.IsLeaving()
 	}
 	switch {
 	case l.IsKeptForOtherHosting(h.Place):
 		return fmt.Errorf("%w: the ledger says %s", ErrMoved, l.Hosting.Place)
 	case h.IsAnswerOthers:
-		return fmt.Errorf("%w, or a cache before it lags: its URL answers with documents that are not those of %s", ErrMoved, h.Place)
-	case namesAnother:
+		return fmt.Errorf("%w, or a cache is out of date: its URL answers with documents that are not those of %s", ErrMoved, h.Place)
+	case isTaggedByOther:
 		return fmt.Errorf("%w: its provider is tagged with another ledger", ErrMoved)
 	}
 	return nil
 }
 
-// Withdraw begins a teardown. No process then makes a provider, but the keys stay current.
+// Withdraw marks the start of a teardown. No process creates a provider afterwards, but the keys are still kept up to date.
 func (l Ledger) Withdraw() Ledger {
-	l.Withdrawn = l.Withdrawn.while(true)
+	l.Withdrawn = l.Withdrawn.orThisWrite()
 	return l
 }
 
-// IsLeaving reports whether a teardown has begun.
+// IsLeaving reports whether a teardown has begun or finished.
 func (l Ledger) IsLeaving() bool { return l.Withdrawn.IsSet() || l.Destroyed.IsSet() }
 
-// Destroy ends a teardown, and leaves no key published.
+// Destroy marks the issuer as destroyed. No key is published afterwards.
 func (l Ledger) Destroy() Ledger {
-	l.Destroyed = l.Destroyed.while(true)
+	l.Destroyed = l.Destroyed.orThisWrite()
 	return l
 }
 
-// Revive calls a teardown off, or undoes it.
+// Revive clears the marks of Withdraw and Destroy.
 func (l Ledger) Revive() Ledger {
-	l.Withdrawn, l.Destroyed = Stamp{}, Stamp{}
+	l.Withdrawn = Stamp{}
+	l.Destroyed = Stamp{}
 	return l
 }

@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// A Thumbprint is one that irsad put on a provider, and so may take off.
+// A Thumbprint records a CA thumbprint that irsad added to a provider, and therefore may remove again.
 type Thumbprint struct {
 	ProviderARN string `json:"provider_arn"`
 	SHA1        string `json:"sha1"`
 	At          Stamp  `json:"at"`
 	Absence
-	Unknown unknown `json:",embed"`
+	Unknown unknownMembers `json:",embed"`
 }
 
-// ThumbprintsOn returns those that irsad added to a provider, oldest first.
+// ThumbprintsOn returns the thumbprints that irsad added to a provider, oldest first.
 func (l Ledger) ThumbprintsOn(providerARN string) []string {
 	var own []string
 	for _, thumbprint := range l.Thumbprints {
@@ -25,7 +25,7 @@ func (l Ledger) ThumbprintsOn(providerARN string) []string {
 	return own
 }
 
-// WithThumbprints records a change that irsad made to a provider.
+// WithThumbprints records that irsad has added thumbprints to a provider, or removed some from it.
 func (l Ledger) WithThumbprints(providerARN string, added, removed []string) Ledger {
 	l.Thumbprints = slices.DeleteFunc(slices.Clone(l.Thumbprints), func(t Thumbprint) bool {
 		return t.ProviderARN == providerARN && slices.Contains(removed, t.SHA1)
@@ -38,20 +38,21 @@ func (l Ledger) WithThumbprints(providerARN string, added, removed []string) Led
 	return l
 }
 
-// ObserveThumbprints ages those that are not in use by the rule for keys, as a
-// host may answer with two chains in turn. It returns those that are due to go,
-// whose records stay until the provider has lost them.
+// ObserveThumbprints ages a provider's unused thumbprints by the rule in key_aging.go. It does not remove them at once,
+// because a host may answer with two certificate chains in turn. It returns the thumbprints that are due to be removed.
+// Their records stay until the caller has removed them from the provider, and has called WithThumbprints.
 func (l Ledger) ObserveThumbprints(providerARN string, inUse []string, retention Retention, now time.Time) (_ Ledger, due []string) {
 	l.Thumbprints = slices.Clone(l.Thumbprints)
 	for i, thumbprint := range l.Thumbprints {
 		switch {
 		case thumbprint.ProviderARN != providerARN || len(inUse) == 0:
+			// If no chain was seen, nothing shows that a thumbprint is unused.
 		case slices.Contains(inUse, thumbprint.SHA1):
-			l.Thumbprints[i].Absence = thumbprint.seen(retention, now)
-		case thumbprint.isOver(retention, now):
+			l.Thumbprints[i].Absence = thumbprint.afterSeen(retention, now)
+		case thumbprint.hasExpired(retention, now):
 			due = append(due, thumbprint.SHA1)
 		default:
-			l.Thumbprints[i].Absence = thumbprint.missed(retention, now)
+			l.Thumbprints[i].Absence = thumbprint.afterMissed(retention, now)
 		}
 	}
 	return l, due

@@ -1,33 +1,35 @@
-// Package owner names the marks that tell what irsad made from what it must leave alone.
+// Package owner names the AWS tags and the Kubernetes labels and annotations by which irsad tells
+// its own resources from those that it must leave alone. Start with [Managed].
 package owner
 
-// Managed is the AWS tag and the Kubernetes label on all that irsad may change.
+// Managed is the AWS tag and the Kubernetes label on every resource that irsad may change.
 const Managed = "irsad.dev/managed"
 
-// The values of Managed. What was adopted may be changed, but never deleted.
+// The values of Managed. irsad may change an adopted resource, but never deletes it.
 const (
 	Created = "created"
 	Adopted = "adopted"
 )
 
-// Tags and annotations that say whose a thing is.
+// Tags and annotations that say which issuer and cluster a resource belongs to.
 const (
 	Issuer      = "irsad.dev/issuer-url"
 	ClusterName = "irsad.dev/cluster-name"
-	// Documents, on an adopted provider, is the bucket that was adopted with it.
+	// Documents, on an adopted IAM provider, names the bucket that was adopted with it.
 	Documents = "irsad.dev/documents"
-	// Ledger, on the ConfigMap of an issuer that is hosted elsewhere, is the Secret that a teardown has to mark.
+	// Ledger, on the ConfigMap of an issuer that is hosted elsewhere, names the Secret that holds the ledger, for a teardown.
 	Ledger = "irsad.dev/ledger"
 )
 
-// IsOurs reports whether a value of Managed lets irsad change its bearer.
+// IsOurs reports whether a value of Managed lets irsad change the resource that has it.
 func IsOurs(managed string) bool { return managed == Created || managed == Adopted }
 
-// Tags on the provider of an issuer that irsad hosts. They tell a process that its state is lost, old or not the issuer's.
+// Tags on the IAM provider of an issuer that irsad hosts. They tell a process that its ledger or CA is lost, out of date,
+// or not this issuer's. The ledger package writes and reads their values; see its ProviderTags.
 const (
 	LedgerID     = "irsad.dev/ledger-id"
 	CAThumbprint = "irsad.dev/ca-thumbprint"
-	// Record has the revocations and the take-overs.
+	// Record counts the revocations and the take-overs, and lists the latest revoked keys.
 	Record     = "irsad.dev/record"
 	RetiredCAs = "irsad.dev/retired-cas"
 )
