@@ -1,137 +1,140 @@
-// Package doctor walks the chain from a cluster to STS, and names the first broken
-// link. It changes nothing, and assumes nothing about who set the chain up.
+// Package doctor checks each link of the chain from a cluster to STS, and names the first broken one together with a fix.
+// It changes nothing, and it also works on set-ups that irsad did not create.
+//
+// Start with [Run] and the list of steps below it. The checks are in the files check_*.go, by and large named after their IDs.
+// To add a check, write a method of checker, give it a row in that list, and describe it in docs/troubleshooting.md.
 package doctor
 
 import (
 	"context"
-	"fmt"
+	"crypto/x509"
 	"slices"
 	"strings"
 
+	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/pod/inject"
 	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/source/apiserver"
+	"github.com/irsad/irsad/internal/store/s3store"
 )
 
-// A Status is a check's outcome.
-type Status string
+// Options say what to check, and hold the clients to check it with. At most one of ServiceAccount, Pod and Token is set.
+type Options struct {
+	ServiceAccount, Pod kube.ObjectName
+	// Container names a container of Pod. If it is "", the first container with AWS settings is checked.
+	Container string
+	// Token is the content of --token-file. HasToken tells an empty file from no file.
+	Token    string
+	HasToken bool
+	// IssuerURL and RoleARN, if set, are the values that the checks expect to find.
+	IssuerURL, RoleARN string
+	IssuerCAs          []*x509.Certificate
+	Injection          inject.Settings
+	// IsAudienceGiven is whether the user chose Injection.Audience, which is otherwise only the default.
+	IsAudienceGiven bool
 
-// The outcomes.
-const (
-	Pass Status = "pass"
-	Warn Status = "warn"
-	Fail Status = "fail"
-	Skip Status = "skip"
-)
-
-// A Check is one line of the report.
-type Check struct {
-	ID     string `json:"id"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
-	// Fix is a command if it begins in lower case, and else a sentence.
-	Fix string `json:"fix"`
+	// Cluster is nil if there is no cluster to ask.
+	Cluster *client.Client
+	// Servers asks the API servers of Cluster one by one.
+	Servers *apiserver.Source
+	AWS     *session.Session
+	Tools   Tools
+	// StoredObjects, if set, returns an issuer's objects in S3: its documents, and irsad's ledger. Either URL may be "".
+	StoredObjects func(issuerURL, jwksURL string) []s3store.Object
 }
 
-// A Report is in chain order.
-type Report struct {
-	Checks []Check `json:"checks"`
+// Tools are the prefixes of the commands in printed fixes. They include the flags that select the same cluster and AWS account.
+type Tools struct {
+	Kubectl, AWS string
+	// Apply and Migrate are irsad's own commands. They are "" unless irsad's settings name the issuer.
+	Apply, Migrate string
 }
 
-// FirstFailure reports false if no check failed.
-func (r Report) FirstFailure() (Check, bool) {
-	if i := slices.IndexFunc(r.Checks, func(c Check) bool { return c.Status == Fail }); i >= 0 {
-		return r.Checks[i], true
-	}
-	return Check{}, false
-}
-
-// IsProven reports whether STS itself has said yes.
-func (r Report) IsProven() bool { return r.Checks[len(r.Checks)-1].Status == Pass }
-
-func outcome(status Status) func(format string, args ...any) Check {
-	return func(format string, args ...any) Check {
-		return Check{Status: status, Detail: fmt.Sprintf(format, args...)}
-	}
-}
-
-var pass, warn, fail, skip = outcome(Pass), outcome(Warn), outcome(Fail), outcome(Skip)
-
-func (c Check) withFix(format string, args ...any) Check {
-	c.Fix = fmt.Sprintf(format, args...)
-	return c
-}
-
-type step struct {
-	id string
-	// needs are the IDs, or beginnings of IDs, of the checks that must not have failed.
-	needs string
-	run   func(context.Context) Check
-}
-
-func (e *exam) steps() []step {
-	return []step{
-		{"cluster.reachable", "", e.checkReachable},
-		{"cluster.servers", "cluster.reachable", e.checkServers},
-		{"cluster.token", "cluster.reachable", e.checkToken},
-		{"cluster.clock", "cluster.token", e.checkClock},
-		{"cluster.issuer", "cluster.token", e.checkIssuer},
-		{"discovery.fetch", "cluster.issuer", e.fetchDiscovery},
-		{"discovery.clock", "discovery.fetch", e.checkOutsideClock},
-		{"discovery.tls", "discovery.fetch", func(context.Context) Check { return e.checkTLS(e.discovery) }},
-		{"discovery.document", "discovery.", e.checkDiscovery},
-		{"jwks.fetch", "discovery.", e.fetchJWKS},
-		{"jwks.tls", "jwks.fetch", func(context.Context) Check { return e.checkTLS(e.jwks) }},
-		{"jwks.document", "jwks.", e.checkJWKS},
-		{"jwks.signature", "jwks.document", e.checkSignature},
-		{"jwks.cluster-keys", "jwks.", e.checkClusterKeys},
-		{"bucket.lifecycle", "", e.checkLifecycle},
-		{"provider.exists", "cluster.issuer", e.checkProvider},
-		{"provider.audience", "provider.exists", e.checkAudience},
-		{"provider.thumbprint", "provider.exists discovery.tls jwks.tls", e.checkThumbprints},
-		{"serviceaccount.exists", "cluster.reachable", e.checkServiceAccount},
-		{"serviceaccount.role", "serviceaccount.exists", e.checkRoleNamed},
-		{"trust.role", "serviceaccount.role", e.checkRoleExists},
-		{"trust.policy", "trust.role cluster.issuer", e.checkTrust},
-		{"injection.webhook", "serviceaccount.", e.checkWebhook},
-		{"injection.certificate", "injection.webhook", e.checkWebhookCertificate},
-		{"injection.dry-run", "injection.", e.checkDryRun},
-		{"injection.config-file", "serviceaccount.", e.checkConfigFile},
-		{"injection.variables", "injection.", e.checkVariables},
-		{"injection.token-file", "injection.", e.checkTokenFile},
-		{"injection.region", "injection.variables", e.checkRegion},
-		{"sts.exchange", "cluster. discovery. jwks. provider. serviceaccount. trust.", e.checkExchange},
-	}
-}
-
-// Run hands each check to progress as it ends.
+// Run runs every check in order, and calls progress with each result as soon as it is known.
 func Run(ctx context.Context, options Options, progress func(Check)) Report {
-	e := &exam{Options: options}
-	e.learnSubject(ctx)
+	c := &checker{Options: options}
+	c.loadSubject(ctx)
 	var report Report
-	var broken []brokenLink
-	for _, s := range e.steps() {
+	var failures []failure
+	for _, step := range c.steps() {
 		var check Check
-		if cause := s.brokenBy(broken); cause != "" {
-			check, broken = skip("waits for %s", cause), append(broken, brokenLink{s.id, cause})
-		} else if check = s.run(ctx); check.Status == Fail {
-			broken = append(broken, brokenLink{s.id, s.id})
+		if cause := step.blockedBy(failures); cause != "" {
+			check = skip("requires %s, which failed", cause)
+			failures = append(failures, failure{id: step.id, cause: cause})
+		} else {
+			check = step.run(ctx)
 		}
-		if check == (Check{}) { // it does not apply to this issuer
+		if check == notApplicable {
 			continue
 		}
-		check.ID, check.Detail, check.Fix = s.id, shell.Printable(check.Detail), shell.Printable(check.Fix)
+		if check.Status == Fail {
+			failures = append(failures, failure{id: step.id, cause: step.id})
+		}
+		check.ID = step.id
+		// Both texts may quote a token or a remote server, which must not be able to control the terminal.
+		check.Detail = shell.Printable(check.Detail)
+		check.Fix = shell.Printable(check.Fix)
 		report.Checks = append(report.Checks, check)
 		progress(check)
 	}
 	return report
 }
 
-// A brokenLink has failed, or waits for cause, which has.
-type brokenLink struct{ id, cause string }
+// A step is one check, and its place in the chain.
+type step struct {
+	id string
+	// requires lists the checks that must not have failed, as IDs or prefixes of IDs with spaces between them.
+	requires string
+	run      func(context.Context) Check
+}
 
-func (s step) brokenBy(broken []brokenLink) string {
-	for _, link := range broken {
-		if slices.ContainsFunc(strings.Fields(s.needs), func(need string) bool { return strings.HasPrefix(link.id, need) }) {
-			return link.cause
+// steps returns the checks in the order in which they run. A check may use whatever an earlier one has stored in c.
+func (c *checker) steps() []step {
+	return []step{
+		{"cluster.reachable", "", c.checkReachable},
+		{"cluster.servers", "cluster.reachable", c.checkServers},
+		{"cluster.token", "cluster.reachable", c.checkToken},
+		{"cluster.clock", "cluster.token", c.checkTokenTimes},
+		{"cluster.issuer", "cluster.token", c.checkIssuer},
+		{"discovery.fetch", "cluster.issuer", c.checkDiscoveryFetch},
+		{"discovery.clock", "discovery.fetch", c.checkIssuerClock},
+		{"discovery.tls", "discovery.fetch", func(context.Context) Check { return c.checkTLS(c.discovery) }},
+		{"discovery.document", "discovery.", c.checkDiscoveryDocument},
+		{"jwks.fetch", "discovery.", c.checkJWKSFetch},
+		{"jwks.tls", "jwks.fetch", func(context.Context) Check { return c.checkTLS(c.jwks) }},
+		{"jwks.document", "jwks.", c.checkJWKSDocument},
+		{"jwks.signature", "jwks.document", c.checkSignature},
+		{"jwks.cluster-keys", "jwks.", c.checkClusterKeys},
+		{"bucket.lifecycle", "", c.checkLifecycle},
+		{"provider.exists", "cluster.issuer", c.checkProviderExists},
+		{"provider.audience", "provider.exists", c.checkAudience},
+		{"provider.thumbprint", "provider.exists discovery.tls jwks.tls", c.checkThumbprints},
+		{"serviceaccount.exists", "cluster.reachable", c.checkServiceAccountExists},
+		{"serviceaccount.role", "serviceaccount.exists", c.checkServiceAccountRole},
+		{"trust.role", "serviceaccount.role", c.checkRoleExists},
+		{"trust.policy", "trust.role cluster.issuer", c.checkTrustPolicy},
+		{"injection.webhook", "serviceaccount.", c.checkWebhook},
+		{"injection.certificate", "injection.webhook", c.checkWebhookCertificate},
+		{"injection.dry-run", "injection.", c.checkDryRun},
+		{"injection.config-file", "serviceaccount.", c.checkConfigFile},
+		{"injection.variables", "injection.", c.checkVariables},
+		{"injection.token-file", "injection.", c.checkTokenFile},
+		{"injection.region", "injection.variables", c.checkRegion},
+		{"sts.exchange", "cluster. discovery. jwks. provider. serviceaccount. trust.", c.checkExchange},
+	}
+}
+
+// A failure is a check that failed, or that was skipped because one failed. cause is the ID of the check that really failed.
+type failure struct{ id, cause string }
+
+// blockedBy returns the ID of the failed check that keeps s from running, or "".
+func (s step) blockedBy(failures []failure) string {
+	for _, failed := range failures {
+		matches := func(prefix string) bool { return strings.HasPrefix(failed.id, prefix) }
+		if slices.ContainsFunc(strings.Fields(s.requires), matches) {
+			return failed.cause
 		}
 	}
 	return ""

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
 	"net"
@@ -14,48 +15,83 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// An answer is kept whatever was wrong with it, unlike those of issuer.Fetch.
-type answer struct {
+// A response is the answer to an anonymous GET. Unlike issuer.Fetch, doctor keeps an answer with a bad status
+// or an untrusted certificate, so that it can say what is wrong with it.
+type response struct {
 	issuer.Answer
-	url  string
+	url string
+	// date is the time by the host's clock, or zero if the host did not send it.
 	date time.Time
-	// isPublic is whether its chain verifies under a public root.
-	isPublic bool
-	// isPrivate is whether it came from an address that the internet cannot reach. A proxy hides that.
-	isPrivate bool
+	// hasPublicCA is whether the certificate chain verifies under a public root.
+	hasPublicCA bool
+	// hasPrivateAddress is whether the host's IP address is known to be unreachable from the internet.
+	hasPrivateAddress bool
 }
 
 func discoveryURL(issuerURL string) string {
 	return strings.TrimSuffix(issuerURL, "/") + "/" + issuer.DiscoveryPath
 }
 
-func fetch(ctx context.Context, address string) (_ *answer, err error) {
-	a := &answer{url: address}
+func fetch(ctx context.Context, address string) (*response, error) {
+	var isPeerPrivate bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		peer, ok := got.Conn.RemoteAddr().(*net.TCPAddr)
-		a.isPrivate = ok && (peer.IP.IsPrivate() || !peer.IP.IsGlobalUnicast())
+		isPeerPrivate = ok && (peer.IP.IsPrivate() || !peer.IP.IsGlobalUnicast())
 	}})
-	if a.Answer, err = issuer.Get(ctx, address); err != nil {
+	answer, err := issuer.Get(ctx, address)
+	if err != nil {
 		return nil, err
 	}
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: a.Host}}); proxy != nil { // a bad one has failed the request
-		a.isPrivate = false
-	}
-	chain, _ := issuer.Trust{}.Judge(a.Answer) // checks of their own say what is wrong with it
-	a.isPublic = chain.Anchor == issuer.PublicRoot
-	if date, err := http.ParseTime(a.Header.Get("Date")); err == nil {
-		age, _ := strconv.ParseUint(a.Header.Get("Age"), 10, 31) // a cache repeats the origin's Date
-		a.date = date.Add(time.Duration(age) * time.Second)
-	}
-	return a, nil
+	chain, _ := issuer.Trust{}.Judge(answer) // The TLS and thumbprint checks say what is wrong with a chain.
+	return &response{
+		Answer:      answer,
+		url:         address,
+		date:        serverTime(answer.Header),
+		hasPublicCA: chain.Anchor == issuer.PublicRoot,
+		// Through a proxy, the peer's address is the proxy's, and says nothing about the host.
+		hasPrivateAddress: isPeerPrivate && !usesProxy(answer.Host),
+	}, nil
 }
 
-func (a *answer) last() *x509.Certificate { return a.Certificates[len(a.Certificates)-1] }
+func usesProxy(host string) bool {
+	// An invalid proxy setting would have failed the request already.
+	proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: host}})
+	return proxy != nil
+}
 
-// verify asks the system if roots is nil.
-func (a *answer) verify(roots *x509.CertPool) error {
-	_, err := a.Certificates[0].Verify(x509.VerifyOptions{DNSName: a.Host, Roots: roots, Intermediates: poolOf(a.Certificates[1:]...)})
+// serverTime adds the Age header to the Date header, because a cache repeats the Date of its origin.
+func serverTime(header http.Header) time.Time {
+	date, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		return time.Time{}
+	}
+	age, _ := strconv.ParseUint(header.Get("Age"), 10, 31) // A missing Age counts as 0.
+	return date.Add(time.Duration(age) * time.Second)
+}
+
+// lastCertificate returns the end of the chain that the host sent, whose thumbprint STS compares with the provider's.
+func (r *response) lastCertificate() *x509.Certificate { return r.Certificates[len(r.Certificates)-1] }
+
+func (r *response) thumbprint() string { return issuer.Thumbprint(r.lastCertificate()) }
+
+// verify checks the host's certificate against roots, or against this machine's roots if roots is nil.
+func (r *response) verify(roots *x509.CertPool) error {
+	_, err := r.Certificates[0].Verify(x509.VerifyOptions{DNSName: r.Host, Roots: roots, Intermediates: poolOf(r.Certificates[1:]...)})
 	return err
+}
+
+// sendsOnlyLeaf reports whether the host sent its own certificate without the CA that signed it.
+func (r *response) sendsOnlyLeaf() bool {
+	leaf := r.Certificates[0]
+	return len(r.Certificates) == 1 && !bytes.Equal(leaf.RawIssuer, leaf.RawSubject)
+}
+
+// isFromAPIServer reports whether a Kubernetes API server is the issuer's host. It is false for a nil response.
+func (r *response) isFromAPIServer() bool { return r != nil && r.IsByAPIServer() }
+
+// isAPIServerWithoutCA reports whether STS could trust the host only by the thumbprint of its leaf, which every renewal changes.
+func (r *response) isAPIServerWithoutCA() bool {
+	return r.isFromAPIServer() && r.sendsOnlyLeaf() && !r.hasPublicCA
 }
 
 func poolOf(certificates ...*x509.Certificate) *x509.CertPool {
@@ -64,22 +100,4 @@ func poolOf(certificates ...*x509.Certificate) *x509.CertPool {
 		pool.AddCert(certificate)
 	}
 	return pool
-}
-
-// checkTLS leaves whether the root is trusted to the provider's thumbprints.
-func (a *answer) checkTLS() Check {
-	if a == nil {
-		return skip("nothing was fetched")
-	}
-	if n := a.Misplaced(); n > 0 {
-		return fail("certificate %d that %s sends (%.100q) has not signed the one before it", n, a.Host, a.Certificates[n-1].Subject).
-			withFix("Serve the leaf, then each CA above it in turn, with none twice and no other.")
-	}
-	if err := a.verify(poolOf(a.last())); err != nil {
-		return fail("%s: %v", a.Host, err).withFix("Serve a current certificate for %s.", a.Host)
-	}
-	if end := a.Certificates[0].NotAfter; time.Until(end) < 14*24*time.Hour {
-		return warn("the certificate of %s expires at %s", a.Host, stamp(end)).withFix("Renew it.")
-	}
-	return pass("%s has a current certificate from %.100q", a.Host, a.Certificates[0].Issuer)
 }

@@ -12,107 +12,101 @@ import (
 
 const (
 	roleVariable  = "AWS_ROLE_ARN"
-	tokenVariable = "AWS_WEB_IDENTITY_TOKEN_FILE" //nolint:gosec // A name.
+	tokenVariable = "AWS_WEB_IDENTITY_TOKEN_FILE" //nolint:gosec // This is a variable's name, not a credential.
 )
 
-// A workload is one container, as an AWS SDK in it would see things. Its methods take a nil one as unknown.
+// A workload is one container of a pod, as an AWS SDK inside it would see its variables and files.
+// A nil workload means that there is no pod. The methods that the checks call before they know that accept nil.
 type workload struct {
 	pod       *corev1.Pod
 	container corev1.Container
-	// file is set if the SDK would go by a config file.
-	file *configFile
+	// config is set if the SDK would take its credentials from an AWS config file.
+	config *configFile
 }
 
-func (e *exam) examine(ctx context.Context, pod *corev1.Pod) *workload {
-	all := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
-	i := slices.IndexFunc(all, func(c corev1.Container) bool {
-		candidate := workload{container: c}
-		return c.Name == e.Container || e.Container == "" && (candidate.has(roleVariable) || candidate.has(tokenVariable) || candidate.configPath() != "")
+// inspectPod chooses the container that --container names, or else the first with AWS settings, or else the first of all.
+// It returns nil if the user's pod has no container of that name.
+func (c *checker) inspectPod(ctx context.Context, pod *corev1.Pod) *workload {
+	containers := slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)
+	i := slices.IndexFunc(containers, func(container corev1.Container) bool {
+		if c.Container != "" {
+			return container.Name == c.Container
+		}
+		candidate := workload{container: container}
+		return candidate.hasEnv(roleVariable) || candidate.hasEnv(tokenVariable) || candidate.configPath() != ""
 	})
-	if i < 0 && e.Container != "" && pod == e.pod {
+	if i < 0 && c.Container != "" && pod == c.pod {
 		return nil
 	}
-	w := &workload{pod: pod, container: all[max(0, i)]}
-	if w.configPath() != "" && !w.has(tokenVariable) {
-		w.file = e.readConfigFile(ctx, w)
-	}
-	if w.file != nil && w.file.tokenPath == "" && e.annotation("role-arn") != "" {
-		w.file = nil // it is for other settings, and the role was meant to be injected
+	w := &workload{pod: pod, container: containers[max(0, i)]}
+	if w.configPath() != "" && !w.hasEnv(tokenVariable) {
+		config := c.readConfigFile(ctx, w)
+		// If the file names no token and the ServiceAccount has a role, the file is for other settings and the role was to be injected.
+		if config.tokenPath != "" || c.annotation("role-arn") == "" {
+			w.config = config
+		}
 	}
 	return w
 }
 
-func (w *workload) variable(name string) (found corev1.EnvVar) {
-	for _, v := range w.container.Env {
-		if v.Name == name {
-			found = v
+// env returns the last variable of that name, which is the one that the container gets.
+func (w *workload) env(name string) corev1.EnvVar {
+	for _, variable := range slices.Backward(w.container.Env) {
+		if variable.Name == name {
+			return variable
 		}
 	}
-	return found
+	return corev1.EnvVar{}
 }
 
-func (w *workload) has(name string) bool {
-	v := w.variable(name)
-	return v.Value != "" || v.ValueFrom != nil
+func (w *workload) hasEnv(name string) bool {
+	variable := w.env(name)
+	return variable.Value != "" || variable.ValueFrom != nil
 }
 
-// value is "" unless the pod has it in so many words.
-func (w *workload) value(name string) string {
-	if text := w.variable(name).Value; !strings.Contains(text, "$(") {
-		return text
+// envValue returns a variable's literal value. It is "" if the value comes from valueFrom, or refers to another variable.
+func (w *workload) envValue(name string) string {
+	value := w.env(name).Value
+	if strings.Contains(value, "$(") {
+		return ""
 	}
-	return ""
+	return value
 }
 
 func (w *workload) configPath() string {
-	return cmp.Or(w.value("AWS_CONFIG_FILE"), w.value("AWS_SHARED_CREDENTIALS_FILE"))
+	return cmp.Or(w.envValue("AWS_CONFIG_FILE"), w.envValue("AWS_SHARED_CREDENTIALS_FILE"))
 }
 
-func (w *workload) usesConfigFile() bool { return w != nil && w.file != nil }
+func (w *workload) usesConfigFile() bool { return w != nil && w.config != nil }
 
 func (w *workload) hasCredentials() bool {
-	return w != nil && (w.file != nil || w.has(roleVariable) || w.has(tokenVariable))
+	return w != nil && (w.usesConfigFile() || w.hasEnv(roleVariable) || w.hasEnv(tokenVariable))
 }
 
-// hidesRole reports whether the container may have a role that its pod does not show.
-func (w *workload) hidesRole() bool {
-	return w != nil && w.file == nil && w.value(roleVariable) == "" && (w.has(roleVariable) || len(w.container.EnvFrom) > 0 && w.onlyAudience() != "")
-}
-
-// onlyAudience is that of the pod's one token that is not for the API server, or "".
-func (w *workload) onlyAudience() string {
-	if w == nil {
-		return ""
+// mayHaveHiddenRole reports whether the container may get a role from valueFrom or envFrom, where the pod's spec does not show it.
+func (w *workload) mayHaveHiddenRole() bool {
+	if w == nil || w.usesConfigFile() || w.envValue(roleVariable) != "" {
+		return false
 	}
-	var audiences []string
-	for _, volume := range w.pod.Spec.Volumes {
-		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
-			if t := source.ServiceAccountToken; t != nil && t.Audience != "" {
-				audiences = append(audiences, t.Audience)
-			}
-		}
-	}
-	if len(audiences) != 1 || w.file == nil && !w.has(roleVariable) && len(w.container.EnvFrom) == 0 {
-		return "" // it may be any other service's
-	}
-	return audiences[0]
+	return w.hasEnv(roleVariable) || (len(w.container.EnvFrom) > 0 && w.likelyAudience() != "")
 }
 
 func (w *workload) role() string {
 	switch {
 	case w == nil:
 		return ""
-	case w.file != nil:
-		return w.file.role
+	case w.usesConfigFile():
+		return w.config.role
 	}
-	return w.value(roleVariable)
+	return w.envValue(roleVariable)
 }
 
-// tokenPath is relative only if that leaves the working folder to the image.
+// tokenPath returns the path of the token file, or "". It is relative only if the pod leaves the working directory to the image.
 func (w *workload) tokenPath() string {
-	file := strings.ReplaceAll(strings.TrimPrefix(w.value(tokenVariable), "C:"), `\`, "/")
-	if w.file != nil {
-		file = w.file.tokenPath
+	// A Windows container's path is converted to the form that volume mounts use.
+	file := strings.ReplaceAll(strings.TrimPrefix(w.envValue(tokenVariable), "C:"), `\`, "/")
+	if w.usesConfigFile() {
+		file = w.config.tokenPath
 	}
 	if file == "" || path.IsAbs(file) {
 		return file
@@ -120,45 +114,93 @@ func (w *workload) tokenPath() string {
 	return path.Join(w.container.WorkingDir, file)
 }
 
-// A location is where a path leads in a container.
-type location struct {
+// audience returns the audience of the projected token at the token file's path, if there is such a token.
+func (w *workload) audience() (audience string, isProjected bool) {
+	if w == nil || w.tokenPath() == "" {
+		return "", false
+	}
+	mounts := w.mountsAbove(w.tokenPath())
+	if len(mounts) == 0 || mounts[0].projectedToken() == nil {
+		return "", false
+	}
+	return mounts[0].projectedToken().Audience, true
+}
+
+// likelyAudience is for a pod whose token file is not known. If exactly one projected token names an audience, it returns that.
+// It returns "" for a container with no sign of using AWS, because the token may then be for any other service.
+func (w *workload) likelyAudience() string {
+	if w == nil {
+		return ""
+	}
+	var audiences []string
+	for _, volume := range w.pod.Spec.Volumes {
+		if volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if token := source.ServiceAccountToken; token != nil && token.Audience != "" {
+				audiences = append(audiences, token.Audience)
+			}
+		}
+	}
+	mayUseAWS := w.usesConfigFile() || w.hasEnv(roleVariable) || len(w.container.EnvFrom) > 0
+	if len(audiences) != 1 || !mayUseAWS {
+		return ""
+	}
+	return audiences[0]
+}
+
+// isTokenReadableOnlyByRoot follows the kubelet, which makes a token private to the pod's fsGroup or runAsUser if either is set.
+func (w *workload) isTokenReadableOnlyByRoot() bool {
+	podContext := cmp.Or(w.pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	containerContext := cmp.Or(w.container.SecurityContext, &corev1.SecurityContext{})
+	user := cmp.Or(containerContext.RunAsUser, podContext.RunAsUser)
+	if podContext.FSGroup != nil {
+		return *podContext.FSGroup == 0 && (user == nil || *user == 0)
+	}
+	return user != nil && *user == 0
+}
+
+// A mountedFile is a path in a container, traced to a volume that is mounted above it.
+type mountedFile struct {
 	mount  corev1.VolumeMount
 	volume corev1.Volume
-	// name is the file's within the volume.
+	// name is the file's path within the volume.
 	name string
 }
 
-// locate returns each mount above a file, the one that wins first.
-func (w *workload) locate(file string) (found []location) {
-	resolved := func(p string) string { return strings.Replace(path.Clean(p)+"/", "/var/run/", "/run/", 1) }
+// mountsAbove returns every mount that contains file. The deepest comes first, because it hides the others.
+func (w *workload) mountsAbove(file string) []mountedFile {
+	var found []mountedFile
 	for _, mount := range w.container.VolumeMounts {
-		below, isBelow := strings.CutPrefix(resolved(file), strings.TrimSuffix(resolved(mount.MountPath), "//"))
-		if i := slices.IndexFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }); isBelow && i >= 0 {
-			found = append(found, location{mount, w.pod.Spec.Volumes[i], strings.Trim(path.Join(mount.SubPath, below), "/")})
+		// The canonical form of the root directory is "//".
+		below, isBelow := strings.CutPrefix(canonicalPath(file), strings.TrimSuffix(canonicalPath(mount.MountPath), "//"))
+		i := slices.IndexFunc(w.pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
+		if isBelow && i >= 0 {
+			name := strings.Trim(path.Join(mount.SubPath, below), "/")
+			found = append(found, mountedFile{mount: mount, volume: w.pod.Spec.Volumes[i], name: name})
 		}
 	}
-	slices.SortStableFunc(found, func(a, b location) int { return len(resolved(b.mount.MountPath)) - len(resolved(a.mount.MountPath)) })
+	slices.SortStableFunc(found, func(a, b mountedFile) int {
+		return len(canonicalPath(b.mount.MountPath)) - len(canonicalPath(a.mount.MountPath))
+	})
 	return found
 }
 
-func (l location) token() *corev1.ServiceAccountTokenProjection {
-	if l.volume.Projected == nil {
+// canonicalPath ends a path with a slash, so that prefixes match whole names. It resolves /var/run, which images link to /run.
+func canonicalPath(name string) string {
+	return strings.Replace(path.Clean(name)+"/", "/var/run/", "/run/", 1)
+}
+
+// projectedToken returns the ServiceAccount token that the volume projects at this file, or nil.
+func (f mountedFile) projectedToken() *corev1.ServiceAccountTokenProjection {
+	if f.volume.Projected == nil {
 		return nil
 	}
-	for _, source := range l.volume.Projected.Sources {
-		if source.ServiceAccountToken != nil && path.Clean(source.ServiceAccountToken.Path) == l.name {
+	for _, source := range f.volume.Projected.Sources {
+		if source.ServiceAccountToken != nil && path.Clean(source.ServiceAccountToken.Path) == f.name {
 			return source.ServiceAccountToken
 		}
 	}
 	return nil
-}
-
-func (w *workload) audience() (audience string, isSet bool) {
-	if w == nil || w.tokenPath() == "" {
-		return "", false
-	}
-	if found := w.locate(w.tokenPath()); len(found) > 0 && found[0].token() != nil {
-		return found[0].token().Audience, true
-	}
-	return "", false
 }
