@@ -1,106 +1,77 @@
 package migrate
 
 import (
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
-// A Change is Flags in an installer's terms.
+// A Change is a set of Flags, written as the configuration of one installer.
 type Change struct {
 	Flags
 	Edits []Edit `json:"edits"`
-	// Apply says how the edits reach the servers.
+	// Apply says how to make the servers use the edits.
 	Apply string   `json:"apply"`
 	Notes []string `json:"notes,omitempty"`
 }
 
 // An Edit is one piece of configuration. It replaces any earlier value of the same flags.
 type Edit struct {
+	// Where names the file or the object that Content goes into.
 	Where   string `json:"where"`
 	Content string `json:"content"`
 }
 
-// A target is whom a Change is written for.
-type target struct {
-	installer distro.Name
-	ours      string
-	isNew     bool
-	// argsAreMap is for a kubeadm that has no v1beta4, and argsAreList for one that has no v1beta3.
-	argsAreMap, argsAreList bool
-	kubectl                 string
+func newEdit(where string, lines ...[]string) Edit {
+	var content strings.Builder
+	for _, line := range slices.Concat(lines...) {
+		content.WriteString(line + "\n")
+	}
+	return Edit{Where: where, Content: content.String()}
 }
 
-var writers = map[distro.Name]func(target, Flags) Change{
-	distro.Kubeadm: target.kubeadm, distro.ClusterAPI: target.clusterAPI, distro.Kubespray: target.kubespray, distro.Kind: target.kind,
-	distro.K3s: target.k3s, distro.RKE2: target.rke2, distro.RKE1: target.rke1, distro.K0s: target.k0s, distro.MicroK8s: target.microK8s,
-	distro.Talos: target.talos, distro.KOps: target.kOps, distro.OpenShift: target.openShift, distro.Other: target.other,
+// A changeWriter turns Flags into a Change for one cluster. It has a method for each installer.
+type changeWriter struct {
+	installer    distro.Name
+	newIssuer    string
+	isNewCluster bool
+	// hasOnlyV1beta3 and hasOnlyV1beta4 say which configuration API the cluster's kubeadm is known to be limited to.
+	// extraArgs is a map in v1beta3, and a list in v1beta4.
+	hasOnlyV1beta3, hasOnlyV1beta4 bool
+	// kubectl is the prefix of printed kubectl commands.
+	kubectl string
 }
 
-// change returns nil for flags with no issuer.
-func (t target) change(f Flags) (*Change, error) {
-	if len(f.Issuers) == 0 {
+// installerMethods has an entry for each of distro.Installers but Managed, whose flags cannot be set.
+var installerMethods = map[distro.Name]func(changeWriter, Flags) Change{
+	distro.Kubeadm:    changeWriter.kubeadm,
+	distro.ClusterAPI: changeWriter.clusterAPI,
+	distro.Kubespray:  changeWriter.kubespray,
+	distro.Kind:       changeWriter.kind,
+	distro.K3s:        changeWriter.k3s,
+	distro.RKE2:       changeWriter.rke2,
+	distro.RKE1:       changeWriter.rke1,
+	distro.K0s:        changeWriter.k0s,
+	distro.MicroK8s:   changeWriter.microK8s,
+	distro.Talos:      changeWriter.talos,
+	distro.KOps:       changeWriter.kOps,
+	distro.OpenShift:  changeWriter.openShift,
+	distro.Other:      changeWriter.other,
+}
+
+// write returns nil for flags with no issuer, which stand for no change.
+func (w changeWriter) write(flags Flags) (*Change, error) {
+	if len(flags.Issuers) == 0 {
 		return nil, nil
 	}
-	if err := f.check(); err != nil {
+	if err := flags.validate(); err != nil {
 		return nil, err
 	}
-	change := writers[t.installer](t, f)
-	change.Flags = f
-	if t.isNew {
+	change := installerMethods[w.installer](w, flags)
+	change.Flags = flags
+	if w.isNewCluster {
 		change.Apply = "Then create the cluster, and run `irsad apply` to publish its keys."
 	}
 	return &change, nil
-}
-
-// quote is YAML's and JSON's too, for the text that Flags.check lets pass.
-func quote(text string) string { return strconv.Quote(text) }
-
-// nest puts lines of YAML under a dotted path of keys. With no lines it returns none.
-func nest(path string, lines ...string) []string {
-	if len(lines) == 0 {
-		return nil
-	}
-	key, rest, deeper := strings.Cut(path, ".")
-	if deeper {
-		lines = nest(rest, lines...)
-	}
-	return append([]string{key + ":"}, each("  ", lines)...)
-}
-
-func each(prefix string, lines []string) (prefixed []string) {
-	for _, line := range lines {
-		prefixed = append(prefixed, prefix+line)
-	}
-	return prefixed
-}
-
-func items(values []string) (lines []string) {
-	for _, value := range values {
-		lines = append(lines, "- "+quote(value))
-	}
-	return lines
-}
-
-func edit(where string, lines ...[]string) Edit {
-	var content strings.Builder
-	for _, part := range lines {
-		for _, line := range part {
-			content.WriteString(line + "\n")
-		}
-	}
-	return Edit{where, content.String()}
-}
-
-// argMap is for the maps of flags that hold one issuer.
-func argMap(issuer string, f Flags) []string {
-	return append([]string{"service-account-issuer: " + quote(issuer)}, audienceEntry(f)...)
-}
-
-func audienceEntry(f Flags) []string {
-	if len(f.Audiences) == 0 {
-		return nil
-	}
-	return []string{"api-audiences: " + quote(f.audienceList())}
 }

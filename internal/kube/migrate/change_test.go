@@ -1,19 +1,28 @@
 package migrate
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/irsad/irsad/internal/kube/distro"
+	"github.com/irsad/irsad/internal/testkeys"
 )
 
 func TestEveryInstallerKeepsEveryIssuerAndAudience(t *testing.T) {
-	for _, installer := range slices.DeleteFunc(distro.Installers(), func(n distro.Name) bool { return n == distro.Managed || n == distro.OpenShift }) {
-		for _, issuers := range [][]string{{old}, {old, ours}, {ours, old}, {ours, old, "https://[fd00::1]:6443"}} {
-			change := must(target{installer: installer, ours: ours}.change(Flags{issuers, []string{"first-audience", "second-audience"}}))
+	for _, installer := range distro.Installers() {
+		if installer == distro.Managed || installer == distro.OpenShift {
+			continue // Neither takes a list of issuers.
+		}
+		for _, issuers := range [][]string{
+			{oldURL},
+			{oldURL, newURL},
+			{newURL, oldURL},
+			{newURL, oldURL, "https://[fd00::1]:6443"},
+		} {
+			flags := Flags{Issuers: issuers, Audiences: []string{"first-audience", "second-audience"}}
+			change := testkeys.Must(changeWriter{installer: installer, newIssuer: newURL}.write(flags))
 			var all string
 			for _, edit := range change.Edits {
 				// A repeated key, which a map of flags would lose, is an error here.
@@ -27,7 +36,7 @@ func TestEveryInstallerKeepsEveryIssuerAndAudience(t *testing.T) {
 					t.Errorf("%s: want %s once, and no key file, in\n%s", installer, value, all)
 				}
 			}
-			// With a patch, the order is that of its paths.
+			// With a patch, the patch's paths decide the order, and not the order of the text.
 			if len(issuers) > 1 && !strings.Contains(all, "op: add") && strings.Index(all, issuers[0]) > strings.Index(all, issuers[1]) {
 				t.Errorf("%s: want %s first in\n%s", installer, issuers[0], all)
 			}
@@ -36,19 +45,25 @@ func TestEveryInstallerKeepsEveryIssuerAndAudience(t *testing.T) {
 }
 
 func TestANewClusterNeedsNoPatch(t *testing.T) {
-	for installer := range writers {
-		g := must(Migration{Options: Options{Issuer: ours, Installer: installer}}.Next(t.Context()))
-		content := g.Change.Edits[0].Content
-		if len(g.Change.Edits) != 1 || strings.Count(content, ours) != 1 || strings.Contains(content, "op: add") || yaml.Unmarshal([]byte(content), new(any)) != nil {
-			t.Errorf("%s: got %+v", installer, g.Change.Edits)
+	for installer := range installerMethods {
+		guide := testkeys.Must(Migration{Options: Options{Issuer: newURL, Installer: installer}}.Next(t.Context()))
+		content := guide.Change.Edits[0].Content
+		isYAML := yaml.Unmarshal([]byte(content), new(any)) == nil
+		if len(guide.Change.Edits) != 1 || strings.Count(content, newURL) != 1 || strings.Contains(content, "op: add") || !isYAML {
+			t.Errorf("%s: got %+v", installer, guide.Change.Edits)
 		}
 	}
 }
 
+const (
+	issuerInMap  = "    service-account-issuer: "
+	issuerInList = "    - name: service-account-issuer\n"
+)
+
 func TestOlderKubeadmGetsAMap(t *testing.T) {
-	for version, want := range map[string]string{"v1.30.9": "    service-account-issuer: ", "v1.31.0": "    - name: service-account-issuer\n"} {
-		e := look(untouched).but(func(e *evidence) { e.Installer = distro.Kubeadm })
-		if got := must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
+	for version, want := range map[string]string{"v1.30.9": issuerInMap, "v1.31.0": issuerInList} {
+		e := cluster(untouched).with(installedBy(distro.Kubeadm))
+		if got := testkeys.Must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
 			t.Errorf("%s: got\n%s", version, got)
 		}
 	}
@@ -56,9 +71,9 @@ func TestOlderKubeadmGetsAMap(t *testing.T) {
 
 // kubeadm 1.37 has no v1beta3, whose extraArgs are a map.
 func TestNewerKindGetsAList(t *testing.T) {
-	for version, want := range map[string]string{"v1.34.3": "    service-account-issuer: ", "v1.37.0": "    - name: service-account-issuer\n"} {
-		e := look(untouched).but(func(e *evidence) { e.Installer = distro.Kind })
-		if got := must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
+	for version, want := range map[string]string{"v1.34.3": issuerInMap, "v1.37.0": issuerInList} {
+		e := cluster(untouched).with(installedBy(distro.Kind))
+		if got := testkeys.Must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
 			t.Errorf("%s: got\n%s", version, got)
 		}
 	}

@@ -16,11 +16,11 @@ const (
 	shortIssuer   = "https://kubernetes.default.svc"
 )
 
-// usualIssuers are the installers' own, which a server may accept though no token shows them.
-var usualIssuers = []string{kubeadmIssuer, shortIssuer, "kubernetes.default.svc", "rke", "k3s", "api"}
+// defaultIssuers are the issuers that installers set. A server may accept one of them even though no fresh token shows it.
+var defaultIssuers = []string{kubeadmIssuer, shortIssuer, "kubernetes.default.svc", "rke", "k3s", "api"}
 
-// ownAudiences are those that an installer sets, and that its components ask for.
-var ownAudiences = map[distro.Name][]string{
+// installerAudiences are the audiences that an installer sets, and that its own components ask for.
+var installerAudiences = map[distro.Name][]string{
 	distro.K3s:  {kubeadmIssuer, "k3s"},
 	distro.RKE2: {kubeadmIssuer, "rke2"},
 	distro.RKE1: {"unknown"},
@@ -28,21 +28,23 @@ var ownAudiences = map[distro.Name][]string{
 	distro.KOps: {"kubernetes.svc.default"},
 }
 
-// Flags are the API server's settings. The key files are never among them.
+// Flags are the values of the API server's --service-account-issuer and --api-audiences. A migration never changes the key files.
 type Flags struct {
-	// Issuers are all accepted, and the first signs.
+	// Issuers lists every issuer that the server accepts. It signs with the first.
 	Issuers []string `json:"issuers"`
 	// Audiences is empty to leave the installer's default.
 	Audiences []string `json:"audiences,omitempty"`
 }
 
-// literal has nothing that a shell, Ansible, the kubelet's $(...) or a list of audiences would read.
-var literal = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@%+=\[\]-]*$`)
+// safeValue matches text with no special meaning to a shell, to Ansible, to the kubelet's $(...) or in a comma-separated list.
+var safeValue = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@%+=\[\]-]*$`)
 
-func (f Flags) check() error {
+// validate keeps text from the cluster's tokens from becoming code in the configuration that the user pastes.
+func (f Flags) validate() error {
 	for _, value := range slices.Concat(f.Issuers, f.Audiences) {
-		if !literal.MatchString(value) {
-			return fmt.Errorf("the issuer or audience %.300q must stay accepted, but has characters that an installer might interpret; check --old-issuer, or make the two rolls by hand", value)
+		if !safeValue.MatchString(value) {
+			return fmt.Errorf("the issuer or audience %.300q must stay accepted, but has characters that an installer might interpret; "+
+				"check --old-issuer, or do the two rolling restarts by hand", value)
 		}
 	}
 	return nil
@@ -50,7 +52,7 @@ func (f Flags) check() error {
 
 func (f Flags) audienceList() string { return strings.Join(f.Audiences, ",") }
 
-// args returns each flag without its dashes.
+// args returns each flag as NAME=VALUE, without its leading dashes.
 func (f Flags) args() (args []string) {
 	for _, issuer := range f.Issuers {
 		args = append(args, "service-account-issuer="+issuer)
@@ -61,42 +63,48 @@ func (f Flags) args() (args []string) {
 	return args
 }
 
-// oldIssuers returns all that must stay accepted, with one that signs first.
+// oldIssuers returns every issuer but the new one that must stay accepted. Those that a server signs with come first.
 func (e evidence) oldIssuers() []string {
 	var signing, accepted []string
-	for _, s := range e.answered() {
-		signing, accepted = append(signing, s.Fresh.Issuer), append(accepted, s.Accepts...)
+	for _, server := range e.answered() {
+		signing = append(signing, server.token.Issuer)
+		accepted = append(accepted, server.acceptedIssuers...)
 	}
 	return lists.Without(lists.Union(signing, e.OldIssuers, accepted), e.Issuer)
 }
 
 func (e evidence) awsAudiences() []string { return lists.Union([]string{awsAudience}, e.AWSAudiences) }
 
-// audiences returns those of all servers, but for AWS's. One of those stays for as long as
-// a server has no other, since it is then the only audience of the pods' own tokens.
-func (e evidence) audiences() []string {
-	var all []string
-	for _, s := range e.answered() {
-		all = lists.Union(all, s.Fresh.Audiences)
+// wantedAudiences returns the value for --api-audiences: the audiences of all servers, except those that are meant for AWS.
+// With one of those, a token that a pod sends to AWS could also log in to the cluster.
+func (e evidence) wantedAudiences() []string {
+	var current []string
+	for _, server := range e.answered() {
+		current = lists.Union(current, server.token.Audiences)
 	}
-	if slices.Contains(all, e.Issuer) { // unset, the audiences follow the issuers, and so were replaced with them
-		all = lists.Union(all, e.OldIssuers)
+	if slices.Contains(current, e.Issuer) {
+		// If the flag is unset, the audiences follow the issuers. An old issuer that was replaced was then lost as an audience too.
+		current = lists.Union(current, e.OldIssuers)
 	}
-	kept := lists.Without(all, e.awsAudiences()...)
-	if len(kept) == len(all) {
-		return all
+	wanted := lists.Without(current, e.awsAudiences()...)
+	if len(wanted) == len(current) {
+		return current
 	}
-	if kept = lists.Union(kept, ownAudiences[e.Installer]); len(kept) == 0 {
-		kept = lists.Union(e.oldIssuers(), []string{e.Issuer})[:1]
+
+	// Whoever set the flag for AWS may have overwritten the installer's value, so that is put back.
+	wanted = lists.Union(wanted, installerAudiences[e.Installer])
+	if len(wanted) == 0 {
+		wanted = lists.Union(e.oldIssuers(), []string{e.Issuer})[:1]
 	}
-	for _, s := range e.answered() {
-		if e.hasOnlyAWSAudiences(s) {
-			kept = lists.Union(kept, s.Fresh.Audiences)
+	for _, server := range e.answered() {
+		// The pods' own tokens from such a server have no other audience, so AWS's has to stay for one more roll.
+		if e.hasOnlyAWSAudiences(server) {
+			wanted = lists.Union(wanted, server.token.Audiences)
 		}
 	}
-	return kept
+	return wanted
 }
 
-func (e evidence) hasOnlyAWSAudiences(s serverState) bool {
-	return len(lists.Without(s.Fresh.Audiences, e.awsAudiences()...)) == 0
+func (e evidence) hasOnlyAWSAudiences(server serverState) bool {
+	return containsAll(e.awsAudiences(), server.token.Audiences)
 }

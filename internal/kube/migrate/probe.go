@@ -7,77 +7,100 @@ import (
 
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/source"
 	"github.com/irsad/irsad/internal/source/apiserver"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/keys"
 )
 
-// strangeIssuer is one that no server accepts.
-const strangeIssuer = "https://irsad.invalid/probe"
+// invalidIssuer is an issuer that no API server accepts.
+const invalidIssuer = "https://irsad.invalid/probe"
 
-// A serverState is what one API server signs and accepts, or why it did not say.
+// A serverState is what one API server signs with and what it accepts.
 type serverState struct {
-	Server string
-	Err    error
-	// Fresh was asked for with no audience, so it has all of --api-audiences.
-	Fresh token.Token
-	// Accepts are those of the issuers in question that it accepts, the signing one first.
-	Accepts []string
-	Keys    keys.Set
+	url string
+	// err says why the server could not be probed. If it is set, the fields below are not to be used.
+	err error
+	// token is a token that the server has just signed. It was requested with no audience, so it has all of --api-audiences.
+	token token.Token
+	// acceptedIssuers lists those of the candidate issuers that the server accepts, starting with the one that it signs with.
+	acceptedIssuers []string
+	// keys is empty if the server has no JWKS endpoint.
+	keys keys.Set
 }
 
-// probeServers asks each server of the survey. A server cannot list its issuers, so it is
-// asked about those in guesses, and about every issuer and audience of any server's token.
-func probeServers(ctx context.Context, s source.Survey, account kube.ObjectName, guesses []string) []serverState {
-	answers := s.Replicas
+// probeServers probes each server of the survey. An API server cannot list the issuers that it accepts,
+// so it is asked about each of candidates, and about the issuer and the audiences of every server's token.
+func probeServers(ctx context.Context, survey source.Survey, account kube.ObjectName, candidates []string) []serverState {
+	answers := survey.Replicas
 	if len(answers) == 0 {
-		answers = s.Front
+		answers = survey.Front
 	}
-	// Behind a load balancer, only one connection's answers are one server's. So
-	// a first round learns what to ask, and the second asks it.
-	for _, a := range source.Successful(answers) {
-		if fresh, _, err := apiserver.ClientOf(a).DefaultToken(client.WithConnectionClose(ctx), account); err == nil {
-			guesses = slices.Concat(guesses, []string{fresh.Issuer}, fresh.Audiences)
+	// Behind a load balancer, only the answers on one connection are sure to come from one server. All candidates are
+	// therefore collected first, so that each server can then be asked about all of them on a single connection.
+	candidates = slices.Concat(candidates, issuersInTokens(ctx, answers, account))
+
+	var states []serverState
+	for _, answer := range answers {
+		state := serverState{url: answer.URL, err: answer.Err, keys: answer.Keys}
+		if answer.Err == nil {
+			state.token, state.acceptedIssuers, state.err = probeServer(ctx, apiserver.ClientOf(answer), account, candidates)
 		}
-	}
-	states := make([]serverState, len(answers))
-	for i, a := range answers {
-		states[i] = serverState{Server: a.URL, Err: a.Err, Keys: a.Keys}
-		if a.Err == nil {
-			states[i].Fresh, states[i].Accepts, states[i].Err = probeServer(ctx, apiserver.ClientOf(a), account, guesses)
-		}
+		states = append(states, state)
 	}
 	return states
 }
 
-// probeServer needs no token of an issuer that nothing signs with yet. A server looks at the
-// signature only if it accepts the issuer, so its reason for refusing an unsigned token tells.
-func probeServer(ctx context.Context, c *client.Client, account kube.ObjectName, guesses []string) (token.Token, []string, error) {
-	fresh, header, err := c.DefaultToken(ctx, account)
-	if err != nil {
-		return fresh, nil, err
-	}
-	badSignature, err := c.ReviewUnsignedToken(ctx, header, fresh.Issuer)
-	if err != nil {
-		return fresh, nil, err
-	}
-	accepts, asked := []string{fresh.Issuer}, []string{fresh.Issuer}
-	for _, guess := range guesses {
-		if slices.Contains(asked, guess) {
-			continue
-		}
-		reason, err := c.ReviewUnsignedToken(ctx, header, guess)
+// issuersInTokens returns the issuer and the audiences of a token from each server.
+// Audiences are candidates too, because --api-audiences defaults to the list of issuers.
+func issuersInTokens(ctx context.Context, answers []source.Answer, account kube.ObjectName) (issuers []string) {
+	for _, answer := range source.Successful(answers) {
+		signed, _, err := apiserver.ClientOf(answer).DefaultToken(client.WithConnectionClose(ctx), account)
 		if err != nil {
-			return fresh, nil, err
+			continue // probeServer makes the same request, and reports the error.
 		}
-		if asked = append(asked, guess); reason == badSignature {
-			accepts = append(accepts, guess)
+		issuers = append(issuers, signed.Issuer)
+		issuers = append(issuers, signed.Audiences...)
+	}
+	return issuers
+}
+
+// probeServer returns a token from the server, and those of candidates that the server accepts as issuers.
+//
+// No valid token exists yet for an issuer that no server signs with, so the probe sends TokenReviews of unsigned tokens.
+// A server checks the signature only after it has accepted the issuer. It therefore accepts a candidate
+// if it refuses that token for the same reason as an unsigned token of its own issuer.
+func probeServer(ctx context.Context, server *client.Client, account kube.ObjectName, candidates []string) (token.Token, []string, error) {
+	signed, header, err := server.DefaultToken(ctx, account)
+	if err != nil {
+		return token.Token{}, nil, err
+	}
+	badSignatureReason, err := server.ReviewUnsignedToken(ctx, header, signed.Issuer)
+	if err != nil {
+		return token.Token{}, nil, err
+	}
+
+	accepted := []string{signed.Issuer}
+	for _, candidate := range lists.Without(lists.Union(candidates), signed.Issuer) {
+		reason, err := server.ReviewUnsignedToken(ctx, header, candidate)
+		if err != nil {
+			return token.Token{}, nil, err
+		}
+		if reason == badSignatureReason {
+			accepted = append(accepted, candidate)
 		}
 	}
-	badIssuer, err := c.ReviewUnsignedToken(client.WithConnectionClose(ctx), header, strangeIssuer)
-	if err == nil && badIssuer == badSignature {
-		err = fmt.Errorf("the TokenReviews of %s do not show which issuers it accepts; if that is a proxy, use a kubeconfig that leads to the API server itself", c.Place().Server)
+
+	// The last request is a control: the answers above mean nothing unless a wrong issuer gets a different reason.
+	// It also closes the connection, so that the next probe may reach another server.
+	badIssuerReason, err := server.ReviewUnsignedToken(client.WithConnectionClose(ctx), header, invalidIssuer)
+	if err != nil {
+		return token.Token{}, nil, err
 	}
-	return fresh, accepts, err
+	if badIssuerReason == badSignatureReason {
+		return token.Token{}, nil, fmt.Errorf("the TokenReviews of %s do not show which issuers it accepts; "+
+			"if that is a proxy, use a kubeconfig that leads to the API server itself", server.Place().Server)
+	}
+	return signed, accepted, nil
 }
