@@ -9,7 +9,7 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// A Part is one piece of the set-up, fit for a file or a pipe.
+// A Part is one piece of the configuration, which can be written to a file or piped to a command as it is.
 type Part string
 
 // The parts.
@@ -24,7 +24,7 @@ const (
 	ControlPlane   Part = "kubeadmcontrolplane"
 )
 
-// PartNames lists them for people.
+// PartNames lists the parts, for help and error messages.
 const PartNames = "rbac, authentication, certificate, flags, kubeadm, forward, awscluster or kubeadmcontrolplane"
 
 // IsYAML reports whether the part has a JSON form.
@@ -32,7 +32,7 @@ func (p Part) IsYAML() bool {
 	return p == RBAC || p == Authentication || p == Kubeadm || p == AWSCluster || p == ControlPlane
 }
 
-// DefaultDir is one that kubeadm mounts into the API server's pod already.
+// DefaultDir is the default directory for the files, chosen because kubeadm mounts it into the API server's pod already.
 const DefaultDir = "/etc/kubernetes/pki"
 
 const (
@@ -41,16 +41,16 @@ const (
 	keyFile            = "irsad-issuer.key"
 )
 
-// A Recipe renders the parts. Its host and folder hold nothing that YAML or a shell would read.
+// A Recipe renders the parts. NewRecipe ensures that its host and directory need no quoting in YAML or in a shell.
 type Recipe struct {
 	issuer issuer.Issuer
 	dir    string
 }
 
-// plainPath also has no comma or colon, at which --tls-sni-cert-key splits.
+// plainPath matches a path that needs no quoting. It also excludes commas and colons, at which --tls-sni-cert-key splits its value.
 var plainPath = regexp.MustCompile(`^/[A-Za-z0-9._/-]*$`)
 
-// NewRecipe takes the folder of the control-plane nodes that holds the cluster's CA.
+// NewRecipe returns the recipe for an issuer. dir is the directory on the control-plane nodes that holds the cluster's CA.
 func NewRecipe(issuerURL, dir string) (Recipe, error) {
 	iss, err := Parse(issuerURL)
 	switch {
@@ -66,13 +66,13 @@ func NewRecipe(issuerURL, dir string) (Recipe, error) {
 func (r Recipe) Render(part Part) (string, error) {
 	switch part {
 	case RBAC:
-		return binding, nil
+		return clusterRoleBinding, nil
 	case Authentication:
 		return authentication, nil
 	case Certificate:
 		return r.certificateScript(), nil
 	case Flags:
-		return r.eachFlag("--%s=%s\n"), nil
+		return r.formatFlags("--%s=%s\n"), nil
 	case Kubeadm:
 		return r.extraArgs(), nil
 	case Forward:
@@ -85,7 +85,7 @@ func (r Recipe) Render(part Part) (string, error) {
 	return "", fmt.Errorf("--part: %.100q must be %s", part, PartNames)
 }
 
-const binding = `apiVersion: rbac.authorization.k8s.io/v1
+const clusterRoleBinding = `apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: irsad-anonymous-issuer-discovery
@@ -115,7 +115,8 @@ anonymous:
   - path: /api/v1/namespaces/kube-public/configmaps/cluster-info
 `
 
-// certificateScript keeps the key, so that one rename replaces the pair under a running server.
+// certificateScript returns a script that issues the serving certificate. It reuses an existing key,
+// so that a renewal is a single rename, and a running API server never reads a key and a certificate that do not match.
 func (r Recipe) certificateScript() string {
 	return `#!/bin/sh
 set -eu
@@ -136,8 +137,9 @@ mv $cert.new $cert
 `
 }
 
-// eachFlag formats each name and value. The issuer is never among them: alone, it would void every token.
-func (r Recipe) eachFlag(format string) string {
+// formatFlags applies format to the name and the value of each API server flag. It leaves out --service-account-issuer,
+// because replacing that in one step would invalidate every pod's token. `irsad migrate` changes it safely.
+func (r Recipe) formatFlags(format string) string {
 	return fmt.Sprintf(format, "service-account-jwks-uri", r.issuer.JWKSURL()) +
 		fmt.Sprintf(format, "authentication-config", r.file(authenticationFile)) +
 		fmt.Sprintf(format, "tls-sni-cert-key", r.file(certificateFile)+","+r.file(keyFile)+":"+r.issuer.Hostname())
@@ -146,7 +148,7 @@ func (r Recipe) eachFlag(format string) string {
 func (r Recipe) file(name string) string { return path.Join(r.dir, name) }
 
 func (r Recipe) extraArgs() string {
-	return "apiServer:\n  extraArgs:\n" + r.eachFlag("  - name: %s\n    value: %q\n")
+	return "apiServer:\n  extraArgs:\n" + r.formatFlags("  - name: %s\n    value: %q\n")
 }
 
 func indent(depth int, text string) string {

@@ -1,6 +1,7 @@
 package apiissuer
 
-// awsCluster repeats the rule for 6443, since any ingress rule replaces the provider's default one.
+// awsCluster opens port 443 on the load balancer. It repeats the rule for port 6443,
+// because setting any ingress rule replaces the AWS provider's default rule.
 const awsCluster = `spec:
   controlPlaneLoadBalancer:
     loadBalancerType: nlb
@@ -20,8 +21,8 @@ const awsCluster = `spec:
       cidrBlocks: [0.0.0.0/0]
 `
 
-// forwardScript is needed as an additional listener leads to the same port of the machines.
-// Unlike a NAT rule, the units outlast a reboot.
+// forwardScript forwards port 443 of a machine to the API server, because the load balancer's additional listener
+// can only lead to the same port number on the machines. It uses systemd units, which outlast a reboot as a NAT rule would not.
 const forwardScript = `#!/bin/sh
 set -eu
 cat > /etc/systemd/system/apiserver-443.socket <<END
@@ -40,13 +41,22 @@ systemctl daemon-reload
 systemctl enable --now apiserver-443.socket
 `
 
+// controlPlane returns a patch for a KubeadmControlPlane, which holds all the parts that go on a node.
 func (r Recipe) controlPlane() string {
-	const certificatePath, forwardPath = "/etc/kubernetes/irsad-certificate.sh", "/etc/kubernetes/irsad-forward.sh"
+	const (
+		certificatePath = "/etc/kubernetes/irsad-certificate.sh"
+		forwardPath     = "/etc/kubernetes/irsad-forward.sh"
+	)
 	file := func(path, content string) string {
 		return "- path: " + path + "\n  permissions: \"0600\"\n  content: |\n" + indent(4, content)
 	}
-	return "spec:\n  kubeadmConfigSpec:\n" + indent(4,
-		"clusterConfiguration:\n"+indent(2, r.extraArgs())+
-			"files:\n"+file(r.file(authenticationFile), authentication)+file(certificatePath, r.certificateScript())+file(forwardPath, forwardScript)+
-			"preKubeadmCommands:\n- sh "+certificatePath+"\n- sh "+forwardPath+"\n")
+	configSpec := "clusterConfiguration:\n" + indent(2, r.extraArgs()) +
+		"files:\n" +
+		file(r.file(authenticationFile), authentication) +
+		file(certificatePath, r.certificateScript()) +
+		file(forwardPath, forwardScript) +
+		"preKubeadmCommands:\n" +
+		"- sh " + certificatePath + "\n" +
+		"- sh " + forwardPath + "\n"
+	return "spec:\n  kubeadmConfigSpec:\n" + indent(4, configSpec)
 }

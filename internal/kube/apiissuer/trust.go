@@ -9,11 +9,11 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// ClusterCAs returns the kubeconfig's CA if iss is that cluster's API server, and
-// otherwise none. Its thumbprint lets whoever gets a certificate from it for the
-// issuer's name serve keys, so it is not enough that it happens to vouch for the host:
-// the API server must hold a certificate for that very name, and no other kind of
-// server may be answering there. A host that gives no answer is left for the caller to explain.
+// ClusterCAs returns the kubeconfig's CAs if iss is that cluster's API server, and otherwise none.
+//
+// Once the IAM provider has a CA's thumbprint, anyone with a certificate from that CA for the issuer's name can serve keys.
+// It is therefore not enough that the CA happens to vouch for the host. The API server itself must have a certificate for that name,
+// and no other kind of server may answer at the issuer URL. If nothing answers there, the CAs are returned, and the caller's fetch fails.
 func ClusterCAs(ctx context.Context, iss issuer.Issuer, cluster *client.Client) []*x509.Certificate {
 	if _, err := Parse(iss.URL()); err != nil || cluster == nil {
 		return nil
@@ -22,35 +22,36 @@ func ClusterCAs(ctx context.Context, iss issuer.Issuer, cluster *client.Client) 
 	if len(cas) == 0 {
 		return nil
 	}
-	if isOtherServer(iss.Fetch(ctx, issuer.Trust{CAs: cas})) {
+	published, err := iss.Fetch(ctx, issuer.Trust{CAs: cas})
+	if isOtherServer(published, err) {
 		return nil
 	}
 	return cas
 }
 
+// isOtherServer reports whether the result of a fetch shows that the host is not an API server.
 func isOtherServer(published issuer.Published, fetchErr error) bool {
-	if refusal, ok := errors.AsType[*issuer.StatusError](fetchErr); ok {
-		return !refusal.ByAPIServer
+	if statusErr, ok := errors.AsType[*issuer.StatusError](fetchErr); ok {
+		return !statusErr.ByAPIServer
 	}
-	if document, ok := errors.AsType[*issuer.DiscoveryError](fetchErr); ok {
-		return !document.ByAPIServer
+	if documentErr, ok := errors.AsType[*issuer.DiscoveryError](fetchErr); ok {
+		return !documentErr.ByAPIServer
 	}
 	return fetchErr == nil && !published.ByAPIServer
 }
 
-// AwaitsSigning reports whether a fetch failed only because the API server signs
-// with another issuer yet. Its discovery document names the one that signs, so a
-// migration cannot wait for that document.
+// AwaitsSigning reports whether a fetch failed only because the API server still signs with another issuer.
+// Its discovery document always names the issuer that it signs with, so a migration cannot wait for that document to be right first.
 func AwaitsSigning(iss issuer.Issuer, fetchErr error) bool {
-	found, ok := errors.AsType[*issuer.DiscoveryError](fetchErr)
-	return ok && found.ByAPIServer && found.Issuer != iss.URL() && found.JWKSURI == iss.URL()+"/"+JWKSPath
+	documentErr, ok := errors.AsType[*issuer.DiscoveryError](fetchErr)
+	return ok && documentErr.ByAPIServer && documentErr.Issuer != iss.URL() && documentErr.JWKSURI == iss.URL()+"/"+JWKSPath
 }
 
-// FetchKeys reads the API server's JWKS from outside, without the discovery document.
+// FetchKeys reads the API server's JWKS from the issuer URL as STS would, but without the discovery document.
 func FetchKeys(ctx context.Context, iss issuer.Issuer, trust issuer.Trust) (issuer.Published, error) {
-	own, err := issuer.New(iss.URL(), JWKSPath)
+	atAPIServer, err := issuer.New(iss.URL(), JWKSPath)
 	if err != nil {
 		return issuer.Published{}, err
 	}
-	return own.FetchJWKS(ctx, trust)
+	return atAPIServer.FetchJWKS(ctx, trust)
 }

@@ -9,79 +9,31 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/kube"
-	"github.com/irsad/irsad/internal/kube/client"
 )
 
-// OwnIdentity stands for irsad's own credentials. Any other identity is KIND/NAME.
+// OwnIdentity stands for irsad's own AWS credentials. Any other identity is KIND/NAME of an object of the AWS provider.
 const OwnIdentity = "irsad"
 
-// maxChain ends a loop of identities that are each other's source.
-const maxChain = 5
+// maxIdentityChain limits how many identities Route visits, so that it ends even if their sourceIdentityRefs form a loop.
+const maxIdentityChain = 5
 
+// The AWS provider's kinds of identity.
 const (
 	controllerKind = "AWSClusterControllerIdentity"
 	roleKind       = "AWSClusterRoleIdentity"
 	staticKind     = "AWSClusterStaticIdentity"
 )
 
-// A Placement is where in AWS a Cluster is.
-type Placement struct {
-	Identity string
-	// Bucket and Region are "" unless an AWSCluster has them.
-	Bucket, Region string
+var identityResources = map[string]string{
+	controllerKind: "awsclustercontrolleridentities",
+	roleKind:       "awsclusterroleidentities",
+	staticKind:     "awsclusterstaticidentities",
 }
 
-// readAWS returns nil if no served version has the object.
-func readAWS[T any](ctx context.Context, m *Management, resource string, name kube.ObjectName) (*T, error) {
-	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
-		return nil, fmt.Errorf("%.100q is no name of %s", name.Name, resource)
-	}
-	for _, version := range versions {
-		collection := client.Collection{API: "/apis/infrastructure." + group + "/" + version, Resource: resource, Namespace: name.Namespace}
-		object, err := client.Read[struct {
-			Spec T `json:"spec"`
-		}](ctx, m.Client, collection, name.Name)
-		if err != nil {
-			return nil, err
-		}
-		if object != nil {
-			return &object.Spec, nil
-		}
-	}
-	return nil, nil
-}
-
-// Placement looks for the AWSCluster in the Cluster's own namespace, whatever the reference says.
-func (m *Management) Placement(ctx context.Context, c *Cluster) (Placement, error) {
-	if c.awaitsInfrastructure {
-		return Placement{}, fmt.Errorf("the infrastructure of the Cluster's class %w", kube.ErrNotYet)
-	}
-	if c.infrastructure.Kind != "AWSCluster" {
-		return Placement{Identity: OwnIdentity}, nil
-	}
-	name := kube.ObjectName{Namespace: c.Name.Namespace, Name: c.infrastructure.Name}
-	spec, err := readAWS[struct {
-		Region      string     `json:"region"`
-		IdentityRef *reference `json:"identityRef"`
-		S3Bucket    reference  `json:"s3Bucket"`
-	}](ctx, m, "awsclusters", name)
-	switch {
-	case err != nil:
-		return Placement{}, err
-	case spec == nil:
-		return Placement{}, fmt.Errorf("the AWSCluster %s %w", name, kube.ErrNotYet)
-	}
-	placement := Placement{Identity: OwnIdentity, Bucket: spec.S3Bucket.Name, Region: spec.Region}
-	if ref := spec.IdentityRef; ref != nil {
-		placement.Identity = ref.Kind + "/" + ref.Name
-	}
-	return placement, nil
-}
-
+// An identitySpec has the fields of all three kinds of identity.
 type identitySpec struct {
 	AllowedNamespaces *allowedNamespaces `json:"allowedNamespaces"`
 	SecretRef         string             `json:"secretRef"`
@@ -89,7 +41,7 @@ type identitySpec struct {
 	ExternalID        string             `json:"externalID"`
 	InlinePolicy      string             `json:"inlinePolicy"`
 	PolicyARNs        []string           `json:"policyARNs"`
-	SourceIdentityRef *reference         `json:"sourceIdentityRef"`
+	SourceIdentityRef *objectRef         `json:"sourceIdentityRef"`
 }
 
 type allowedNamespaces struct {
@@ -97,75 +49,104 @@ type allowedNamespaces struct {
 	Selector metav1.LabelSelector `json:"selector"`
 }
 
-// Route returns the way from irsad's own credentials to an identity's. Each link must allow
-// the namespace, as in the AWS provider. With "" none is asked, which is for undoing what was once allowed.
-func (m *Management) Route(ctx context.Context, identity, namespace string) (route session.Route, err error) {
-	for range maxChain {
+// identityOf returns OwnIdentity for a reference that is not set.
+func identityOf(ref *objectRef) string {
+	if ref == nil {
+		return OwnIdentity
+	}
+	return ref.Kind + "/" + ref.Name
+}
+
+// Route returns the credentials to start from, and the roles to assume, to act as an identity.
+// As in the AWS provider, every identity in the chain must allow the namespace. A teardown passes "" to skip that check,
+// because it must be able to remove what was created while the namespace was allowed.
+func (m *Management) Route(ctx context.Context, identity, namespace string) (session.Route, error) {
+	var route session.Route
+	for range maxIdentityChain {
 		if identity == OwnIdentity {
 			return route, nil
 		}
 		kind, spec, err := m.readIdentity(ctx, identity)
-		if err == nil && namespace != "" {
-			err = m.checkAllowed(ctx, identity, spec.AllowedNamespaces, namespace)
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return session.Route{}, err
-		case kind == staticKind:
+		}
+		if namespace != "" {
+			if err := m.checkNamespaceAllowed(ctx, identity, spec.AllowedNamespaces, namespace); err != nil {
+				return session.Route{}, err
+			}
+		}
+		switch kind {
+		case staticKind:
 			return m.withStaticKeys(ctx, route, spec.SecretRef)
-		case kind == roleKind:
-			route.Roles = slices.Insert(route.Roles, 0, session.Hop{RoleARN: spec.RoleARN, ExternalID: spec.ExternalID, Policy: spec.InlinePolicy, PolicyARNs: spec.PolicyARNs})
-		}
-		if identity = OwnIdentity; kind == roleKind && spec.SourceIdentityRef != nil {
-			identity = spec.SourceIdentityRef.Kind + "/" + spec.SourceIdentityRef.Name
+		case roleKind:
+			// The chain is read from its end, so each source's role is assumed before those found so far.
+			hop := session.Hop{RoleARN: spec.RoleARN, ExternalID: spec.ExternalID, Policy: spec.InlinePolicy, PolicyARNs: spec.PolicyARNs}
+			route.Roles = slices.Insert(route.Roles, 0, hop)
+			identity = identityOf(spec.SourceIdentityRef)
+		case controllerKind:
+			identity = OwnIdentity
 		}
 	}
-	return session.Route{}, errors.New("the identity has a chain of more than four; check each sourceIdentityRef for a loop")
+	return session.Route{}, errors.New("the chain of identities is longer than four; check each sourceIdentityRef for a loop")
 }
 
-func (m *Management) readIdentity(ctx context.Context, identity string) (kind string, spec *identitySpec, err error) {
+func (m *Management) readIdentity(ctx context.Context, identity string) (kind string, _ *identitySpec, _ error) {
 	kind, name, _ := strings.Cut(identity, "/")
-	if !slices.Contains([]string{controllerKind, roleKind, staticKind}, kind) {
-		return kind, nil, fmt.Errorf("the identity %.100q is of no kind that irsad knows", identity)
+	resource, isKnown := identityResources[kind]
+	if !isKnown {
+		return "", nil, fmt.Errorf("the identity %.100q has an unknown kind; use %s, %s or %s", identity, controllerKind, roleKind, staticKind)
 	}
-	resource := strings.TrimSuffix(strings.ToLower(kind), "y") + "ies"
-	if spec, err = readAWS[identitySpec](ctx, m, resource, kube.ObjectName{Name: name}); spec == nil && err == nil {
-		err = fmt.Errorf("the identity %s %w", identity, kube.ErrNotYet)
+	spec, err := readAWSSpec[identitySpec](ctx, m, resource, kube.ObjectName{Name: name})
+	if err != nil {
+		return "", nil, err
 	}
-	return kind, spec, err
+	if spec == nil {
+		return "", nil, fmt.Errorf("the identity %s %w", identity, kube.ErrNotYet)
+	}
+	return kind, spec, nil
 }
 
-// checkAllowed takes no rule for no namespace, and an empty one for all.
-func (m *Management) checkAllowed(ctx context.Context, identity string, allowed *allowedNamespaces, namespace string) error {
-	refusal := fmt.Errorf("the identity %s is not allowed in the namespace %s; have its allowedNamespaces changed, or use another", identity, namespace)
+// checkNamespaceAllowed follows the AWS provider: a missing allowedNamespaces allows no namespace, and `{}` allows all.
+// A list or a selector that is present but empty allows none.
+func (m *Management) checkNamespaceAllowed(ctx context.Context, identity string, allowed *allowedNamespaces, namespace string) error {
+	refusal := fmt.Errorf("the identity %s is not allowed in the namespace %s; add the namespace to its allowedNamespaces, "+
+		"or use another identity", identity, namespace)
 	if allowed == nil {
 		return refusal
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&allowed.Selector)
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("the identity %s: %w", identity, err)
-	case slices.Contains(allowed.List, namespace), allowed.List == nil && allowed.Selector.MatchLabels == nil && allowed.Selector.MatchExpressions == nil:
+	}
+	allowsAll := allowed.List == nil && allowed.Selector.MatchLabels == nil && allowed.Selector.MatchExpressions == nil
+	if allowsAll || slices.Contains(allowed.List, namespace) {
 		return nil
-	case selector.Empty():
+	}
+	if selector.Empty() {
 		return refusal
 	}
-	has, err := m.NamespaceLabels(ctx, namespace)
-	if err == nil && !selector.Matches(labels.Set(has)) {
+	namespaceLabels, err := m.NamespaceLabels(ctx, namespace)
+	if err != nil {
+		return err
+	}
+	if !selector.Matches(labels.Set(namespaceLabels)) {
 		return refusal
 	}
-	return err
+	return nil
 }
 
-func (m *Management) withStaticKeys(ctx context.Context, route session.Route, secret string) (session.Route, error) {
-	name := kube.ObjectName{Namespace: m.ProviderNamespace, Name: secret}
+// withStaticKeys makes the route start from the access key in a Secret. It looks only in the AWS provider's namespace.
+func (m *Management) withStaticKeys(ctx context.Context, route session.Route, secretName string) (session.Route, error) {
+	name := kube.ObjectName{Namespace: m.ProviderNamespace, Name: secretName}
 	data, err := m.readSecret(ctx, name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return session.Route{}, err
-	case data == nil || len(data.AccessKeyID) == 0:
+	}
+	if data == nil || len(data.AccessKeyID) == 0 {
 		return session.Route{}, fmt.Errorf("the static identity's Secret %s is missing, or has no AccessKeyID; check --provider-namespace", name)
 	}
-	route.AccessKeyID, route.SecretAccessKey, route.SessionToken = string(data.AccessKeyID), string(data.SecretAccessKey), string(data.SessionToken)
+	route.AccessKeyID = string(data.AccessKeyID)
+	route.SecretAccessKey = string(data.SecretAccessKey)
+	route.SessionToken = string(data.SessionToken)
 	return route, nil
 }

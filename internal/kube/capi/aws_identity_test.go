@@ -27,7 +27,7 @@ const (
 	staticKeys = `{"data":{"AccessKeyID":"QUtJQQ==","SecretAccessKey":"c2VjcmV0","SessionToken":"dG9rZW4="}}`
 )
 
-// managementWith answers each path with its JSON.
+// managementWith returns a management cluster that answers each URL path with the JSON that objects has for it.
 func managementWith(t *testing.T, objects map[string]string) *Management {
 	t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +39,8 @@ func managementWith(t *testing.T, objects map[string]string) *Management {
 	}))
 	t.Cleanup(server.Close)
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	if err := os.WriteFile(ca, certificate, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	cluster, err := client.Connect(client.Options{Server: server.URL, CertificateAuthority: ca, Token: "token", Timeout: time.Minute})
@@ -51,12 +52,16 @@ func managementWith(t *testing.T, objects map[string]string) *Management {
 
 func spec(members ...string) string { return `{"spec":{` + strings.Join(members, ",") + `}}` }
 
-func source(kind, name string) string {
+func sourceRef(kind, name string) string {
 	return fmt.Sprintf(`"sourceIdentityRef":{"kind":%q,"name":%q}`, kind, name)
 }
 
-func says(err error, text string) bool {
-	return err == nil && text == "" || err != nil && text != "" && strings.Contains(err.Error(), text)
+// errorMatches reports whether err contains text. If text is "", it reports whether err is nil.
+func errorMatches(err error, text string) bool {
+	if text == "" {
+		return err == nil
+	}
+	return err != nil && strings.Contains(err.Error(), text)
 }
 
 func TestAllowedNamespaces(t *testing.T) {
@@ -84,7 +89,7 @@ func TestAllowedNamespaces(t *testing.T) {
 			"/api/v1/namespaces/capa-system/secrets/keys": staticKeys,
 		})
 		for _, kind := range []string{controllerKind, roleKind, staticKind} {
-			if _, err := m.Route(t.Context(), kind+"/default", "shop"); !says(err, refusal) {
+			if _, err := m.Route(t.Context(), kind+"/default", "shop"); !errorMatches(err, refusal) {
 				t.Errorf("%s with %s: got %v, want %q", kind, allowed, err, refusal)
 			}
 			if _, err := m.Route(t.Context(), kind+"/default", ""); err != nil {
@@ -95,8 +100,13 @@ func TestAllowedNamespaces(t *testing.T) {
 }
 
 func TestRoute(t *testing.T) {
-	const toOthers = `"allowedNamespaces":{"list":["bank"]}`
-	m := managementWith(t, map[string]string{ //nolint:gosec // Paths and made-up keys.
+	const (
+		toOthers   = `"allowedNamespaces":{"list":["bank"]}`
+		bySelector = `"allowedNamespaces":{"selector":{"matchExpressions":[{"key":"pci","operator":"DoesNotExist"}]}}`
+		spokeRole  = `"roleARN":"spoke","externalID":"id","inlinePolicy":"{}","policyARNs":["narrow"]`
+	)
+	spoke := session.Hop{RoleARN: "spoke", ExternalID: "id", Policy: "{}", PolicyARNs: []string{"narrow"}}
+	m := managementWith(t, map[string]string{ //nolint:gosec // These are paths and made-up keys.
 		"/api/v1/namespaces/capa-system/secrets/keys":  staticKeys,
 		"/api/v1/namespaces/capa-system/secrets/empty": `{"data":{}}`,
 		"/api/v1/namespaces/shop/secrets/tenants":      staticKeys,
@@ -107,13 +117,13 @@ func TestRoute(t *testing.T) {
 		statics + "tenants":     spec(toAll, `"secretRef":"tenants"`),
 		statics + "banks":       spec(toOthers, `"secretRef":"keys"`),
 		roles + "alone":         spec(toAll, `"roleARN":"alone"`),
-		roles + "hub":           spec(toAll, `"roleARN":"hub"`, source(controllerKind, "default")),
-		roles + "spoke":         spec(toAll, `"roleARN":"spoke","externalID":"id","inlinePolicy":"{}","policyARNs":["narrow"]`, source(roleKind, "hub")),
-		roles + "from-keys":     spec(toAll, `"roleARN":"far"`, source(staticKind, "keys")),
-		roles + "from-banks":    spec(toAll, `"roleARN":"far"`, source(staticKind, "banks")),
-		roles + "orphan":        spec(toAll, `"roleARN":"far"`, source(roleKind, "gone")),
-		roles + "loop":          spec(toAll, `"roleARN":"loop"`, source(roleKind, "loop")),
-		roles + "by-selector":   spec(`"allowedNamespaces":{"selector":{"matchExpressions":[{"key":"pci","operator":"DoesNotExist"}]}}`, `"roleARN":"far"`),
+		roles + "hub":           spec(toAll, `"roleARN":"hub"`, sourceRef(controllerKind, "default")),
+		roles + "spoke":         spec(toAll, spokeRole, sourceRef(roleKind, "hub")),
+		roles + "from-keys":     spec(toAll, `"roleARN":"far"`, sourceRef(staticKind, "keys")),
+		roles + "from-banks":    spec(toAll, `"roleARN":"far"`, sourceRef(staticKind, "banks")),
+		roles + "orphan":        spec(toAll, `"roleARN":"far"`, sourceRef(roleKind, "gone")),
+		roles + "loop":          spec(toAll, `"roleARN":"loop"`, sourceRef(roleKind, "loop")),
+		roles + "by-selector":   spec(bySelector, `"roleARN":"far"`),
 
 		strings.Replace(roles, "v1beta2", "v1beta1", 1) + "older": spec(toAll, `"roleARN":"older"`),
 	})
@@ -130,45 +140,22 @@ func TestRoute(t *testing.T) {
 		staticKind + "/keys":        {route: withKeys()},
 		roleKind + "/alone":         {route: through(session.Hop{RoleARN: "alone"})},
 		roleKind + "/older":         {route: through(session.Hop{RoleARN: "older"})},
-		roleKind + "/spoke":         {route: through(session.Hop{RoleARN: "hub"}, session.Hop{RoleARN: "spoke", ExternalID: "id", Policy: "{}", PolicyARNs: []string{"narrow"}})},
+		roleKind + "/spoke":         {route: through(session.Hop{RoleARN: "hub"}, spoke)},
 		roleKind + "/from-keys":     {route: withKeys(session.Hop{RoleARN: "far"})},
 
 		roleKind + "/from-banks":  {refusal: staticKind + "/banks is not allowed in the namespace shop"},
 		roleKind + "/by-selector": {refusal: "the namespace shop cannot be read"},
 		roleKind + "/orphan":      {refusal: roleKind + "/gone does not exist"},
 		roleKind + "/loop":        {refusal: "for a loop"},
-		roleKind + "/../alone":    {refusal: "is no name"},
+		roleKind + "/../alone":    {refusal: "not a valid name"},
 		staticKind + "/empty":     {refusal: "capa-system/empty is missing, or has no AccessKeyID"},
 		staticKind + "/tenants":   {refusal: "capa-system/tenants is missing"},
-		"Secret/keys":             {refusal: "of no kind that irsad knows"},
-		"/" + OwnIdentity:         {refusal: "of no kind that irsad knows"},
+		"Secret/keys":             {refusal: "unknown kind"},
+		"/" + OwnIdentity:         {refusal: "unknown kind"},
 	} {
-		if route, err := m.Route(t.Context(), identity, "shop"); !says(err, want.refusal) || !reflect.DeepEqual(route, want.route) {
+		route, err := m.Route(t.Context(), identity, "shop")
+		if !errorMatches(err, want.refusal) || !reflect.DeepEqual(route, want.route) {
 			t.Errorf("%s: got %+v, %v; want %+v", identity, route, err, want)
-		}
-	}
-}
-
-func TestPlacementIsInTheClustersOwnNamespace(t *testing.T) {
-	m := managementWith(t, map[string]string{
-		awsAPI + "namespaces/shop/awsclusters/plain": spec(`"region":"eu-west-1"`),
-		awsAPI + "namespaces/shop/awsclusters/own":   spec(`"identityRef":{"kind":"AWSClusterRoleIdentity","name":"shop"}`, `"s3Bucket":{"name":"nodes"}`),
-		awsAPI + "namespaces/bank/awsclusters/banks": spec(`"region":"eu-west-1"`),
-	})
-	for clusterSpec, want := range map[string]struct {
-		placement Placement
-		refusal   string
-	}{
-		`{"infrastructureRef":{"kind":"AWSCluster","name":"plain"}}`:                    {placement: Placement{Identity: OwnIdentity, Region: "eu-west-1"}},
-		`{"infrastructureRef":{"kind":"AWSCluster","name":"own"}}`:                      {placement: Placement{Identity: roleKind + "/shop", Bucket: "nodes"}},
-		`{"infrastructureRef":{"kind":"VSphereCluster","name":"own"}}`:                  {placement: Placement{Identity: OwnIdentity}},
-		`{"infrastructureRef":{"kind":"AWSCluster","namespace":"bank","name":"banks"}}`: {refusal: "shop/banks does not exist yet"},
-		`{"topology":{}}`: {refusal: "class does not exist yet"},
-	} {
-		object := client.Summary{Spec: []byte(clusterSpec)}
-		object.Metadata.Namespace = "shop"
-		if placement, err := m.Placement(t.Context(), new(Describe(&object))); !says(err, want.refusal) || placement != want.placement {
-			t.Errorf("%s: got %+v, %v; want %+v", clusterSpec, placement, err, want)
 		}
 	}
 }

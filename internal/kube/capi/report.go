@@ -1,45 +1,36 @@
 package capi
 
-import (
-	"context"
-	"encoding/json"
-	"slices"
-	"strings"
+import "github.com/irsad/irsad/internal/owner"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/irsad/irsad/internal/kube/client"
-	"github.com/irsad/irsad/internal/owner"
-)
-
-// A State is a member's, in one word.
+// A State sums up the condition of a Cluster's issuer in one word.
 type State string
 
 // The states.
 const (
 	Ready State = "ready"
-	// Published is ready for the first node: all is done but what needs the cluster itself.
-	Published   State = "published"
-	Retrying    State = "retrying"
+	// Published means that the first node can start: everything is done, except what requires the workload cluster's API server.
+	Published State = "published"
+	Retrying  State = "retrying"
+	// NeedsPerson means that a step has failed in a way that retrying will not fix.
 	NeedsPerson State = "needs-person"
 	Paused      State = "paused"
-	// Excluded has the label, in a namespace that gets no issuers.
+	// Excluded means that the Cluster has the label, but is in a namespace that gets no issuers.
 	Excluded   State = "excluded"
 	Unmanaged  State = "unmanaged"
 	Destroying State = "destroying"
 )
 
-// States returns them all.
+// States returns every State.
 func States() []State {
 	return []State{Ready, Published, Retrying, NeedsPerson, Paused, Excluded, Unmanaged, Destroying}
 }
 
-// A Report is irsad's annotations on a Cluster. A tenant can edit them, so irsad never acts on them.
+// A Report holds the values of irsad's annotations on a Cluster. A tenant can edit them, so irsad never acts on them.
 type Report struct {
 	IssuerURL, ProviderARN string
 	State                  State
-	// Failing lists steps, with commas. Their errors are in Events, as those may differ at each try.
+	// Failing lists the IDs of the failed steps, separated by commas.
+	// Their errors go into Events instead, because an error's text may change with each retry.
 	Failing string
 }
 
@@ -49,65 +40,27 @@ const (
 	failingAnnotation  = "irsad.dev/failing"
 )
 
-func reportOf(annotations map[string]string) Report {
-	return Report{IssuerURL: annotations[owner.Issuer], ProviderARN: annotations[providerAnnotation], State: State(annotations[stateAnnotation]), Failing: annotations[failingAnnotation]}
-}
-
-type metadataPatch struct {
-	// UID and ResourceVersion are conditions.
-	UID             string             `json:"uid"`
-	ResourceVersion string             `json:"resourceVersion,omitempty"`
-	Finalizers      []string           `json:"finalizers,omitzero"`
-	Annotations     map[string]*string `json:"annotations,omitempty"`
-}
-
-func (m *Management) patch(ctx context.Context, c *Cluster, metadata metadataPatch) error {
-	metadata.UID = c.UID
-	patch, err := json.Marshal(struct {
-		Metadata metadataPatch `json:"metadata"`
-	}{metadata})
-	if err != nil {
-		return err
+func reportFromAnnotations(annotations map[string]string) Report {
+	return Report{
+		IssuerURL:   annotations[owner.Issuer],
+		ProviderARN: annotations[providerAnnotation],
+		State:       State(annotations[stateAnnotation]),
+		Failing:     annotations[failingAnnotation],
 	}
-	return m.Client.MergePatch(ctx, m.clusters().In(c.Name.Namespace), c.Name.Name, patch)
 }
 
-func (r Report) annotations() map[string]*string {
-	orNone := func(text string) *string {
+// annotationsPatch returns the report for a JSON merge patch, in which null removes an annotation.
+func (r Report) annotationsPatch() map[string]*string {
+	nilIfEmpty := func(text string) *string {
 		if text == "" {
 			return nil
 		}
 		return &text
 	}
 	return map[string]*string{
-		owner.Issuer: orNone(r.IssuerURL), providerAnnotation: orNone(r.ProviderARN), stateAnnotation: orNone(string(r.State)), failingAnnotation: orNone(r.Failing),
+		owner.Issuer:       nilIfEmpty(r.IssuerURL),
+		providerAnnotation: nilIfEmpty(r.ProviderARN),
+		stateAnnotation:    nilIfEmpty(string(r.State)),
+		failingAnnotation:  nilIfEmpty(r.Failing),
 	}
-}
-
-// Annotate writes nothing if the Cluster says so already.
-func (m *Management) Annotate(ctx context.Context, c *Cluster, report Report) error {
-	if report == c.Report {
-		return nil
-	}
-	return m.patch(ctx, c, metadataPatch{Annotations: report.annotations()})
-}
-
-// Hold adds the finalizer. Like Release, it fails if the Cluster has changed since it was read, as a patch replaces the whole list.
-func (m *Management) Hold(ctx context.Context, c *Cluster) error {
-	if c.HasFinalizer {
-		return nil
-	}
-	return m.patch(ctx, c, metadataPatch{ResourceVersion: c.version, Finalizers: append(slices.Clip(c.finalizers), Finalizer)})
-}
-
-// Release removes the finalizer, with a last report.
-func (m *Management) Release(ctx context.Context, c *Cluster, report Report) error {
-	others := slices.DeleteFunc(append([]string{}, c.finalizers...), func(name string) bool { return name == Finalizer })
-	return m.patch(ctx, c, metadataPatch{ResourceVersion: c.version, Finalizers: others, Annotations: report.annotations()})
-}
-
-// Record attaches an Event to a Cluster.
-func (m *Management) Record(ctx context.Context, c *Cluster, event client.Event) error {
-	subject := corev1.ObjectReference{APIVersion: strings.TrimPrefix(m.clusters().API, "/apis/"), Kind: "Cluster", Namespace: c.Name.Namespace, Name: c.Name.Name, UID: types.UID(c.UID)}
-	return m.Client.RecordOn(ctx, subject, event, "")
 }

@@ -11,36 +11,41 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
+// Cluster API names a Cluster's Secrets after the Cluster, with these suffixes.
 const (
 	keySuffix        = "-sa"
 	kubeconfigSuffix = "-kubeconfig"
 )
 
-// Secrets is what to watch for changes of keys and kubeconfigs. The API server sends no data with it.
+// Secrets returns the collection to watch for changes of keys and kubeconfigs. It has only metadata, so a watch carries no secrets.
 func Secrets() client.Collection { return client.Collection{Resource: "secrets", MetadataOnly: true} }
 
-// SecretsOf names the two Secrets of a Cluster that irsad reads.
-func SecretsOf(c kube.ObjectName) (key, kubeconfig kube.ObjectName) {
-	return kube.ObjectName{Namespace: c.Namespace, Name: c.Name + keySuffix}, kube.ObjectName{Namespace: c.Namespace, Name: c.Name + kubeconfigSuffix}
+// SecretsOf returns the names of the two Secrets of a Cluster that irsad reads.
+func SecretsOf(cluster kube.ObjectName) (key, kubeconfig kube.ObjectName) {
+	key = kube.ObjectName{Namespace: cluster.Namespace, Name: cluster.Name + keySuffix}
+	kubeconfig = kube.ObjectName{Namespace: cluster.Namespace, Name: cluster.Name + kubeconfigSuffix}
+	return key, kubeconfig
 }
 
-// OwnerOf returns the Cluster whose key or kubeconfig a Secret would hold.
-func OwnerOf(secret kube.ObjectName) (name kube.ObjectName, ok bool) {
-	name.Namespace = secret.Namespace
-	if name.Name, ok = strings.CutSuffix(secret.Name, keySuffix); !ok {
-		name.Name, ok = strings.CutSuffix(secret.Name, kubeconfigSuffix)
+// OwnerOf is the inverse of SecretsOf. It goes by the Secret's name alone, and returns false if that has neither suffix.
+func OwnerOf(secret kube.ObjectName) (cluster kube.ObjectName, ok bool) {
+	name, ok := strings.CutSuffix(secret.Name, keySuffix)
+	if !ok {
+		name, ok = strings.CutSuffix(secret.Name, kubeconfigSuffix)
 	}
-	return name, ok
+	return kube.ObjectName{Namespace: secret.Namespace, Name: name}, ok
 }
 
-// secretData has no field for tls.key, which the decoder therefore skips.
+// secretData has the entries that irsad reads from any of Cluster API's Secrets.
+// It has no field for tls.key on purpose, so that the private signing key is never decoded.
 type secretData struct {
-	Public     []byte `json:"tls.crt"`
+	PublicKey  []byte `json:"tls.crt"`
 	Kubeconfig []byte `json:"value"`
 
 	AccessKeyID, SecretAccessKey, SessionToken []byte
 }
 
+// readSecret returns nil and no error if the Secret does not exist.
 func (m *Management) readSecret(ctx context.Context, name kube.ObjectName) (*secretData, error) {
 	secret, err := client.Read[struct {
 		Data secretData `json:"data"`
@@ -51,47 +56,52 @@ func (m *Management) readSecret(ctx context.Context, name kube.ObjectName) (*sec
 	return &secret.Data, nil
 }
 
-// A SigningKey is what a cluster's Secret held when it was read.
+// A SigningKey is the public half of a Cluster's service-account key, as its Secret had it when it was read.
 type SigningKey struct {
+	// Source names the Secret, as secret://NAMESPACE/NAME.
 	Source string
 	Keys   keys.Set
-	// Fault is why Keys is empty.
+	// Fault says why Keys is empty. It matches fs.ErrNotExist if the Secret does not exist.
 	Fault error
 }
 
-type missing struct{ error }
+// A notExistError matches fs.ErrNotExist, so that callers treat a missing Secret like a missing key file.
+type notExistError struct{ error }
 
-func (missing) Is(target error) bool { return target == fs.ErrNotExist }
+func (notExistError) Is(target error) bool { return target == fs.ErrNotExist }
 
-// SigningKey fails only if the management cluster does.
-func (m *Management) SigningKey(ctx context.Context, of kube.ObjectName) (SigningKey, error) {
-	of, _ = SecretsOf(of)
-	key := SigningKey{Source: "secret://" + of.String()}
-	data, err := m.readSecret(ctx, of)
+// SigningKey reads a Cluster's public key. It returns an error only if the management cluster fails.
+// A Secret that is missing or malformed is reported in Fault.
+func (m *Management) SigningKey(ctx context.Context, cluster kube.ObjectName) (SigningKey, error) {
+	secret, _ := SecretsOf(cluster)
+	key := SigningKey{Source: "secret://" + secret.String()}
+	data, err := m.readSecret(ctx, secret)
 	if data == nil {
-		key.Fault = missing{fmt.Errorf("the Secret %s does not exist yet; Cluster API makes it just before the first node", of)}
+		key.Fault = notExistError{fmt.Errorf("the Secret %s does not exist yet; Cluster API creates it just before the first node", secret)}
 		return key, err
 	}
-	if key.Keys, err = keys.Parse(data.Public); err != nil {
-		key.Fault = fmt.Errorf("tls.crt of the Secret %s %w", of, err)
+	key.Keys, err = keys.Parse(data.PublicKey)
+	if err != nil {
+		key.Fault = fmt.Errorf("tls.crt of the Secret %s %w", secret, err)
 	}
 	return key, nil
 }
 
-// Workload returns a client that lasts as long as ctx, and fails only if the management cluster does.
-// Without a usable kubeconfig each of its calls fails, so that no key counts as missing.
-func (m *Management) Workload(ctx context.Context, of kube.ObjectName, options client.Options) (*client.Client, error) {
-	_, of = SecretsOf(of)
-	data, err := m.readSecret(ctx, of)
-	switch {
-	case err != nil:
-		return nil, err
-	case data == nil:
-		return client.Unavailable(fmt.Errorf("the Secret %s %w", of, kube.ErrNotYet)), nil
-	}
-	cluster, err := client.ConnectUntrusted(ctx, data.Kubeconfig, options)
+// Workload returns a client of the workload cluster, which lasts as long as ctx. It returns an error only if the management cluster fails.
+// Without a usable kubeconfig it returns a client whose every call fails. The API server then counts
+// as a source that did not answer, so none of its keys ages out.
+func (m *Management) Workload(ctx context.Context, cluster kube.ObjectName, options client.Options) (*client.Client, error) {
+	_, secret := SecretsOf(cluster)
+	data, err := m.readSecret(ctx, secret)
 	if err != nil {
-		return client.Unavailable(fmt.Errorf("the kubeconfig in the Secret %s %w", of, err)), nil
+		return nil, err
 	}
-	return cluster, nil
+	if data == nil {
+		return client.Unavailable(fmt.Errorf("the Secret %s %w", secret, kube.ErrNotYet)), nil
+	}
+	workload, err := client.ConnectUntrusted(ctx, data.Kubeconfig, options)
+	if err != nil {
+		return client.Unavailable(fmt.Errorf("the kubeconfig in the Secret %s %w", secret, err)), nil
+	}
+	return workload, nil
 }

@@ -1,3 +1,5 @@
+// Package distro knows the Kubernetes installers, such as kubeadm and k3s. [Find] says where one keeps the service-account key
+// and an administrator's kubeconfig on a control-plane node. [Signs.Recognise] tells from a cluster's API which one installed it.
 package distro
 
 import (
@@ -5,6 +7,12 @@ import (
 	"slices"
 	"strings"
 )
+
+// A Name identifies an installer, as --distro does.
+type Name string
+
+// Auto asks irsad to find out which installer is in use.
+const Auto Name = "auto"
 
 // The installers whose configuration irsad can write.
 const (
@@ -25,18 +33,19 @@ const (
 const (
 	// Other is any installer that lets its user set the API server's flags.
 	Other Name = "other"
-	// Managed is a provider's control plane, whose flags its user cannot set.
+	// Managed is a control plane that a cloud provider runs, whose flags the user cannot set.
 	Managed Name = "managed"
 )
 
-// Installers returns all that Recognise may answer.
+// Installers returns every name that Signs.Recognise can return.
 func Installers() []Name {
 	return []Name{Kubeadm, ClusterAPI, K3s, RKE2, RKE1, K0s, MicroK8s, Talos, KOps, Kubespray, Kind, OpenShift, Other, Managed}
 }
 
-// ParseInstaller returns "" for Auto and for no text, which leave it to Recognise.
+// ParseInstaller reads a value of --distro. It returns "" for Auto and for empty text, which both leave the choice to Signs.Recognise.
 func ParseInstaller(text string) (Name, error) {
-	switch name := Name(strings.ToLower(strings.TrimSpace(text))); {
+	name := Name(strings.ToLower(strings.TrimSpace(text)))
+	switch {
 	case name == "" || name == Auto:
 		return "", nil
 	case slices.Contains(Installers(), name):

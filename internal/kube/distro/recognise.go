@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// Signs are what an installer leaves in a cluster. One that could not be read is empty.
+// Signs are the traces that an installer leaves in a cluster. A field that could not be read is empty.
 type Signs struct {
-	// Version is the API server's, such as v1.34.3+k3s1.
+	// Version is the API server's version, such as v1.34.3+k3s1.
 	Version   string
 	APIGroups []string
 	// NodeKeys are the names of one node's labels and annotations.
@@ -42,41 +42,41 @@ func (s Signs) minor() (_ int, isKnown bool) {
 	return found, err == nil
 }
 
-// Recognise takes the first sign that fits, as some installers build on others.
+// Recognise returns the cluster's installer, or Other. The order of the rules matters, because some installers build on others.
 func (s Signs) Recognise() Name {
 	usesKubeadm := s.KubeadmConfig != ""
 	for _, rule := range []struct {
-		name Name
-		fits bool
+		name    Name
+		matches bool
 	}{
 		{OpenShift, slices.Contains(s.APIGroups, "config.openshift.io")},
-		{Managed, s.nodeHas("kubernetes.azure.com/cluster", "doks.digitalocean.com/", "lke.linode.com/", "k8s.scaleway.com/")},
+		{Managed, s.nodeHasKey("kubernetes.azure.com/cluster", "doks.digitalocean.com/", "lke.linode.com/", "k8s.scaleway.com/")},
 		// Amazon's and Google's builds also run on premises, under kubeadm.
-		{Managed, !usesKubeadm && !s.nodeHas("kops.k8s.io/") && s.versionHas("-eks-", "-gke.", "+IKS")},
+		{Managed, !usesKubeadm && !s.nodeHasKey("kops.k8s.io/") && s.versionHas("-eks-", "-gke.", "+IKS")},
 		{K3s, s.versionHas("+k3s")},
 		{RKE2, s.versionHas("+rke2")},
 		{K0s, s.versionHas("+k0s")},
 		{Talos, strings.HasPrefix(s.OSImage, "Talos")},
-		{MicroK8s, s.nodeHas("microk8s.io/")},
-		{KOps, s.nodeHas("kops.k8s.io/")},
-		{RKE1, s.nodeHas("rke.cattle.io/internal-ip", "rke.cattle.io/external-ip")},
+		{MicroK8s, s.nodeHasKey("microk8s.io/")},
+		{KOps, s.nodeHasKey("kops.k8s.io/")},
+		{RKE1, s.nodeHasKey("rke.cattle.io/internal-ip", "rke.cattle.io/external-ip")},
 		{Kind, strings.HasPrefix(s.ProviderID, "kind://")},
-		{ClusterAPI, usesKubeadm && s.nodeHas("cluster.x-k8s.io/machine")},
+		{ClusterAPI, usesKubeadm && s.nodeHasKey("cluster.x-k8s.io/machine")},
 		{Kubespray, strings.Contains(s.KubeadmConfig, "certificatesDir: /etc/kubernetes/ssl")},
 		{Kubeadm, usesKubeadm},
 	} {
-		if rule.fits {
+		if rule.matches {
 			return rule.name
 		}
 	}
 	return Other
 }
 
-func (s Signs) versionHas(marks ...string) bool {
-	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(s.Version, mark) })
+func (s Signs) versionHas(substrings ...string) bool {
+	return slices.ContainsFunc(substrings, func(substring string) bool { return strings.Contains(s.Version, substring) })
 }
 
-func (s Signs) nodeHas(prefixes ...string) bool {
+func (s Signs) nodeHasKey(prefixes ...string) bool {
 	return slices.ContainsFunc(s.NodeKeys, func(key string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})

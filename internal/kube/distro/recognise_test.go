@@ -5,7 +5,7 @@ import "testing"
 func TestRecognise(t *testing.T) {
 	const kubeadm = "certificatesDir: /etc/kubernetes/pki"
 	machine := []string{"cluster.x-k8s.io/machine"}
-	for _, c := range []struct {
+	for _, test := range []struct {
 		want Name
 		Signs
 	}{
@@ -27,8 +27,8 @@ func TestRecognise(t *testing.T) {
 		{Managed, Signs{Version: "v1.33.1-gke.100"}},
 		{Managed, Signs{KubeadmConfig: kubeadm, NodeKeys: []string{"lke.linode.com/pool-id"}}},
 	} {
-		if got := c.Recognise(); got != c.want {
-			t.Errorf("%+v: got %s, want %s", c.Signs, got, c.want)
+		if got := test.Recognise(); got != test.want {
+			t.Errorf("%+v: got %s, want %s", test.Signs, got, test.want)
 		}
 	}
 }
