@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/shell"
 )
@@ -19,7 +20,7 @@ func printApplied(w io.Writer, result reconcile.Result, c config.Config) {
 	printIssuer(w, result)
 	printAdoptedSettings(w, result)
 
-	if result.Cluster == nil || result.Warns(reconcile.OtherIssuer) {
+	if result.Cluster == nil || result.Warns(plan.OtherIssuer) {
 		printIssuerFlags(w, result)
 	}
 	if c.NoIAM && len(c.AccountRoles) == 0 {
@@ -50,7 +51,7 @@ func printAdoptedSettings(w io.Writer, result reconcile.Result) {
 	fmt.Fprintln(w)
 }
 
-func countChanges(changes []reconcile.Change) string {
+func countChanges(changes []plan.Change) string {
 	switch n := len(changes); n {
 	case 0:
 		return "no changes"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -23,7 +24,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	}
 	c.inFleet[cmd] = fleetUse{purpose: fleet.Change, takesAll: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
-		result, err := s.Apply(cmd.Context(), func(step reconcile.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
+		result, err := s.Apply(cmd.Context(), func(step plan.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
 		if result.Steps == nil {
 			return err
 		}

@@ -10,8 +10,10 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/publisher"
 )
 
 func (c *cli) destroyCommand() *cobra.Command {
@@ -21,7 +23,7 @@ func (c *cli) destroyCommand() *cobra.Command {
 		Example: `  irsad destroy --config irsad.yaml --dry-run
   irsad destroy --issuer-url https://my-oidc.s3.eu-west-1.amazonaws.com --no-cluster`,
 	}
-	var options reconcile.TeardownOptions
+	var options publisher.TeardownOptions
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would be removed")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "take the keys away though a provider may remain")
@@ -33,29 +35,29 @@ func (c *cli) destroyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		plan, err := reconciler.PlanTeardown(cmd.Context(), options)
+		planned, err := reconciler.PlanTeardown(cmd.Context(), options)
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, plan.Warnings)
+		printWarnings(cmd, planned.Warnings)
 		if *dryRun {
-			return cmp.Or(printResult(cmd, c.json, plan, printTeardownPlan), failureUnless(plan.Done))
+			return cmp.Or(printResult(cmd, c.json, planned, printTeardownPlan), failureUnless(planned.Done))
 		}
-		if len(plan.Changes()) == 0 && !*yes {
+		if len(planned.Changes()) == 0 && !*yes {
 			// A second look may find what this one could not read, and nobody has agreed to that.
-			for _, step := range plan.Steps {
+			for _, step := range planned.Steps {
 				printStep(safe(cmd.ErrOrStderr()), step)
 			}
-			return cmp.Or(printResult(cmd, c.json, plan, printTeardown), failureUnless(plan.Done))
+			return cmp.Or(printResult(cmd, c.json, planned, printTeardown), failureUnless(planned.Done))
 		}
-		if len(plan.Changes()) > 0 {
-			printTeardownPlan(safe(cmd.ErrOrStderr()), plan)
+		if len(planned.Changes()) > 0 {
+			printTeardownPlan(safe(cmd.ErrOrStderr()), planned)
 			if !*yes && !agrees(cmd, "\nDestroy this? Every workload that uses the issuer loses its role.") {
 				return errors.New("nothing was destroyed; answer yes, or pass --yes")
 			}
 			fmt.Fprintln(cmd.ErrOrStderr())
 		}
-		done, err := reconciler.Destroy(cmd.Context(), plan, options, func(step reconcile.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
+		done, err := reconciler.Destroy(cmd.Context(), planned, options, func(step plan.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
 		if err != nil {
 			return err
 		}
@@ -70,17 +72,17 @@ func failureUnless(succeeded bool) error {
 	return exitFailure
 }
 
-func printTeardownPlan(w io.Writer, plan reconcile.Teardown) {
-	printFacts(w, fact{"Issuer", plan.IssuerURL})
-	if printChanges(w, plan.Changes()); len(plan.Changes()) == 0 {
+func printTeardownPlan(w io.Writer, planned reconcile.Teardown) {
+	printFacts(w, fact{"Issuer", planned.IssuerURL})
+	if printChanges(w, planned.Changes()); len(planned.Changes()) == 0 {
 		fmt.Fprintln(w, "\nNothing to remove.")
 	}
-	for _, step := range plan.Steps {
-		if step.Status == reconcile.Failed {
+	for _, step := range planned.Steps {
+		if step.Status == plan.Failed {
 			fmt.Fprintf(w, "\nThis will not finish: %s\n", step.Detail)
 		}
 	}
-	printRemains(w, plan)
+	printRemains(w, planned)
 }
 
 func printTeardown(w io.Writer, done reconcile.Teardown) {

@@ -22,15 +22,15 @@ func (c *cli) doctorCommand() *cobra.Command {
   kubectl -n shop exec POD -- cat TOKEN_FILE | irsad doctor --token-file - --role-arn ARN
   irsad doctor --issuer-url https://oidc.example.com`,
 	}
-	var patient setup.Patient
-	cmd.Flags().StringVar(&patient.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
-	cmd.Flags().StringVar(&patient.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
-	cmd.Flags().StringVar(&patient.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
+	var subject setup.DoctorSubject
+	cmd.Flags().StringVar(&subject.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
+	cmd.Flags().StringVar(&subject.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
+	cmd.Flags().StringVar(&subject.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
 	c.borrowed[cmd] = []string{"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile", "annotation-prefix", "token-audience", "fleet", "member"}
 
 	c.inFleet[cmd] = fleetUse{takesAll: true}
 	return c.withSettings(cmd, []config.Section{config.Role}, func(cmd *cobra.Command, s *setup.Setup) error {
-		options, err := s.ForDoctor(patient)
+		options, err := s.ForDoctor(subject)
 		if err != nil {
 			return err
 		}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/fleet"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/setup"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/keygen"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/internal/state"
 )
 
 func (c *cli) keysCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func ledgerSections() []config.Section {
 }
 
 type keyList struct {
-	Keys []reconcile.KeyStatus `json:"keys"`
+	Keys []state.KeyStatus `json:"keys"`
 }
 
 func (c *cli) keysListCommand() *cobra.Command {

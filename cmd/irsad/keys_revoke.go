@@ -15,7 +15,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/revocation"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -43,19 +43,19 @@ func (c *cli) keysRevokeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		plan, err := reconciler.PlanRevocation(cmd.Context(), strings.TrimSpace(args[0]))
+		planned, err := revocation.Plan(cmd.Context(), reconciler.Reconciler, strings.TrimSpace(args[0]))
 		if err != nil {
 			return err
 		}
-		printWarnings(cmd, plan.Warnings)
-		if !*yes && !agrees(cmd, fmt.Sprintf("Revoke the key %s at %s? That cannot be undone.", plan.ID, plan.IssuerURL)) {
+		printWarnings(cmd, planned.Warnings)
+		if !*yes && !agrees(cmd, fmt.Sprintf("Revoke the key %s at %s? That cannot be undone.", planned.ID, planned.IssuerURL)) {
 			return errors.New("nothing was revoked; answer yes, or pass --yes")
 		}
-		done, err := reconciler.Revoke(cmd.Context(), plan)
+		done, err := revocation.Revoke(cmd.Context(), reconciler.Reconciler, planned)
 		if done.RevokedAt.IsZero() {
 			return err
 		}
-		printWarnings(cmd, done.Warnings[len(plan.Warnings):])
+		printWarnings(cmd, done.Warnings[len(planned.Warnings):])
 		return cmp.Or(printResult(cmd, c.json, done, printRevocation), err)
 	}
 	return cmd
@@ -88,7 +88,7 @@ func shieldKeyID(args []string) []string {
 	return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
 }
 
-func printRevocation(w io.Writer, r reconcile.Revocation) {
+func printRevocation(w io.Writer, r revocation.Revocation) {
 	if r.Confirmed {
 		fmt.Fprintf(w, "The key %s is revoked, and %s no longer shows it.\n", r.ID, r.IssuerURL)
 	} else {
@@ -124,7 +124,7 @@ If someone else may hold the private key, there is more to do:
 	}
 }
 
-func printTrustingRoles(w io.Writer, r reconcile.Revocation) {
+func printTrustingRoles(w io.Writer, r revocation.Revocation) {
 	switch {
 	case !r.AreRolesKnown():
 		provider := "oidc-provider/" + strings.TrimPrefix(r.IssuerURL, "https://")

@@ -14,7 +14,6 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/rotation"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -36,19 +35,15 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 		if *abort && *next != "" {
 			return errors.New("--abort ends the rotation that is under way, whatever its key; leave out --next")
 		}
-		offered, err := setup.ReadNextKey(*next)
+		reconciler, options, err := s.ForRotation(*next)
 		if err != nil {
 			return err
 		}
-		reconciler, err := s.ForRotation()
-		if err != nil {
-			return err
-		}
-		var guide reconcile.Rotation
+		var guide rotation.Guide
 		if *abort {
-			guide, err = reconciler.AbortRotation(cmd.Context())
+			guide, err = rotation.Abort(cmd.Context(), reconciler)
 		} else {
-			guide, err = reconciler.Rotate(cmd.Context(), offered, s.Config().CacheWait)
+			guide, err = rotation.Rotate(cmd.Context(), reconciler, options)
 		}
 		if guide.Step == "" {
 			return err
@@ -67,7 +62,7 @@ var rotationSteps = map[rotation.Step]string{
 	rotation.Remove:        "Take the old key out of the cluster, and unpublish it",
 }
 
-func printRotation(w io.Writer, r reconcile.Rotation) {
+func printRotation(w io.Writer, r rotation.Guide) {
 	switch {
 	case r.Step == rotation.Aborted && r.NextID == "":
 		fmt.Fprintln(w, "No rotation is under way.")
@@ -102,7 +97,7 @@ func printRotation(w io.Writer, r reconcile.Rotation) {
 	}
 }
 
-func instruction(r reconcile.Rotation) string {
+func instruction(r rotation.Guide) string {
 	wait := fmt.Sprintf("Wait until %s (%s from now).", r.Until.Format(time.RFC3339), time.Duration(r.SecondsLeft)*time.Second)
 	switch r.Step {
 	case rotation.Confirm:

@@ -16,9 +16,9 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images with no root certificates
 	"k8s.io/klog/v2"
 
-	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/daemon"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/shell"
 )
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -39,7 +40,7 @@ func (c *cli) planCommand() *cobra.Command {
 func printPlan(w io.Writer, result reconcile.Result) {
 	printFacts(w, fact{"AWS caller", result.Caller}, fact{"Cluster", describeCluster(result.Cluster)}, fact{"Issuer", result.IssuerURL})
 
-	counts := map[reconcile.Action]int{}
+	counts := map[plan.Action]int{}
 	for _, change := range result.Changes() {
 		counts[change.Action]++
 	}
@@ -51,12 +52,12 @@ func printPlan(w io.Writer, result reconcile.Result) {
 	case len(counts) == 0:
 		fmt.Fprintln(w, "\nNo changes. The issuer is up to date.")
 	default:
-		fmt.Fprintf(w, "\nPlan: %d to create, %d to update.\n", counts[reconcile.Create], counts[reconcile.Update])
+		fmt.Fprintf(w, "\nPlan: %d to create, %d to update.\n", counts[plan.Create], counts[plan.Update])
 	}
 }
 
-func printChanges(w io.Writer, changes []reconcile.Change) {
-	signs := map[reconcile.Action]string{reconcile.Create: "+", reconcile.Update: "~", reconcile.Delete: "-"}
+func printChanges(w io.Writer, changes []plan.Change) {
+	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Delete: "-"}
 	for _, change := range changes {
 		fmt.Fprintf(w, "\n  %s %s %s\n", signs[change.Action], change.Resource, change.Name)
 		for _, detail := range change.Details {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/shell"
+	"github.com/irsad/irsad/internal/source"
 )
 
 // printResult writes a command's result to stdout, as JSON or through asText.
@@ -62,7 +64,7 @@ func printIssuer(w io.Writer, result reconcile.Result) {
 	}
 }
 
-func describeCluster(cluster *reconcile.Cluster) string {
+func describeCluster(cluster *source.ClusterStatus) string {
 	switch {
 	case cluster == nil:
 		return ""
@@ -72,13 +74,13 @@ func describeCluster(cluster *reconcile.Cluster) string {
 	return cluster.Context + " at " + cluster.Server
 }
 
-func printStep(w io.Writer, step reconcile.Step) {
+func printStep(w io.Writer, step plan.Step) {
 	const columns = "%-8s %-10s "
 	indent := "\n" + fmt.Sprintf(columns, "", "")
 	fmt.Fprintf(w, columns+"%s\n", step.Status, step.Name, strings.ReplaceAll(step.Detail, "\n", indent))
 }
 
-func printWarnings(cmd *cobra.Command, warnings []reconcile.Warning) {
+func printWarnings(cmd *cobra.Command, warnings []plan.Warning) {
 	for _, warning := range warnings {
 		fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning.Text)
 	}

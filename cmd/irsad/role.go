@@ -69,28 +69,28 @@ func (c *cli) roleDeleteCommand() *cobra.Command {
 
 type rolePlanner func(role.Manager, []role.Spec) (*role.Plan, error)
 
-// roleChanger makes cmd show a plan, and then carry it out.
+// roleChanger makes cmd show a planned, and then carry it out.
 func (c *cli) roleChanger(cmd *cobra.Command, request *role.Request, isAgreed *bool, planner rolePlanner) *cobra.Command {
 	cmd.Flags().StringVarP(&request.File, "file", "f", "", "take the roles from a YAML `FILE`")
 	onlyPlan := cmd.Flags().Bool("plan", false, "show what would change, and change nothing")
 	c.sections[cmd], cmd.Args = []config.Section{config.AWS}, cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		plan, err := c.planRoles(cmd, *request, args, planner)
+		planned, err := c.planRoles(cmd, *request, args, planner)
 		if err != nil {
 			return err
 		}
-		for _, warning := range plan.Warnings {
+		for _, warning := range planned.Warnings {
 			fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning)
 		}
 		if *onlyPlan {
-			return printResult(cmd, c.json, plan, printRolePlan)
+			return printResult(cmd, c.json, planned, printRolePlan)
 		}
-		printRoleChanges(safe(cmd.ErrOrStderr()), plan)
-		if len(plan.Changes) > 0 && !*isAgreed && !agrees(cmd, "Make these changes? Pods that use the role will lose it.") {
+		printRoleChanges(safe(cmd.ErrOrStderr()), planned)
+		if len(planned.Changes) > 0 && !*isAgreed && !agrees(cmd, "Make these changes? Pods that use the role will lose it.") {
 			return errors.New("nothing was changed; answer yes, or pass --yes")
 		}
-		err = plan.Apply(cmd.Context())
-		return cmp.Or(printResult(cmd, c.json, plan, printRoleOutcome), err)
+		err = planned.Apply(cmd.Context())
+		return cmp.Or(printResult(cmd, c.json, planned, printRoleOutcome), err)
 	}
 	return cmd
 }

@@ -7,12 +7,13 @@ import (
 	"text/tabwriter"
 
 	"github.com/irsad/irsad/internal/aws/role"
+	"github.com/irsad/irsad/internal/plan"
 )
 
-func printRoleChanges(w io.Writer, plan *role.Plan) {
-	printFacts(w, fact{"Provider", plan.ProviderARN}, fact{"Cluster", plan.Cluster})
-	signs := map[role.Action]string{role.Create: "+", role.Update: "~", role.Delete: "-"}
-	for _, change := range plan.Changes {
+func printRoleChanges(w io.Writer, planned *role.Plan) {
+	printFacts(w, fact{"Provider", planned.ProviderARN}, fact{"Cluster", planned.Cluster})
+	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Delete: "-"}
+	for _, change := range planned.Changes {
 		fmt.Fprintf(w, "\n  %s %s %s\n", signs[change.Action], change.Resource, change.Name)
 		for _, detail := range change.Details {
 			fmt.Fprintf(w, "      %s\n", detail)
@@ -21,34 +22,34 @@ func printRoleChanges(w io.Writer, plan *role.Plan) {
 	fmt.Fprintln(w)
 }
 
-func printRolePlan(w io.Writer, plan *role.Plan) {
-	printRoleChanges(w, plan)
-	if len(plan.Changes) == 0 {
+func printRolePlan(w io.Writer, planned *role.Plan) {
+	printRoleChanges(w, planned)
+	if len(planned.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")
 	} else {
 		fmt.Fprintln(w, "Nothing was changed. To go ahead, leave out --plan.")
 	}
-	printRoleRestarts(w, plan)
+	printRoleRestarts(w, planned)
 }
 
-func printRoleOutcome(w io.Writer, plan *role.Plan) {
-	pastTense := map[role.Action]string{role.Create: "Created", role.Update: "Updated", role.Delete: "Deleted"}
-	for _, change := range plan.Changes {
+func printRoleOutcome(w io.Writer, planned *role.Plan) {
+	pastTense := map[plan.Action]string{plan.Create: "Created", plan.Update: "Updated", plan.Delete: "Deleted"}
+	for _, change := range planned.Changes {
 		if !change.Done {
 			fmt.Fprintf(w, "Stopped at the %s %s. Mend what failed, then run the command again.\n", change.Resource, change.Name)
 			return
 		}
 		fmt.Fprintf(w, "%s the %s %s\n", pastTense[change.Action], change.Resource, change.Name)
 	}
-	if len(plan.Changes) == 0 {
+	if len(planned.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")
 	}
-	printRoleRestarts(w, plan)
+	printRoleRestarts(w, planned)
 }
 
-func printRoleRestarts(w io.Writer, plan *role.Plan) {
-	if len(plan.Restarts) > 0 {
-		fmt.Fprintf(w, "\nA pod gets its role only as it is created, so these need a restart:\n\n  %s\n", strings.Join(plan.Restarts, "\n  "))
+func printRoleRestarts(w io.Writer, planned *role.Plan) {
+	if len(planned.Restarts) > 0 {
+		fmt.Fprintf(w, "\nA pod gets its role only as it is created, so these need a restart:\n\n  %s\n", strings.Join(planned.Restarts, "\n  "))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -46,8 +47,8 @@ func verdict(result reconcile.Result) string {
 	case result.State == reconcile.StateNeedsPerson && result.Ready:
 		return "Ready, but it needs a person: see the warnings."
 	case result.State == reconcile.StateNeedsPerson:
-		return "Not ready, and it needs a person: no retry will mend " + strings.Join(result.ForAPerson(), ", ") + "."
-	case result.Ready && result.Warns(reconcile.OtherIssuer):
+		return "Not ready, and it needs a person: no retry will mend " + strings.Join(result.NeedingPerson(), ", ") + "."
+	case result.Ready && result.Warns(plan.OtherIssuer):
 		return "The issuer is ready, but the API server is not known to sign with it; `irsad apply` prints the flags."
 	case result.Ready:
 		return "Ready."

@@ -1,5 +1,7 @@
-// Package daemon repeats the pass, on every key change and on a timer, and runs
-// the servers: the issuer's, and the one for health and metrics.
+// Package daemon is `irsad run`: the process that repeats the pass, serves the documents if asked to, and answers for its health.
+//
+// Start with [Run]. For a single issuer, worker.go makes the passes, watch.go notices changed keys, and reload.go handles SIGHUP.
+// For a fleet, the package fleet does that work.
 package daemon
 
 import (
@@ -16,17 +18,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/report"
 	"github.com/irsad/irsad/internal/serve"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/publisher/https"
 )
 
-const (
-	// maxConnections bounds the memory that a crowd on the public port can take.
-	maxConnections = 256
-	// softMemoryLimit leaves room for the binary within the chart's limit.
-	softMemoryLimit = 80 << 20
-)
+// maxConnections limits the memory that a crowd on the public port can take.
+const maxConnections = 256
 
 // Options are what the command hands the daemon.
 type Options struct {
@@ -36,39 +36,43 @@ type Options struct {
 	Version string
 }
 
-// A daemon is what outlasts a reload.
+// A daemon is everything that outlasts a reload.
 type daemon struct {
-	Options
-	// started holds the settings that only a restart can change.
-	started config.Config
-	log     *slog.Logger
-	level   slog.LevelVar
-	metrics *metrics
-	// passed is the socket that systemd listens on for irsad, or nil.
-	passed net.Listener
+	options Options
+	// initial holds the settings of the start. Some of them only a restart can change.
+	initial  config.Config
+	log      *slog.Logger
+	logLevel slog.LevelVar
+	metrics  *report.Metrics
+	// activatedSocket is the one that systemd listens on for irsad, or nil.
+	activatedSocket net.Listener
+	port            publicPort
 
+	// controller is nil unless the daemon keeps a fleet. The fields below it are for a single issuer.
+	controller *fleet.Controller
+	memory     setup.Memory
 	// running is nil until the node has a key file.
 	running atomic.Pointer[worker]
-	// established means that STS may depend on this process, which then never ends itself.
-	established atomic.Bool
-	front       front
-	published   atomic.Bool
-	// passBegan is in Unix seconds, and 0 between passes.
+	// hasPublished is whether a pass has left the keys where they are hosted.
+	hasPublished atomic.Bool
+	// isTrusted is whether STS may depend on this process, which then never ends itself.
+	isTrusted atomic.Bool
+	// passBegan is in Unix seconds. It is 0 between passes.
 	passBegan atomic.Int64
 }
 
-// Run returns nil when ctx ends, and an error only for what no retry can mend.
+// Run returns nil when ctx ends. It returns an error only for what no retry can fix.
 func Run(ctx context.Context, options Options) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	d := &daemon{Options: options}
+	d := &daemon{options: options}
 	s, err := d.start()
 	if err != nil {
 		return err
 	}
-	work, err := d.prepare(s, hangups)
+	work, err := d.prepare(s)
 	if err != nil {
 		return err
 	}
@@ -76,14 +80,13 @@ func Run(ctx context.Context, options Options) error {
 	if err := d.serve(ctx, group); err != nil {
 		return err
 	}
-	// Ready for systemd means well configured. Keys may take until the cluster is installed.
+	// For systemd, ready means well configured. Keys may take until the cluster is installed.
 	notifyReady("starting")
-	group.Go(func() error { d.feedWatchdog(ctx); return nil })
-	if !d.started.Fleet.Enabled { // a fleet's heap is large
-		serve.CollectBy(softMemoryLimit)
-		group.Go(func() error { paceCollector(ctx); return nil })
-	}
-	group.Go(func() error { return work(ctx) })
+	group.Go(func() error {
+		d.feedWatchdog(ctx)
+		return nil
+	})
+	group.Go(func() error { return work(ctx, hangups) })
 
 	if err := group.Wait(); err != nil {
 		return err
@@ -92,70 +95,114 @@ func Run(ctx context.Context, options Options) error {
 	return nil
 }
 
-// prepare checks the settings, and returns what runs the passes.
-func (d *daemon) prepare(s *setup.Setup, hangups <-chan os.Signal) (work func(context.Context) error, err error) {
-	if d.started.Fleet.Enabled {
-		manager, err := d.newManager(s)
-		return func(ctx context.Context) error { return manager.run(ctx, hangups) }, err
-	}
-	first, err := d.newShift(s)
-	return func(ctx context.Context) error { return d.supervise(ctx, first, hangups) }, err
-}
-
 func (d *daemon) start() (s *setup.Setup, err error) {
-	if d.passed, err = passedSocket(); err != nil {
+	d.activatedSocket, err = activatedSocket()
+	if err != nil {
 		return nil, err
 	}
-	if s, err = d.load(); err != nil {
+	s, err = d.load()
+	if err != nil {
 		return nil, err
 	}
-	d.started = s.Config()
-	d.level.Set(d.started.LogLevel)
-	d.log = d.started.LogFormat.NewLogger(d.Log, &d.level)
-	d.metrics = newMetrics(d.Version, d.started.Listen != "" && !d.started.PlainHTTP, &d.front)
-	d.log.Info("starting", "version", d.Version)
+	d.initial = s.Config()
+	d.logLevel.Set(d.initial.LogLevel)
+	d.log = d.initial.LogFormat.NewLogger(d.options.Log, &d.logLevel)
+	d.metrics = report.NewMetrics(d.options.Version)
+	if d.initial.Listen != "" && !d.initial.PlainHTTP {
+		d.metrics.WatchCertificate(d.port.certificate)
+	}
+	d.log.Info("starting", "version", d.options.Version)
 	return s, nil
 }
 
-// serve takes both ports before the first pass, so a clash leaves nothing written.
+// prepare checks the settings, and returns the function that makes the passes.
+func (d *daemon) prepare(s *setup.Setup) (work func(ctx context.Context, hangups <-chan os.Signal) error, err error) {
+	if !d.initial.Fleet.Enabled {
+		first, err := d.newGeneration(s)
+		return func(ctx context.Context, hangups <-chan os.Signal) error { return d.supervise(ctx, first, hangups) }, err
+	}
+	d.controller, err = fleet.NewController(s, fleet.ControllerOptions{
+		Log: d.log, Metrics: d.metrics, SetStatus: notifyStatus, PassTimeout: stuckAfter,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if d.controller.Server != nil {
+		d.port.useForFleet(d.controller.Server, d.controller.Handler())
+	}
+	return d.runFleet, nil
+}
+
+func (d *daemon) runFleet(ctx context.Context, hangups <-chan os.Signal) error {
+	go d.refuseReloads(ctx, hangups)
+	d.controller.Run(ctx)
+	return nil
+}
+
+// serve takes both ports before the first pass, so that a port which is in use leaves nothing written.
 func (d *daemon) serve(ctx context.Context, group *errgroup.Group) error {
-	public, err := d.listen(ctx, "listen", d.started.Listen, d.passed)
+	public, err := d.listen(ctx, "listen", d.initial.Listen, d.activatedSocket)
 	if err != nil {
 		return err
 	}
-	private, err := d.listen(ctx, "metrics-listen", d.started.MetricsListen, nil)
+	private, err := d.listen(ctx, "metrics-listen", d.initial.MetricsListen, nil)
 	if err != nil {
 		return err
 	}
 	if public != nil {
-		public, handler := serve.Limit(public, maxConnections), d.metrics.countRequests(&d.front)
-		group.Go(func() error {
-			if d.started.PlainHTTP {
-				return https.ServePlain(ctx, public, handler, d.log)
-			}
-			return https.Serve(ctx, public, handler, d.front.getCertificate, d.log)
-		})
+		group.Go(func() error { return d.servePublic(ctx, public) })
 	}
 	if private != nil {
-		group.Go(func() error { return serve.Health(ctx, private, d.ready, d.metrics.registry) })
+		group.Go(func() error { return serve.Health(ctx, private, d.checkReady, d.metrics.Registry) })
 	}
 	return nil
 }
 
-// ready never waits for the read-back: behind a load balancer, that needs a ready server.
-func (d *daemon) ready() error {
-	isReady := d.published.Load()
-	switch server := d.front.active(); {
-	case server != nil && d.front.members != nil: // they are served from their ledgers, with no pass
-		isReady = server.CanAnswer()
+// listen returns nil for an empty address, and otherwise prefers a socket from systemd.
+func (d *daemon) listen(ctx context.Context, flag, address string, activated net.Listener) (listener net.Listener, err error) {
+	switch {
+	case address == "":
+		return nil, nil
+	case activated != nil:
+		listener = activated
+	default:
+		listener, err = serve.Listen(ctx, flag, address, "under systemd, enable irsad.socket, and otherwise")
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.log.Info("listening", "for", flag, "address", listener.Addr().String())
+	return listener, nil
+}
+
+func (d *daemon) servePublic(ctx context.Context, listener net.Listener) error {
+	listener = serve.LimitConnections(listener, maxConnections)
+	handler := d.metrics.CountRequests(&d.port)
+	if d.initial.PlainHTTP {
+		return https.ServePlain(ctx, listener, handler, d.log)
+	}
+	return https.Serve(ctx, listener, handler, d.port.getCertificate, d.log)
+}
+
+// checkReady never waits for the read-back: behind a load balancer, the read-back needs a server that is ready.
+func (d *daemon) checkReady() error {
+	server := d.port.active()
+	var isReady bool
+	switch {
+	case d.controller != nil:
+		isReady = d.controller.IsReady()
 	case server != nil:
 		isReady = server.IsReady()
+	default:
+		isReady = d.hasPublished.Load()
 	}
-	if !isReady && d.started.ACME {
+	switch {
+	case !isReady && d.initial.ACME:
 		return errors.New("no keys are published yet, or the ACME state cannot be read; the log says why")
-	}
-	if !isReady {
+	case !isReady:
 		return errors.New("no keys are published yet; the log says why")
+	case server != nil:
+		return server.CheckCertificateDates()
 	}
-	return checkServedCertificate(d.front.active())
+	return nil
 }

@@ -8,130 +8,142 @@ import (
 	"os"
 	"slices"
 
-	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/kube/distro"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
 )
 
-// load takes a socket from systemd as --listen.
+// load reads the settings. A socket from systemd counts as --listen.
 func (d *daemon) load() (*setup.Setup, error) {
-	s, err := d.Load(func(name string) string {
-		if name == "IRSAD_LISTEN" && d.passed != nil {
-			return d.passed.Addr().String()
+	s, err := d.options.Load(func(name string) string {
+		if name == "IRSAD_LISTEN" && d.activatedSocket != nil {
+			return d.activatedSocket.Addr().String()
 		}
 		return os.Getenv(name)
 	})
-	if err != nil && d.passed != nil {
+	switch {
+	case err != nil && d.activatedSocket != nil:
 		return nil, fmt.Errorf("%w (irsad.socket counts as --listen)", err)
+	case err != nil:
+		return nil, err
 	}
-	if err == nil {
-		s.Say = func(text string) {
-			d.log.Info(text)
-			notifyStatus(text)
-		}
+	s.Say = func(text string) {
+		d.log.Info(text)
+		notifyStatus(text)
 	}
-	return s, err
+	return s, nil
 }
 
-// A shift is one reading of the settings. Its worker is nil until the node has a key file.
-type shift struct {
+// A generation is one reading of the settings. Its worker is nil until the node has a key file.
+type generation struct {
 	setup  *setup.Setup
 	worker *worker
 }
 
-func (d *daemon) newShift(s *setup.Setup) (*shift, error) {
+func (d *daemon) newGeneration(s *setup.Setup) (generation, error) {
 	w, err := d.newWorker(s)
-	if errors.Is(err, distro.ErrNotFound) && d.running.Load() == nil {
+	if errors.Is(err, distro.ErrNotFound) && d.running.Load() == nil { // The machine is on its first boot.
 		err = nil
 	}
-	return &shift{setup: s, worker: w}, err
+	return generation{setup: s, worker: w}, err
 }
 
-// supervise runs one shift at a time.
-func (d *daemon) supervise(ctx context.Context, current *shift, hangups <-chan os.Signal) error {
+// supervise runs one generation at a time, and replaces it at each reload that succeeds.
+func (d *daemon) supervise(ctx context.Context, current generation, hangups <-chan os.Signal) error {
 	for {
-		shiftCtx, stop := context.WithCancel(ctx)
-		ended := make(chan error, 1)
-		go func() { ended <- d.work(shiftCtx, *current) }()
-
-		var next *shift
-		for next == nil {
-			select {
-			case err := <-ended:
-				stop()
-				return err
-			case <-hangups:
-				next = d.reload()
-			}
+		next, err := d.runUntilReload(ctx, current, hangups)
+		if next == nil {
+			return err
 		}
-		stop()
-		<-ended
-		// Only now that the last pass has ended is all known that it has learnt.
+		// The last pass has ended by now, so all that it has proven is known.
 		if running := d.running.Load(); running != nil && next.worker != nil {
-			next.worker.reconciler.Succeed(running.reconciler)
+			next.worker.parts.ContinueFrom(running.parts.Reconciler)
 		}
-		current = next
+		current = *next
 	}
 }
 
-func (d *daemon) work(ctx context.Context, s shift) (err error) {
-	if s.worker == nil {
-		if err = s.setup.AwaitNode(ctx); err == nil {
-			s.worker, err = d.newWorker(s.setup)
+// runUntilReload returns once the generation has stopped. It returns nil if that has ended by itself, and not for a reload.
+func (d *daemon) runUntilReload(ctx context.Context, current generation, hangups <-chan os.Signal) (*generation, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- d.runGeneration(ctx, current) }()
+	for {
+		select {
+		case err := <-ended:
+			return nil, err
+		case <-hangups:
+		}
+		next, err := d.reload()
+		if err == nil {
+			stop()
+			<-ended
+			return &next, nil
 		}
 	}
-	if errors.Is(err, distro.ErrNotFound) {
-		return nil // the wait ends that way only with ctx
+}
+
+func (d *daemon) runGeneration(ctx context.Context, g generation) error {
+	if g.worker != nil {
+		return g.worker.run(ctx)
+	}
+	err := g.setup.AwaitNode(ctx)
+	if errors.Is(err, distro.ErrNotFound) { // The wait ends like that only when ctx does.
+		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return s.worker.run(ctx)
+	w, err := d.newWorker(g.setup)
+	if err != nil {
+		return err
+	}
+	return w.run(ctx)
 }
 
-// reload returns nil if the running settings must stay.
-func (d *daemon) reload() *shift {
+// reload reads the settings again, and reports how that went. After an error, the running settings stay.
+func (d *daemon) reload() (generation, error) {
 	notifyReloading()
-	next, err := d.reloadedShift()
+	next, err := d.nextGeneration()
+	d.metrics.CountReload(err)
 	if err != nil {
 		d.log.Error("reload refused; the running settings stay", "error", plan.Message(err))
-		d.metrics.reloads.WithLabelValues("failure").Inc()
 		notifyReady("reload refused, and the running settings stay: " + plan.Message(err))
-		return nil
+		return next, err
 	}
-	d.level.Set(next.setup.Config().LogLevel)
+	d.logLevel.Set(next.setup.Config().LogLevel)
 	d.log.Info("reloaded")
-	d.metrics.reloads.WithLabelValues("success").Inc()
 	notifyReady("reloaded")
-	return next
+	return next, nil
 }
 
-func (d *daemon) reloadedShift() (*shift, error) {
+func (d *daemon) nextGeneration() (generation, error) {
 	s, err := d.load()
 	if err != nil {
-		return nil, err
+		return generation{}, err
 	}
-	if c := s.Config(); c.Listen != d.started.Listen || c.MetricsListen != d.started.MetricsListen || c.LogFormat != d.started.LogFormat {
-		return nil, errors.New("listen, metrics-listen and log-format change only with a restart")
+	c := s.Config()
+	if c.Listen != d.initial.Listen || c.MetricsListen != d.initial.MetricsListen || c.LogFormat != d.initial.LogFormat {
+		return generation{}, errors.New("listen, metrics-listen and log-format change only with a restart")
 	}
-	if c := s.Config(); c.ACME != d.started.ACME || c.PlainHTTP != d.started.PlainHTTP {
-		return nil, errors.New("acme and plain-http change only with a restart")
+	if c.ACME != d.initial.ACME || c.PlainHTTP != d.initial.PlainHTTP {
+		return generation{}, errors.New("acme and plain-http change only with a restart")
 	}
-	next, err := d.newShift(s)
+	next, err := d.newGeneration(s)
 	running := d.running.Load()
 	if err != nil || running == nil || next.worker == nil {
 		return next, err
 	}
-	// Flags are read again, but their consent was for the start.
-	next.worker.reconciler.Consent = reconcile.Consent{}
-	return next, next.worker.canReplace(running)
+	// The flags are read again, but their consent was for the start.
+	next.worker.parts.Consent = reconcile.Consent{}
+	return next, next.worker.checkMayReplace(running)
 }
 
-// canReplace refuses settings with which an issuer would stop following its keys.
-func (w *worker) canReplace(running *worker) error {
-	now, was := w.reconciler, running.reconciler
-	if now.Issuer != was.Issuer || fmt.Sprint(now.Ledger) != fmt.Sprint(was.Ledger) {
+// checkMayReplace refuses settings with which an issuer would stop following its keys.
+func (w *worker) checkMayReplace(running *worker) error {
+	if w.parts.Location != running.parts.Location || fmt.Sprint(w.parts.Storage.Ledger) != fmt.Sprint(running.parts.Storage.Ledger) {
 		return errors.New("the issuer URL, the JWKS path and the ledger's place change only with a restart")
 	}
 	for _, path := range w.namedFiles() {
@@ -139,10 +151,10 @@ func (w *worker) canReplace(running *worker) error {
 			return fmt.Errorf("%w; check the path", err)
 		}
 	}
-	if _, err := now.Sources.FileKeys(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := w.parts.Sources.FileKeys(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return now.Sources.Check()
+	return w.parts.Sources.CheckNotEmpty()
 }
 
 func (w *worker) namedFiles() []string {
@@ -150,4 +162,18 @@ func (w *worker) namedFiles() []string {
 		return w.config.KeyFiles
 	}
 	return append(slices.Clone(w.config.KeyFiles), w.config.Kubeconfig)
+}
+
+var errFleetReload = errors.New("a fleet's settings change only with a restart")
+
+func (d *daemon) refuseReloads(ctx context.Context, hangups <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			d.log.Error("reload refused; " + errFleetReload.Error())
+			d.metrics.CountReload(errFleetReload)
+		}
+	}
 }

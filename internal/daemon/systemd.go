@@ -9,15 +9,16 @@ import (
 
 	"github.com/coreos/go-systemd/v22/activation"
 	systemd "github.com/coreos/go-systemd/v22/daemon"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// stuckAfter is longer than any pass whose every call times out.
+// stuckAfter is longer than a pass takes even if every one of its calls times out.
 const stuckAfter = 15 * time.Minute
 
 // notify does nothing outside systemd, and nothing depends on its success.
 func notify(lines ...string) { _, _ = systemd.SdNotify(false, strings.Join(lines, "\n")) }
 
-// status is one line, as a line break would begin another message to systemd.
+// status makes text one line, as a line break would begin another message to systemd.
 func status(text string) string {
 	return fmt.Sprintf("STATUS=%.900s", strings.Join(strings.Fields(text), " "))
 }
@@ -29,7 +30,7 @@ func notifyReloading()         { notify(systemd.SdNotifyReloading) }
 // ReportFailure leaves the cause of an exit in `systemctl status`.
 func ReportFailure(cause string) { notifyStatus(cause) }
 
-// feedWatchdog depends on neither AWS nor the cluster, only on passes ending.
+// feedWatchdog tells systemd that the daemon is alive for as long as its passes end. They need not succeed.
 func (d *daemon) feedWatchdog(ctx context.Context) {
 	defer notify(systemd.SdNotifyStopping)
 	timeout, err := systemd.SdWatchdogEnabled(false)
@@ -37,15 +38,15 @@ func (d *daemon) feedWatchdog(ctx context.Context) {
 		<-ctx.Done()
 		return
 	}
-	every(ctx, timeout/3, func() {
+	wait.UntilWithContext(ctx, func(context.Context) {
 		if began := d.passBegan.Load(); began == 0 || time.Since(time.Unix(began, 0)) < stuckAfter {
 			notify(systemd.SdNotifyWatchdog)
 		}
-	})
+	}, timeout/3)
 }
 
-// passedSocket returns nil unless systemd started irsad with one.
-func passedSocket() (net.Listener, error) {
+// activatedSocket returns nil unless systemd started irsad with one.
+func activatedSocket() (net.Listener, error) {
 	listeners, err := activation.Listeners()
 	if err != nil || len(listeners) == 0 {
 		return nil, err

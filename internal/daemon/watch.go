@@ -4,99 +4,90 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/keys"
 )
 
-// Sources are cheap to look at, unlike AWS. Comparing content needs no file
-// events, which renames, swapped symlinks and NFS all defeat.
+// Sources are cheap to look at, unlike AWS, so they are polled. Comparing content needs no file events,
+// which renames, swapped symlinks and NFS all defeat.
 const (
 	filePoll    = 200 * time.Millisecond
 	clusterPoll = 4 * time.Second
 	ledgerPoll  = time.Second
 
-	// steadyLooks is for how many looks an API server's answer still counts. Behind
-	// a load balancer, the same cluster gives other answers from one look to the next.
-	steadyLooks = 6
+	// rememberedSurveys is for how many polls an API server's answer still counts.
+	// Behind a load balancer, the same cluster gives other answers from one poll to the next.
+	rememberedSurveys = 6
 )
 
-// watchSources starts what asks for a pass when keys change. Call it before the
-// first pass, so that no change falls between that and the first look.
-func (w *worker) watchSources(ctx context.Context, group *errgroup.Group) {
-	watch := func(period time.Duration, changed func() bool) {
-		group.Go(func() error {
-			every(ctx, period, func() {
-				if changed() {
-					w.requestPass()
+// watchSources starts the polls that ask for a pass when keys change.
+// Call it before the first pass, so that no change falls between that and the first look.
+func (w *worker) watchSources(ctx context.Context, background *sync.WaitGroup) {
+	poll := func(period time.Duration, hasChanged func() bool) {
+		background.Go(func() {
+			_ = wait.PollUntilContextCancel(ctx, period, false, func(context.Context) (bool, error) { // It ends only with ctx.
+				if hasChanged() {
+					w.loop.Wake()
 				}
+				return false, nil
 			})
-			return nil
 		})
 	}
-	sources := w.reconciler.Sources
 	if len(w.config.KeyFiles) > 0 {
-		changed := detectChange(func() (string, error) {
-			set, err := sources.FileKeys()
+		haveFilesChanged := changeDetector(func() (string, error) {
+			set, err := w.parts.Sources.FileKeys()
 			return digest(set), err
 		})
-		changed()
-		watch(filePoll, changed)
+		haveFilesChanged()
+		poll(filePoll, haveFilesChanged)
 	}
-	if sources.Cluster != nil {
-		watch(clusterPoll, w.detectClusterChange(func() client.Survey { return sources.Cluster.Glance(ctx) }))
+	if w.parts.APIServers != nil {
+		poll(clusterPoll, w.clusterChangeDetector(ctx))
 	}
-	if w.server != nil {
-		watch(ledgerPoll, detectChange(func() (string, error) { return w.reconciler.FollowLedger(ctx) }))
-	}
-}
-
-func (w *worker) requestPass() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
+	if w.parts.HTTPS != nil {
+		poll(ledgerPoll, changeDetector(func() (string, error) { return w.parts.Keeper.Follow(ctx) }))
 	}
 }
 
-// detectChange counts a source's failing or recovering as a change. So is the
-// first look, since nothing says that a pass saw the same.
-func detectChange(read func() (string, error)) func() bool {
+// changeDetector counts a source's failure or recovery as a change. So is the first look, as nothing says that a pass saw the same.
+func changeDetector(read func() (string, error)) func() bool {
 	type look struct {
-		content       string
-		taken, failed bool
+		content           string
+		isTaken, isFailed bool
 	}
 	var last look
 	return func() bool {
 		content, err := read()
 		previous := last
-		last = look{content: content, taken: true, failed: err != nil}
+		last = look{content: content, isTaken: true, isFailed: err != nil}
 		return last != previous
 	}
 }
 
-// detectClusterChange also asks for a pass for a key that the last one happened not to be shown.
-func (w *worker) detectClusterChange(glance func() client.Survey) func() bool {
-	var looks [][]string
-	var last []string
+// clusterChangeDetector also asks for a pass for a key that the last pass happened not to be shown.
+func (w *worker) clusterChangeDetector(ctx context.Context) func() bool {
+	var recent [][]string
+	var distinct []string
 	return func() bool {
-		survey := glance()
+		survey := w.parts.APIServers.SurveyKeysOnly(ctx)
 		var answers []string
-		for _, a := range slices.Concat(survey.Front, survey.Replicas) {
-			answers = append(answers, fmt.Sprint(a.URL, a.Err == nil, digest(a.Keys)))
+		for _, answer := range survey.All() {
+			answers = append(answers, fmt.Sprint(answer.URL, answer.Err == nil, digest(answer.Keys)))
 		}
-		looks = append(looks[max(0, len(looks)-steadyLooks+1):], answers)
-		previous := last
-		last = slices.Compact(slices.Sorted(slices.Values(slices.Concat(looks...))))
+		recent = append(recent[max(0, len(recent)-rememberedSurveys+1):], answers)
+		previous := distinct
+		distinct = slices.Compact(slices.Sorted(slices.Values(slices.Concat(recent...))))
 
-		union, _ := survey.Keys() // a clash is a change, too
-		isNews := w.reconciler.IsNews(union)
+		union, _ := survey.Keys() // A clash of key IDs shows as a changed answer.
+		hasNewKey := w.parts.Keeper.Memory.HasNewKey(union)
 		if previous == nil {
-			return isNews
+			return hasNewKey
 		}
-		return !slices.Equal(last, previous) || isNews && !w.retrying.Load()
+		return !slices.Equal(distinct, previous) || hasNewKey && !w.loop.IsRetrying()
 	}
 }
 
@@ -105,17 +96,4 @@ func digest(set keys.Set) (text string) {
 		text += key.Fingerprint() + key.ID() + "\n"
 	}
 	return text
-}
-
-func every(ctx context.Context, period time.Duration, do func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			do()
-		}
-	}
 }

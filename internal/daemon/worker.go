@@ -2,57 +2,137 @@ package daemon
 
 import (
 	"context"
-	"sync/atomic"
+	"errors"
+	"os"
+	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/loop"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/report"
 	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// A worker makes the passes for one reading of the settings.
+const firstRetry = time.Second
+
+// A worker makes the passes of a single issuer, for one reading of the settings.
 type worker struct {
-	*daemon
-	config     config.Config
-	reconciler *reconcile.Reconciler
-	// server is nil unless the daemon serves the documents.
-	server *reconcile.Server
-	// wake holds at most one request for a pass.
-	wake chan struct{}
-	// retrying is whether the next pass comes by backoff, rather than by --interval.
-	retrying  atomic.Bool
-	announcer *announcer
+	daemon   *daemon
+	config   config.Config
+	parts    *setup.Parts
+	loop     *loop.Loop
+	reporter *report.Reporter
+	passes   int
 }
 
 func (d *daemon) newWorker(s *setup.Setup) (*worker, error) {
-	reconciler, err := s.ForDaemon()
+	parts, err := s.ForDaemon(&d.memory)
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{daemon: d, config: s.Config(), reconciler: reconciler, wake: make(chan struct{}, 1), announcer: newAnnouncer()}
-	if w.server, _ = reconciler.Host.(*reconcile.Server); w.server != nil {
-		w.server.Handler = https.NewHandler(reconciler.Issuer)
-		err = loadCertificateFiles(w.server, w.config.Serving)
-	}
-	return w, err
+	c := s.Config()
+	return &worker{daemon: d, config: c, parts: parts, loop: loop.New(c.Interval, firstRetry), reporter: report.New(d.log, d.metrics)}, nil
 }
 
 func (w *worker) run(ctx context.Context) error {
-	w.running.Store(w)
-	group, ctx := errgroup.WithContext(ctx)
-	if w.server != nil {
-		w.front.use(w.server)
-		group.Go(func() error {
-			w.keepCertificate(ctx, w.server, w.server.IsReady, w.requestPass)
-			return nil
-		})
+	w.daemon.running.Store(w)
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	if server := w.parts.HTTPS; server != nil {
+		w.daemon.port.use(server)
+		hooks := https.CertificateHooks{MayOrder: server.IsReady, Changed: w.loop.Wake, Log: w.daemon.log}
+		background.Go(func() { server.KeepCertificate(ctx, hooks) })
 	}
-	if client := w.reconciler.Sources.Cluster; client != nil {
-		group.Go(func() error { w.recordEvents(ctx, client); return nil })
+	if w.parts.APIServers != nil {
+		background.Go(func() { w.sendEvents(ctx, w.parts.APIServers.Client) })
 	}
-	w.watchSources(ctx, group)
-	group.Go(func() error { return w.repeatPasses(ctx) })
-	return group.Wait()
+	w.watchSources(ctx, &background)
+	return w.loop.Run(ctx, w.pass)
+}
+
+// pass may be interrupted by a new key once its own keys are published: a slow IAM or cluster must not hold up the next key.
+func (w *worker) pass(ctx context.Context, allowInterrupt func()) (loop.Outcome, error) {
+	d, began := w.daemon, time.Now()
+	w.passes++
+	d.passBegan.Store(began.Unix())
+	defer d.passBegan.Store(0)
+	result := w.parts.Apply(ctx, func(step plan.Step) {
+		w.reporter.Step(ctx, step)
+		if w.showsPublished(step) {
+			d.hasPublished.Store(true)
+			allowInterrupt()
+		}
+	})
+
+	if result.Status(plan.StepProvider).IsDone() || w.config.NoIAM && result.Status(plan.StepReadBack).IsDone() {
+		d.isTrusted.Store(true)
+	}
+	if errors.Is(result.Err(), ledger.ErrLaterFormat) {
+		d.hasPublished.Store(false)
+	}
+	if w.isFatal(result.Err()) {
+		return loop.Failed, result.Err()
+	}
+	isRefused := errors.Is(result.Err(), ledger.ErrOtherCluster) // A refused process writes nothing anywhere, not even Events.
+	w.reporter.Findings(ctx, result.Report, !isRefused)
+	if report.IsInterrupted(ctx) {
+		return loop.Interrupted, nil
+	}
+	w.reporter.Outcome(result, time.Since(began))
+	d.metrics.SetState(result)
+	notifyStatus(report.Summary(result))
+	if report.NeedsRetry(result) {
+		return loop.Failed, nil
+	}
+	return loop.Succeeded, nil
+}
+
+// showsPublished reports whether a step leaves the keys where they are hosted.
+func (w *worker) showsPublished(step plan.Step) bool {
+	if w.config.Hosts() {
+		return step.Name == plan.StepDocuments && step.Status.IsDone()
+	}
+	return step.Name == plan.StepReadBack && step.Status.IsDone()
+}
+
+// isFatal is true of settings that cannot work, for as long as nobody depends on this process.
+func (w *worker) isFatal(err error) bool {
+	cannotStart := w.passes == 1 && errors.Is(err, reconcile.ErrCannotStart) && !w.config.Distro.MayBeWriting(err)
+	return !w.daemon.isTrusted.Load() && (cannotStart || errors.Is(err, trust.ErrServedElsewhere))
+}
+
+func (w *worker) sendEvents(ctx context.Context, cluster *client.Client) {
+	host, _ := os.Hostname() // An Event can do without it.
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-w.reporter.Events:
+			w.sendEvent(ctx, cluster, event, host)
+		}
+	}
+}
+
+// sendEvent tries for a minute, as keys change just when API servers restart.
+// A server that is starting answers Forbidden, so no error counts as final.
+func (w *worker) sendEvent(ctx context.Context, cluster *client.Client, event client.Event, host string) {
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: 7}
+	_ = wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) { // Each failure is logged.
+		err := cluster.Record(ctx, event, host)
+		if err != nil {
+			w.daemon.log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
+		}
+		return err == nil, nil
+	})
 }

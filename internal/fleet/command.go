@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/capi"
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -43,7 +43,7 @@ func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, 
 	}
 	name := f.config.Member
 	if purpose == Remove {
-		return f.Departed(ctx, &capi.Cluster{Name: name})
+		return f.settingsFromLedger(ctx, &capi.Cluster{Name: name})
 	}
 	if _, err := f.Discover(ctx); err != nil {
 		return nil, err
@@ -52,21 +52,21 @@ func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, 
 	case err != nil:
 		return nil, err
 	case c != nil:
-		return f.For(ctx, c, purpose)
+		return f.settingsFor(ctx, c, purpose)
 	case purpose == Change:
 		return nil, fmt.Errorf("there is no Cluster %s; check --member and --context", name)
 	}
-	return f.Departed(ctx, &capi.Cluster{Name: name})
+	return f.settingsFromLedger(ctx, &capi.Cluster{Name: name})
 }
 
-// For is Member for a person's command.
-func (f *Fleet) For(ctx context.Context, c *capi.Cluster, purpose Purpose) (*setup.Setup, error) {
+// settingsFor is settingsOf for a person's command.
+func (f *Fleet) settingsFor(ctx context.Context, c *capi.Cluster, purpose Purpose) (*setup.Setup, error) {
 	if purpose == Change {
 		if err := f.checkManaged(ctx, c); err != nil {
 			return nil, err
 		}
 	}
-	return f.Member(ctx, c)
+	return f.settingsOf(ctx, c)
 }
 
 func (f *Fleet) checkManaged(ctx context.Context, c *capi.Cluster) error {
@@ -115,6 +115,6 @@ func (f *Fleet) visit(ctx context.Context, c *capi.Cluster, purpose Purpose, vis
 	if err := f.CheckNamespace(ctx, c.Name.Namespace); err != nil {
 		return visit(ctx, c.Name, nil, err)
 	}
-	s, err := f.For(ctx, c, purpose)
+	s, err := f.settingsFor(ctx, c, purpose)
 	return visit(ctx, c.Name, s, err)
 }

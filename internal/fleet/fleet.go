@@ -1,5 +1,7 @@
-// Package fleet turns each of Cluster API's Clusters into the settings of one issuer.
-// The pass is the same as for any other; internal/daemon has the queue.
+// Package fleet gives each of Cluster API's Clusters an issuer of its own, from one process in the management cluster.
+//
+// [Fleet] turns a Cluster into the settings of one issuer, whose pass is then the same as any other's. [Controller] is the
+// daemon's part: it watches the Clusters, and member.go says what happens to each. command.go is for a person's commands.
 package fleet
 
 import (
@@ -13,10 +15,13 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/capi"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/trust/awsiam"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -24,11 +29,11 @@ import (
 type Fleet struct {
 	*capi.Management
 
-	setup    *setup.Setup
-	config   config.Fleet
-	sessions sessions
-	rosters  rosters
-	census   iam.Census
+	setup       *setup.Setup
+	config      config.Fleet
+	sessions    sessions
+	rosterLocks rosterLocks
+	census      iam.Census
 }
 
 // Open makes no call. Discover comes next.
@@ -57,51 +62,61 @@ func (f *Fleet) CheckNamespace(ctx context.Context, namespace string) error {
 	return err
 }
 
-// workloadOptions wait little, since one process asks many.
-var workloadOptions = client.Options{Timeout: 5 * time.Second, ProbeTimeout: 1500 * time.Millisecond}
+// workloadOptions wait little, since one process asks many clusters.
+var workloadOptions = client.Options{Timeout: 5 * time.Second}
 
-// Member reads a Cluster's key, kubeconfig and identity. Its client for that cluster lasts as long as ctx.
-func (f *Fleet) Member(ctx context.Context, c *capi.Cluster) (*setup.Setup, error) {
-	key, err := f.SigningKey(ctx, c.Name)
+// settingsOf reads a Cluster's signing key, kubeconfig and AWS identity. The client for that cluster lasts as long as ctx.
+func (f *Fleet) settingsOf(ctx context.Context, cluster *capi.Cluster) (*setup.Setup, error) {
+	key, err := f.SigningKey(ctx, cluster.Name)
 	if err != nil {
 		return nil, err
 	}
-	m := f.member(c)
-	if m.Workload, err = f.Workload(ctx, c.Name, workloadOptions); err != nil {
+	m := f.bareMember(cluster)
+	m.Workload, err = f.Workload(ctx, cluster.Name, workloadOptions)
+	if err != nil {
 		return nil, err
 	}
-	// Only kubeadm's providers make that Secret. With others, the API server is the one source.
+	// Only kubeadm's providers create the Secret with the key. With others, the API server is the one source.
 	if !errors.Is(key.Fault, fs.ErrNotExist) || m.Workload.Place().Server == "" {
-		m.KeySource, m.Keys = key.Source, func() (keys.Set, error) { return key.Keys, key.Fault }
+		m.KeyFiles = []source.File{{Name: key.Source, Read: func() (keys.Set, error) { return key.Keys, key.Fault }}}
 	}
-	placement, err := f.Placement(ctx, c)
+
+	placement, err := f.Placement(ctx, cluster)
 	if err == nil {
-		m.Identity, m.Bucket, m.Region = placement.Identity, placement.Bucket, placement.Region
-		m.AWS, err = f.awsSession(ctx, placement, c.Name.Namespace)
+		m.Providers.Identity = placement.Identity
+		m.Bucket = placement.Bucket
+		m.Region = placement.Region
+		m.AWS, err = f.awsSession(ctx, placement, cluster.Name.Namespace)
 	}
 	switch {
 	case err != nil && f.config.ClusterBuckets:
 		return nil, err
-	case err != nil: // that holds up its provider, and not its keys
+	case err != nil: // An identity that does not work holds up the provider, but not the keys.
 		m.AWS = f.setup.AWS().Refusing(err)
 	}
 	return f.setup.ForMember(ctx, m)
 }
 
-// member has no source and no identity yet.
-func (f *Fleet) member(c *capi.Cluster) setup.Member {
-	return setup.Member{Name: c.Name, AWS: f.setup.AWS(), Member: reconcile.Member{
-		UID: c.UID, Reach: f.reach, Census: &f.census, ProviderQuota: f.config.ProviderQuota,
-		Strike: func(ctx context.Context) error { return f.strike(ctx, c.Name) },
-		Enrol:  func(ctx context.Context, take bool) error { return f.enrol(ctx, c.Name, take) },
-	}}
+// bareMember has no source of keys and no AWS identity yet.
+func (f *Fleet) bareMember(cluster *capi.Cluster) setup.Member {
+	name := cluster.Name
+	return setup.Member{
+		Name: name, AWS: f.setup.AWS(),
+		Pass: reconcile.Member{
+			UID:       cluster.UID,
+			CheckRoom: func(ctx context.Context) error { return f.checkRoom(ctx, name) },
+			Reserve:   func(ctx context.Context) error { return f.reserve(ctx, name) },
+			Release:   func(ctx context.Context) error { return f.release(ctx, name) },
+		},
+		Providers: awsiam.Member{HasCluster: cluster.UID != "", Reach: f.reach, Census: &f.census, ProviderQuota: f.config.ProviderQuota},
+	}
 }
 
-// Served returns a Reconciler that is good for a member's ledger and documents alone. It makes no call.
-func (f *Fleet) Served(ctx context.Context, name kube.ObjectName) (*reconcile.Reconciler, error) {
-	s, err := f.setup.ForMember(ctx, f.member(&capi.Cluster{Name: name}))
+// readOnlyParts are good for reading and serving a member's ledger and documents, and for nothing else. It makes no call.
+func (f *Fleet) readOnlyParts(ctx context.Context, name kube.ObjectName) (*setup.Parts, error) {
+	s, err := f.setup.ForMember(ctx, f.bareMember(&capi.Cluster{Name: name}))
 	if err != nil {
 		return nil, err
 	}
-	return s.ForDaemon()
+	return s.ForServingMember()
 }

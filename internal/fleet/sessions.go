@@ -7,7 +7,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/kube/capi"
-	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/trust/awsiam"
 )
 
 // maxSessions bounds what tenants can add by naming regions.
@@ -51,11 +51,11 @@ func (f *Fleet) awsSession(ctx context.Context, placement capi.Placement, namesp
 	return s.byKey[key].awsSession, nil
 }
 
-func (f *Fleet) reach(ctx context.Context, identity string) (reconcile.Account, error) {
+func (f *Fleet) reach(ctx context.Context, identity string) (awsiam.Account, error) {
 	awsSession, err := f.awsSession(ctx, capi.Placement{Identity: identity}, "")
 	if err != nil {
-		return reconcile.Account{}, err
+		return awsiam.Account{}, err
 	}
 	other, err := awsSession.AsOther(ctx)
-	return reconcile.AccountOf(other), err
+	return awsiam.AccountOf(other), err
 }

@@ -1,10 +1,9 @@
-package reconcile
+package model
 
 import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsiam "github.com/aws/aws-sdk-go-v2/service/iam"
+	sdkiam "github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -22,6 +21,7 @@ import (
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/owner"
+	"github.com/irsad/irsad/internal/trust/awsiam"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 	modelRegion     = "eu-west-1"
 )
 
-func refusal(code string) error { return &smithy.GenericAPIError{Code: code} }
+func refusal(code string) error { return session.MarkError(&smithy.GenericAPIError{Code: code}) }
 
 // simS3 answers the real SDK client before a request is serialized.
 type simS3 struct {
@@ -156,21 +156,21 @@ type simAccount struct {
 	world *world
 	id    session.Account
 	// providers are by their ARNs.
-	providers map[string]*awsiam.GetOpenIDConnectProviderOutput
+	providers map[string]*sdkiam.GetOpenIDConnectProviderOutput
 }
 
 func newSimAccount(w *world, id string) *simAccount {
-	return &simAccount{world: w, id: session.Account{Partition: "aws", ID: id}, providers: map[string]*awsiam.GetOpenIDConnectProviderOutput{}}
+	return &simAccount{world: w, id: session.Account{Partition: "aws", ID: id}, providers: map[string]*sdkiam.GetOpenIDConnectProviderOutput{}}
 }
 
 func (a *simAccount) roleARN() string { return "arn:aws:iam::" + a.id.ID + ":role/irsad" }
 
-func (a *simAccount) reachedBy(roleARN string) Account {
-	return Account{Account: a.id, RoleARN: roleARN, IAM: func(context.Context) (iam.ProviderAPI, error) { return a, nil }}
+func (a *simAccount) reachedBy(roleARN string) awsiam.Account {
+	return awsiam.Account{Account: a.id, RoleARN: roleARN, IAM: func(context.Context) (iam.ProviderAPI, error) { return a, nil }}
 }
 
 // provider returns that of the world's issuer, or nil.
-func (a *simAccount) provider() *awsiam.GetOpenIDConnectProviderOutput {
+func (a *simAccount) provider() *sdkiam.GetOpenIDConnectProviderOutput {
 	return a.providers[a.id.ProviderARN(a.world.issuer.Name())]
 }
 
@@ -181,9 +181,6 @@ func (a *simAccount) Account(context.Context) (session.Account, error) { return 
 func (*simAccount) NamesAccount() bool                                 { return false }
 func (*simAccount) Region() string                                     { return modelRegion }
 func (*simAccount) Refresh(context.Context)                            {}
-func (*simAccount) TryRole(context.Context, string, string, string) error {
-	return errors.New("the model has no STS")
-}
 
 // call differs from a store's: AWS refuses a request that arrives long after it was signed.
 func (a *simAccount) call(ctx context.Context, what string) error {
@@ -201,7 +198,7 @@ func (a *simAccount) call(ctx context.Context, what string) error {
 	return err
 }
 
-func (a *simAccount) change(ctx context.Context, what, arn string, edit func(*awsiam.GetOpenIDConnectProviderOutput)) error {
+func (a *simAccount) change(ctx context.Context, what, arn string, edit func(*sdkiam.GetOpenIDConnectProviderOutput)) error {
 	if err := a.call(ctx, what); err != nil {
 		return err
 	}
@@ -219,10 +216,10 @@ const (
 	deletesProvider = "deletes the provider"
 )
 
-type iamOption = func(*awsiam.Options)
+type iamOption = func(*sdkiam.Options)
 
-func (a *simAccount) GetOpenIDConnectProvider(ctx context.Context, in *awsiam.GetOpenIDConnectProviderInput, _ ...iamOption) (
-	*awsiam.GetOpenIDConnectProviderOutput, error,
+func (a *simAccount) GetOpenIDConnectProvider(ctx context.Context, in *sdkiam.GetOpenIDConnectProviderInput, _ ...iamOption) (
+	*sdkiam.GetOpenIDConnectProviderOutput, error,
 ) {
 	if err := a.call(ctx, "reads the provider"); err != nil {
 		return nil, err
@@ -233,8 +230,8 @@ func (a *simAccount) GetOpenIDConnectProvider(ctx context.Context, in *awsiam.Ge
 	return nil, refusal("NoSuchEntity")
 }
 
-func (a *simAccount) CreateOpenIDConnectProvider(ctx context.Context, in *awsiam.CreateOpenIDConnectProviderInput, _ ...iamOption) (
-	*awsiam.CreateOpenIDConnectProviderOutput, error,
+func (a *simAccount) CreateOpenIDConnectProvider(ctx context.Context, in *sdkiam.CreateOpenIDConnectProviderInput, _ ...iamOption) (
+	*sdkiam.CreateOpenIDConnectProviderOutput, error,
 ) {
 	if err := a.call(ctx, createsProvider); err != nil {
 		return nil, err
@@ -243,15 +240,15 @@ func (a *simAccount) CreateOpenIDConnectProvider(ctx context.Context, in *awsiam
 	if a.providers[arn] != nil {
 		return nil, refusal("EntityAlreadyExists")
 	}
-	a.providers[arn] = &awsiam.GetOpenIDConnectProviderOutput{ClientIDList: in.ClientIDList, ThumbprintList: in.ThumbprintList, Tags: in.Tags}
+	a.providers[arn] = &sdkiam.GetOpenIDConnectProviderOutput{ClientIDList: in.ClientIDList, ThumbprintList: in.ThumbprintList, Tags: in.Tags}
 	a.world.judgeIAMCall(operationOf(ctx), a, createsProvider)
 	return nil, operationOf(ctx).answer()
 }
 
-func (a *simAccount) TagOpenIDConnectProvider(ctx context.Context, in *awsiam.TagOpenIDConnectProviderInput, _ ...iamOption) (
-	*awsiam.TagOpenIDConnectProviderOutput, error,
+func (a *simAccount) TagOpenIDConnectProvider(ctx context.Context, in *sdkiam.TagOpenIDConnectProviderInput, _ ...iamOption) (
+	*sdkiam.TagOpenIDConnectProviderOutput, error,
 ) {
-	return nil, a.change(ctx, tagsProvider, *in.OpenIDConnectProviderArn, func(provider *awsiam.GetOpenIDConnectProviderOutput) {
+	return nil, a.change(ctx, tagsProvider, *in.OpenIDConnectProviderArn, func(provider *sdkiam.GetOpenIDConnectProviderOutput) {
 		isReplaced := func(old iamtypes.Tag) bool {
 			return slices.ContainsFunc(in.Tags, func(tag iamtypes.Tag) bool { return *tag.Key == *old.Key })
 		}
@@ -259,38 +256,38 @@ func (a *simAccount) TagOpenIDConnectProvider(ctx context.Context, in *awsiam.Ta
 	})
 }
 
-func (a *simAccount) AddClientIDToOpenIDConnectProvider(ctx context.Context, in *awsiam.AddClientIDToOpenIDConnectProviderInput, _ ...iamOption) (
-	*awsiam.AddClientIDToOpenIDConnectProviderOutput, error,
+func (a *simAccount) AddClientIDToOpenIDConnectProvider(ctx context.Context, in *sdkiam.AddClientIDToOpenIDConnectProviderInput, _ ...iamOption) (
+	*sdkiam.AddClientIDToOpenIDConnectProviderOutput, error,
 ) {
-	return nil, a.change(ctx, "adds an audience", *in.OpenIDConnectProviderArn, func(provider *awsiam.GetOpenIDConnectProviderOutput) {
+	return nil, a.change(ctx, "adds an audience", *in.OpenIDConnectProviderArn, func(provider *sdkiam.GetOpenIDConnectProviderOutput) {
 		provider.ClientIDList = append(slices.Clip(provider.ClientIDList), *in.ClientID)
 	})
 }
 
-func (a *simAccount) UpdateOpenIDConnectProviderThumbprint(ctx context.Context, in *awsiam.UpdateOpenIDConnectProviderThumbprintInput, _ ...iamOption) (
-	*awsiam.UpdateOpenIDConnectProviderThumbprintOutput, error,
+func (a *simAccount) UpdateOpenIDConnectProviderThumbprint(ctx context.Context, in *sdkiam.UpdateOpenIDConnectProviderThumbprintInput, _ ...iamOption) (
+	*sdkiam.UpdateOpenIDConnectProviderThumbprintOutput, error,
 ) {
-	return nil, a.change(ctx, "sets the thumbprints", *in.OpenIDConnectProviderArn, func(provider *awsiam.GetOpenIDConnectProviderOutput) {
+	return nil, a.change(ctx, "sets the thumbprints", *in.OpenIDConnectProviderArn, func(provider *sdkiam.GetOpenIDConnectProviderOutput) {
 		provider.ThumbprintList = in.ThumbprintList
 	})
 }
 
-func (a *simAccount) DeleteOpenIDConnectProvider(ctx context.Context, in *awsiam.DeleteOpenIDConnectProviderInput, _ ...iamOption) (
-	*awsiam.DeleteOpenIDConnectProviderOutput, error,
+func (a *simAccount) DeleteOpenIDConnectProvider(ctx context.Context, in *sdkiam.DeleteOpenIDConnectProviderInput, _ ...iamOption) (
+	*sdkiam.DeleteOpenIDConnectProviderOutput, error,
 ) {
 	arn := *in.OpenIDConnectProviderArn
-	return nil, a.change(ctx, deletesProvider, arn, func(*awsiam.GetOpenIDConnectProviderOutput) { delete(a.providers, arn) })
+	return nil, a.change(ctx, deletesProvider, arn, func(*sdkiam.GetOpenIDConnectProviderOutput) { delete(a.providers, arn) })
 }
 
-func (a *simAccount) ListOpenIDConnectProviders(context.Context, *awsiam.ListOpenIDConnectProvidersInput, ...iamOption) (
-	*awsiam.ListOpenIDConnectProvidersOutput, error,
+func (a *simAccount) ListOpenIDConnectProviders(context.Context, *sdkiam.ListOpenIDConnectProvidersInput, ...iamOption) (
+	*sdkiam.ListOpenIDConnectProvidersOutput, error,
 ) {
 	return nil, refusal("AccessDenied") // as under the rendered policies
 }
 
 // ListRoles has one role for each provider.
-func (a *simAccount) ListRoles(context.Context, *awsiam.ListRolesInput, ...iamOption) (*awsiam.ListRolesOutput, error) {
-	listing := &awsiam.ListRolesOutput{}
+func (a *simAccount) ListRoles(context.Context, *sdkiam.ListRolesInput, ...iamOption) (*sdkiam.ListRolesOutput, error) {
+	listing := &sdkiam.ListRolesOutput{}
 	for _, arn := range slices.Sorted(maps.Keys(a.providers)) {
 		listing.Roles = append(listing.Roles, iamtypes.Role{Arn: aws.String(roleTrusting(arn)), AssumeRolePolicyDocument: aws.String(`"` + arn + `"`)})
 	}

@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
@@ -17,12 +18,12 @@ import (
 func (w *world) judgeCalm() {
 	w.log("the calm begins")
 	w.isCalm = true
-	w.mendServices()
+	w.restoreServices()
 	w.finishAll()
 	recorded := w.keysOnProvidersRecord()
 	w.giveEverySourceTheFinalKey()
 	w.round()
-	if w.daemons[0].result.Warns(NoLedger) {
+	if w.daemons[0].result.Warns(plan.NoLedger) {
 		w.require(w.harmedAt > 0, "only lost state or a teardown needs a person")
 		w.ledger.put(nil) // It is damaged.
 	}
@@ -107,7 +108,7 @@ func (w *world) judgeRetirement() {
 	w.command("keys rotate --abort", daemon, settings{retention: shortRetention}).complete(abortRotation)
 	w.owner.listed, w.owner.signing = setOf(final), final
 	if daemon.files != nil {
-		*daemon.files = [2]source{{keys: setOf(final)}}
+		*daemon.files = [2]keyFile{{keys: setOf(final)}}
 	}
 	for _, s := range w.owner.signers {
 		w.record(s.key).missed = append(w.record(s.key).missed, w.now)

@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"bytes"
@@ -17,9 +17,9 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/source"
 	"github.com/irsad/irsad/internal/testkeys"
-	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
 )
@@ -87,26 +87,26 @@ func (c *simCluster) token(audience string) string {
 // apiServerOf is a process's connection to its cluster.
 type apiServerOf struct{ *process }
 
-func (apiServerOf) Place() client.Place { return client.Place{Server: "https://api"} }
+func (apiServerOf) Connection() source.Connection { return source.Connection{Server: "https://api"} }
 
-func (apiServerOf) OwnToken() (token.Token, bool) { return token.Token{}, false }
+func (a apiServerOf) SigningIssuer(context.Context) string { return a.issuer.URL() }
 
-func (a apiServerOf) Survey(context.Context) client.Survey {
+func (a apiServerOf) Survey(context.Context) source.Survey {
 	a.running.noteAnswer(a.cluster.listed, a.cluster.isDown)
 	if a.cluster.isDown {
-		return client.Survey{Front: []client.Answer{{Err: errLost}}}
+		return source.Survey{Front: []source.Answer{{Err: errLost}}}
 	}
-	return client.Survey{Front: []client.Answer{{Keys: a.cluster.listed}}, UID: a.cluster.uid}
+	return source.Survey{Front: []source.Answer{{Keys: a.cluster.listed, Server: a}}, UID: a.cluster.uid}
 }
 
-func (a apiServerOf) mint(_ context.Context, _ client.Survey, _ kube.ObjectName, audience string) ([]client.Minted, error) {
+func (a apiServerOf) RequestToken(_ context.Context, _ kube.ObjectName, audience string) (string, error) {
 	switch {
 	case a.cluster.isDown:
-		return nil, errLost
+		return "", errLost
 	case a.cluster.replayed != "":
-		return []client.Minted{{Token: a.cluster.replayed}}, nil
+		return a.cluster.replayed, nil
 	}
-	return []client.Minted{{Token: a.cluster.token(audience)}}, nil
+	return a.cluster.token(audience), nil
 }
 
 // parsedSets spares the model from parsing the same few documents again and again.
@@ -156,7 +156,8 @@ func (w *world) publicJWKS() ([]byte, *process) {
 	return nil, nil
 }
 
-func (w *world) get(_ context.Context, url string) (issuer.Answer, error) {
+// Get implements readback.Internet.
+func (w *world) Get(_ context.Context, url string) (issuer.Answer, error) {
 	jwks, _ := w.publicJWKS()
 	if jwks == nil || !strings.HasSuffix(url, w.issuer.JWKSPath()) {
 		return issuer.Answer{Status: http.StatusNotFound}, nil
@@ -164,7 +165,8 @@ func (w *world) get(_ context.Context, url string) (issuer.Answer, error) {
 	return issuer.Answer{Status: http.StatusOK, Body: jwks}, nil
 }
 
-func (w *world) fetch(_ context.Context, iss issuer.Issuer, trust issuer.Trust) (issuer.Published, error) {
+// Fetch implements readback.Internet.
+func (w *world) Fetch(_ context.Context, iss issuer.Issuer, trust issuer.Trust) (issuer.Published, error) {
 	jwks, daemon := w.publicJWKS()
 	isLinked := w.discovery == nil || w.movedJWKS != nil || bytes.Contains(w.discovery.current().Data, []byte(`"`+iss.URL()+`"`))
 	switch {

@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"context"
@@ -7,10 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/irsad/irsad/internal/aws/iam"
-	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/revocation"
+	"github.com/irsad/irsad/internal/rotation"
 	"github.com/irsad/irsad/internal/testkeys"
+	"github.com/irsad/irsad/internal/trust"
 	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher"
 )
 
 // chooseEvents gives each history a few kinds of event, so that it gets deep into them.
@@ -21,6 +25,7 @@ func (w *world) chooseEvents() []func() {
 		w.runTheRival, w.takeOver, w.moveTheCluster, w.moveTheURL, w.destroyTheOldPlace,
 		w.forgeTheJWKS, w.plantAKey, w.harmTheLedger, w.harmTheLedger, w.loseTheCA, w.replaceTheCA, w.loseADisk, w.restoreEtcd,
 		w.restoreTheBucket, w.expireTheBucket, w.loseStateUnderADaemon, w.rebuildTheCluster, w.meetALaterFormat,
+		w.destroyDuringACreation, w.loseAllStateWhileIAMDenies, w.stallALastCall,
 	} {
 		if w.oneIn(5) {
 			events = append(events, event)
@@ -34,7 +39,7 @@ func (w *world) startDaemons() {
 	for i := range 1 + w.random.IntN(3) {
 		daemon := &process{world: w, name: fmt.Sprint(w.owner.uid, " daemon ", i), cluster: w.owner, isDaemon: true, settings: w.someSettings()}
 		if !w.hasAPIServer || w.isFleet || w.oneIn(2) {
-			daemon.files = &[2]source{{keys: setOf(w.owner.signers[0])}, {keys: w.someKeys()}}
+			daemon.files = &[2]keyFile{{keys: setOf(w.owner.signers[0])}, {keys: w.someKeys()}}
 		}
 		if !w.isFleet && (w.store == inFile || w.oneIn(2)) {
 			daemon.disk = w.newDisk()
@@ -182,19 +187,20 @@ func (w *world) apply() {
 
 func (w *world) applyAStrayKey() {
 	if w.isLive() && !w.isFleet {
-		beside := &process{name: "nobody", cluster: w.owner, files: &[2]source{{keys: testkeys.Set(strayKey)}}}
+		beside := &process{name: "nobody", cluster: w.owner, files: &[2]keyFile{{keys: testkeys.Set(strayKey)}}}
 		w.command("apply --key stray", beside, w.someSettings()).complete(runPass)
 	}
 }
 
 func (w *world) adoption() settings {
-	unlisted := config.KeepUnlisted
+	unlisted := reconcile.KeepUnlisted
 	w.areMarksInDoubt = w.areMarksInDoubt || w.harmedAt > 0
 	if w.jwks != nil && w.jwks.current().byIntruder {
-		unlisted = config.DropUnlisted
+		unlisted = reconcile.DropUnlisted
 	}
-	return settings{retention: shortRetention, hasFurtherAccount: len(w.accounts[1].providers) > 0, consent: Consent{
-		AdoptDocuments: true, AdoptProvider: true, AdoptAccounts: true, Revive: true, UnlistedKeys: unlisted,
+	return settings{retention: shortRetention, hasFurtherAccount: len(w.accounts[1].providers) > 0, consent: reconcile.Consent{
+		AdoptDocuments: true, AdoptProviders: []plan.StepName{plan.StepProvider, "account/222222222222"},
+		Revive: true, UnlistedKeys: unlisted,
 	}}
 }
 
@@ -211,11 +217,11 @@ func (w *world) revoke() {
 	p := w.command("keys revoke "+revoked.name, pick(w, w.daemons), settings{retention: shortRetention})
 	w.proceed(p, func(ctx context.Context, op *operation) {
 		providers, hasProvider := w.providerARNs(), w.accounts[0].provider() != nil
-		plan, err := op.reconciler.PlanRevocation(ctx, revoked.key.ID())
+		planned, err := revocation.Plan(ctx, op.reconciler, revoked.key.ID())
 		if err != nil {
 			return
 		}
-		done, _ := op.reconciler.Revoke(ctx, plan)
+		done, _ := revocation.Revoke(ctx, op.reconciler, planned)
 		marker := []byte(`"fingerprint": "` + revoked.key.Fingerprint())
 		if done.RevokedAt.IsZero() || op.isKilled || op.readStale || w.harmedAt > op.began || op.cluster != w.owner || w.wasDestroyed {
 			return
@@ -227,7 +233,7 @@ func (w *world) revoke() {
 			w.record(revoked.key).bar = &bar{invariant: "a revoked key never returns", marker: marker, since: w.tick, isOnProvider: isOnProvider}
 		}
 		for _, arn := range providers {
-			isNamed := slices.ContainsFunc(done.Roles, func(role iam.Role) bool { return role.ARN == roleTrusting(arn) })
+			isNamed := slices.ContainsFunc(done.Roles, func(role trust.Role) bool { return role.ARN == roleTrusting(arn) })
 			w.require(isNamed || !isWhole || !strings.HasSuffix(arn, w.issuer.Name()), "a revocation names every role")
 		}
 	})
@@ -255,26 +261,26 @@ func (w *world) rotate() {
 	}
 	w.proceed(p, func(ctx context.Context, op *operation) {
 		op.isRotation = true
-		_, err := op.reconciler.Rotate(ctx, setOf(next), time.Hour)
+		_, err := rotation.Rotate(ctx, op.reconciler, rotation.Options{Offered: setOf(next), CacheWait: time.Hour})
 		w.log(op.name, "ends:", fmt.Sprint(err))
 	})
 }
 
 func abortRotation(ctx context.Context, op *operation) {
 	op.isRotation = true
-	_, err := op.reconciler.AbortRotation(ctx)
+	_, err := rotation.Abort(ctx, op.reconciler)
 	op.log(op.name, "aborts:", fmt.Sprint(err))
 }
 
-func (w *world) teardown(options TeardownOptions) func(context.Context, *operation) {
+func (w *world) teardown(options publisher.TeardownOptions) func(context.Context, *operation) {
 	return func(ctx context.Context, op *operation) {
-		plan, err := op.reconciler.PlanTeardown(ctx, options)
+		planned, err := op.reconciler.PlanTeardown(ctx, options)
 		if err == nil {
-			plan, err = op.reconciler.Destroy(ctx, plan, options, func(Step) {})
+			planned, err = op.reconciler.Destroy(ctx, planned, options, nil)
 		}
-		w.log(op.name, "ends:", fmt.Sprint(plan.Done, " ", err, " ", Result{Steps: plan.Steps}.Err()))
+		w.log(op.name, "ends:", fmt.Sprint(planned.Done, " ", err, " ", planned.Err()))
 		mayBeRevived := w.revivingAt >= op.began || slices.ContainsFunc(w.commands, func(p *process) bool { return p.consent.Revive && p.running != nil })
-		if err == nil && plan.Done && !op.isKilled && !mayBeRevived && op.cluster == w.owner && w.movedJWKS == nil && w.ledger.current().Exists != options.DeleteBucket {
+		if err == nil && planned.Done && !op.isKilled && !mayBeRevived && op.cluster == w.owner && w.movedJWKS == nil && w.ledger.current().Exists != options.DeleteBucket {
 			w.destroyedAt = w.tick
 		}
 	}
@@ -285,7 +291,7 @@ func (w *world) destroy() {
 	if w.accounts[0].provider() == nil && !w.wasDestroyed || w.isFleet && len(w.formers) > 0 {
 		return
 	}
-	options := TeardownOptions{DeleteBucket: w.host == inBucket && !w.isFleet && w.oneIn(2), Force: w.isFleet}
+	options := publisher.TeardownOptions{DeleteBucket: w.host == inBucket && !w.isFleet && w.oneIn(2), Force: w.isFleet}
 	w.wasDestroyed, w.areMarksInDoubt = true, w.areMarksInDoubt || w.harmedAt > 0
 	p := w.command(fmt.Sprint("destroy (deletes the bucket: ", options.DeleteBucket, ")"), pick(w, w.daemons), settings{retention: shortRetention})
 	w.proceed(p, w.teardown(options))

@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 )
@@ -176,7 +177,7 @@ func (w *world) replaceTheCA() {
 			daemon.start()
 		}
 		p := w.command("apply --adopt for a new CA", w.daemons[0], w.adoption())
-		if p.complete(runPass); !p.result.Done(StepLedger) {
+		if p.complete(runPass); !p.result.Status(plan.StepLedger).IsDone() {
 			w.harm()
 			return
 		}
@@ -184,7 +185,7 @@ func (w *world) replaceTheCA() {
 			provider := account.provider()
 			w.require(provider == nil || !slices.Contains(provider.ThumbprintList, old), "a replaced CA is no longer trusted")
 		}
-		if p.result.Done(StepProvider) {
+		if p.result.Status(plan.StepProvider).IsDone() {
 			w.retiredCA = old
 		}
 	})
@@ -223,9 +224,9 @@ func (w *world) plantAKey() {
 			document["keys"] = withItem(document["keys"], `{"jwk":`+string(testkeys.Must(plantedKey.MarshalJSON()))+`,"first_seen":"this-write"}`)
 		})
 		daemon.complete(runPass)
-		w.require(daemon.result.Warns(UnexplainedKey), "a planted key raises an alarm")
+		w.require(daemon.result.Warns(plan.UnexplainedKey), "a planted key raises an alarm")
 		daemon.start().complete(runPass)
-		w.require(daemon.result.Warns(UnexplainedKey), "the alarm for a planted key outlasts a restart")
+		w.require(daemon.result.Warns(plan.UnexplainedKey), "the alarm for a planted key outlasts a restart")
 	})
 }
 

@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -92,7 +94,7 @@ type processRecord struct {
 	// provenAt is the tick at which its last pass was admitted with keys from its files.
 	provenAt int
 	// result is that of its last pass.
-	result Result
+	result reconcile.Result
 }
 
 // An operationRecord is what an operation has been shown.
@@ -393,7 +395,7 @@ func (w *world) forgetBars() {
 	}
 }
 
-func (op *operation) judgePass(result Result) {
+func (op *operation) judgePass(result reconcile.Result) {
 	if op.isKilled {
 		return
 	}
@@ -402,12 +404,12 @@ func (op *operation) judgePass(result Result) {
 		op.log("  changed", change.Resource, strings.Join(change.Details, "; "))
 	}
 	op.log(op.name, "ends:", fmt.Sprint(result.Err()))
-	isAlarmed := result.Warns(ForeignKey)
+	isAlarmed := result.Warns(plan.ForeignKey)
 	op.require(!isAlarmed || op.readForged || op.harmedAt > 0 || op.wasDestroyed || op.host == elsewhere, "no alarm without an intruder")
 	isRefused := errors.Is(result.Err(), ledger.ErrOtherCluster)
 	op.require(!isRefused || op.provenAt == 0 || op.isStranger || op.cluster != op.owner || op.harmedAt > 0 || op.wasDestroyed || op.hasAPIServer,
 		"a proven daemon stays proven")
-	if !result.Done(StepLedger) || !result.Done(StepDocuments) || op.readStale || op.isStranger || !result.Done(StepKeys) {
+	if !result.Status(plan.StepLedger).IsDone() || !result.Status(plan.StepDocuments).IsDone() || op.readStale || op.isStranger || !result.Status(plan.StepKeys).IsDone() {
 		return
 	}
 	op.require(isAlarmed || !op.holdsForged || op.harmedAt > 0 || op.hadFault, "a foreign key raises an alarm")
@@ -421,7 +423,7 @@ func (op *operation) judgePass(result Result) {
 			record.vouched = op.sawAfter
 		}
 	}
-	op.knowsProvider = op.knowsProvider || result.Done(StepProvider) && !op.hadFault
+	op.knowsProvider = op.knowsProvider || result.Status(plan.StepProvider).IsDone() && !op.hadFault
 	if op.disk != nil {
 		op.disk.knowledge = knowledge{knows: maps.Clone(op.knows), knowsProvider: op.knowsProvider}
 	}

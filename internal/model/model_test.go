@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"flag"

@@ -1,6 +1,6 @@
 //go:build long
 
-package reconcile
+package model
 
 import (
 	"cmp"

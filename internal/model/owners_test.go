@@ -1,11 +1,14 @@
-package reconcile
+package model
 
 import (
 	"fmt"
 	"regexp"
 	"slices"
 
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher"
 )
 
 // The events in this file are about whose the issuer is, and where it is.
@@ -13,7 +16,7 @@ import (
 // rivalMachine is one of the second cluster. That may list the owner's public keys, and in a fleet may do anything but sign with them.
 func (w *world) rivalMachine() *process {
 	own := setOf(w.rival.signers[0])
-	machine := &process{name: "the rival", cluster: w.rival, files: &[2]source{{keys: own}}}
+	machine := &process{name: "the rival", cluster: w.rival, files: &[2]keyFile{{keys: own}}}
 	w.rival.listed, w.rival.signing, w.rival.isDown = own, w.rival.signers[0], false
 	if w.host != elsewhere && w.oneIn(2) {
 		w.rival.listed = union(own, w.held)
@@ -36,16 +39,17 @@ func (w *world) runTheRival() {
 		pick(w, w.formers).complete(runPass)
 		return
 	}
-	s := settings{retention: shortRetention, consent: Consent{Revive: true}}
+	s := settings{retention: shortRetention, consent: reconcile.Consent{Revive: true}}
 	if w.oneIn(2) {
 		w.command("the rival's apply", w.rivalMachine(), s).complete(runPass)
 		return
 	}
-	if s.consent = (Consent{}); w.store != inS3 && !w.isFleet && w.oneIn(2) {
+	s.consent = reconcile.Consent{}
+	if w.store != inS3 && !w.isFleet && w.oneIn(2) {
 		s.otherLedger = &localFile{world: w}
 	}
 	w.calmly(func() {
-		w.command("the rival's destroy", w.rivalMachine(), s).complete(w.teardown(TeardownOptions{Force: w.isFleet}))
+		w.command("the rival's destroy", w.rivalMachine(), s).complete(w.teardown(publisher.TeardownOptions{Force: w.isFleet}))
 	})
 }
 
@@ -58,14 +62,14 @@ func (w *world) takeOver() {
 		return
 	}
 	w.calmly(func() {
-		w.mendServices()
+		w.restoreServices()
 		for _, p := range w.commands {
 			p.step(wholeOperation)
 		}
 		if w.wasDestroyed && w.destroyedAt == 0 {
 			return
 		}
-		w.handOver(settings{retention: shortRetention, consent: Consent{TakeOver: !isHeir}})
+		w.handOver(settings{retention: shortRetention, consent: reconcile.Consent{TakeOver: !isHeir}})
 	})
 }
 
@@ -80,10 +84,10 @@ func (w *world) handOver(s settings) {
 	w.startDaemons()
 	p := w.command("apply --take-over", w.daemons[0], s)
 	p.complete(runPass)
-	w.require(p.result.Done(StepLedger), "a take-over succeeds")
+	w.require(p.result.Status(plan.StepLedger).IsDone(), "a take-over succeeds")
 	marker := termInLedger.Find(w.ledger.current().Data)
 	for _, s := range former.signers {
-		isOnProvider := isUndisturbed && p.result.Done(StepProvider)
+		isOnProvider := isUndisturbed && p.result.Status(plan.StepProvider).IsDone()
 		w.record(s.key).bar = &bar{invariant: "a former owner's key never returns", marker: marker, since: w.tick, isOnProvider: isOnProvider}
 	}
 }
@@ -94,11 +98,11 @@ func (w *world) moveTheCluster() {
 		return
 	}
 	w.calmly(func() {
-		w.mendServices()
+		w.restoreServices()
 		w.finishAll()
 		daemon := w.daemons[0]
 		daemon.complete(runPass)
-		if !daemon.result.Done(StepLedger) || !w.held.Has(w.owner.signing.key) {
+		if !daemon.result.Status(plan.StepLedger).IsDone() || !w.held.Has(w.owner.signing.key) {
 			return
 		}
 		w.owner.objectUID += "-moved"
@@ -107,7 +111,7 @@ func (w *world) moveTheCluster() {
 			daemon.start()
 		}
 		daemon.complete(runPass)
-		w.require(daemon.result.Done(StepLedger), "a moved Cluster keeps its issuer")
+		w.require(daemon.result.Status(plan.StepLedger).IsDone(), "a moved Cluster keeps its issuer")
 	})
 }
 
@@ -117,11 +121,11 @@ func (w *world) moveTheURL() {
 		return
 	}
 	w.calmly(func() {
-		w.mendServices()
+		w.restoreServices()
 		w.finishAll()
 		w.issuer, w.wasEdited = ownDomainIssuer, true
 		p := w.command("apply --adopt --issuer-url", w.daemons[0], w.adoption())
-		if p.complete(runPass); !p.result.Done(StepDocuments) {
+		if p.complete(runPass); !p.result.Status(plan.StepDocuments).IsDone() {
 			w.issuer = bucketIssuer
 			return
 		}
@@ -147,7 +151,7 @@ func (w *world) destroyTheOldPlace() {
 	w.calmly(func() {
 		w.finishAll()
 		w.movedJWKS = append(issuer.JWKS(union(w.published, setOf(w.owner.signing))), ' ')
-		w.command("destroy for the old place", w.daemons[0], settings{retention: shortRetention}).complete(w.teardown(TeardownOptions{}))
+		w.command("destroy for the old place", w.daemons[0], settings{retention: shortRetention}).complete(w.teardown(publisher.TeardownOptions{}))
 		w.movedJWKS = nil
 	})
 }
@@ -182,7 +186,7 @@ func (w *world) rebuildTheCluster() {
 	})
 }
 
-func (w *world) mendServices() {
+func (w *world) restoreServices() {
 	w.isIAMDown, w.isStoreDown, w.owner.isDown = false, false, false
 	for _, daemon := range w.daemons {
 		if daemon.files != nil {
@@ -199,7 +203,7 @@ func (w *world) finishAll() {
 
 // bringUpToDate ends all that is under way, and reports whether a daemon then has nothing left to do.
 func (w *world) bringUpToDate(daemon *process) bool {
-	w.mendServices()
+	w.restoreServices()
 	w.finishAll()
 	daemon.complete(runPass)
 	daemon.complete(runPass)

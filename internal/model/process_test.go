@@ -1,6 +1,7 @@
-package reconcile
+package model
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -9,13 +10,23 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/irsad/irsad/internal/aws/iam"
 	"github.com/irsad/irsad/internal/ledger"
+	"github.com/irsad/irsad/internal/readback"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/s3store"
+	"github.com/irsad/irsad/internal/trust/awsiam"
 	"github.com/irsad/irsad/issuer"
 	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher"
+	"github.com/irsad/irsad/publisher/external"
+	"github.com/irsad/irsad/publisher/folder"
 	"github.com/irsad/irsad/publisher/https"
 	"github.com/irsad/irsad/publisher/s3"
 )
@@ -33,14 +44,15 @@ type process struct {
 	isDaemon bool
 	settings
 	// files are its two key files.
-	files *[2]source
+	files *[2]keyFile
 	// disk is nil for a process with no state folder, such as a pod.
 	disk *disk
 
-	reconciler *Reconciler
+	memory     *memory
+	reconciler *reconcile.Reconciler
 	// server answers for a daemon that serves. In a fleet it belongs to front, which has no passes.
-	server  *Server
-	front   *Reconciler
+	server  *https.Publisher
+	front   *reconcile.Reconciler
 	request *http.Request
 	running *operation
 
@@ -56,12 +68,12 @@ type settings struct {
 	audience          string
 	hasFurtherAccount bool
 	hasNoAPIServer    bool
-	consent           Consent
+	consent           reconcile.Consent
 	// otherLedger, if set, stands for a --state that is not the issuer's.
 	otherLedger store.Blob
 }
 
-type source struct {
+type keyFile struct {
 	keys   keys.Set
 	isDown bool
 }
@@ -85,114 +97,155 @@ func (p *process) start() *process {
 		p.knows = maps.Clone(p.knows)
 	}
 	p.request = httptest.NewRequestWithContext(context.Background(), http.MethodGet, p.issuer.JWKSURL(), nil)
-	p.reconciler = p.newReconciler()
-	p.server, _ = p.reconciler.Host.(*Server)
-	if p.isFleet && p.server != nil {
-		p.front = p.newReconciler()
-		p.front.Member.UID, p.front.Sources = "", &Sources{}
-		p.server = p.front.Host.(*Server)
+	p.memory = &memory{}
+	if p.isDaemon && p.host == onServer {
+		p.memory.handler = https.NewHandler(p.issuer)
 	}
-	if p.isDaemon && p.server != nil {
-		p.server.Handler = https.NewHandler(p.issuer)
+	p.reconciler = p.newReconciler(p.memory, !p.isFleet)
+	p.server, _ = p.reconciler.Publisher.(*https.Publisher)
+	if p.isFleet && p.server != nil {
+		p.front = p.newReconciler(&memory{handler: p.memory.handler}, true)
+		p.front.Registrar.(*awsiam.Registrar).Member.HasCluster = false
+		p.server = p.front.Publisher.(*https.Publisher)
 	}
 	return p
+}
+
+// memory is what the package setup keeps for a process.
+type memory struct {
+	pass    reconcile.Memory
+	bucket  s3.Memory
+	handler *https.Handler
 }
 
 // reload does as the daemon does at SIGHUP.
 func (p *process) reload() {
 	p.kill()
 	previous := p.reconciler
-	p.reconciler = p.newReconciler()
-	if server, serves := p.reconciler.Host.(*Server); serves {
-		server.Handler = https.NewHandler(p.issuer)
+	p.reconciler = p.newReconciler(p.memory, true)
+	p.reconciler.ContinueFrom(previous)
+	if server, serves := p.reconciler.Publisher.(*https.Publisher); serves {
+		server.ContinueFrom(p.server)
 		p.server = server
 	}
-	p.reconciler.Succeed(previous)
 }
 
 // newReconciler wires the parts as the package setup does.
-func (p *process) newReconciler() *Reconciler {
-	own, further := p.accounts[0], p.accounts[1]
-	options := Options{
-		Issuer: p.issuer, Sources: p.newSources(), Host: p.newHost(), Ledger: p.ledger, Retention: ledger.Retention(p.retention),
-		AWS: own, IAM: own, Audiences: []string{"sts.amazonaws.com"}, KeepsAudiences: p.audience == "", Consent: p.consent,
-		Assume: func(roleARN string) (Account, error) { return further.reachedBy(roleARN), nil },
+func (p *process) newReconciler(memory *memory, serves bool) *reconcile.Reconciler {
+	options := reconcile.Options{
+		Location: publisher.Location{Issuer: p.issuer}, Sources: p.newSources(), Publisher: p.newPublisher(memory), Storage: p.newStorage(),
+		Web: readback.Client{Internet: p.world}, Retention: ledger.Retention(p.retention), Consent: p.consent, Memory: &memory.pass,
+		Audiences: []string{cmp.Or(p.audience, "sts.amazonaws.com")}, AreAudiencesChosen: p.audience != "",
 	}
-	if p.audience != "" {
-		options.Audiences = []string{p.audience}
-	}
-	if p.hasFurtherAccount {
-		options.Accounts = []Account{further.reachedBy(further.roleARN())}
-	}
-	if p.otherLedger != nil {
-		options.Ledger = p.otherLedger
-	}
-	if p.disk != nil && p.host != elsewhere && p.otherLedger == nil {
-		options.Spare.Ledger = p.disk.ledger
-		if p.store == inSecret {
-			options.Spare.CA = p.disk.ca
-		}
-		if p.isDaemon {
-			options.Spare.Node = p.disk.node
-		}
+	options.Registrar = p.newRegistrar(options.Audiences)
+	if server, isServer := options.Publisher.(*https.Publisher); isServer && serves && memory.handler != nil {
+		server.Handler = memory.handler
+		options.Server = memory.handler
 	}
 	if p.isFleet {
-		options.Member = &Member{
-			UID: p.cluster.objectUID, Identity: "identity", Census: &iam.Census{}, ProviderQuota: 100,
-			Reach:  func(context.Context, string) (Account, error) { return own.reachedBy(""), nil },
-			Enrol:  func(context.Context, bool) error { return nil },
-			Strike: func(context.Context) error { return nil },
-		}
+		succeed := func(context.Context) error { return nil }
+		options.Member = &reconcile.Member{UID: p.cluster.objectUID, CheckRoom: succeed, Reserve: succeed, Release: succeed}
 	}
-	r := New(options)
-	r.web, r.spawn = p.world, func(work func()) { work() }
-	return r
+	return reconcile.New(options)
 }
 
-func (p *process) newSources() *Sources {
-	sources := &Sources{}
+func (p *process) keepsSpare() bool {
+	return p.disk != nil && p.host != elsewhere && p.otherLedger == nil
+}
+
+func (p *process) newStorage() state.Storage {
+	if p.otherLedger != nil {
+		return state.Storage{Ledger: p.otherLedger}
+	}
+	storage := state.Storage{Ledger: p.ledger, IsBucketCreatedLater: p.host == inBucket && p.store == inS3}
+	if p.keepsSpare() {
+		storage.Spare.Ledger = p.disk.ledger
+	}
+	if p.keepsSpare() && p.isDaemon {
+		storage.Spare.Node = p.disk.node
+	}
+	return storage
+}
+
+func (p *process) newRegistrar(audiences []string) *awsiam.Registrar {
+	own, further := p.accounts[0], p.accounts[1]
+	registrar := &awsiam.Registrar{
+		Credentials: own, IAM: own, Audiences: audiences, AreAudiencesChosen: p.audience != "",
+		Assume: func(roleARN string) (awsiam.Account, error) { return further.reachedBy(roleARN), nil },
+		Go:     func(work func()) { work() }, // The model schedules every call itself.
+	}
+	if p.hasFurtherAccount {
+		registrar.Accounts = []awsiam.Account{further.reachedBy(further.roleARN())}
+	}
+	if p.isFleet {
+		registrar.Member = &awsiam.Member{
+			HasCluster: true, Identity: "identity", Census: &iam.Census{}, ProviderQuota: 100,
+			Reach: func(context.Context, string) (awsiam.Account, error) { return own.reachedBy(""), nil },
+		}
+	}
+	return registrar
+}
+
+func (p *process) newSources() (sources source.Sources) {
 	if p.hasAPIServer && !p.hasNoAPIServer {
-		sources.servers = apiServerOf{p}
+		sources.Cluster = apiServerOf{p}
 	}
 	for i := 0; p.files != nil && i < len(p.files); i++ {
-		sources.Add("a file", func() (keys.Set, error) {
+		read := func() (keys.Set, error) {
 			p.running.noteAnswer(p.files[i].keys, p.files[i].isDown)
 			if p.files[i].isDown {
 				return keys.Set{}, errLost
 			}
 			return p.files[i].keys, nil
-		})
+		}
+		sources.Files = append(sources.Files, source.File{Name: "a file", Read: read})
 	}
 	return sources
 }
 
-func (p *process) newHost() Host {
-	document := func(path string) store.Document {
-		if path == issuer.DiscoveryPath {
-			return p.discovery
-		}
-		return p.jwks
+func (p *process) document(path string) store.Document {
+	if path == issuer.DiscoveryPath {
+		return p.discovery
 	}
+	return p.jwks
+}
+
+func (p *process) newPublisher(memory *memory) publisher.Publisher {
 	switch p.host {
 	case inBucket:
-		bucket := &Bucket{
-			Bucket: s3.Bucket{Client: p.s3.client, Name: documentsBucket, Partition: "aws", Issuer: p.issuer}, OnAWS: true, Way: new(ledger.ByOthers),
-			Document: func(key string, _ s3store.Exposure) store.Document { return document(key) },
-		}
-		if p.store == inS3 && p.otherLedger == nil {
-			bucket.SourceKey = ledgerObject
-		}
-		return bucket
+		return p.newBucket(memory)
 	case inFolder:
-		return &Folder{Document: document}
+		return &folder.Publisher{Document: p.document}
 	case onServer:
-		server := &Server{Issuer: p.issuer, PlainHTTP: p.ca == nil}
-		if p.ca != nil {
-			server.CA = p.ca
-		}
-		return server
+		return p.newServer()
 	}
-	return nil
+	return external.Publisher{}
+}
+
+func (p *process) newBucket(memory *memory) *s3.Publisher {
+	host := &s3.Publisher{
+		Bucket:      s3.Bucket{Client: p.s3.client, Name: documentsBucket, Partition: "aws", Issuer: p.issuer},
+		Document:    func(key string, _ s3store.Exposure) store.Document { return p.document(key) },
+		Credentials: p.accounts[0], Way: new(ledger.ByOthers), Memory: &memory.bucket,
+	}
+	if p.store == inS3 && p.otherLedger == nil {
+		host.Bucket.SourceKey = ledgerObject
+	}
+	if p.isFleet {
+		host.Member = &s3.Member{}
+	}
+	return host
+}
+
+func (p *process) newServer() *https.Publisher {
+	if p.ca == nil {
+		return &https.Publisher{Issuer: p.issuer, PlainHTTP: true}
+	}
+	storage := &https.CAStorage{Store: p.ca}
+	if p.keepsSpare() && p.store == inSecret {
+		storage.Spare = p.disk.ca
+	}
+	return &https.Publisher{Issuer: p.issuer, CA: storage}
 }
 
 // An operation is one pass or command.
@@ -204,6 +257,8 @@ type operation struct {
 	stop     func()
 	yield    func(struct{}) bool
 	isKilled bool
+	// nextCall is the one that it is waiting to make.
+	nextCall string
 }
 
 type operationKey struct{}
@@ -239,6 +294,13 @@ func (p *process) step(calls int) {
 	}
 }
 
+// stallBefore lets the operation under way run until it is about to make a call that begins with these words, or until it ends.
+func (p *process) stallBefore(call string) {
+	for p.running != nil && !strings.HasPrefix(p.running.nextCall, call) {
+		p.step(1)
+	}
+}
+
 // complete runs work from its start to its end.
 func (p *process) complete(work func(context.Context, *operation)) {
 	p.step(wholeOperation)
@@ -256,6 +318,7 @@ func (p *process) kill() {
 
 // call waits for the operation's turn.
 func (op *operation) call(what string) error {
+	op.nextCall = what
 	if op.isKilled || op.yield != nil && !op.yield(struct{}{}) {
 		return errKilled
 	}
@@ -278,15 +341,14 @@ func (op *operation) answer() error {
 
 // runPass is that of `irsad run` or `irsad apply`.
 func runPass(ctx context.Context, op *operation) {
-	r := op.reconciler
 	if op.isFleet && op.isDaemon { // Each turn of a member has a Reconciler of its own.
-		r = op.newReconciler()
-		r.Resume(op.reconciler.Continuity())
-		if op.reconciler = r; op.front != nil {
-			r.HearFrom(op.front)
-		}
+		op.reconciler = op.newReconciler(op.memory, false)
 	}
-	op.judgePass(r.Apply(ctx, func(Step) {}))
+	if op.isDaemon && op.front != nil {
+		served, _ := op.front.Keeper.Memory.Ledger()
+		op.reconciler.Keeper.Memory.AddRevocationsOf(served)
+	}
+	op.judgePass(op.reconciler.Apply(ctx, nil))
 }
 
 // runPlan is that of `irsad plan` or `irsad status`.
@@ -304,10 +366,10 @@ func (p *process) followLedger() {
 	ctx := context.WithValue(context.Background(), operationKey{}, op)
 	p.followed = p.ledger.latest()
 	if p.isFleet {
-		p.front.ServeLedger(ctx)
-		p.front.ListenToProvider(ctx)
+		p.front.Keeper.FollowReadOnly(ctx)
+		p.front.Keeper.RetrySilentProvider(ctx)
 	} else {
-		_, _ = p.reconciler.FollowLedger(ctx) // The judge looks at what is served.
+		_, _ = p.reconciler.Keeper.Follow(ctx) // The judge looks at what is served.
 	}
 	p.judgeServed(op)
 	p.judgePoll(op)

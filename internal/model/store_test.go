@@ -1,4 +1,4 @@
-package reconcile
+package model
 
 import (
 	"bytes"
@@ -11,8 +11,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/filestore"
+	"github.com/irsad/irsad/internal/store/s3store"
+	"github.com/irsad/irsad/internal/store/secretstore"
 	"github.com/irsad/irsad/internal/testkeys"
 	"github.com/irsad/irsad/issuer"
 )

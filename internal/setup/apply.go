@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
 // Apply makes one pass, whose failures are in the result. With --wait it repeats that, and
 // returns an error if it gives up. The result has no steps if no pass began.
-func (s *Setup) Apply(ctx context.Context, progress func(reconcile.Step)) (reconcile.Result, error) {
+func (s *Setup) Apply(ctx context.Context, progress func(plan.Step)) (reconcile.Result, error) {
 	if s.config.Wait > 0 {
 		return s.applyUntilReady(ctx, progress)
 	}
@@ -20,10 +21,10 @@ func (s *Setup) Apply(ctx context.Context, progress func(reconcile.Step)) (recon
 	return reconciler.Apply(ctx, progress), nil
 }
 
-func (s *Setup) applyUntilReady(ctx context.Context, progress func(reconcile.Step)) (result reconcile.Result, err error) {
+func (s *Setup) applyUntilReady(ctx context.Context, progress func(plan.Step)) (result reconcile.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.config.Wait)
 	defer cancel()
-	reconciler, err := s.ForWaiting(ctx)
+	reconciler, err := s.forWaiting(ctx)
 	if err == nil {
 		result, err = reconciler.ApplyUntilReady(ctx, progress)
 	}

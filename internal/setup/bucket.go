@@ -13,30 +13,37 @@ import (
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/s3store"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/folder"
 	"github.com/irsad/irsad/publisher/s3"
 )
 
-func (s *Setup) bucket(iss issuer.Issuer, state config.State) *reconcile.Bucket {
-	c, awsSession := s.config, s.hostingSession()
-	client := awsSession.S3()
-	bucket := &reconcile.Bucket{
-		Bucket: s3.Bucket{Client: client, Name: c.Bucket, Prefix: c.Prefix, Partition: session.Partition(s.aws.Region()), Issuer: iss},
-		OnAWS:  awsSession.S3IsAWS(), Way: s.way(), AllowPublicPolicy: c.AllowPublicPolicy, Encryption: c.Encryption, FollowsJWKSPath: !c.IsChosen("jwks-path"),
-		CDN: reconcile.CDN{Client: awsSession.CloudFront(), NamesIssuer: s.isNamedByCloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
+func (s *Setup) bucket(iss issuer.Issuer, state config.State, memory *s3.Memory) *s3.Publisher {
+	c, hosting := s.config, s.hostingSession()
+	s3Client := hosting.S3()
+	host := &s3.Publisher{
+		Bucket: s3.Bucket{Client: s3Client, Name: c.Bucket, Prefix: c.Prefix, Partition: session.Partition(s.aws.Region()), Issuer: iss},
+		Way:    s.way(), FollowsJWKSPath: !c.IsChosen("jwks-path"), AllowPublicPolicy: c.AllowPublicPolicy,
+		Encryption: s3.Encryption(c.Encryption), Memory: memory,
+		CDN: s3.CDN{Client: hosting.CloudFront(), Certificate: c.CloudFrontCertificate, ForeignID: c.CloudFrontID, TracedID: s.tracedID},
 		Document: func(key string, exposure s3store.Exposure) store.Document {
-			return s3store.Object{Client: client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure}
+			return s3store.Object{
+				Client: s3Client, Bucket: c.Bucket, Key: key, ContentType: issuer.ContentType, CacheControl: issuer.CacheControl, Exposure: exposure,
+			}
 		},
 	}
+	if hosting.S3IsAWS() {
+		host.Credentials = s.aws
+	}
 	if state.Bucket == c.Bucket {
-		bucket.SourceKey = ledgerKey(state)
+		host.Bucket.SourceKey = ledgerKey(state)
 	}
 	if s.member != nil {
-		s.joinFleet(bucket)
+		s.makeMembersBucket(host)
 	}
-	return bucket
+	return host
 }
 
 func (s *Setup) isNamedByCloudFront() bool { return s.config.CloudFront && s.config.IssuerURL == "" }
@@ -94,7 +101,7 @@ func (s *Setup) checkBucket(iss issuer.Issuer) error {
 }
 
 // folder refuses state that the web server would offer, too.
-func (s *Setup) folder(state config.State) (*reconcile.Folder, error) {
+func (s *Setup) folder(state config.State) (*folder.Publisher, error) {
 	root, err := filepath.Abs(s.config.WebRoot)
 	if dir, dirErr := s.stateDir(); err == nil && dirErr == nil && state.InDir {
 		dir, err = filepath.Abs(dir)
@@ -102,5 +109,5 @@ func (s *Setup) folder(state config.State) (*reconcile.Folder, error) {
 			return nil, fmt.Errorf("the ledger's folder %s is inside --web-root, where anyone could read it; pass another --state-dir", dir)
 		}
 	}
-	return reconcile.NewFolder(root), err
+	return folder.New(root), err
 }

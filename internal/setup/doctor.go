@@ -13,21 +13,21 @@ import (
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/doctor"
-	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/shell"
-	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/s3store"
 	"github.com/irsad/irsad/internal/textfile"
 	"github.com/irsad/irsad/internal/token"
 	"github.com/irsad/irsad/issuer"
 )
 
-// A Patient is doctor's own flags, as they were typed.
-type Patient struct {
+// A DoctorSubject is doctor's own flags, as they were typed.
+type DoctorSubject struct {
 	Pod, Container, TokenFile string
 }
 
 // ForDoctor takes the issuer as it is written, since one that irsad would not set up may work all the same.
-func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
+func (s *Setup) ForDoctor(p DoctorSubject) (o doctor.Options, err error) {
 	c := s.config
 	if s.isWholeFleet() {
 		return o, errNoMember
@@ -35,7 +35,7 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
 	o.StoredObjects = s.storedObjects
 	o.IsAudienceGiven = c.IsGiven("audience") || c.IsGiven("token-audience")
-	if err := s.readPatient(p, &o); err != nil {
+	if err := s.readSubject(p, &o); err != nil {
 		return o, err
 	}
 	if c.Bucket != "" && c.IssuerURL == "" {
@@ -56,7 +56,8 @@ func (s *Setup) ForDoctor(p Patient) (o doctor.Options, err error) {
 	case inCluster && c.NoCluster:
 		return o, errors.New("a ServiceAccount or a pod is in a cluster, which --no-cluster rules out; remove it, or pass --token-file")
 	case inCluster || s.namesCluster():
-		o.Cluster, err = s.Cluster()
+		o.Servers, err = s.apiServers(!c.NoCluster, attended)
+		o.Cluster = clientOf(o.Servers)
 	}
 	return o, err
 }
@@ -69,7 +70,7 @@ func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []s3store.Obje
 		place, _ = session.ParseS3(parsed.Hostname(), parsed.Path)
 		cluster = awss3.New(cluster.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })
 	}
-	state := s.state(nil)
+	state := s.statePlace(nil)
 	if place.Bucket != "" {
 		jwksPath, isBelow := strings.CutPrefix(jwksURL, issuerURL+"/")
 		if !isBelow {
@@ -88,7 +89,7 @@ func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []s3store.Obje
 	return objects
 }
 
-func (s *Setup) readPatient(p Patient, o *doctor.Options) (err error) {
+func (s *Setup) readSubject(p DoctorSubject, o *doctor.Options) (err error) {
 	account := s.config.ServiceAccount
 	switch {
 	case p.Pod != "" && p.TokenFile != "" || account.Name != "" && p.Pod+p.TokenFile != "":

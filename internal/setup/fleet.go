@@ -9,9 +9,11 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/trust/awsiam"
+	"github.com/irsad/irsad/publisher/https"
 )
 
 // anyMember stands for NAMESPACE/NAME in a policy.
@@ -25,8 +27,8 @@ type shared struct {
 	// siblings matches the prefix of every member.
 	siblings string
 	cas      []*x509.Certificate
-	accounts []reconcile.Account
-	server   *reconcile.Server
+	accounts []awsiam.Account
+	server   *https.Publisher
 }
 
 var errNoMember = errors.New("in a fleet, this command is about one cluster; name it with --member NAMESPACE/NAME")
@@ -40,27 +42,35 @@ func (s *Setup) ForFleet() (management *client.Client, err error) {
 	if management, err = client.Connect(options); err != nil {
 		return nil, err
 	}
-	f := &shared{management: management, aws: s.aws, state: s.state(management), siblings: path.Join(s.config.Prefix, anyMember)}
+	f := &shared{management: management, aws: s.aws, state: s.statePlace(management), siblings: path.Join(s.config.Prefix, anyMember)}
 	if s.fleet = f; f.state.Bucket != "" && s.store.Region() == "" {
 		return nil, errors.New("a bucket needs its region; pass --region")
 	}
 	if f.cas, err = s.issuerCAs(); err != nil {
 		return nil, err
 	}
-	if f.accounts, err = s.otherAccounts(); err != nil || s.config.Fleet.ClusterBuckets {
+	if f.accounts, err = s.furtherAccounts(); err != nil || s.config.Fleet.ClusterBuckets {
 		return management, err
 	}
 	iss, err := s.issuerOfSettings()
 	if err != nil {
 		return nil, err
 	}
-	host, err := s.host(iss, f.state, management)
-	f.server, _ = host.(*reconcile.Server)
+	host, err := s.publisher(iss, f.state, management, "", &Memory{})
+	f.server, _ = host.(*https.Publisher)
 	return management, err
 }
 
-// FleetServer has the certificate of all members, and the issuer above theirs. It is nil unless the fleet is served.
-func (s *Setup) FleetServer() *reconcile.Server { return s.fleet.server }
+// FleetServer readies the server that has the certificate of all members, and the issuer above theirs.
+// It returns nil unless the fleet is served. Call it after ForFleet.
+func (s *Setup) FleetServer() (*https.Publisher, error) {
+	server := s.fleet.server
+	if server == nil {
+		return nil, nil
+	}
+	server.Handler = https.NewHandler(server.Issuer)
+	return server, s.loadCertificateFiles(server)
+}
 
 // StateNamespace returns the one that holds the fleet's ledgers, or "".
 func (s *Setup) StateNamespace() string { return s.fleet.state.Secret.Namespace }

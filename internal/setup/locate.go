@@ -10,8 +10,11 @@ import (
 	"github.com/irsad/irsad/internal/aws/cdn"
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/plan"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/s3"
 )
 
 // assignedURL asks the ledger for the name that CloudFront has given the issuer.
@@ -20,15 +23,25 @@ func (s *Setup) assignedURL(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	state := s.state(nil)
-	options := reconcile.Options{Issuer: iss, Host: s.bucket(iss, state)}
-	if state.Secret.Name != "" && s.member == nil {
+	place := s.statePlace(nil)
+	if place.Secret.Name != "" && s.member == nil {
 		return "", errors.New("CloudFront names this issuer; pass its URL, as `irsad status` shows it, as --issuer-url")
 	}
-	if options.Ledger, err = s.ledger(state, nil); err != nil {
+	storage, err := s.storage(place, nil)
+	if err != nil {
 		return "", err
 	}
-	return reconcile.New(options).AssignedURL(ctx)
+	keeper := state.Keeper{Storage: storage, Memory: &state.Memory{}, Issuer: func() issuer.Issuer { return iss }, HoldsKeys: true}
+	stored, err := keeper.Read(ctx)
+	host := s3.RecordedHost(stored.Known)
+	switch {
+	case host != "" && !stored.Destroyed.IsSet():
+		return "https://" + host + iss.Path(), nil
+	case err != nil:
+		return "", fmt.Errorf("CloudFront names this issuer, so pass its URL as --issuer-url, or let irsad %w", err)
+	}
+	return "", fmt.Errorf("CloudFront names this issuer, and %s has no name for it yet; "+
+		"run `irsad apply` first, or use a domain of your own as --issuer-url", storage.Ledger)
 }
 
 // withBucketBehind returns the settings for the bucket that --issuer-url leads to, directly or
@@ -77,9 +90,9 @@ func (s *Setup) ForAdoption(ctx context.Context) (*Setup, error) {
 
 // ForTeardown returns a Reconciler that needs no key and no cluster. From --issuer-url
 // alone, it takes in the bucket behind it if irsad's ledger is there.
-func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) {
+func (s *Setup) ForTeardown(ctx context.Context) (*Parts, error) {
 	if found, _ := s.withBucketBehind(ctx); found != nil && s.config.State == (config.State{}) { // its errors come again below
-		if blob, err := found.ledger(found.state(nil), nil); err == nil {
+		if blob, err := found.ledger(found.statePlace(nil), nil); err == nil {
 			switch stored, err := blob.Read(ctx); {
 			case err == nil && stored.Exists:
 				s = found
@@ -90,11 +103,11 @@ func (s *Setup) ForTeardown(ctx context.Context) (*reconcile.Reconciler, error) 
 			}
 		}
 	}
-	r, err := s.reconciler(unattended)
+	r, err := s.wire(unattended, &Memory{})
 	if err != nil && !s.config.NoCluster && s.config.State.Secret.Name == "" {
 		alone := *s
 		alone.config.NoCluster, alone.config.Distro = true, ""
-		if r, aloneErr := alone.reconciler(unattended); aloneErr == nil {
+		if r, aloneErr := alone.wire(unattended, &Memory{}); aloneErr == nil {
 			s.Say(fmt.Sprintf("going on without a cluster, so any ConfigMap stays (%v)", err))
 			return r, nil
 		}

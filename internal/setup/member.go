@@ -7,31 +7,27 @@ import (
 	"sync"
 
 	"github.com/irsad/irsad/internal/aws/session"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
-	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/internal/source"
+	"github.com/irsad/irsad/internal/trust/awsiam"
+	"github.com/irsad/irsad/publisher/s3"
 )
 
-// A Member is what the management cluster says of one cluster in a fleet.
+// A Member is what the management cluster says about one cluster of a fleet.
 type Member struct {
-	reconcile.Member
 	Name kube.ObjectName
+	// Pass and Providers are what the pass and the registrar need to know about it.
+	Pass      reconcile.Member
+	Providers awsiam.Member
 
-	// Keys is nil if there is no such source, and Workload if the Cluster is gone.
-	KeySource string
-	Keys      func() (keys.Set, error)
-	Workload  *client.Client
-	// AWS is for its provider and, with --cluster-buckets, for its Bucket in Region.
+	// KeyFiles has the Cluster's signing-key Secret, if there is one. Workload is nil if the Cluster is gone.
+	KeyFiles []source.File
+	Workload *client.Client
+	// AWS is the session for its provider and, with --cluster-buckets, for its Bucket in Region.
 	AWS            *session.Session
 	Bucket, Region string
-}
-
-func (m *Member) sources() *reconcile.Sources {
-	sources := reconcile.NewSources(m.Name.String(), m.Workload, nil)
-	if m.Keys != nil {
-		sources.Add(m.KeySource, m.Keys)
-	}
-	return sources
 }
 
 // ForMember returns the settings of one cluster, with which every command works as it does for a single issuer.
@@ -71,18 +67,21 @@ func (s *Setup) hostingSession() *session.Session {
 	return s.store
 }
 
-// joinFleet makes a bucket one that members share, or one of Cluster API's.
-func (s *Setup) joinFleet(bucket *reconcile.Bucket) {
-	bucket.FollowsJWKSPath, bucket.SourceKey = false, ""
+// makeMembersBucket turns a bucket into one that the fleet's members share, or into one of Cluster API's.
+func (s *Setup) makeMembersBucket(host *s3.Publisher) {
+	host.Member = &s3.Member{}
+	host.FollowsJWKSPath = false
+	host.Bucket.SourceKey = ""
 	if s.config.Fleet.ClusterBuckets {
-		bucket.OfCluster = s.member.Name.Name
+		host.Member.BucketOf = s.member.Name.Name
 		return
 	}
-	bucket.Siblings = s.fleet.siblings
-	if s.aws != s.fleet.aws {
-		bucket.Owner = s.fleet.aws
+	host.Bucket.Siblings = s.fleet.siblings
+	if s.aws != s.fleet.aws && host.Credentials != nil {
+		host.Credentials = s.fleet.aws
+		host.Member.HasOtherCredentials = true
 	}
-	if state := s.fleet.state; state.Bucket == bucket.Name {
-		bucket.SourceKey = stateKey(state, memberLedgerFile(s.member.Name))
+	if state := s.fleet.state; state.Bucket == host.Bucket.Name {
+		host.Bucket.SourceKey = stateKey(state, memberLedgerFile(s.member.Name))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/kube/migrate"
@@ -41,7 +42,7 @@ func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
 			Issuer: iss.URL(), Installer: installer, OldIssuers: flags.OldIssuers, AWSAudiences: c.Audiences,
 			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled,
 		},
-		Cluster: cluster, Account: s.signingAccount(cluster), Kubectl: "kubectl " + c.KubectlFlags(),
+		Cluster: cluster, Servers: s.apiServersBehind(cluster, attended), Account: s.signingAccount(cluster), Kubectl: "kubectl " + c.KubectlFlags(),
 		Fetch: func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, cluster) },
 	}, nil
 }
@@ -69,7 +70,6 @@ func (s *Setup) installedCluster(installer distro.Name) (*client.Client, error) 
 		}
 	}
 	options := c.ClusterOptions(attended.timeout)
-	options.Replicas, options.ProbeTimeout = c.APIServers, attended.probeTimeout
 	options.Otherwise = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
 	cluster, err := client.Connect(options)
 	if !client.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {

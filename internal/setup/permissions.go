@@ -40,17 +40,18 @@ func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
 		Partition: anywhere.Partition, AccountID: anywhere.ID, SetsThumbprints: !c.Thumbprints.None, AccountRoles: c.AccountRoles,
 		ProviderARN: anywhere.ProviderARN(issuerName), LeavesProvider: c.NoIAM, Fleet: c.Fleet.Enabled,
 	}
-	state := s.state(nil)
+	state := s.statePlace(nil)
 	if c.Bucket != "" && s.store.S3IsAWS() {
-		bucket := s.bucket(iss, state)
+		host := s.bucket(iss, state, nil)
+		bucket := host.Bucket
 		if isFleet {
 			bucket.Prefix = path.Join(c.Prefix, anyMember)
 		}
 		needs.Bucket, needs.Documents = c.Bucket, []string{bucket.DiscoveryKey(), bucket.JWKSKey()}
-		needs.Way, needs.Distribution = *cmp.Or(bucket.Way, new(ledger.ByPolicy)), cmp.Or(c.CloudFrontID, s.tracedID)
+		needs.Way, needs.Distribution = *cmp.Or(host.Way, new(ledger.ByPolicy)), cmp.Or(c.CloudFrontID, s.tracedID)
 		needs.ReadsEncryption, needs.Adopts = c.Encryption == config.BucketDefault, c.Adopt
-		needs.MayFindACLs, needs.Traces = c.Adopt && bucket.Way == nil, s.tracedID != ""
-		if c.Adopt && bucket.FollowsJWKSPath { // the one other path that the known layouts have
+		needs.MayFindACLs, needs.Traces = c.Adopt && host.Way == nil, s.tracedID != ""
+		if c.Adopt && host.FollowsJWKSPath { // the one other path that the known layouts have
 			needs.Documents = append(needs.Documents, path.Join(c.Prefix, apiissuer.JWKSPath))
 		}
 	}

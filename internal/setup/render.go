@@ -18,11 +18,11 @@ func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	c := s.config
-	sources, err := s.sources(!c.NoCluster && (named || len(c.KeyFiles) == 0), attended)
+	servers, err := s.apiServers(!c.NoCluster && (named || len(c.KeyFiles) == 0), attended)
 	if err != nil {
 		return nil, err
 	}
-	set, err := sources.Keys(ctx)
+	set, err := s.sources(servers).Keys(ctx)
 	return issuer.JWKS(set), err
 }
 

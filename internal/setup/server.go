@@ -5,10 +5,11 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/kube/client"
-	"github.com/irsad/irsad/internal/reconcile"
-	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/filestore"
+	"github.com/irsad/irsad/internal/store/secretstore"
 	"github.com/irsad/irsad/internal/tls/acme"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/https"
 )
 
 // Where ACME's state lives. These names are part of the stored format.
@@ -18,19 +19,33 @@ const (
 	acmeSpareFile = "acme.pem"
 )
 
-func (s *Setup) server(iss issuer.Issuer, state config.State, cluster *client.Client) (server *reconcile.Server, err error) {
-	server = &reconcile.Server{Issuer: iss, Address: s.config.Listen, PlainHTTP: s.config.PlainHTTP}
-	if s.config.HasOwnCA() {
-		server.CA, server.CACopy, err = s.ca(state, cluster)
-	}
-	if s.config.ACME {
+// server takes "" for a process that keeps no spare.
+func (s *Setup) server(iss issuer.Issuer, state config.State, cluster *client.Client, spareDir string) (*https.Publisher, error) {
+	server := &https.Publisher{Issuer: iss, Address: s.config.Listen, PlainHTTP: s.config.PlainHTTP}
+	var err error
+	switch {
+	case s.config.HasOwnCA():
+		server.CA, err = s.caStorage(state, cluster, spareDir)
+	case s.config.ACME:
 		server.ACME, err = s.acme(server, state, cluster)
+	}
+	if s.member != nil && s.fleet.server != nil {
+		server.ShareCertificateOf(s.fleet.server)
 	}
 	return server, err
 }
 
-// acme keeps its keys as ca does.
-func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *client.Client) (*acme.Manager, error) {
+// loadCertificateFiles fails if --tls-cert holds a certificate that clients would refuse.
+// At the start that ends the daemon, and at a reload it keeps the running settings and their certificate.
+func (s *Setup) loadCertificateFiles(server *https.Publisher) error {
+	if s.config.TLSCert == "" {
+		return nil
+	}
+	return server.LoadCertificateFiles(s.config.TLSCert, s.config.TLSKey)
+}
+
+// acme keeps its private keys in the same kind of place as irsad's own CA.
+func (s *Setup) acme(server *https.Publisher, state config.State, cluster *client.Client) (*acme.Manager, error) {
 	cas, err := s.issuerCAs()
 	if err != nil {
 		return nil, err
@@ -42,7 +57,7 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *clie
 		name.Name += acmeSuffix
 		manager.Store = secretstore.Secret{Client: cluster, Name: name, Key: acmeFile, Setting: "state"}
 		if dir := s.namedStateDir(); dir != "" {
-			manager.Spare = filestore.File{Path: filepath.Join(dir, spareDir, acmeSpareFile), Mode: 0o600}
+			manager.Spare = filestore.File{Path: filepath.Join(dir, spareFolder, acmeSpareFile), Mode: 0o600}
 		}
 		return manager, nil
 	}
@@ -51,13 +66,18 @@ func (s *Setup) acme(server *reconcile.Server, state config.State, cluster *clie
 	return manager, err
 }
 
-// ca never goes to S3: its key lives only in a 0600 file or a Secret. The Secret
-// is not the ledger's, so that either can be restored or deleted alone.
-func (s *Setup) ca(state config.State, cluster *client.Client) (whole, public store.Blob, err error) {
+// caStorage is never in S3, as the CA's private key lives only in a 0600 file or a Secret.
+// The Secret is not the ledger's, so that either can be restored or deleted alone.
+func (s *Setup) caStorage(state config.State, cluster *client.Client, spareDir string) (*https.CAStorage, error) {
+	storage := &https.CAStorage{IsShared: s.member != nil}
 	if name := state.Secret; name.Name != "" {
 		name.Name += caSuffix
-		return secretstore.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}, nil, nil
+		storage.Store = secretstore.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}
+		storage.Spare = privateFileIn(spareDir, caFile)
+		return storage, nil
 	}
 	dir, err := s.stateDir()
-	return filestore.File{Path: filepath.Join(dir, caFile), Mode: 0o600}, filestore.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}, err
+	storage.Store = filestore.File{Path: filepath.Join(dir, caFile), Mode: 0o600}
+	storage.Certificate = filestore.File{Path: filepath.Join(dir, caPublicFile), Mode: 0o644}
+	return storage, err
 }

@@ -10,14 +10,12 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/kube/distro"
-	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/issuer"
+	"github.com/irsad/irsad/publisher/s3"
 )
 
 // A Setup is a Config together with the AWS SDK's settings, which complete it.
@@ -94,7 +92,7 @@ func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 	case !awsRegion.MatchString(s.aws.Region()):
 		return issuer.Issuer{}, fmt.Errorf("the region %q is not the code of one of AWS's, such as eu-west-1; pass --region", s.aws.Region())
 	case c.CloudFront:
-		url, setting = "https://"+path.Join(reconcile.UnassignedHost, c.Prefix), "--prefix"
+		url, setting = "https://"+path.Join(s3.PlaceholderHost, c.Prefix), "--prefix"
 	default:
 		url, setting = "https://"+path.Join(session.BucketHost(c.Bucket, s.aws.Region()), c.Prefix), "--bucket"
 	}
@@ -115,58 +113,5 @@ func (s *Setup) issuerOfSettings() (issuer.Issuer, error) {
 	return iss, nil
 }
 
-// A mode is how a command waits for the cluster.
-type mode struct {
-	timeout, probeTimeout time.Duration
-	// patient allows a kubeconfig that is not written yet.
-	patient  bool
-	isDaemon bool
-}
-
-var (
-	// A person may need time to sign in through a kubeconfig's plugin.
-	attended = mode{timeout: time.Minute, probeTimeout: 3 * time.Second}
-	// A daemon, or an apply that waits, has key files waiting, and will ask again.
-	unattended = mode{timeout: 5 * time.Second, probeTimeout: 1500 * time.Millisecond, patient: true}
-)
-
-func (s *Setup) sources(useCluster bool, mode mode) (*reconcile.Sources, error) {
-	c := s.config
-	if s.isWholeFleet() {
-		return nil, errNoMember
-	}
-	if s.member != nil {
-		return s.member.sources(), nil
-	}
-	var cluster *client.Client
-	if useCluster {
-		var err error
-		options := c.ClusterOptions(mode.timeout)
-		options.Replicas, options.ProbeTimeout, options.Patient = c.APIServers, mode.probeTimeout, mode.patient || s.foundNode
-		options.Otherwise = ", or work without a cluster: --key FILE --no-cluster"
-		cluster, err = client.Connect(options)
-		if err != nil {
-			return nil, err
-		}
-	}
-	sources := reconcile.NewSources(c.ClusterName, cluster, c.KeyFiles)
-	sources.NodeFile, sources.IsNodesCluster = s.node.KeyFile, s.node.Kubeconfig != "" && s.node.Kubeconfig == c.Kubeconfig && c.Context == ""
-	return sources, nil
-}
-
 // AWS returns the session.
 func (s *Setup) AWS() *session.Session { return s.aws }
-
-// Cluster returns a client for a person's command, or nil with --no-cluster.
-func (s *Setup) Cluster() (*client.Client, error) {
-	sources, err := s.sources(!s.config.NoCluster, attended)
-	if err != nil {
-		return nil, err
-	}
-	return sources.Cluster, nil
-}
-
-// namesCluster reports whether the settings choose one, rather than leave it to kubectl's current context.
-func (s *Setup) namesCluster() bool {
-	return s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != ""
-}

@@ -13,10 +13,14 @@ import (
 	"strings"
 
 	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/ledger"
-	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/filestore"
+	"github.com/irsad/irsad/internal/store/s3store"
+	"github.com/irsad/irsad/internal/store/secretstore"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -28,13 +32,13 @@ const (
 	caFile        = "ca.pem"
 	caPublicFile  = "ca.crt"
 	nodeFile      = "node.json"
-	spareDir      = "spare"
+	spareFolder   = "spare"
 	defaultSecret = "irsad-state"
 	caSuffix      = "-ca"
 )
 
-// state puts the ledger where every process that hosts this issuer will find it.
-func (s *Setup) state(cluster *client.Client) config.State {
+// statePlace puts the ledger where every process that hosts this issuer will find it.
+func (s *Setup) statePlace(cluster *client.Client) config.State {
 	switch c := s.config; {
 	case s.fleet != nil:
 		return s.fleet.state
@@ -64,6 +68,13 @@ func (s *Setup) ledger(state config.State, cluster *client.Client) (store.Blob, 
 	return s.blob(state, ledgerFile, cluster)
 }
 
+// storage is for an issuer that irsad hosts. It has no spare yet.
+func (s *Setup) storage(place config.State, cluster *client.Client) (state.Storage, error) {
+	blob, err := s.ledger(place, cluster)
+	isBesideDocuments := place.Bucket != "" && place.Bucket == s.config.Bucket && !s.config.Fleet.ClusterBuckets
+	return state.Storage{Ledger: blob, IsBucketCreatedLater: isBesideDocuments}, err
+}
+
 // blob is one file of the state.
 func (s *Setup) blob(state config.State, name string, cluster *client.Client) (store.Blob, error) {
 	switch {
@@ -85,29 +96,37 @@ func digestOf(parts ...string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// spare is kept in a folder that was named, or that holds the ledger anyway. A daemon
-// also uses the default one, unless it runs in a pod, which has none to write to.
-func (s *Setup) spare(options *reconcile.Options, state config.State, mode mode) (spare reconcile.Spare) {
-	cluster := options.Sources.Cluster
+// spareDir returns the folder for this node's copy of the state, or "" if it keeps none. That is a folder which was named, or
+// which holds the ledger anyway. A daemon also uses the default one, unless it runs in a pod, which has none to write to.
+func (s *Setup) spareDir(iss issuer.Issuer, stored store.Blob, place config.State, cluster *client.Client, mode mode) string {
 	isInPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" || cluster != nil && cluster.Place().PodNamespace != ""
+	hasFolder := s.namedStateDir() != "" || place.InDir || mode.isDaemon && !isInPod
 	dir, err := s.stateDir()
-	if err != nil || s.fleet != nil || s.namedStateDir() == "" && !state.InDir && (!mode.isDaemon || isInPod) {
-		return spare
+	if err != nil || s.fleet != nil || !hasFolder {
+		return ""
 	}
-	dir = filepath.Join(dir, spareDir)
-	// A server's shared state has the folder's top to itself, by which checkNotShared knows it.
-	if s.config.Listen == "" || state.InDir || s.namedStateDir() == "" || holdsOthersLedger(dir, options.Issuer) {
-		dir = filepath.Join(dir, digestOf(options.Issuer.URL(), options.Ledger.String()))
+	dir = filepath.Join(dir, spareFolder)
+	// A server whose state is shared has the top of the folder to itself, and checkNotShared knows it by that.
+	if s.config.Listen == "" || place.InDir || s.namedStateDir() == "" || holdsOthersLedger(dir, iss) {
+		return filepath.Join(dir, digestOf(iss.URL(), stored.String()))
 	}
-	file := func(name string) store.Blob { return filestore.File{Path: filepath.Join(dir, name), Mode: 0o600} }
-	spare.Ledger = file(ledgerFile)
-	if state.Secret.Name != "" {
-		spare.CA = file(caFile)
-	}
+	return dir
+}
+
+func spareIn(dir string, mode mode) state.Spare {
+	spare := state.Spare{Ledger: privateFileIn(dir, ledgerFile)}
 	if mode.isDaemon {
-		spare.Node = file(nodeFile)
+		spare.Node = privateFileIn(dir, nodeFile)
 	}
 	return spare
+}
+
+// privateFileIn returns nil if dir is "".
+func privateFileIn(dir, name string) store.Blob {
+	if dir == "" {
+		return nil
+	}
+	return filestore.File{Path: filepath.Join(dir, name), Mode: 0o600}
 }
 
 func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
@@ -119,28 +138,28 @@ func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
 // ledgerForElsewhere is named after the issuer, as one machine may register many, and serve one itself.
 func ledgerForElsewhere(iss issuer.Issuer) string { return "ledger-" + digestOf(iss.URL()) + ".json" }
 
-func (s *Setup) addLedgerForElsewhere(options *reconcile.Options) {
-	name, cluster := ledgerForElsewhere(options.Issuer), options.Sources.Cluster
-	options.LedgerInSecret = func(secret kube.ObjectName) store.Blob {
+// storageForExternal is for documents that someone else hosts. It also returns the way to this issuer's ledger in any Secret.
+func (s *Setup) storageForExternal(iss issuer.Issuer, cluster *client.Client) (state.Storage, func(kube.ObjectName) store.Blob) {
+	name := ledgerForElsewhere(iss)
+	inSecret := func(secret kube.ObjectName) store.Blob {
 		return secretstore.Secret{Client: cluster, Name: secret, Key: name, Setting: "state"}
 	}
-	state := s.state(cluster)
-	blob, err := s.blob(state, name, cluster)
-	switch dir := s.namedStateDir(); {
-	case err != nil:
-		options.NoLedger = err
-	case state.Secret.Name != "" && dir != "":
-		options.Ledger = secretstore.IfForbidden{Blob: blob, Otherwise: filestore.File{Path: filepath.Join(dir, name), Mode: 0o600}}
-	default:
-		options.Ledger = blob
+	place := s.statePlace(cluster)
+	blob, err := s.blob(place, name, cluster)
+	if err != nil {
+		return state.Storage{NoLedgerReason: err}, inSecret
 	}
+	if dir := s.namedStateDir(); dir != "" && place.Secret.Name != "" {
+		blob = secretstore.IfForbidden{Blob: blob, Otherwise: privateFileIn(dir, name)}
+	}
+	return state.Storage{Ledger: blob}, inSecret
 }
 
 // checkNotShared keeps a change of settings from giving a node state of its own by default.
 func (s *Setup) checkNotShared(state config.State) error {
 	dir := s.namedStateDir()
-	if _, err := os.Stat(filepath.Join(dir, spareDir, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") && s.fleet == nil {
-		return fmt.Errorf("%s shows that this node has shared its ledger, but these settings would give it one of its own; say which with --state", filepath.Join(dir, spareDir))
+	if _, err := os.Stat(filepath.Join(dir, spareFolder, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") && s.fleet == nil {
+		return fmt.Errorf("%s shows that this node has shared its ledger, but these settings would give it one of its own; say which with --state", filepath.Join(dir, spareFolder))
 	}
 	return nil
 }

@@ -58,11 +58,11 @@ func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, cluster *
 
 // storedCA returns nil if there is none to be read. The fetch then says what is missing.
 func (s *Setup) storedCA(ctx context.Context, cluster *client.Client) *pki.CA {
-	place, _, err := s.ca(s.state(cluster), cluster)
+	storage, err := s.caStorage(s.statePlace(cluster), cluster, "")
 	if err != nil {
 		return nil
 	}
-	stored, err := place.Read(ctx)
+	stored, err := storage.Store.Read(ctx)
 	if err != nil {
 		return nil
 	}

@@ -66,7 +66,7 @@ func (c *Client) SigningIssuer(ctx context.Context) string {
 	if err != nil {
 		return ""
 	}
-	return c.redactIssuer(document.Issuer)
+	return c.RedactIssuer(document.Issuer)
 }
 
 // GetPath returns the body at any path of the API server. resource names what RBAC must allow, for the error.

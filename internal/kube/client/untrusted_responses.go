@@ -106,8 +106,8 @@ func (c *Client) redactDecodeError(err error) error {
 
 var plainIssuerURL = regexp.MustCompile(`^https://[\w.:/~%\[\]-]{1,247}$`)
 
-// redactIssuer returns the issuer URL that a server has named, or "" if a tenant's server has put other text in its place.
-func (c *Client) redactIssuer(named string) string {
+// RedactIssuer returns the issuer URL that a server has named, or "" if a tenant's server has put other text in its place.
+func (c *Client) RedactIssuer(named string) string {
 	if c.options.isUntrusted && !plainIssuerURL.MatchString(named) {
 		return ""
 	}

@@ -30,8 +30,8 @@ type Cluster interface {
 	// Save and Delete fail with a conflict if the object has changed since it was read.
 	Save(ctx context.Context, resource string, object client.Object) error
 	Delete(ctx context.Context, resource string, object client.Object) error
-	// ScreenIssuer returns an issuer URL from the cluster if it is safe to quote, and otherwise "".
-	ScreenIssuer(string) string
+	// RedactIssuer returns an issuer URL from the cluster if it is safe to quote, and otherwise "".
+	RedactIssuer(string) string
 }
 
 // A ConfigMap implements trust.ConfigMap.
@@ -105,7 +105,7 @@ func (c ConfigMap) checkMayWrite(object *corev1.ConfigMap, exists bool, content 
 			"pass --adopt to replace its trust policy, or name another with --configmap", c)
 	case keptFor != "" && keptFor != content.IssuerURL && !content.Adopt:
 		return fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap",
-			c, c.Cluster.ScreenIssuer(keptFor))
+			c, c.Cluster.RedactIssuer(keptFor))
 	case len(changedKeys) > 0 && isImmutable(object):
 		return fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; make no role from it, "+
 			"and run `kubectl -n %s delete configmap %s`, after which irsad creates it again",

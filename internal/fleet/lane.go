@@ -1,4 +1,4 @@
-package daemon
+package fleet
 
 import (
 	"context"
@@ -12,20 +12,20 @@ import (
 // with thousands of Clusters delays the others no more than one with a single Cluster.
 type lane struct {
 	limiter *rate.Limiter
-	// head is held by the only member that has a reservation. A limiter takes back none but its last.
+	// head is held by the only member that has a reservation, because a limiter can take back only its last one.
 	head gate
 	// byNamespace maps a namespace to the gate of its one member that may wait for the head.
 	byNamespace sync.Map
 }
 
-// A gate admits one at a time, in the order of arrival.
+// A gate admits one member at a time, in the order of arrival.
 type gate chan struct{}
 
 func newLane(perSecond int) *lane {
 	return &lane{limiter: rate.NewLimiter(rate.Limit(perSecond), min(perSecond, 10)), head: make(gate, 1)}
 }
 
-// wait reports whether the turn has come, before ctx has ended and before anything came from leave.
+// wait reports whether the turn has come. It gives up when ctx ends, or when it receives from leave.
 func (l *lane) wait(ctx context.Context, namespace string, leave <-chan struct{}) bool {
 	stored, _ := l.byNamespace.LoadOrStore(namespace, make(gate, 1))
 	own, _ := stored.(gate)
@@ -39,13 +39,13 @@ func (l *lane) wait(ctx context.Context, namespace string, leave <-chan struct{}
 			return false
 		}
 	}
-	place := l.limiter.Reserve()
+	reservation := l.limiter.Reserve()
 	select {
-	case <-time.After(place.Delay()):
+	case <-time.After(reservation.Delay()):
 		return true
 	case <-leave:
 	case <-ctx.Done():
 	}
-	place.Cancel()
+	reservation.Cancel()
 	return false
 }

@@ -1,6 +1,7 @@
-package daemon
+package report
 
 import (
+	"crypto/tls"
 	"slices"
 	"testing"
 
@@ -8,10 +9,11 @@ import (
 )
 
 func allMetrics() (ofAnyDaemon, ofAFleet testsurface.Metrics) {
-	m := newMetrics("test", true, nil)
-	ofAnyDaemon = testsurface.MetricsOf(m.registry)
-	newCensus(m)
-	return ofAnyDaemon, slices.DeleteFunc(testsurface.MetricsOf(m.registry), func(metric testsurface.Metric) bool {
+	m := NewMetrics("test")
+	m.WatchCertificate(func() *tls.Certificate { return nil })
+	ofAnyDaemon = testsurface.MetricsOf(m.Registry)
+	NewFleetMetrics(m)
+	return ofAnyDaemon, slices.DeleteFunc(testsurface.MetricsOf(m.Registry), func(metric testsurface.Metric) bool {
 		return slices.Contains(ofAnyDaemon.Pins(), metric.Name)
 	})
 }

@@ -1,4 +1,4 @@
-package daemon
+package report
 
 import (
 	"net/http"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestRequestsAreCountedByStatus(t *testing.T) {
-	m, mux := newMetrics("test", false, nil), http.NewServeMux()
+	m, mux := NewMetrics("test"), http.NewServeMux()
 	mux.HandleFunc("/there", func(http.ResponseWriter, *http.Request) {})
 	get := func(handler http.Handler, path string) string {
 		answer := httptest.NewRecorder()
@@ -18,10 +18,10 @@ func TestRequestsAreCountedByStatus(t *testing.T) {
 		return answer.Body.String()
 	}
 	for _, path := range []string{"/there", "/absent", "/there"} {
-		get(m.countRequests(mux), path)
+		get(m.CountRequests(mux), path)
 	}
 	const want = "irsad_http_requests_total{code=\"200\"} 2\nirsad_http_requests_total{code=\"404\"} 1\n"
-	if got := get(promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}), "/"); !strings.Contains(got, want) {
+	if got := get(promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{}), "/"); !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}
 }

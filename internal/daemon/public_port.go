@@ -1,0 +1,74 @@
+package daemon
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/irsad/irsad/publisher/https"
+)
+
+// A publicPort answers on --listen. After a reload it goes on with the old settings' certificate
+// until the new settings have one, so that no request is refused.
+type publicPort struct {
+	current, previous atomic.Pointer[https.Publisher]
+	// fleetHandler is nil unless a fleet is served.
+	fleetHandler http.Handler
+}
+
+func (p *publicPort) use(server *https.Publisher) {
+	if active := p.active(); active != nil {
+		server.ContinueFrom(active)
+	}
+	p.previous.Store(p.active())
+	p.current.Store(server)
+}
+
+// useForFleet must be called before the port is served.
+func (p *publicPort) useForFleet(server *https.Publisher, handler http.Handler) {
+	p.fleetHandler = handler
+	p.use(server)
+}
+
+// active returns nil unless the daemon serves.
+func (p *publicPort) active() *https.Publisher {
+	current, previous := p.current.Load(), p.previous.Load()
+	if previous != nil && !current.IsReady() {
+		return previous
+	}
+	return current
+}
+
+// certificate returns nil until there is one.
+func (p *publicPort) certificate() *tls.Certificate {
+	if server := p.active(); server != nil {
+		return server.Certificate.Current()
+	}
+	return nil
+}
+
+func (p *publicPort) getCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	// Only the current settings order certificates, so only they can answer a validation.
+	if current := p.current.Load(); current != nil && current.AnswersChallenge(hello) {
+		return current.GetCertificate(hello)
+	}
+	if certificate := p.certificate(); certificate != nil {
+		return certificate, nil
+	}
+	return nil, errors.New("no certificate yet")
+}
+
+func (p *publicPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p.fleetHandler != nil {
+		p.fleetHandler.ServeHTTP(w, r)
+		return
+	}
+	if server := p.active(); server != nil {
+		server.Handler.ServeHTTP(w, r)
+		return
+	}
+	// With --plain-http, no failed handshake keeps a request from coming this early.
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, "no keys yet", http.StatusServiceUnavailable)
+}

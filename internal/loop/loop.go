@@ -1,0 +1,142 @@
+// Package loop decides when a daemon makes its next pass: at once when something has changed, with backoff after a failure,
+// and otherwise on a timer. A single issuer has one [Loop], and a fleet has one for each member.
+package loop
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// maxRetryDelay keeps a long interval from slowing the recovery after a fault.
+const maxRetryDelay = time.Minute
+
+// A Reason says why a turn is due.
+type Reason int
+
+// The reasons.
+const (
+	Start Reason = iota
+	// Change is a call of Wake.
+	Change
+	// Timer is the interval, or a retry.
+	Timer
+)
+
+// An Outcome says how a turn ended.
+type Outcome int
+
+// The outcomes.
+const (
+	Succeeded Outcome = iota
+	Failed
+	// Interrupted turns are taken again at once.
+	Interrupted
+)
+
+// A Turn is one pass. Once it has called allowInterrupt, a Wake cancels its context. An error ends the Loop.
+type Turn func(ctx context.Context, allowInterrupt func()) (Outcome, error)
+
+// A Loop takes one turn at a time.
+type Loop struct {
+	// Admit, if set, holds each turn back until it may begin. It may stop waiting when it receives from woken.
+	Admit func(ctx context.Context, reason Reason, woken <-chan struct{})
+
+	interval, firstRetry time.Duration
+	// woken holds at most one request for a turn.
+	woken      chan struct{}
+	isRetrying atomic.Bool
+}
+
+// New returns a Loop that waits interval after a success, and firstRetry, doubling, after failures.
+func New(interval, firstRetry time.Duration) *Loop {
+	return &Loop{interval: interval, firstRetry: firstRetry, woken: make(chan struct{}, 1)}
+}
+
+// Wake asks for a turn, because the inputs have changed. It never blocks.
+func (l *Loop) Wake() {
+	select {
+	case l.woken <- struct{}{}:
+	default:
+	}
+}
+
+// IsRetrying reports whether the last turn failed, so that the next one comes soon in any case.
+func (l *Loop) IsRetrying() bool { return l.isRetrying.Load() }
+
+// Run returns nil when ctx ends.
+func (l *Loop) Run(ctx context.Context, turn Turn) error {
+	var retryDelay time.Duration
+	for reason := Start; l.admit(ctx, reason); {
+		outcome, err := l.take(ctx, turn)
+		if err != nil {
+			return err
+		}
+		delay := l.interval
+		switch outcome {
+		case Interrupted:
+			reason = Change
+			continue
+		case Failed:
+			retryDelay = min(max(2*retryDelay, l.firstRetry), maxRetryDelay)
+			delay = min(delay, retryDelay)
+		case Succeeded:
+			retryDelay = 0
+		}
+		l.isRetrying.Store(outcome == Failed)
+		reason = l.sleep(ctx, delay)
+		if reason == Change {
+			retryDelay = 0
+		}
+	}
+	return nil
+}
+
+// admit reports whether the Loop goes on.
+func (l *Loop) admit(ctx context.Context, reason Reason) bool {
+	if l.Admit != nil {
+		l.Admit(ctx, reason, l.woken)
+	}
+	select {
+	case <-l.woken: // The turn has yet to read anything, so it covers this request.
+	default:
+	}
+	return ctx.Err() == nil
+}
+
+func (l *Loop) take(ctx context.Context, turn Turn) (Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	wasWoken := false
+	allowInterrupt := sync.OnceFunc(func() {
+		watcher.Go(func() {
+			select {
+			case <-l.woken:
+				wasWoken = true
+				cancel()
+			case <-ctx.Done():
+			}
+		})
+	})
+	outcome, err := turn(ctx, allowInterrupt)
+	cancel()
+	watcher.Wait()
+	if wasWoken {
+		return Interrupted, err
+	}
+	return outcome, err
+}
+
+// sleep shortens the delay by up to a tenth, so that processes which started together drift apart.
+func (l *Loop) sleep(ctx context.Context, delay time.Duration) Reason {
+	select {
+	case <-time.After(wait.Jitter(delay*9/10, 1.0/9)):
+		return Timer
+	case <-l.woken:
+	case <-ctx.Done():
+	}
+	return Change
+}

@@ -1,0 +1,143 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/irsad/irsad/internal/canary"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/reconcile"
+	"github.com/irsad/irsad/internal/rotation"
+	"github.com/irsad/irsad/keys"
+	"github.com/irsad/irsad/publisher/external"
+)
+
+// ForChange returns the parts for plan and apply. It refuses a bad key file before any call is made.
+func (s *Setup) ForChange() (*Parts, error) { return s.forChange(attended) }
+
+// forChange also returns the parts if the error is only about the sources.
+func (s *Setup) forChange(mode mode) (*Parts, error) {
+	parts, err := s.wire(mode, &Memory{})
+	if err != nil {
+		return nil, err
+	}
+	parts.Consent.Revive = !s.config.NoRevive
+	if _, err := parts.Sources.FileKeys(); err != nil || !s.config.Hosts() {
+		return parts, err
+	}
+	return parts, parts.Sources.CheckNotEmpty()
+}
+
+// forWaiting is ForChange for an apply that waits for files which do not exist yet.
+func (s *Setup) forWaiting(ctx context.Context) (*Parts, error) {
+	if err := s.AwaitNode(ctx); err != nil {
+		return nil, err
+	}
+	parts, err := s.forChange(unattended)
+	if parts != nil && (errors.Is(err, fs.ErrNotExist) || s.config.Distro.MayBeWriting(err)) {
+		return parts, nil
+	}
+	return parts, err
+}
+
+// ForStatus returns parts that report a bad source beside everything else, and that probe the issuer from outside.
+func (s *Setup) ForStatus() (*Parts, error) { return s.withProbes(attended, &Memory{}) }
+
+// ForDaemon returns parts that wait little for the cluster, and that serve if the settings say so.
+// The daemon passes the same memory after each reload.
+func (s *Setup) ForDaemon(memory *Memory) (*Parts, error) {
+	mode := unattended
+	mode.isDaemon = true
+	mode.serves = s.member == nil // One server answers for a whole fleet.
+	parts, err := s.withProbes(mode, memory)
+	if err != nil || parts.HTTPS == nil || !mode.serves {
+		return parts, err
+	}
+	return parts, s.loadCertificateFiles(parts.HTTPS)
+}
+
+// ForServingMember returns parts that are good only for serving a fleet's member from its ledger, and for reading its documents.
+func (s *Setup) ForServingMember() (*Parts, error) {
+	mode := unattended
+	mode.serves = true
+	return s.wire(mode, &Memory{})
+}
+
+func (s *Setup) withProbes(mode mode, memory *Memory) (*Parts, error) {
+	parts, err := s.wire(mode, memory)
+	if err != nil {
+		return nil, err
+	}
+	parts.Probes = true
+	if s.config.NoCanary {
+		return parts, nil
+	}
+	parts.Canary = &canary.Canary{RoleARN: s.config.CanaryRoleARN, STS: s.aws}
+	if parts.AreAudiencesChosen {
+		parts.Canary.Audience = parts.Audiences[0]
+	}
+	return parts, nil
+}
+
+// ForRotation reads the file of --next, which may be "", and refuses a bad key file before any call is made.
+func (s *Setup) ForRotation(nextKeyFile string) (*reconcile.Reconciler, rotation.Options, error) {
+	offered, err := readNextKey(nextKeyFile)
+	if err != nil {
+		return nil, rotation.Options{}, err
+	}
+	parts, err := s.forChange(attended)
+	if err != nil {
+		return nil, rotation.Options{}, err
+	}
+	parts.Consent = reconcile.Consent{}
+	options := rotation.Options{Offered: offered, CacheWait: s.config.CacheWait}
+	if parts.APIServers != nil {
+		options.Workloads = parts.APIServers.Client
+	}
+	return parts.Reconciler, options, nil
+}
+
+func readNextKey(path string) (keys.Set, error) {
+	if path == "" {
+		return keys.Set{}, nil
+	}
+	if err := config.RefuseFileContent("--next", path); err != nil {
+		return keys.Set{}, err
+	}
+	set, err := keys.ReadFile(path)
+	if err != nil {
+		return set, fmt.Errorf("--next: %w", err)
+	}
+	return set, nil
+}
+
+// ForRevocation returns parts that no cluster can hold up for long.
+func (s *Setup) ForRevocation() (*Parts, error) {
+	parts, err := s.wire(unattended, &Memory{})
+	if err != nil && !s.config.NoCluster {
+		return nil, fmt.Errorf("%w. Unless the ledger is in a Secret, a key can be revoked with --no-cluster", err)
+	}
+	return parts, err
+}
+
+// ForKeys returns a Reconciler that is good for ListKeys only. It needs no issuer.
+func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
+	if s.config.Hosts() {
+		parts, err := s.ForStatus()
+		if err != nil {
+			return nil, err
+		}
+		return parts.Reconciler, nil
+	}
+	if err := s.findNode(); err != nil {
+		return nil, err
+	}
+	servers, err := s.apiServers(!s.config.NoCluster, attended)
+	if err != nil {
+		return nil, err
+	}
+	sources := s.sources(servers)
+	return reconcile.New(reconcile.Options{Sources: sources, Publisher: external.Publisher{}}), sources.CheckNotEmpty()
+}
