@@ -13,6 +13,7 @@ linters:
     - errorlint
     - gocritic
     - gosec
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -30,43 +31,54 @@ linters:
           allow: [$gostd, github.com/go-jose, github.com/irsad/irsad/internal/textfile]
         issuer:
           files: ["**/issuer/*.go", "!$test"]
-          allow: [$gostd, golang.org/x/crypto, github.com/irsad/irsad/keys]
-        publisher:
-          files: ["**/publisher/**", "!$test"]
-          allow:
-            - $gostd
-            - github.com/aws
-            - github.com/go-chi
-            - github.com/irsad/irsad/internal/owner
-            - github.com/irsad/irsad/internal/rewrite
-            - github.com/irsad/irsad/issuer
-            - github.com/irsad/irsad/keys
-        # Within internal: cmd -> daemon -> fleet -> setup -> reconcile -> the parts.
+          allow: [$gostd, golang.org/x/crypto, k8s.io/apimachinery/pkg/util/validation, github.com/irsad/irsad/keys]
+        # Imports point one way: cmd -> daemon -> fleet -> setup -> rotation, revocation and report -> reconcile -> the rest.
         below-daemon:
-          files: ["**/internal/**"]
+          files: ["**/internal/**", "**/publisher/**"]
           deny:
             - pkg: github.com/irsad/irsad/internal/daemon
         below-fleet:
-          files: ["**/internal/**", "!**/internal/daemon/**"]
+          files: ["**/internal/**", "**/publisher/**", "!**/internal/daemon/**"]
           deny:
             - pkg: github.com/irsad/irsad/internal/fleet
         below-setup:
-          files: ["**/internal/**", "!**/internal/{daemon,fleet}/**"]
+          files: ["**/internal/**", "**/publisher/**", "!**/internal/{daemon,fleet}/**"]
           deny:
             - pkg: github.com/irsad/irsad/internal/setup
         below-reconcile:
-          files: ["**/internal/**", "!**/internal/{daemon,fleet,setup,reconcile}/**"]
+          files: ["**/internal/**", "**/publisher/**", "!**/internal/{daemon,fleet,setup,report,rotation,revocation,reconcile}/**", "!$test"]
           deny:
             - pkg: github.com/irsad/irsad/internal/reconcile
-        # Rules that call nobody.
-        pure:
-          files: ["**/internal/{bounded,distro,keygen,ledger,owner,pki,policy,shell,textfile,token,trust,yamlfile}/**"]
+        # The pass and its seams know no vendor, no settings and no particular host. TestNoVendorBelowThePass also follows indirect imports.
+        seams:
+          files:
+            - "**/internal/{canary,kube,plan,readback,reconcile,revocation,source,state,store,trust}/*.go"
+            - "**/publisher/*.go"
+            - "!$test"
           deny:
             - pkg: github.com/aws
             - pkg: k8s.io/client-go
-            - pkg: github.com/irsad/irsad/internal/account
-            - pkg: github.com/irsad/irsad/internal/cluster
+            - pkg: github.com/irsad/irsad/internal/aws
             - pkg: github.com/irsad/irsad/internal/config
+            - pkg: github.com/irsad/irsad/internal/kube/
+            - pkg: github.com/irsad/irsad/internal/source/
+            - pkg: github.com/irsad/irsad/internal/store/
+            - pkg: github.com/irsad/irsad/internal/trust/
+            - pkg: github.com/irsad/irsad/publisher/
+        # An adapter gets its settings as fields, from the package setup.
+        adapters:
+          files: ["**/internal/{source,store,trust}/**", "**/publisher/**"]
+          deny:
+            - pkg: github.com/irsad/irsad/internal/config
+        # These rules make no call.
+        pure:
+          files: ["**/internal/{aws/policy,bounded,keygen,kube/distro,ledger,owner,shell,textfile,tls/pki,token,yamlfile}/**"]
+          deny:
+            - pkg: github.com/aws
+            - pkg: k8s.io/client-go
+            - pkg: github.com/irsad/irsad/internal/aws/session
+            - pkg: github.com/irsad/irsad/internal/config
+            - pkg: github.com/irsad/irsad/internal/kube/client
             - pkg: github.com/irsad/irsad/internal/store
         # Flags and printing need no client.
         cmd:
@@ -86,6 +98,8 @@ linters:
     gosec:
       # Reading the files and running the programs that the user names is the job.
       excludes: [G204, G304, G703]
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

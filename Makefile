@@ -30,8 +30,8 @@ test:
 # What works concurrently, and the binary in the tests where it does most at once. RACE=. takes them all. It needs a C compiler.
 RACE ?= ^Test(FleetFromLabelToDeletion|OneServerForAFleet|ReplicasShareLedger|HungIAM|CertificateFilesAreReloaded|MissedPodsAreFound|ACMEReplicas)
 race:
-	CGO_ENABLED=1 go test -race $(addprefix ./internal/,kube/client daemon serve store/... pod/webhook) ./publisher/https
-	CGO_ENABLED=1 go test -race ./internal/reconcile -histories=20
+	CGO_ENABLED=1 go test -race $(addprefix ./internal/,fleet kube/client loop pod/webhook reconcile serve store/...) ./publisher/https
+	CGO_ENABLED=1 go test -race ./internal/model -histories=20
 	$(WITH_LAB) && cd e2e && E2E_RACE=1 go test -timeout 60m -run '$(RACE)'
 
 # What make test runs of the product's statements, in the unit tests and in the binary.
@@ -42,11 +42,11 @@ cover:
 test-long:
 	CGO_ENABLED=1 go test -race $(UNITS)
 	go test -count=1 ./internal/ledger -rapid.checks=20000
-	go test -count=1 -timeout 30m -tags long ./internal/reconcile -histories=5000
+	go test -count=1 -timeout 60m -tags long ./internal/model -histories=5000
 	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 60m -tags long -parallel 4
 
 soak:
-	go test -count=1 -timeout 0 ./internal/reconcile -run '^TestModel$$' -histories=100000
+	go test -count=1 -timeout 0 ./internal/model -run '^TestModel$$' -histories=100000
 
 # FUZZTIME is for each target. FUZZ=PEM runs only those of that name.
 fuzz:
@@ -72,7 +72,7 @@ manifests:
 
 # Run this after a change to a command, flag, metric or export. The packages share one page, so they take turns.
 docs:
-	go test -p 1 ./cmd/irsad ./internal/config ./internal/daemon ./internal/pod/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
+	go test -p 1 ./cmd/irsad ./internal/config ./internal/report ./internal/pod/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
 
 dist:
 	cd tools && go run ./dist -source .. -out '$(abspath $(DIST))' -version '$(VERSION)' -epoch '$(SOURCE_DATE_EPOCH)'

@@ -145,7 +145,7 @@ func (i Issuer) get(ctx context.Context, trust Trust, address string) (Answer, C
 	if err != nil {
 		return Answer{}, Chain{}, err
 	}
-	chain, err := trust.Judge(got)
+	chain, err := trust.Verify(got)
 	switch {
 	case err != nil:
 		return Answer{}, Chain{}, err

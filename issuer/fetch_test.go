@@ -76,7 +76,7 @@ func TestThumbprintIsOfTheLastCertificateOfAVerifiedChain(t *testing.T) {
 		if c.want != nil {
 			want.Thumbprint = Thumbprint(c.want.Certificate)
 		}
-		got, err := c.trust.Judge(Answer{Host: host, Certificates: sent})
+		got, err := c.trust.Verify(Answer{Host: host, Certificates: sent})
 		got.Misplaced = 0 // The next test covers this field.
 		if c.fails == "" && (err != nil || got != want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
@@ -97,7 +97,7 @@ func TestChainThatVerifiesMayStillBeOutOfOrder(t *testing.T) {
 		3: {leaf.Certificate, middle.Certificate, issue("stray", nil).Certificate},
 		4: {leaf.Certificate, middle.Certificate, root.Certificate, root.Certificate},
 	} {
-		got, err := Trust{CAs: []*x509.Certificate{root.Certificate}}.Judge(Answer{Host: "oidc.example.com", Certificates: sent})
+		got, err := Trust{CAs: []*x509.Certificate{root.Certificate}}.Verify(Answer{Host: "oidc.example.com", Certificates: sent})
 		if err != nil || got.Misplaced != want {
 			t.Errorf("want certificate %d, got %+v, %v", want, got, err)
 		}
@@ -111,7 +111,7 @@ func TestPublicHostWithOnlyTLS13NeedsItsThumbprint(t *testing.T) {
 		server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, 0)
 		server.StartTLS()
 		defer server.Close()
-		chain := testkeys.Must(Trust{CAs: []*x509.Certificate{server.Certificate()}}.Judge(testkeys.Must(Get(t.Context(), server.URL))))
+		chain := testkeys.Must(Trust{CAs: []*x509.Certificate{server.Certificate()}}.Verify(testkeys.Must(Get(t.Context(), server.URL))))
 		chain.Anchor = PublicRoot // No test can sign with a public root's key.
 		if chain.NeedsThumbprint() != want {
 			t.Errorf("from %s: got %+v", tls.VersionName(oldest), chain)

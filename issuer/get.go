@@ -22,7 +22,7 @@ const (
 // ErrUnreachable means that the issuer's host gave no HTTP answer in time.
 var ErrUnreachable = errors.New("no answer")
 
-// An Answer is a host's response to an anonymous GET. Nothing in it is verified until it is passed to [Trust.Judge].
+// An Answer is a host's response to an anonymous GET. Nothing in it is verified until it is passed to [Trust.Verify].
 type Answer struct {
 	Host   string
 	Status int
@@ -72,7 +72,7 @@ func getOver(ctx context.Context, address string, newestTLS uint16) (Answer, err
 		Proxy:                  http.ProxyFromEnvironment,
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxHeaderSize,
-		//nolint:gosec // The request holds no secret, and Trust.Judge verifies the certificates afterwards.
+		//nolint:gosec // The request holds no secret, and Trust.Verify verifies the certificates afterwards.
 		TLSClientConfig: &tls.Config{MaxVersion: newestTLS, InsecureSkipVerify: true},
 	}
 	response, err := transport.RoundTrip(request)

@@ -93,8 +93,8 @@ var publicRoots = sync.OnceValue(func() *x509.CertPool {
 	return pool
 })
 
-// Judge verifies the certificates of an answer. Its error is an [UntrustedError].
-func (t Trust) Judge(answer Answer) (Chain, error) {
+// Verify verifies the certificates of an answer. Its error is an [UntrustedError].
+func (t Trust) Verify(answer Answer) (Chain, error) {
 	host := answer.Host
 	sent := answer.Certificates
 	last := sent[len(sent)-1]

@@ -57,7 +57,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	cause := strings.TrimSpace(shell.Printable(plan.Message(config.Conceal(err, args))))
+	cause := strings.TrimSpace(shell.Printable(plan.Message(config.RedactArgs(err, args))))
 	fmt.Fprintln(stderr, "irsad:", cause)
 	daemon.ReportFailure(cause)
 	return int(exitFailure)

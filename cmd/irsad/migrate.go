@@ -58,12 +58,12 @@ var migrationSteps = map[migrate.Step]string{
 }
 
 var migrationInstructions = map[migrate.Step]string{
-	migrate.Accept:   "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
-	migrate.Sign:     "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
-	migrate.Publish:  "Leave the API servers as they are: STS could not verify the new issuer's tokens.\nRun `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.\nIf the API server is the issuer, see `irsad render apiserver-issuer`.",
-	migrate.MendKeys: "Change no issuer yet. First give every API server the public keys of all, in the one file\nthat --service-account-key-file names, and restart the servers one at a time.",
-	migrate.Done:     "Done: every API server that was asked signs with the issuer. Keep any old issuer accepted:\na pod's own token lasts a year, and some programs never read it again.",
-	migrate.Create:   "These settings are only for a cluster that has never run. On a running one they would void\nevery token: there, run `irsad migrate` with its kubeconfig.",
+	migrate.Accept:  "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
+	migrate.Sign:    "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
+	migrate.Publish: "Leave the API servers as they are: STS could not verify the new issuer's tokens.\nRun `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.\nIf the API server is the issuer, see `irsad render apiserver-issuer`.",
+	migrate.FixKeys: "Change no issuer yet. First give every API server the public keys of all, in the one file\nthat --service-account-key-file names, and restart the servers one at a time.",
+	migrate.Done:    "Done: every API server that was asked signs with the issuer. Keep any old issuer accepted:\na pod's own token lasts a year, and some programs never read it again.",
+	migrate.Create:  "These settings are only for a cluster that has never run. On a running one they would void\nevery token: there, run `irsad migrate` with its kubeconfig.",
 }
 
 func printMigration(w io.Writer, g migrate.Guide) {
@@ -121,27 +121,27 @@ func printMigrationEdit(w io.Writer, edit migrate.Edit) {
 
 // printWayBack leaves out the edits that the step and its undoing share.
 func printWayBack(w io.Writer, g migrate.Guide) {
-	if g.WayBack == nil {
+	if g.Rollback == nil {
 		return
 	}
-	if slices.Contains(g.WayBack.Issuers, g.IssuerURL) {
+	if slices.Contains(g.Rollback.Issuers, g.IssuerURL) {
 		fmt.Fprintln(w, "\nThe way back, should you need it, has the old issuer sign again. It is one more roll.")
 	} else {
 		fmt.Fprintln(w, "\nThe way back, should you need it, is safe only if no server has ever signed with the new issuer.")
 	}
-	for _, edit := range g.WayBack.Edits {
+	for _, edit := range g.Rollback.Edits {
 		if g.Change == nil || !slices.Contains(g.Change.Edits, edit) {
 			printMigrationEdit(w, edit)
 		}
 	}
-	if g.Change == nil || g.Change.Apply != g.WayBack.Apply {
-		fmt.Fprintf(w, "\n%s\n", g.WayBack.Apply)
+	if g.Change == nil || g.Change.Apply != g.Rollback.Apply {
+		fmt.Fprintf(w, "\n%s\n", g.Rollback.Apply)
 	}
-	printMigrationList(w, "Note:", slices.DeleteFunc(slices.Clone(g.WayBack.Notes), func(note string) bool { return g.Change != nil && slices.Contains(g.Change.Notes, note) }))
+	printMigrationList(w, "Note:", slices.DeleteFunc(slices.Clone(g.Rollback.Notes), func(note string) bool { return g.Change != nil && slices.Contains(g.Change.Notes, note) }))
 }
 
 func printTokenConsumers(w io.Writer, g migrate.Guide) {
-	if g.Step == migrate.Create || g.Step == migrate.Done && g.WayBack == nil {
+	if g.Step == migrate.Create || g.Step == migrate.Done && g.Rollback == nil {
 		return
 	}
 	fmt.Fprintln(w, "\nWhatever else verifies this cluster's tokens (Vault, a mesh, another cloud) may pin the old\nissuer, and must take both by the second roll.")

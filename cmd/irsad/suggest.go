@@ -26,7 +26,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 			names = append(names, flag.Name)
 		}
 	})
-	return withHint(cmd, err, "--", config.Meant(typed, names))
+	return withHint(cmd, err, "--", config.Suggest(typed, names))
 }
 
 // noUnknownCommand is cobra.NoArgs for a group, with the suggestion that cobra makes at the root alone.
@@ -39,7 +39,7 @@ func noUnknownCommand(cmd *cobra.Command, args []string) error {
 	for _, sub := range cmd.Commands() {
 		names = append(names, sub.Name())
 	}
-	return withHint(cmd, err, "", config.Meant(args[0], names))
+	return withHint(cmd, err, "", config.Suggest(args[0], names))
 }
 
 func withHint(cmd *cobra.Command, err error, prefix string, meant []string) error {

@@ -17,8 +17,8 @@ var suggestions = map[string]string{
 	"account-id":   `"111122223333"`,
 }
 
-// Answered returns a copy of c in which the named setting is text. The text is parsed as the flag's value would be.
-func (c Config) Answered(name, text string) (Config, error) {
+// With returns a copy of c in which the named setting is text. The text is parsed as the flag's value would be.
+func (c Config) With(name, text string) (Config, error) {
 	c.given = slices.Clone(c.given)
 	for _, s := range c.settings() {
 		if s.name == name {

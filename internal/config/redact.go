@@ -45,8 +45,8 @@ func (in input) checkSafeToPrint() error {
 	return nil
 }
 
-// Conceal replaces an error that quotes a key or token from the command line, as errors about flags and paths do.
-func Conceal(err error, args []string) error {
+// RedactArgs replaces an error that quotes a key or token from the command line, as errors about flags and paths do.
+func RedactArgs(err error, args []string) error {
 	if errors.Is(err, errFileContent) {
 		return err
 	}

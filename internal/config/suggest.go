@@ -19,9 +19,9 @@ func nearest(typed string, names []string) (name string, edits int) {
 	return name, distance(name)
 }
 
-// Meant suggests names for a mistyped flag or command: up to three that contain it as a word,
+// Suggest suggests names for a mistyped flag or command: up to three that contain it as a word,
 // or else one that is at most two edits away.
-func Meant(typed string, names []string) []string {
+func Suggest(typed string, names []string) []string {
 	longer := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains("-"+name+"-", "-"+typed+"-") })
 	name, edits := nearest(typed, names)
 	switch {

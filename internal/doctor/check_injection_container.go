@@ -54,7 +54,7 @@ func (c *checker) explainMissingVariables() Check {
 		check.Detail += "; the pod has the label " + inject.SkipLabel
 		return check.withFix("Remove that label from the pod's template.")
 	}
-	if !c.Injection.Serves(w.pod.Annotations, w.container.Name) {
+	if !c.Injection.AllowsContainer(w.pod.Annotations, w.container.Name) {
 		check.Detail += "; the pod's skip-containers or include-containers annotation excludes it"
 		return check.withFix("Correct that annotation in the pod's template, or name another container with --container.")
 	}
@@ -116,7 +116,7 @@ func (c *checker) checkRegion(context.Context) Check {
 		region = cmp.Or(region, w.config.region)
 	}
 	const fixRegion = "Set AWS_REGION in the pod, or give the webhook --aws-default-region."
-	clash := inject.PartitionClash(c.role, cmp.Or(region, globalSTSRegion))
+	clash := inject.PartitionMismatch(c.role, cmp.Or(region, globalSTSRegion))
 	switch {
 	case region == "" && (w.hasEnv("AWS_REGION") || len(w.container.EnvFrom) > 0):
 		return skip("the region may come from a ConfigMap or a Secret, which doctor does not read")

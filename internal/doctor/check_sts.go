@@ -23,7 +23,7 @@ func (c *checker) checkExchange(ctx context.Context) Check {
 		return skip(noRole)
 	case c.isGuessedAudienceUnlisted():
 		return skip(noAudience)
-	case inject.PartitionClash(c.role, cmp.Or(c.AWS.Region(), globalSTSRegion)) != "":
+	case inject.PartitionMismatch(c.role, cmp.Or(c.AWS.Region(), globalSTSRegion)) != "":
 		return skip("the role is in another partition than this machine's region; pass --region")
 	}
 	var triedKeyIDs []string

@@ -42,7 +42,7 @@ func fetch(ctx context.Context, address string) (*response, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain, _ := issuer.Trust{}.Judge(answer) // The TLS and thumbprint checks say what is wrong with a chain.
+	chain, _ := issuer.Trust{}.Verify(answer) // The TLS and thumbprint checks say what is wrong with a chain.
 	return &response{
 		Answer:      answer,
 		url:         address,

@@ -75,7 +75,7 @@ func (f *Fleet) checkManaged(ctx context.Context, c *capi.Cluster) error {
 		return fmt.Errorf("the Cluster %s lacks the label %s=%s, so %w; add it", c.Name, capi.Label, capi.LabelEnabled, ErrLeftAlone)
 	case c.Paused:
 		return fmt.Errorf("the Cluster %s is paused, so %w; resume it first", c.Name, ErrLeftAlone)
-	case c.Deleted:
+	case c.Deleting:
 		return fmt.Errorf("the Cluster %s is being deleted, so %w", c.Name, ErrLeftAlone)
 	}
 	return f.CheckNamespace(ctx, c.Name.Namespace)
@@ -89,7 +89,7 @@ const visitsAtOnce = 16
 
 // Each visits every labelled Cluster in a namespace that gets issuers, and has the reports made in their order.
 func (f *Fleet) Each(ctx context.Context, purpose Purpose, visit Visit) error {
-	clusters, err := f.Labelled(ctx)
+	clusters, err := f.ListEnabled(ctx)
 	reports, slots := make([]chan func(), len(clusters)), make(chan struct{}, visitsAtOnce)
 	for i := range reports {
 		reports[i] = make(chan func(), 1)

@@ -52,7 +52,7 @@ type Controller struct {
 
 // A watchedCluster is what the watch keeps of a Cluster.
 type watchedCluster struct {
-	capi.Standing
+	capi.WatchedFields
 	hasFinalizer bool
 }
 
@@ -144,25 +144,25 @@ func (c *Controller) watchReporter(resource, message string) func(error) {
 // If that list fails, which anyone who writes Secrets can cause, the members go by their timers meanwhile.
 func (c *Controller) watch(ctx context.Context) {
 	c.clusters.Keep = func(object *client.Summary) (watchedCluster, bool) {
-		cluster := capi.Describe(object)
-		return watchedCluster{Standing: cluster.Standing, hasFinalizer: cluster.HasFinalizer}, cluster.Enabled || cluster.HasFinalizer
+		cluster := capi.ParseCluster(object)
+		return watchedCluster{WatchedFields: cluster.WatchedFields, hasFinalizer: cluster.HasFinalizer}, cluster.Enabled || cluster.HasFinalizer
 	}
 	c.clusters.Touched = func(name kube.ObjectName) { c.syncMember(ctx, name) }
 	c.clusters.Changed = func() { c.hasListed.Store(true) }
-	c.clusters.Watching = c.watchReporter("clusters", "cannot watch Clusters")
+	c.clusters.OnWatch = c.watchReporter("clusters", "cannot watch Clusters")
 	watchClusters := sync.OnceFunc(func() { c.group.Go(func() { c.clusters.Run(ctx, c.fleet.Client) }) })
 
 	c.secrets.Collection = capi.Secrets()
 	c.secrets.Keep = func(object *client.Summary) (string, bool) {
-		_, isClusters := capi.OwnerOf(kube.ObjectName{Name: object.Metadata.Name})
+		_, isClusters := capi.ClusterOfSecret(kube.ObjectName{Name: object.Metadata.Name})
 		return object.Metadata.ResourceVersion, isClusters
 	}
 	c.secrets.Touched = func(secret kube.ObjectName) {
-		name, _ := capi.OwnerOf(secret)
+		name, _ := capi.ClusterOfSecret(secret)
 		c.syncMember(ctx, name)
 	}
 	reportWatch := c.watchReporter("secrets", "cannot watch Secrets")
-	c.secrets.Watching = func(err error) {
+	c.secrets.OnWatch = func(err error) {
 		reportWatch(err)
 		watchClusters()
 	}
@@ -172,7 +172,7 @@ func (c *Controller) watch(ctx context.Context) {
 
 // memberInputs are everything whose change calls for a pass at once.
 type memberInputs struct {
-	capi.Standing
+	capi.WatchedFields
 	keyVersion, kubeconfigVersion string
 }
 
@@ -181,7 +181,7 @@ func (c *Controller) syncMember(ctx context.Context, name kube.ObjectName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	watched, exists := c.clusters.Get(name)
-	inputs := memberInputs{Standing: watched.Standing}
+	inputs := memberInputs{WatchedFields: watched.WatchedFields}
 	keySecret, kubeconfigSecret := capi.SecretsOf(name)
 	inputs.keyVersion, _ = c.secrets.Get(keySecret)
 	inputs.kubeconfigVersion, _ = c.secrets.Get(kubeconfigSecret)
@@ -217,7 +217,7 @@ func (c *Controller) stopMember(m *member) {
 	m.stop()
 	delete(c.members, m.name)
 	if c.documents != nil {
-		c.documents.forget(m.name, m.inputs.Deleted)
+		c.documents.forget(m.name, m.inputs.Deleting)
 	}
 }
 

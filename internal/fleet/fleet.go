@@ -33,7 +33,7 @@ type Fleet struct {
 	config      config.Fleet
 	sessions    sessions
 	rosterLocks rosterLocks
-	census      iam.Census
+	providerCounter      iam.ProviderCounter
 }
 
 // Open makes no call. Discover comes next.
@@ -72,13 +72,13 @@ func (f *Fleet) settingsOf(ctx context.Context, cluster *capi.Cluster) (*setup.S
 		return nil, err
 	}
 	m := f.bareMember(cluster)
-	m.Workload, err = f.Workload(ctx, cluster.Name, workloadOptions)
+	m.Workload, err = f.WorkloadClient(ctx, cluster.Name, workloadOptions)
 	if err != nil {
 		return nil, err
 	}
 	// Only kubeadm's providers create the Secret with the key. With others, the API server is the one source.
-	if !errors.Is(key.Fault, fs.ErrNotExist) || m.Workload.Place().Server == "" {
-		m.KeyFiles = []source.File{{Name: key.Source, Read: func() (keys.Set, error) { return key.Keys, key.Fault }}}
+	if !errors.Is(key.Err, fs.ErrNotExist) || m.Workload.Place().Server == "" {
+		m.KeyFiles = []source.File{{Name: key.Source, Read: func() (keys.Set, error) { return key.Keys, key.Err }}}
 	}
 
 	placement, err := f.Placement(ctx, cluster)
@@ -92,7 +92,7 @@ func (f *Fleet) settingsOf(ctx context.Context, cluster *capi.Cluster) (*setup.S
 	case err != nil && f.config.ClusterBuckets:
 		return nil, err
 	case err != nil: // An identity that does not work holds up the provider, but not the keys.
-		m.AWS = f.setup.AWS().Refusing(err)
+		m.AWS = f.setup.AWS().WithError(err)
 	}
 	return f.setup.ForMember(ctx, m)
 }
@@ -108,7 +108,7 @@ func (f *Fleet) bareMember(cluster *capi.Cluster) setup.Member {
 			Reserve:   func(ctx context.Context) error { return f.reserve(ctx, name) },
 			Release:   func(ctx context.Context) error { return f.release(ctx, name) },
 		},
-		Providers: awsiam.Member{HasCluster: cluster.UID != "", Reach: f.reach, Census: &f.census, ProviderQuota: f.config.ProviderQuota},
+		Providers: awsiam.Member{HasCluster: cluster.UID != "", Reach: f.reach, Counter: &f.providerCounter, ProviderQuota: f.config.ProviderQuota},
 	}
 }
 

@@ -81,11 +81,11 @@ func (m *member) turn(ctx context.Context) loop.Outcome {
 		return m.removeFinalizer(ctx, cluster, capi.Unmanaged, client.Event{
 			Reason: "Unmanaged", Message: "the label is gone; the issuer and its provider stay, and no longer follow the cluster's keys",
 		})
-	case cluster.Deleted && !cluster.HasFinalizer:
+	case cluster.Deleting && !cluster.HasFinalizer:
 		return loop.Succeeded
-	case cluster.Dismantled:
+	case cluster.MachinesDeleted:
 		return m.tearDown(ctx, cluster)
-	case cluster.Deleted:
+	case cluster.Deleting:
 		return m.awaitMachineDeletion(ctx, cluster)
 	}
 	return m.apply(ctx, cluster)
@@ -127,7 +127,7 @@ func (m *member) apply(ctx context.Context, cluster *capi.Cluster) loop.Outcome 
 	m.reporter.Outcome(result, time.Since(began))
 
 	status := m.statusOf(result)
-	if cluster.Deleted {
+	if cluster.Deleting {
 		status.State = capi.Destroying
 	}
 	if report.NeedsRetry(result) {
@@ -141,7 +141,7 @@ func (m *member) prepare(ctx context.Context, cluster *capi.Cluster) (*setup.Par
 	if err := m.fleet.CheckNamespace(ctx, m.name.Namespace); err != nil {
 		return nil, err
 	}
-	if err := m.fleet.Hold(ctx, cluster); err != nil {
+	if err := m.fleet.AddFinalizer(ctx, cluster); err != nil {
 		return nil, err
 	}
 	s, err := m.fleet.settingsOf(ctx, cluster)

@@ -109,7 +109,7 @@ func (m *member) removeFinalizer(ctx context.Context, cluster *capi.Cluster, sta
 		m.reporter.Events.Add(event)
 	}
 	m.sendEvents(ctx, cluster)
-	err := m.fleet.Release(ctx, cluster, withState(cluster.Report, state))
+	err := m.fleet.RemoveFinalizer(ctx, cluster, withState(cluster.Report, state))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return m.fail(ctx, nil, err)
 	}
@@ -120,7 +120,7 @@ func (m *member) removeFinalizer(ctx context.Context, cluster *capi.Cluster, sta
 func (m *member) sendEvents(ctx context.Context, cluster *capi.Cluster) {
 	for len(m.reporter.Events) > 0 && ctx.Err() == nil {
 		event := <-m.reporter.Events
-		if err := m.fleet.Record(ctx, cluster, event); err != nil {
+		if err := m.fleet.RecordEvent(ctx, cluster, event); err != nil {
 			m.reporter.Log.Debug("an Event was not recorded", "reason", event.Reason, "error", err.Error())
 		}
 	}

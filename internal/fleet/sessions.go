@@ -22,7 +22,7 @@ type sessions struct {
 type sessionKey struct{ identity, region string }
 
 type routedSession struct {
-	route      session.Route
+	route      session.RoleChain
 	awsSession *session.Session
 }
 
@@ -47,7 +47,7 @@ func (f *Fleet) awsSession(ctx context.Context, placement capi.Placement, namesp
 	if s.byKey == nil || len(s.byKey) >= maxSessions {
 		s.byKey = map[sessionKey]routedSession{}
 	}
-	s.byKey[key] = routedSession{route, own.Along(route, key.region)}
+	s.byKey[key] = routedSession{route, own.WithRoleChain(route, key.region)}
 	return s.byKey[key].awsSession, nil
 }
 
@@ -56,6 +56,6 @@ func (f *Fleet) reach(ctx context.Context, identity string) (awsiam.Account, err
 	if err != nil {
 		return awsiam.Account{}, err
 	}
-	other, err := awsSession.AsOther(ctx)
+	other, err := awsSession.OwnAccount(ctx)
 	return awsiam.AccountOf(other), err
 }

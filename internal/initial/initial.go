@@ -84,7 +84,7 @@ func (s Start) inspectCluster(ctx context.Context) (Result, error) {
 	if s.Cluster == nil {
 		return result, nil
 	}
-	signs, err := s.Cluster.Signs(ctx)
+	signs, err := s.Cluster.ClusterInfo(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -103,7 +103,7 @@ func (s Start) completeSettings(ctx context.Context, found Result) (config.Confi
 		return s.Config, err
 	}
 	if isUsable {
-		return s.Config.Answered("issuer-url", found.SigningIssuer)
+		return s.Config.With("issuer-url", found.SigningIssuer)
 	}
 	return s.Terminal.complete(ctx, s.Config, s.Region)
 }

@@ -77,7 +77,7 @@ func (t Terminal) complete(ctx context.Context, settings config.Config, sdkRegio
 		return settings, nil
 	case sdkRegion != "":
 		// The region is part of the issuer URL, so it goes into the file and no longer follows the environment.
-		return settings.Answered("region", sdkRegion)
+		return settings.With("region", sdkRegion)
 	}
 	return t.askSetting(ctx, settings, "region")
 }
@@ -99,7 +99,7 @@ func (t Terminal) askHosting(ctx context.Context, settings config.Config) (missi
 
 func (t Terminal) askSetting(ctx context.Context, settings config.Config, name string) (config.Config, error) {
 	err := t.ask(ctx, settingQuestions[name], func(answer string) error {
-		answered, err := settings.Answered(name, answer)
+		answered, err := settings.With(name, answer)
 		if err == nil && name == "issuer-url" {
 			_, err = issuer.New(answer, strings.TrimPrefix(settings.JWKSPath, "/"))
 		}

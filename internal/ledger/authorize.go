@@ -36,7 +36,7 @@ const (
 
 // Evidence is everything that a process can show about which cluster it speaks for.
 type Evidence struct {
-	Sighting
+	Observation
 	// Earlier is the Proof from this process's previous Grant.
 	Earlier Proof
 	// MemberUID is the UID of the Cluster object in a fleet, and otherwise "".
@@ -49,8 +49,8 @@ type Evidence struct {
 // A Token is the result of asking the API server for a ServiceAccount token.
 // Any server can list someone else's public key, but only the holder of the private key can sign a token with it.
 type Token struct {
-	// IsAsked is whether the caller has tried to get a token.
-	IsAsked bool
+	// WasRequested is whether the caller has tried to get a token.
+	WasRequested bool
 	// IsSignedBy is nil if the API server gave irsad no token.
 	IsSignedBy func(keys.Key) bool
 }
@@ -61,8 +61,8 @@ type Grant struct {
 	Ledger Ledger
 	// Proof goes into Evidence.Earlier the next time.
 	Proof Proof
-	// Sighting is the evidence's sighting without the keys in Unproven and Unused. It is the one to pass to [Ledger.Observe].
-	Sighting Sighting
+	// Observation is the evidence's observation without the keys in Unproven and Unused. It is the one to pass to [Ledger.Observe].
+	Observation Observation
 	// Unproven holds the keys of files that nothing ties to the owner.
 	Unproven keys.Set
 	// Unused holds the keys of an installer's file that the API server does not use.
@@ -86,17 +86,17 @@ func (l Ledger) Authorize(intent Intent, e Evidence) (Grant, error) {
 // authorizePublish refuses an API server that lists keys and is not proven. It refuses unproven key files too,
 // unless the API server is proven, in which case it only leaves their keys out.
 func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
-	if err := l.checkNameAndUID(e.Sighting); err != nil {
+	if err := l.checkNameAndUID(e.Observation); err != nil {
 		return Grant{}, err
 	}
-	e.Complete = e.Complete && !l.MissesReplicas(e.Sighting)
+	e.Complete = e.Complete && !l.MissesReplicas(e.Observation)
 	proof, err := l.prove(e)
 	if err != nil {
 		return Grant{}, err
 	}
-	if !proof.isClusterProven && l.holdsOnlyUnusedKeys(e.Sighting) && !l.belongsToOtherMember(e.MemberUID) {
+	if !proof.isClusterProven && l.holdsOnlyUnusedKeys(e.Observation) && !l.belongsToOtherMember(e.MemberUID) {
 		// The ledger was created from a file that this node's own API server turns out not to use. That API server becomes the owner.
-		l, err = l.Claim(e.Sighting, keys.Set{})
+		l, err = l.Claim(e.Observation, keys.Set{})
 		if err != nil {
 			return Grant{}, err
 		}
@@ -106,18 +106,18 @@ func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
 		return Grant{}, l.unprovenClusterError(e.FromCluster)
 	}
 
-	l = l.withUnusedKeysRecorded(e.Sighting, proof)
+	l = l.withUnusedKeysRecorded(e.Observation, proof)
 	grant := Grant{Proof: proof, Unused: l.unusedKeysIn(e.FromNode)}
-	grant.Sighting = e.WithoutFileKeys(grant.Unused)
-	fileKeys := grant.Sighting.FromFiles
+	grant.Observation = e.WithoutFileKeys(grant.Unused)
+	fileKeys := grant.Observation.FromFiles
 	if fileKeys.Len() > 0 && !proof.areFilesProven {
 		if !proof.isClusterProven {
 			return Grant{}, unprovenFilesError(fileKeys)
 		}
 		grant.Unproven = l.Unrevoked(fileKeys)
-		grant.Sighting = grant.Sighting.WithoutFileKeys(grant.Unproven)
+		grant.Observation = grant.Observation.WithoutFileKeys(grant.Unproven)
 		// A file whose keys are left out counts as a source that did not answer, so no key ages out meanwhile.
-		grant.Sighting.Complete = grant.Sighting.Complete && grant.Unproven.Len() == 0
+		grant.Observation.Complete = grant.Observation.Complete && grant.Unproven.Len() == 0
 	}
 	grant.Ledger = l.withOwnerDetails(e, proof)
 	return grant, nil
@@ -125,7 +125,7 @@ func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
 
 // withOwnerDetails records what proven sources say about the owner. It never replaces a cluster's recorded name or UID.
 func (l Ledger) withOwnerDetails(e Evidence, proof Proof) Ledger {
-	if proof.Holds() {
+	if proof.IsProven() {
 		l.Owner.ClusterName = cmp.Or(l.Owner.ClusterName, e.ClusterName)
 		l.Member.UID = cmp.Or(e.MemberUID, l.Member.UID)
 	}
@@ -137,7 +137,7 @@ func (l Ledger) withOwnerDetails(e Evidence, proof Proof) Ledger {
 }
 
 // checkNameAndUID refuses a cluster whose name or UID contradicts the ledger, whatever keys it has.
-func (l Ledger) checkNameAndUID(s Sighting) error {
+func (l Ledger) checkNameAndUID(s Observation) error {
 	if areKnownToDiffer(l.Owner.ClusterName, s.ClusterName) {
 		return fmt.Errorf("%w: the ledger names the cluster %q, but --cluster-name is %q", ErrOtherCluster, l.Owner.ClusterName, s.ClusterName)
 	}
@@ -149,7 +149,7 @@ func (l Ledger) checkNameAndUID(s Sighting) error {
 }
 
 // IsOfAnotherUID reports whether the API server is certainly not the owner's, as after the cluster was rebuilt.
-func (l Ledger) IsOfAnotherUID(s Sighting) bool {
+func (l Ledger) IsOfAnotherUID(s Observation) bool {
 	return areKnownToDiffer(l.Owner.ClusterUID, s.ClusterUID)
 }
 

@@ -9,52 +9,52 @@ import (
 )
 
 func signedBy(signing keys.Key) Token {
-	return Token{IsAsked: true, IsSignedBy: func(key keys.Key) bool { return key == signing }}
+	return Token{WasRequested: true, IsSignedBy: func(key keys.Key) bool { return key == signing }}
 }
 
-var noToken = Token{IsAsked: true}
+var noToken = Token{WasRequested: true}
 
 func TestWhoMayPublish(t *testing.T) {
-	withUID := newHistory(Sighting{ClusterName: "prod", ClusterUID: "1", FromCluster: set(keyA)}).Ledger
+	withUID := newHistory(Observation{ClusterName: "prod", ClusterUID: "1", FromCluster: set(keyA)}).Ledger
 	byKeys := newHistory(fromFiles(keyA)).Ledger
 	member := withUID
 	member.Member.UID = "old"
-	listsBoth := Sighting{ClusterUID: "1", FromCluster: set(keyA, keyB)}
+	listsBoth := Observation{ClusterUID: "1", FromCluster: set(keyA, keyB)}
 	for name, test := range map[string]struct {
 		ledger   Ledger
 		evidence Evidence
 		want     error
 	}{
 		"the same UID, and all new keys": {
-			withUID, Evidence{Sighting: Sighting{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyB, keyC)}}, nil,
+			withUID, Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyB, keyC)}}, nil,
 		},
 		"another UID, and the same key": {
-			withUID, Evidence{Sighting: Sighting{ClusterUID: "2", FromCluster: set(keyA)}}, ErrOtherCluster,
+			withUID, Evidence{Observation: Observation{ClusterUID: "2", FromCluster: set(keyA)}}, ErrOtherCluster,
 		},
 		"the same UID, and another name": {
-			withUID, Evidence{Sighting: Sighting{ClusterUID: "1", ClusterName: "test", FromCluster: set(keyA)}}, ErrOtherCluster,
+			withUID, Evidence{Observation: Observation{ClusterUID: "1", ClusterName: "test", FromCluster: set(keyA)}}, ErrOtherCluster,
 		},
 		"the same name alone": {
-			withUID, Evidence{Sighting: Sighting{ClusterName: "prod", FromFiles: set(keyB)}}, ErrOtherCluster,
+			withUID, Evidence{Observation: Observation{ClusterName: "prod", FromFiles: set(keyB)}}, ErrOtherCluster,
 		},
-		"no UID, and a file in common":     {withUID, Evidence{Sighting: fromFiles(keyA, keyB)}, nil},
+		"no UID, and a file in common":     {withUID, Evidence{Observation: fromFiles(keyA, keyB)}, nil},
 		"no keys to add":                   {withUID, Evidence{}, nil},
-		"a first UID, before a token":      {byKeys, Evidence{Sighting: listsBoth}, ErrNeedsToken},
-		"a first UID, and its own key":     {byKeys, Evidence{Sighting: listsBoth, Token: signedBy(keyA)}, nil},
-		"a first UID, and a copied key":    {byKeys, Evidence{Sighting: listsBoth, Token: signedBy(keyB)}, ErrOtherCluster},
-		"a first UID, and no token at all": {byKeys, Evidence{Sighting: listsBoth, Token: noToken}, nil},
+		"a first UID, before a token":      {byKeys, Evidence{Observation: listsBoth}, ErrNeedsToken},
+		"a first UID, and its own key":     {byKeys, Evidence{Observation: listsBoth, Token: signedBy(keyA)}, nil},
+		"a first UID, and a copied key":    {byKeys, Evidence{Observation: listsBoth, Token: signedBy(keyB)}, ErrOtherCluster},
+		"a first UID, and no token at all": {byKeys, Evidence{Observation: listsBoth, Token: noToken}, nil},
 		"the right file, and the wrong context": {
-			byKeys, Evidence{Sighting: Sighting{ClusterUID: "2", FromCluster: set(keyB), FromFiles: set(keyA)}}, ErrOtherCluster,
+			byKeys, Evidence{Observation: Observation{ClusterUID: "2", FromCluster: set(keyB), FromFiles: set(keyA)}}, ErrOtherCluster,
 		},
 		"a file that links ledger and API server": {
-			byKeys, Evidence{Sighting: Sighting{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyA, keyB)}, Token: signedBy(keyB)}, nil,
+			byKeys, Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyA, keyB)}, Token: signedBy(keyB)}, nil,
 		},
-		"the same Cluster": {member, Evidence{Sighting: listsBoth, MemberUID: "old"}, nil},
-		"a moved Cluster":  {member, Evidence{Sighting: listsBoth, MemberUID: "new", Token: signedBy(keyA)}, nil},
+		"the same Cluster": {member, Evidence{Observation: listsBoth, MemberUID: "old"}, nil},
+		"a moved Cluster":  {member, Evidence{Observation: listsBoth, MemberUID: "new", Token: signedBy(keyA)}, nil},
 		"a new Cluster that copied a key": {
-			member, Evidence{Sighting: listsBoth, MemberUID: "new", Token: signedBy(keyB)}, ErrOtherCluster,
+			member, Evidence{Observation: listsBoth, MemberUID: "new", Token: signedBy(keyB)}, ErrOtherCluster,
 		},
-		"a new Cluster with no token": {member, Evidence{Sighting: listsBoth, MemberUID: "new", Token: noToken}, ErrOtherCluster},
+		"a new Cluster with no token": {member, Evidence{Observation: listsBoth, MemberUID: "new", Token: noToken}, ErrOtherCluster},
 	} {
 		grant, err := test.ledger.Authorize(ToPublish, test.evidence)
 		if !errors.Is(err, test.want) {
@@ -70,11 +70,11 @@ func TestWhoMayPublish(t *testing.T) {
 }
 
 func TestProvenClusterDoesNotVouchForAnUnrelatedFile(t *testing.T) {
-	l := newHistory(Sighting{ClusterUID: "1", FromCluster: set(keyA)}).Revoke(keyC)
+	l := newHistory(Observation{ClusterUID: "1", FromCluster: set(keyA)}).Revoke(keyC)
 	for file, want := range map[keys.Key]keys.Set{keyA: {}, keyB: set(keyB), keyC: {}} {
-		seen := Sighting{ClusterUID: "1", FromCluster: set(keyA), FromFiles: set(file), Complete: true}
-		grant := testkeys.Must(l.Authorize(ToPublish, Evidence{Sighting: seen}))
-		if !grant.Unproven.Equal(want) || grant.Sighting.FromFiles.Overlaps(want) || grant.Sighting.Complete != (want.Len() == 0) {
+		seen := Observation{ClusterUID: "1", FromCluster: set(keyA), FromFiles: set(file), Complete: true}
+		grant := testkeys.Must(l.Authorize(ToPublish, Evidence{Observation: seen}))
+		if !grant.Unproven.Equal(want) || grant.Observation.FromFiles.Overlaps(want) || grant.Observation.Complete != (want.Len() == 0) {
 			t.Errorf("want %v unproven, got %+v", want, grant)
 		}
 	}
@@ -82,18 +82,18 @@ func TestProvenClusterDoesNotVouchForAnUnrelatedFile(t *testing.T) {
 
 func TestProofLastsUntilATakeOver(t *testing.T) {
 	l := newHistory(fromFiles(keyA)).Ledger
-	proof := testkeys.Must(l.Authorize(ToPublish, Evidence{Sighting: fromFiles(keyA)})).Proof
-	admits := func(l Ledger, seen Sighting, earlier Proof) bool {
-		_, err := l.Authorize(ToPublish, Evidence{Sighting: seen, Earlier: earlier})
+	proof := testkeys.Must(l.Authorize(ToPublish, Evidence{Observation: fromFiles(keyA)})).Proof
+	admits := func(l Ledger, seen Observation, earlier Proof) bool {
+		_, err := l.Authorize(ToPublish, Evidence{Observation: seen, Earlier: earlier})
 		return err == nil
 	}
-	if !admits(l, fromFiles(keyB), proof) || !admits(l, fromFiles(keyB), proof.After(false, true)) {
+	if !admits(l, fromFiles(keyB), proof) || !admits(l, fromFiles(keyB), proof.AfterReload(false, true)) {
 		t.Error("a proven file could not replace its key")
 	}
-	if admits(l, Sighting{FromCluster: set(keyB)}, proof) || admits(l, fromFiles(keyB), proof.After(true, false)) {
+	if admits(l, Observation{FromCluster: set(keyB)}, proof) || admits(l, fromFiles(keyB), proof.AfterReload(true, false)) {
 		t.Error("a file's proof let in another source")
 	}
-	restarted, _ := ReadNodeRecord(proof.Follow(fromFiles(keyB)).Record(false))
+	restarted, _ := DecodeProof(proof.WithFileKeys(fromFiles(keyB)).Record(false))
 	if !admits(l, fromFiles(keyB), restarted) || admits(l, fromFiles(keyC), restarted) {
 		t.Error("after a restart, only the keys that the file was seen to hold must prove it")
 	}
@@ -111,15 +111,15 @@ func TestProofLastsUntilATakeOver(t *testing.T) {
 }
 
 func TestServerThatShowsNoKeysIsRecordedOnlyWithAToken(t *testing.T) {
-	seen := Sighting{ClusterUID: "unproven", FromFiles: set(keyA)}
-	grant, err := newHistory(fromFiles(keyA)).Authorize(ToPublish, Evidence{Sighting: seen})
-	if err != nil || !grant.Proof.Holds() || grant.Ledger.Owner.ClusterUID != "" {
+	seen := Observation{ClusterUID: "unproven", FromFiles: set(keyA)}
+	grant, err := newHistory(fromFiles(keyA)).Authorize(ToPublish, Evidence{Observation: seen})
+	if err != nil || !grant.Proof.IsProven() || grant.Ledger.Owner.ClusterUID != "" {
 		t.Errorf("got %+v, %v", grant.Ledger.Owner, err)
 	}
 }
 
 func TestNodesUnusedFileGivesWayToItsAPIServer(t *testing.T) {
-	fileAlone := Sighting{FromFiles: set(keyA), FromNode: set(keyA), IsNodesCluster: true}
+	fileAlone := Observation{FromFiles: set(keyA), FromNode: set(keyA), IsNodesCluster: true}
 	both := fileAlone
 	both.ClusterUID = "1"
 	both.FromCluster = set(keyB)
@@ -128,15 +128,15 @@ func TestNodesUnusedFileGivesWayToItsAPIServer(t *testing.T) {
 	h := newHistory(fileAlone)
 	chosenByHand := both
 	chosenByHand.IsNodesCluster = false
-	if _, err := h.Authorize(ToPublish, Evidence{Sighting: chosenByHand}); !errors.Is(err, ErrOtherCluster) {
+	if _, err := h.Authorize(ToPublish, Evidence{Observation: chosenByHand}); !errors.Is(err, ErrOtherCluster) {
 		t.Errorf("with a kubeconfig that may be the wrong one: got %v", err)
 	}
-	grant := testkeys.Must(h.Authorize(ToPublish, Evidence{Sighting: both}))
+	grant := testkeys.Must(h.Authorize(ToPublish, Evidence{Observation: both}))
 	h.store(grant.Ledger)
 	h.publishes(t, "once the API server has answered", keyB)
 
-	later := testkeys.Must(h.Authorize(ToPublish, Evidence{Sighting: fileAlone}))
-	h.after(0, later.Sighting).publishes(t, "while the API server is down", keyB)
+	later := testkeys.Must(h.Authorize(ToPublish, Evidence{Observation: fileAlone}))
+	h.after(0, later.Observation).publishes(t, "while the API server is down", keyB)
 	if !grant.Unused.Equal(set(keyA)) || !later.Unused.Equal(set(keyA)) {
 		t.Errorf("unused: first %v, then %v", grant.Unused, later.Unused)
 	}
@@ -144,19 +144,19 @@ func TestNodesUnusedFileGivesWayToItsAPIServer(t *testing.T) {
 
 func TestSilenceOfReplicasIsDoubtOnceTheyHaveAnswered(t *testing.T) {
 	seen := func(replicas Replicas) Evidence {
-		return Evidence{Sighting: Sighting{ClusterUID: "1", FromCluster: set(keyA), Replicas: replicas, Complete: true}}
+		return Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyA), Replicas: replicas, Complete: true}}
 	}
-	never := testkeys.Must(newHistory(seen(NotListed).Sighting).Authorize(ToPublish, seen(NoneAnswered)))
+	never := testkeys.Must(newHistory(seen(NotListed).Observation).Authorize(ToPublish, seen(NoneAnswered)))
 	answered := testkeys.Must(never.Ledger.Authorize(ToPublish, seen(SomeAnswered)))
 	silent := testkeys.Must(answered.Ledger.Authorize(ToPublish, seen(NoneAnswered)))
-	if !never.Sighting.Complete || !answered.Sighting.Complete || silent.Sighting.Complete {
+	if !never.Observation.Complete || !answered.Observation.Complete || silent.Observation.Complete {
 		t.Errorf("complete: never reached %t, answered %t, silent %t",
-			never.Sighting.Complete, answered.Sighting.Complete, silent.Sighting.Complete)
+			never.Observation.Complete, answered.Observation.Complete, silent.Observation.Complete)
 	}
 }
 
 func TestWhoMayDestroy(t *testing.T) {
-	l := newHistory(Sighting{ClusterUID: "1", FromCluster: set(keyA)}).Ledger
+	l := newHistory(Observation{ClusterUID: "1", FromCluster: set(keyA)}).Ledger
 	l.Hosting.Place = InFolder
 	here := HostingEvidence{Place: InFolder, PublicKeys: set(keyA), Provider: ProviderTags{Ledger: l.Tag()}}
 	for name, test := range map[string]struct {
@@ -164,15 +164,15 @@ func TestWhoMayDestroy(t *testing.T) {
 		evidence Evidence
 		want     error
 	}{
-		"the owner":                     {l, Evidence{Sighting: Sighting{ClusterUID: "1", FromCluster: set(keyB)}, Hosting: here}, nil},
+		"the owner":                     {l, Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyB)}, Hosting: here}, nil},
 		"no cluster at hand":            {l, Evidence{Hosting: here}, nil},
-		"another UID":                   {l, Evidence{Sighting: Sighting{ClusterUID: "2"}, Hosting: here}, ErrOtherCluster},
-		"another key file":              {l, Evidence{Sighting: fromFiles(keyB), Hosting: here}, ErrOtherCluster},
+		"another UID":                   {l, Evidence{Observation: Observation{ClusterUID: "2"}, Hosting: here}, ErrOtherCluster},
+		"another key file":              {l, Evidence{Observation: fromFiles(keyB), Hosting: here}, ErrOtherCluster},
 		"another Cluster of its name":   {l, Evidence{MemberUID: "new", Hosting: here}, ErrOtherMember},
-		"no ledger, and the public key": {Ledger{}, Evidence{Sighting: fromFiles(keyA), Hosting: here}, nil},
-		"no ledger, and another key":    {Ledger{}, Evidence{Sighting: fromFiles(keyB), Hosting: here}, ErrOtherCluster},
+		"no ledger, and the public key": {Ledger{}, Evidence{Observation: fromFiles(keyA), Hosting: here}, nil},
+		"no ledger, and another key":    {Ledger{}, Evidence{Observation: fromFiles(keyB), Hosting: here}, ErrOtherCluster},
 		"a place that the ledger left":  {l, Evidence{Hosting: HostingEvidence{Place: OnServer}}, ErrMoved},
-		"another place answers":         {l, Evidence{Hosting: HostingEvidence{Place: InFolder, IsAnswerOthers: true}}, ErrMoved},
+		"another place answers":         {l, Evidence{Hosting: HostingEvidence{Place: InFolder, IsServedFromOtherPlace: true}}, ErrMoved},
 		"another ledger's provider": {
 			l, Evidence{Hosting: HostingEvidence{Place: InFolder, Provider: ProviderTags{Ledger: "other"}}}, ErrMoved,
 		},

@@ -11,7 +11,7 @@ import (
 
 // Claim makes the cluster behind s the owner, either of a new ledger or in a take-over. The former owner's keys are dropped at once.
 // Revocations stay, and so does the record of what irsad has created. adopted holds the keys of a JWKS that is being adopted, if any.
-func (l Ledger) Claim(s Sighting, adopted keys.Set) (Ledger, error) {
+func (l Ledger) Claim(s Observation, adopted keys.Set) (Ledger, error) {
 	unused := s.UnusedKeys()
 	l.Sources = Sources{UnusedKeys: fingerprintsOf(unused), Unknown: l.Sources.Unknown}
 	if unused.Len() > 0 {
@@ -44,7 +44,7 @@ func (l Ledger) Claim(s Sighting, adopted keys.Set) (Ledger, error) {
 
 // checkSourcesAgree keeps a key file and a kubeconfig of two different clusters from becoming one owner.
 // They must have a key in common, or each have one in common with the adopted JWKS.
-func checkSourcesAgree(s Sighting, adopted keys.Set) error {
+func checkSourcesAgree(s Observation, adopted keys.Set) error {
 	if s.FromCluster.Len() == 0 || s.FromFiles.Len() == 0 {
 		return nil
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 func TestClaimNeedsSourcesThatAgree(t *testing.T) {
-	apart := Sighting{FromCluster: set(keyA), FromFiles: set(keyB)}
-	if _, err := (Ledger{}).Claim(Sighting{FromCluster: set(keyA), FromFiles: set(keyA, keyB)}, keys.Set{}); err != nil {
+	apart := Observation{FromCluster: set(keyA), FromFiles: set(keyB)}
+	if _, err := (Ledger{}).Claim(Observation{FromCluster: set(keyA), FromFiles: set(keyA, keyB)}, keys.Set{}); err != nil {
 		t.Error(err)
 	}
 	if _, err := (Ledger{}).Claim(apart, set(keyA, keyB)); err != nil {
@@ -18,7 +18,7 @@ func TestClaimNeedsSourcesThatAgree(t *testing.T) {
 	if _, err := (Ledger{}).Claim(apart, set(keyA)); err == nil || !strings.Contains(err.Error(), "no key in common") {
 		t.Errorf("got %v", err)
 	}
-	if _, err := (Ledger{}).Claim(Sighting{Complete: true}, keys.Set{}); err == nil {
+	if _, err := (Ledger{}).Claim(Observation{Complete: true}, keys.Set{}); err == nil {
 		t.Error("a ledger was made with no key")
 	}
 }

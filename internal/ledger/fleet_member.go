@@ -32,7 +32,7 @@ func (l Ledger) belongsToOtherMember(memberUID string) bool {
 	return memberUID != "" && memberUID != l.Member.UID
 }
 
-// IsLeftTo reports whether a new Cluster object may reuse the name of an issuer that was destroyed. It inherits none of the keys.
-func (l Ledger) IsLeftTo(memberUID string) bool {
+// IsReusableBy reports whether a new Cluster object may reuse the name of an issuer that was destroyed. It inherits none of the keys.
+func (l Ledger) IsReusableBy(memberUID string) bool {
 	return l.Destroyed.IsSet() && l.belongsToOtherMember(memberUID)
 }

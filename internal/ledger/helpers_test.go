@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func fromFiles(members ...keys.Key) Sighting {
-	return Sighting{FromFiles: set(members...), Complete: true}
+func fromFiles(members ...keys.Key) Observation {
+	return Observation{FromFiles: set(members...), Complete: true}
 }
 
 // A history is a ledger in a fake store that has a clock and counts its writes.
@@ -37,7 +37,7 @@ type history struct {
 	writes int
 }
 
-func newHistory(first Sighting) *history {
+func newHistory(first Observation) *history {
 	h := &history{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	h.store(testkeys.Must(Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(first, keys.Set{})))
 	h.writes = 0
@@ -46,7 +46,7 @@ func newHistory(first Sighting) *history {
 
 // store writes next and reads it back, unless it changes nothing.
 func (h *history) store(next Ledger) {
-	next = testkeys.Must(next.Succeeding(h.Ledger))
+	next = testkeys.Must(next.AsNextVersionOf(h.Ledger))
 	if !next.Equal(h.Ledger) {
 		h.Ledger = testkeys.Must(Decode(testkeys.Must(next.Encode()), h.now))
 		h.writes++
@@ -54,7 +54,7 @@ func (h *history) store(next Ledger) {
 }
 
 // after advances the clock, and then runs one pass in which the sources list s.
-func (h *history) after(wait time.Duration, s Sighting) *history {
+func (h *history) after(wait time.Duration, s Observation) *history {
 	h.now = h.now.Add(wait)
 	h.store(testkeys.Must(h.Observe(s, retention, h.now)))
 	return h

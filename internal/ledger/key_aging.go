@@ -26,8 +26,8 @@ type Absence struct {
 }
 
 // Observe returns the ledger after a process has read its sources: new keys are added, and missing keys age or are dropped.
-// s must be the Sighting of a [Grant], and now is the store's time.
-func (l Ledger) Observe(s Sighting, retention Retention, now time.Time) (Ledger, error) {
+// s must be the Observation of a [Grant], and now is the store's time.
+func (l Ledger) Observe(s Observation, retention Retention, now time.Time) (Ledger, error) {
 	seen, err := s.Keys()
 	if err != nil {
 		return l, err

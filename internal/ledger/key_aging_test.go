@@ -34,7 +34,7 @@ func TestSourceThatListsTheKeyClearsTheLastCallAtOnce(t *testing.T) {
 }
 
 func TestDoubtNeitherMarksNorDrops(t *testing.T) {
-	for name, doubt := range map[string]Sighting{
+	for name, doubt := range map[string]Observation{
 		"a failed source": {FromFiles: set(keyB)},
 		"an empty answer": {Complete: true},
 	} {
@@ -95,23 +95,23 @@ func TestProperties(t *testing.T) {
 		epochs := map[string]keys.Set{}
 		for range rapid.IntRange(1, 25).Draw(t, "passes") {
 			seen := rapid.SliceOfN(rapid.SampledFrom(all), 0, 3).Draw(t, "seen")
-			sighting := Sighting{FromCluster: set(seen...), Complete: rapid.Bool().Draw(t, "complete")}
+			observation := Observation{FromCluster: set(seen...), Complete: rapid.Bool().Draw(t, "complete")}
 			wait := rapid.SampledFrom(waits).Draw(t, "wait")
 			before := testkeys.Must(h.Published())
-			after := testkeys.Must(h.after(wait, sighting).Published())
+			after := testkeys.Must(h.after(wait, observation).Published())
 
 			for _, key := range seen {
 				lastSeen[key] = h.now
 			}
-			if lacking := sighting.FromCluster.Without(after); lacking.Len() > 0 {
+			if lacking := observation.FromCluster.Without(after); lacking.Len() > 0 {
 				t.Fatalf("seen, but not published: %v", lacking)
 			}
-			if invented := after.Without(before).Without(sighting.FromCluster); invented.Len() > 0 {
+			if invented := after.Without(before).Without(observation.FromCluster); invented.Len() > 0 {
 				t.Fatalf("published, but never seen: %v", invented)
 			}
 			for _, key := range before.Without(after).Keys() {
-				if unseen := h.now.Sub(lastSeen[key]); unseen < time.Duration(retention) || !sighting.Complete || len(seen) == 0 {
-					t.Fatalf("dropped %s after it was seen, by the sighting %+v", unseen, sighting)
+				if unseen := h.now.Sub(lastSeen[key]); unseen < time.Duration(retention) || !observation.Complete || len(seen) == 0 {
+					t.Fatalf("dropped %s after it was seen, by the observation %+v", unseen, observation)
 				}
 			}
 			if earlier, ok := epochs[h.Epoch]; ok && !earlier.Equal(after) {
@@ -119,9 +119,9 @@ func TestProperties(t *testing.T) {
 			}
 			epochs[h.Epoch] = after
 			writes := h.writes
-			h.after(0, sighting)
+			h.after(0, observation)
 			if h.writes != writes {
-				t.Fatal("the same sighting again caused a write")
+				t.Fatal("the same observation again caused a write")
 			}
 		}
 	})

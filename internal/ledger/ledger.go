@@ -6,7 +6,7 @@
 //   - [Recover] judges whether the stored ledger is lost or out of date (recovery.go).
 //   - [Ledger.Authorize] judges whether a process speaks for the cluster that owns the issuer (authorize.go, proof.go, teardown.go).
 //   - [Ledger.Observe] adds new keys, and ages out those that the cluster no longer has (key_aging.go).
-//   - [Ledger.Succeeding] numbers the result as the next version to be written (next_version.go).
+//   - [Ledger.AsNextVersionOf] numbers the result as the next version to be written (next_version.go).
 //
 // The comments use a few words of irsad's own. A source is a key file or an API server. A provider is an IAM OIDC provider.
 // A take-over makes another cluster the owner of an issuer. The spare is the copy of the ledger that a daemon keeps on its node.
@@ -92,9 +92,9 @@ type Staged struct {
 	Unknown unknownMembers `json:",embed"`
 }
 
-// ForElsewhere returns the first ledger of an issuer that someone other than irsad hosts.
+// NewExternal returns the first ledger of an issuer that someone other than irsad hosts.
 // Such a ledger records providers and teardowns, and never holds a key.
-func ForElsewhere(url, jwksPath string) Ledger {
+func NewExternal(url, jwksPath string) Ledger {
 	return Ledger{ID: rand.Text(), Issuer: url, JWKSPath: jwksPath, Owner: Owner{Term: rand.Text()}, Hosting: Hosting{Place: Elsewhere}}
 }
 

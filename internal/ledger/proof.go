@@ -27,11 +27,11 @@ type Proof struct {
 	isNodeFileAhead bool
 }
 
-// Holds reports whether any source is proven. A process with no proven source may only restore the documents from the ledger.
-func (p Proof) Holds() bool { return p.isClusterProven || p.areFilesProven }
+// IsProven reports whether any source is proven. A process with no proven source may only restore the documents from the ledger.
+func (p Proof) IsProven() bool { return p.isClusterProven || p.areFilesProven }
 
-// Follow returns the proof updated with what the files have now. It needs no ledger, so it also works while the store is down.
-func (p Proof) Follow(s Sighting) Proof {
+// WithFileKeys returns the proof updated with what the files have now. It needs no ledger, so it also works while the store is down.
+func (p Proof) WithFileKeys(s Observation) Proof {
 	if p.areFilesProven && s.FromFiles.Len() > 0 {
 		p.fileKeys = fingerprintsOf(s.FromFiles)
 	}
@@ -43,8 +43,8 @@ func (p Proof) Follow(s Sighting) Proof {
 	return p
 }
 
-// After returns what is still proven after a reload of the settings. A source that the reload replaced has to be proven again.
-func (p Proof) After(hasSameCluster, hasSameFiles bool) Proof {
+// AfterReload returns what is still proven after a reload of the settings. A source that the reload replaced has to be proven again.
+func (p Proof) AfterReload(hasSameCluster, hasSameFiles bool) Proof {
 	p.isClusterProven = p.isClusterProven && hasSameCluster
 	p.areFilesProven = p.areFilesProven && hasSameFiles
 	return p
@@ -76,14 +76,14 @@ func (l Ledger) prove(e Evidence) (Proof, error) {
 	if err == nil && proof.isClusterProven && !proof.areFilesProven && len(fileKeys) > 0 {
 		proof.areFilesProven, err = proveFilesByCluster(e)
 	}
-	return proof.Follow(e.Sighting), err
+	return proof.WithFileKeys(e.Observation), err
 }
 
 // proveNewMember judges a new Cluster object that has the name of a live issuer, as after `clusterctl move`.
 // A tenant can copy any public key and any kube-system UID, so only a token that a ledger key has signed counts.
 func (l Ledger) proveNewMember(token Token) error {
 	switch {
-	case !token.IsAsked:
+	case !token.WasRequested:
 		return ErrNeedsToken
 	case token.IsSignedBy == nil:
 		return fmt.Errorf("%w, as far as irsad can tell: it was kept for another Cluster of this name. "+
@@ -109,7 +109,7 @@ func (l Ledger) proveCluster(e Evidence, areFilesProven bool) (bool, error) {
 	switch {
 	case len(ownersKeys) == 0:
 		return false, nil
-	case !e.Token.IsAsked:
+	case !e.Token.WasRequested:
 		return false, ErrNeedsToken
 	case e.Token.IsSignedBy == nil:
 		return true, nil // Without permission to create tokens, a key in common is the best evidence there is.
@@ -124,7 +124,7 @@ func proveFilesByCluster(e Evidence) (bool, error) {
 	switch {
 	case !hasNoJWKSEndpoint:
 		return e.FromFiles.Overlaps(e.FromCluster), nil
-	case !e.Token.IsAsked:
+	case !e.Token.WasRequested:
 		return false, ErrNeedsToken
 	}
 	return e.Token.IsSignedBy != nil && slices.ContainsFunc(e.FromFiles.Keys(), e.Token.IsSignedBy), nil
@@ -145,8 +145,8 @@ func (p Proof) Record(isDisowned bool) []byte {
 	return append(data, '\n')
 }
 
-// ReadNodeRecord decodes what [Proof.Record] wrote. Unreadable data counts as no record, so the sources are simply proven again.
-func ReadNodeRecord(data []byte) (_ Proof, isDisowned bool) {
+// DecodeProof decodes what [Proof.Record] wrote. Unreadable data counts as no record, so the sources are simply proven again.
+func DecodeProof(data []byte) (_ Proof, isDisowned bool) {
 	var record nodeRecord
 	if err := json.Unmarshal(data, &record); err != nil {
 		return Proof{}, false

@@ -28,10 +28,10 @@ type Creation struct {
 }
 
 const (
-	// CreationTime is how long a process may try to create a provider. It must start this timeout before it records the Creation.
-	CreationTime = time.Minute
+	// CreationTimeout is how long a process may try to create a provider. It must start this timeout before it records the Creation.
+	CreationTimeout = time.Minute
 	// creationLifetime is the age at which a Creation is certainly over, even if its process has died.
-	creationLifetime = 2 * CreationTime
+	creationLifetime = 2 * CreationTimeout
 )
 
 // editProvider applies edit to a copy of a provider's record. It adds the record, and the account's role, if they are missing.

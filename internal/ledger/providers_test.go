@@ -13,7 +13,7 @@ func TestCreationCountsUntilItEndsOrMustHaveEnded(t *testing.T) {
 		t.Errorf("an attempt is recorded as %+v", h.Providers)
 	}
 	oneEnded := h.EndCreation("arn", "", "first")
-	if !oneEnded.IsBeingCreated("arn", h.now.Add(CreationTime+time.Second)) {
+	if !oneEnded.IsBeingCreated("arn", h.now.Add(CreationTimeout+time.Second)) {
 		t.Error("the second attempt may still take effect")
 	}
 	if oneEnded.IsBeingCreated("arn", h.now.Add(creationLifetime)) || oneEnded.EndCreation("arn", "", "second").IsBeingCreated("arn", h.now) {

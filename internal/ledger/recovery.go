@@ -22,9 +22,9 @@ type Witnesses struct {
 	// JWKS is the stored document, whose seal names the version of the ledger that it was made from.
 	JWKS    []byte
 	HasJWKS bool
-	// HasTrace is whether something else exists that irsad creates only after a ledger, such as its CA.
-	HasTrace bool
-	Provider ProviderTags
+	// HasOtherState is whether something else exists that irsad creates only after a ledger, such as its CA.
+	HasOtherState bool
+	Provider      ProviderTags
 	// IsRunning is whether this process has accepted the stored ledger before.
 	// If so, a provider's tag that names another ledger is not enough to stop the process.
 	IsRunning bool
@@ -33,14 +33,14 @@ type Witnesses struct {
 // A Verdict says whether a process may continue from a recovered ledger.
 type Verdict int
 
-// The verdicts. After New, Sound and Mended a process continues. The others require a person's decision.
+// The verdicts. After New, Current and Restored a process continues. The others require a person's decision.
 const (
 	// New means that no ledger is stored, and that nothing shows that there ever was one.
 	New Verdict = iota
-	// Sound means that no witness contradicts the stored ledger.
-	Sound
-	// Mended means that the stored ledger was missing or out of date, and that the witnesses supplied all that it lacked.
-	Mended
+	// Current means that no witness contradicts the stored ledger.
+	Current
+	// Restored means that the stored ledger was missing or out of date, and that the witnesses supplied all that it lacked.
+	Restored
 	// Lost means that there was a ledger, and that no copy of it can be trusted.
 	Lost
 	// Damaged means that the stored bytes are unreadable, and that a copy is good enough to serve from.
@@ -63,7 +63,7 @@ type Recovery struct {
 
 // IsServable reports whether the ledger's keys may be served.
 func (r Recovery) IsServable() bool {
-	return r.Verdict == Sound || r.Verdict == Mended || r.Verdict == Damaged
+	return r.Verdict == Current || r.Verdict == Restored || r.Verdict == Damaged
 }
 
 // Recover is the one judgement of whether a ledger is lost or out of date. Call it before anything is served or written.
@@ -72,12 +72,12 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	var l Ledger
 	switch {
 	case stored.Ledger != nil && w.Copy != nil:
-		l = stored.Ledger.Recall(*w.Copy)
+		l = stored.Ledger.MergeWith(*w.Copy)
 	case stored.Ledger != nil:
 		l = *stored.Ledger
 	case w.Copy != nil && (!w.HasJWKS || w.Copy.Seals(w.JWKS)):
 		// A copy stands in for a missing ledger, unless the stored JWKS was made from a different ledger.
-		l = w.Copy.Unmarked()
+		l = w.Copy.WithoutAbsences()
 	default:
 		return recoverWithoutLedger(stored, w)
 	}
@@ -109,9 +109,9 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	case stored.IsDamaged:
 		return Recovery{l, Damaged}
 	case stored.Ledger == nil || !l.Equal(*stored.Ledger):
-		return Recovery{l, Mended}
+		return Recovery{l, Restored}
 	}
-	return Recovery{l, Sound}
+	return Recovery{l, Current}
 }
 
 // recoverWithoutLedger tells a new issuer from one whose ledger is lost, and collects what a new ledger must inherit.
@@ -121,7 +121,7 @@ func recoverWithoutLedger(stored Stored, w Witnesses) Recovery {
 		l.Revoked = w.Copy.Revoked
 	}
 	l = l.inheritFromProvider(w.Provider)
-	if stored.IsDamaged || w.HasJWKS || w.HasTrace || w.Provider.IsIrsads {
+	if stored.IsDamaged || w.HasJWKS || w.HasOtherState || w.Provider.IsIrsads {
 		return Recovery{l, Lost}
 	}
 	return Recovery{l, New}
@@ -137,8 +137,8 @@ func (l Ledger) inheritFromProvider(provider ProviderTags) Ledger {
 	return l.withRetiredCAs(retiredCAs, provider.CA)
 }
 
-// Forgets returns how many of the revocations that the provider's tag counts could not be recovered.
-func (r Recovery) Forgets(provider ProviderTags) int {
+// MissingRevocations returns how many of the revocations that the provider's tag counts could not be recovered.
+func (r Recovery) MissingRevocations(provider ProviderTags) int {
 	record, _ := r.parseRecordTag(provider.Record)
 	return max(0, record.revocations-len(r.revokedFingerprints()))
 }
@@ -147,14 +147,14 @@ func (r Recovery) Forgets(provider ProviderTags) int {
 // public holds the keys at the issuer URL, and seen the keys of the sources. If the two agree, a new ledger is safe without consent:
 // no revoked key can return, and no retained key is dropped early.
 func (r Recovery) IsMove(stored Stored, w Witnesses, public, seen keys.Set) bool {
-	isEmptyPlace := !stored.IsDamaged && !w.HasJWKS && !w.HasTrace
+	isEmptyPlace := !stored.IsDamaged && !w.HasJWKS && !w.HasOtherState
 	servesSameKeys := public.Len() > 0 && public.Equal(r.Unrevoked(seen))
-	return r.Verdict == Lost && isEmptyPlace && r.Forgets(w.Provider) == 0 && servesSameKeys
+	return r.Verdict == Lost && isEmptyPlace && r.MissingRevocations(w.Provider) == 0 && servesSameKeys
 }
 
-// Overrule returns the ledger to continue from once a person has confirmed it in spite of the witnesses.
+// Confirm returns the ledger to continue from once a person has confirmed it in spite of the witnesses.
 // It catches up with the witnesses, so that they do not object again. published holds the keys of the stored JWKS that are to stay.
-func (r Recovery) Overrule(w Witnesses, published keys.Set) Ledger {
+func (r Recovery) Confirm(w Witnesses, published keys.Set) Ledger {
 	l := r.Ledger
 	record, isRecordOwn := l.parseRecordTag(w.Provider.Record)
 	if isRecordOwn {
@@ -163,7 +163,7 @@ func (r Recovery) Overrule(w Witnesses, published keys.Set) Ledger {
 	if w.Provider.Ledger != "" && !l.IsNamedBy(w.Provider.Ledger) {
 		l = l.inheritFromProvider(w.Provider)
 	}
-	l = l.Unmarked()
+	l = l.WithoutAbsences()
 	if r.Verdict == BehindJWKS {
 		// The JWKS is newer than the ledger, so a key that it lacks has been dropped or revoked since.
 		l = l.withKeysRemoved(func(key keys.Key) bool { return !published.Has(key) })
@@ -171,19 +171,19 @@ func (r Recovery) Overrule(w Witnesses, published keys.Set) Ledger {
 		l.Serial = l.SerialOf(w.JWKS)
 		l.Rotation = nil
 	}
-	l.Epoch = "" // Succeeding gives a ledger without an epoch a new one, and the next serial.
+	l.Epoch = "" // AsNextVersionOf gives a ledger without an epoch a new one, and the next serial.
 	return l
 }
 
-// Recall merges l, which was just read from the store, with a ledger that was read earlier.
+// MergeWith merges l, which was just read from the store, with a ledger that was read earlier.
 // If l turns out to be a backup, the ledger that was read earlier wins. Either way, the revocations of both are kept.
-func (l Ledger) Recall(earlier Ledger) Ledger {
+func (l Ledger) MergeWith(earlier Ledger) Ledger {
 	isSameIssuer := l.Issuer == earlier.Issuer || l.hasFormerIssuer(earlier.Issuer) || earlier.hasFormerIssuer(l.Issuer)
 	if !isSameIssuer {
 		return l
 	}
 	if earlier.isLaterThan(l) {
-		return earlier.Unmarked().withRevocations(l.Revoked...)
+		return earlier.WithoutAbsences().withRevocations(l.Revoked...)
 	}
 	return l.withRevocations(earlier.Revoked...)
 }
@@ -201,9 +201,9 @@ func (l Ledger) isLaterThan(other Ledger) bool {
 	return cmp.Or(cmp.Compare(l.Owner.Generation, other.Owner.Generation), cmp.Compare(l.Serial, other.Serial)) > 0
 }
 
-// Unmarked clears the Absence of every key and thumbprint, so that a copy can be used in place of the stored ledger.
+// WithoutAbsences clears the Absence of every key and thumbprint, so that a copy can be used in place of the stored ledger.
 // Another process may have seen a key since the copy was made, and the copy's old stamps would then drop that key early.
-func (l Ledger) Unmarked() Ledger {
+func (l Ledger) WithoutAbsences() Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for i := range l.Keys {
 		l.Keys[i].Absence = Absence{}

@@ -68,8 +68,8 @@ func (l Ledger) NoteSigning(allSign bool) Ledger {
 	return l
 }
 
-// StillShown returns the retiring keys that some process's sources have listed within the retention. It requires a rotation.
-func (l Ledger) StillShown(retention Retention, now time.Time) (shown []keys.Key) {
+// RetiringKeysInUse returns the retiring keys that some process's sources have listed within the retention. It requires a rotation.
+func (l Ledger) RetiringKeysInUse(retention Retention, now time.Time) (shown []keys.Key) {
 	for _, entry := range l.Keys {
 		if l.Rotation.Retires(entry.Key) && !entry.isRetentionOver(retention, now) {
 			shown = append(shown, entry.Key)

@@ -13,11 +13,11 @@ type HostingEvidence struct {
 	Place Place
 	// PublicKeys are the keys that the issuer URL serves.
 	PublicKeys keys.Set
-	// IsSilent is whether the issuer URL gave no answer at all.
-	IsSilent bool
-	// IsAnswerOthers is whether PublicKeys are served from somewhere other than Place.
-	IsAnswerOthers bool
-	Provider       ProviderTags
+	// IsUnreachable is whether the issuer URL gave no answer at all.
+	IsUnreachable bool
+	// IsServedFromOtherPlace is whether PublicKeys are served from somewhere other than Place.
+	IsServedFromOtherPlace bool
+	Provider               ProviderTags
 }
 
 // authorizeDestroy refuses to destroy an issuer that belongs to another cluster, or that has moved to another place.
@@ -26,7 +26,7 @@ func (l Ledger) authorizeDestroy(e Evidence) error {
 	if l.ID != "" && l.belongsToOtherMember(e.MemberUID) {
 		return ErrOtherMember
 	}
-	if err := l.checkNameAndUID(e.Sighting); err != nil {
+	if err := l.checkNameAndUID(e.Observation); err != nil {
 		return err
 	}
 	if err := l.checkKeysToDestroy(e); err != nil {
@@ -47,7 +47,7 @@ func (l Ledger) checkKeysToDestroy(e Evidence) error {
 		l = Ledger{Owner: l.Owner}.withKeysAdded(e.Hosting.PublicKeys, Stamp{})
 	}
 	if len(l.heldKeys()) == 0 {
-		if hasNoLedger && e.Hosting.IsSilent && e.Hosting.Provider.Ledger != "" {
+		if hasNoLedger && e.Hosting.IsUnreachable && e.Hosting.Provider.Ledger != "" {
 			return fmt.Errorf("%w, as far as irsad can tell: the IAM provider is tagged with a ledger, but these settings lead to none",
 				ErrOtherCluster)
 		}
@@ -62,9 +62,9 @@ func (l Ledger) checkKeysToDestroy(e Evidence) error {
 	return err
 }
 
-// IsKeptForOtherHosting reports whether the ledger now serves documents in another place.
+// HasMovedFrom reports whether the ledger now serves documents in another place.
 // A teardown of the old place must then not mark the ledger, because that would stop the issuer in the new place.
-func (l Ledger) IsKeptForOtherHosting(place Place) bool {
+func (l Ledger) HasMovedFrom(place Place) bool {
 	return areKnownToDiffer(string(l.Hosting.Place), string(place))
 }
 
@@ -74,12 +74,12 @@ func (l Ledger) checkNotMoved(h HostingEvidence) error {
 	if h.Place == Elsewhere {
 		// The ledger of an issuer that is hosted elsewhere never tags the provider, so the tag may be left from long ago.
 		// It counts only while the issuer URL still serves keys, and no teardown has begun.
-		isTaggedByOther = isTaggedByOther && h.PublicKeys.Len() > 0 && !l.IsLeaving()
+		isTaggedByOther = isTaggedByOther && h.PublicKeys.Len() > 0 && !l.IsInTeardown()
 	}
 	switch {
-	case l.IsKeptForOtherHosting(h.Place):
+	case l.HasMovedFrom(h.Place):
 		return fmt.Errorf("%w: the ledger says %s", ErrMoved, l.Hosting.Place)
-	case h.IsAnswerOthers:
+	case h.IsServedFromOtherPlace:
 		return fmt.Errorf("%w, or a cache is out of date: its URL answers with documents that are not those of %s", ErrMoved, h.Place)
 	case isTaggedByOther:
 		return fmt.Errorf("%w: its provider is tagged with another ledger", ErrMoved)
@@ -93,8 +93,8 @@ func (l Ledger) Withdraw() Ledger {
 	return l
 }
 
-// IsLeaving reports whether a teardown has begun or finished.
-func (l Ledger) IsLeaving() bool { return l.Withdrawn.IsSet() || l.Destroyed.IsSet() }
+// IsInTeardown reports whether a teardown has begun or finished.
+func (l Ledger) IsInTeardown() bool { return l.Withdrawn.IsSet() || l.Destroyed.IsSet() }
 
 // Destroy marks the issuer as destroyed. No key is published afterwards.
 func (l Ledger) Destroy() Ledger {

@@ -41,7 +41,7 @@ func (s Suspicions) Notice(l, earlier Ledger) Suspicions {
 }
 
 // Review compares the ledger's keys with what the sources list, and returns the new status of each.
-func (s Suspicions) Review(l Ledger, seen Sighting, hasAllAnswered bool) Suspicions {
+func (s Suspicions) Review(l Ledger, seen Observation, hasAllAnswered bool) Suspicions {
 	next := Suspicions{}
 	for _, entry := range l.Keys {
 		previous := s[entry.Key]

@@ -11,12 +11,12 @@ import (
 // The rules in this file keep the keys of such an unused file out of the JWKS.
 
 // contradictsNodeFile reports whether every API server has answered, and none lists a key of the installer's file.
-func (s Sighting) contradictsNodeFile() bool {
+func (s Observation) contradictsNodeFile() bool {
 	return s.Complete && s.FromCluster.Len() > 0 && s.FromNode.Len() > 0 && !s.FromNode.Overlaps(s.FromCluster)
 }
 
 // UnusedKeys returns the keys of the installer's file if the node's own API server uses none of them, and otherwise no keys.
-func (s Sighting) UnusedKeys() keys.Set {
+func (s Observation) UnusedKeys() keys.Set {
 	if s.IsNodesCluster && s.contradictsNodeFile() {
 		return s.FromNode
 	}
@@ -24,7 +24,7 @@ func (s Sighting) UnusedKeys() keys.Set {
 }
 
 // holdsOnlyUnusedKeys reports whether the ledger was created from an unused file alone, before any API server had answered.
-func (l Ledger) holdsOnlyUnusedKeys(s Sighting) bool {
+func (l Ledger) holdsOnlyUnusedKeys(s Observation) bool {
 	held := l.heldKeys()
 	unused := s.UnusedKeys()
 	isOtherKey := func(key keys.Key) bool { return !unused.Has(key) }
@@ -32,7 +32,7 @@ func (l Ledger) holdsOnlyUnusedKeys(s Sighting) bool {
 }
 
 // withUnusedKeysRecorded records whether the installer's file is in use, so that the answer also holds while the API server is down.
-func (l Ledger) withUnusedKeysRecorded(s Sighting, proof Proof) Ledger {
+func (l Ledger) withUnusedKeysRecorded(s Observation, proof Proof) Ledger {
 	switch {
 	case !proof.isClusterProven:
 		// Only the owner's API server can say which keys are in use.

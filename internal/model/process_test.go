@@ -179,7 +179,7 @@ func (p *process) newRegistrar(audiences []string) *awsiam.Registrar {
 	}
 	if p.isFleet {
 		registrar.Member = &awsiam.Member{
-			HasCluster: true, Identity: "identity", Census: &iam.Census{}, ProviderQuota: 100,
+			HasCluster: true, Identity: "identity", Counter: &iam.ProviderCounter{}, ProviderQuota: 100,
 			Reach: func(context.Context, string) (awsiam.Account, error) { return own.reachedBy(""), nil },
 		}
 	}
@@ -229,7 +229,7 @@ func (p *process) newBucket(memory *memory) *s3.Publisher {
 		Credentials: p.accounts[0], Way: new(ledger.ByOthers), Memory: &memory.bucket,
 	}
 	if p.store == inS3 && p.otherLedger == nil {
-		host.Bucket.SourceKey = ledgerObject
+		host.Bucket.LedgerKey = ledgerObject
 	}
 	if p.isFleet {
 		host.Member = &s3.Member{}

@@ -66,7 +66,7 @@ func (c Client) Fetch(ctx context.Context, iss issuer.Issuer) (issuer.Published,
 // IsAnotherIrsad reports whether a fetch failed because the host has the CA of an irsad that is not this one.
 func IsAnotherIrsad(fetchErr error) bool {
 	untrusted, isUntrusted := errors.AsType[*issuer.UntrustedError](fetchErr)
-	return isUntrusted && pki.LooksLikeIrsads(untrusted.Last) && errors.As(fetchErr, new(x509.UnknownAuthorityError))
+	return isUntrusted && pki.HasIrsadCAName(untrusted.Last) && errors.As(fetchErr, new(x509.UnknownAuthorityError))
 }
 
 // A Verdict is the outcome of a check from outside. It is "" for a check that was not made.

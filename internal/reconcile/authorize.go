@@ -17,7 +17,7 @@ import (
 
 // authorize gathers the evidence that ledger.Ledger.Authorize asks for. Every command goes through it before it changes anything.
 func (p *pass) authorize(ctx context.Context, intent ledger.Intent, l ledger.Ledger, hosting ledger.HostingEvidence) (ledger.Grant, error) {
-	evidence := ledger.Evidence{Sighting: p.view.Sighting, Earlier: p.proof, MemberUID: p.memberUID(), Hosting: hosting}
+	evidence := ledger.Evidence{Observation: p.view.Observation, Earlier: p.proof, MemberUID: p.memberUID(), Hosting: hosting}
 	grant, err := l.Authorize(intent, evidence)
 	if !errors.Is(err, ledger.ErrNeedsToken) {
 		return grant, err
@@ -25,7 +25,7 @@ func (p *pass) authorize(ctx context.Context, intent ledger.Intent, l ledger.Led
 	evidence.Token, err = p.challengeCluster(ctx)
 	if err != nil {
 		p.view.DropCluster(err)
-		evidence.Sighting = p.view.Sighting
+		evidence.Observation = p.view.Observation
 	}
 	return l.Authorize(intent, evidence)
 }
@@ -44,16 +44,16 @@ func (p *pass) challengeCluster(ctx context.Context) (ledger.Token, error) {
 	if errors.Is(err, kube.ErrNoToken) {
 		own, hasOwn := p.ownToken()
 		if !hasOwn {
-			return ledger.Token{IsAsked: true}, nil
+			return ledger.Token{WasRequested: true}, nil
 		}
 		tokens = append(tokens, own)
 	} else if err != nil {
-		return ledger.Token{IsAsked: true}, err
+		return ledger.Token{WasRequested: true}, err
 	}
 	isSignedBy := func(key keys.Key) bool {
 		return slices.ContainsFunc(tokens, func(t token.Token) bool { return t.IsSignedBy(key) })
 	}
-	return ledger.Token{IsAsked: true, IsSignedBy: isSignedBy}, nil
+	return ledger.Token{WasRequested: true, IsSignedBy: isSignedBy}, nil
 }
 
 // ownToken is that of irsad's pod. In a fleet the credentials come from a tenant, and prove nothing.
@@ -121,7 +121,7 @@ func (p *pass) checkMayTakeOver(refusal error) error {
 // claim makes this pass's cluster the owner. adopted are the keys that are published already, if there is no ledger for them.
 func (p *pass) claim(l ledger.Ledger, adopted keys.Set) (ledger.Ledger, error) {
 	l.Member.UID = p.memberUID()
-	return l.Claim(p.view.Sighting, adopted)
+	return l.Claim(p.view.Observation, adopted)
 }
 
 // narrowToGrant takes the keys that do not count out of the view, and says why.
@@ -132,7 +132,7 @@ func (p *pass) narrowToGrant(grant ledger.Grant) {
 			"check --key, or publish the cluster's next key with `irsad keys rotate --next`", grant.Unproven)
 		p.view.FileErr = errors.Join(p.view.FileErr, unproven)
 	}
-	if grant.Ledger.MissesReplicas(p.view.Sighting) {
+	if grant.Ledger.MissesReplicas(p.view.Observation) {
 		p.view.MissingReplicas = errors.New(p.view.Survey.NoReplicasReason)
 	}
 	p.view.Narrow(grant.Sighting)

@@ -34,7 +34,7 @@ func (p *pass) baseLedger(ctx context.Context, found state.Recovered, hosted sta
 	switch {
 	case err != nil:
 		return l, err
-	case l.IsLeftTo(p.memberUID()):
+	case l.IsReusableBy(p.memberUID()):
 		return p.inheritName(l)
 	case p.consent.Revive:
 		return l.Revive(), nil
@@ -46,7 +46,7 @@ func (p *pass) baseLedger(ctx context.Context, found state.Recovered, hosted sta
 
 // confirmIfDoubted goes on from a ledger that a witness objects to only with a person's --adopt.
 func (p *pass) confirmIfDoubted(ctx context.Context, found state.Recovered, hosted state.HostedKeys) (ledger.Ledger, error) {
-	if found.Verdict == ledger.Sound || found.Verdict == ledger.Mended {
+	if found.Verdict == ledger.Current || found.Verdict == ledger.Restored {
 		return found.Ledger, nil
 	}
 	if err := store.CheckUnchanged(ctx, p.Storage.Ledger, found.Stored.Snapshot); err != nil {
@@ -60,7 +60,7 @@ func (p *pass) confirmIfDoubted(ctx context.Context, found state.Recovered, host
 		return found.Ledger, err
 	}
 	p.overruledRecord = found.Witnesses.Provider.Record
-	return found.Overrule(found.Witnesses, kept), nil
+	return found.Confirm(found.Witnesses, kept), nil
 }
 
 // describeObjection says why a ledger needs a person, and what --adopt would do.
@@ -91,7 +91,7 @@ func (p *pass) describeAdoption(found state.Recovered, published keys.Set) strin
 		text = fmt.Sprintf("Published, and shown by no source: %s. Shown by a source, and not published: %s",
 			published.Without(seen), seen.Without(published))
 	}
-	if forgotten := found.Forgets(found.Witnesses.Provider); forgotten > 0 {
+	if forgotten := found.MissingRevocations(found.Witnesses.Provider); forgotten > 0 {
 		text += fmt.Sprintf(". Revocations that are lost, and whose keys would be published again if a source shows them: %d", forgotten)
 	}
 	return text + ". If one of these was revoked, run `irsad keys revoke KID --adopt` instead"
@@ -124,10 +124,10 @@ func (p *pass) inheritName(l ledger.Ledger) (ledger.Ledger, error) {
 // keepDestroyed always fails. First it puts the mark of the teardown back into a ledger that was restored from before it,
 // as other processes may not remember that mark.
 func (p *pass) keepDestroyed(ctx context.Context, found state.Recovered) error {
-	if found.Verdict != ledger.Mended {
+	if found.Verdict != ledger.Restored {
 		return state.ErrFullyDestroyed
 	}
-	marked, err := found.Succeeding(found.Stored.Ledger)
+	marked, err := found.AsNextVersionOf(found.Stored.Ledger)
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (p *pass) checkLossIsAccident(ctx context.Context, remembered ledger.Ledger
 	switch {
 	case requiredAnswer != nil && !hasProvider && !hosted.Exists:
 		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.records, requiredAnswer)
-	case isAccident && !remembered.IsLeaving():
+	case isAccident && !remembered.IsInTeardown():
 		return nil
 	case !p.consent.Revive:
 		return state.ErrFullyDestroyed

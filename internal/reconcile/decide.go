@@ -29,7 +29,7 @@ type decision struct {
 // decide works out the next version of the ledger. It writes nothing, except to put back the mark of a teardown.
 func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher.Site, suspicions ledger.Suspicions) (decision, error) {
 	d := decision{
-		stored: found.Stored, isFirst: found.ID == "" || !p.Keeper.IsBoundTo(found.Ledger), isRepaired: found.Verdict == ledger.Mended,
+		stored: found.Stored, isFirst: found.ID == "" || !p.Keeper.IsBoundTo(found.Ledger), isRepaired: found.Verdict == ledger.Restored,
 	}
 	if p.view.Clash != nil {
 		return d, p.sourcesFailure()
@@ -51,7 +51,7 @@ func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher
 	d.proof = grant.Proof
 	needsProof := d.isFirst || found.Destroyed.IsSet() || !found.Stored.IsUsable() && !p.isRevocation()
 	switch {
-	case d.proof.Holds():
+	case d.proof.IsProven():
 		d.next = suspicions.Mark(p.withOwnSettings(d.next))
 	case needsProof:
 		return d, errors.Join(errNeedsProof, p.view.Err())
@@ -71,7 +71,7 @@ var errNeedsProof = errors.New("to move an issuer, bring it back or restore its 
 // nextVersion applies what the sources show, and then a person's amendment.
 func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, error) {
 	now := d.stored.Snapshot.Now
-	next, err := d.next.Observe(p.view.Sighting, p.retention, now)
+	next, err := d.next.Observe(p.view.Observation, p.retention, now)
 	if err != nil {
 		return next, err
 	}
@@ -82,12 +82,12 @@ func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, erro
 		}
 	}
 	if p.amendment != nil {
-		next, err = p.amendment.Change(ctx, Draft{Ledger: next, Now: now, View: p.view, IsProven: d.proof.Holds(), Retention: p.retention})
+		next, err = p.amendment.Change(ctx, Draft{Ledger: next, Now: now, View: p.view, IsProven: d.proof.IsProven(), Retention: p.retention})
 		if err != nil {
 			return next, err
 		}
 	}
-	next, err = next.Succeeding(d.stored.Ledger)
+	next, err = next.AsNextVersionOf(d.stored.Ledger)
 	if err != nil {
 		return next, fmt.Errorf("the sources' keys cannot be published beside the ledger's: %w", err)
 	}
@@ -148,7 +148,7 @@ func (p *pass) noteLedgerAgrees(d decision) {
 	if p.view.Complete {
 		p.unspent.TakeOver = false
 	}
-	if d.proof.Holds() {
+	if d.proof.IsProven() {
 		p.unspent.ShortenRetention = false
 		p.Memory.hasSharedSettings = true
 		p.Keeper.Memory.NoteLedgerAgrees(p.overruledRecord)

@@ -29,7 +29,7 @@ func (p *pass) newLedger(ctx context.Context, stored state.Stored, hosted state.
 	}
 	iamErr := p.Keeper.AskProvider(ctx, ledger.Ledger{})
 	// A loss that the host itself shows is reported whatever IAM would say.
-	isLossShown := hosted.Exists || hosted.HasTrace
+	isLossShown := hosted.Exists || hosted.HasOtherState
 	if iamErr != nil && (!isLossShown || p.consent.AdoptDocuments) {
 		return ledger.Ledger{}, fmt.Errorf("a new ledger waits until IAM has said whether this issuer had one before, "+
 			"unless you pass --no-iam: %w", iamErr)
@@ -116,7 +116,7 @@ func (p *pass) describeLoss(found state.Recovered, published state.HostedKeys) e
 		problem = found.Stored.Damage
 	case published.Exists:
 		problem = fmt.Errorf("%s exists, but the ledger %s does not: it was lost, or the documents are not irsad's", published.Where, p.records)
-	case found.Witnesses.HasTrace:
+	case found.Witnesses.HasOtherState:
 		problem = fmt.Errorf("irsad's own CA exists, but the ledger %s does not: it was lost", p.records)
 	case p.Keeper.IsServed && found.Witnesses.Provider.Ledger != "":
 		return trust.ServedElsewhere("the IAM provider's tag " + owner.LedgerID + " names a ledger that is not at " + p.records.String())

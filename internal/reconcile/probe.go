@@ -31,7 +31,7 @@ func (p *pass) probe(ctx context.Context, found findings) (readback.Result, cana
 	}
 	return readBack, p.Canary.Check(ctx, p.recorder, canary.Input{
 		Issuer: p.Issuer(), Sources: p.sources, View: view, Public: readBack.Public, Audiences: p.audiences, Records: p.records,
-		IsProven: p.proof.Holds(), IsPublishing: p.isPublishing(found), IsProviderPlanned: p.recorder.Status(plan.StepProvider) == plan.Pending,
+		IsProven: p.proof.IsProven(), IsPublishing: p.isPublishing(found), IsProviderPlanned: p.recorder.Status(plan.StepProvider) == plan.Pending,
 	})
 }
 

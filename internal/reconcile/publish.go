@@ -35,7 +35,7 @@ func (p *pass) publish(ctx context.Context) (published publication, err error) {
 		published, err = p.tryPublish(ctx)
 		return err
 	})
-	if _, isRemembered := p.Keeper.Memory.Ledger(); err != nil && !p.hasLooked && (p.proof.Holds() || isRemembered) {
+	if _, isRemembered := p.Keeper.Memory.Ledger(); err != nil && !p.hasLooked && (p.proof.IsProven() || isRemembered) {
 		// A daemon goes on watching its sources while the store is down. Otherwise it could not vouch for them afterwards.
 		p.lookAtSources(ctx)
 		p.Keeper.ReviewSources(p.view, false)
@@ -154,7 +154,7 @@ func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (p
 func (p *pass) decisionForHost(d decision) publisher.Decision {
 	return publisher.Decision{
 		Stored: d.stored.Ledger, Known: d.stored.Known, Next: d.next, Keys: d.published,
-		IsFirst: d.isFirst, IsProven: d.proof.Holds(), IsAmendment: p.amendment != nil, Adopt: p.consent.AdoptDocuments,
+		IsFirst: d.isFirst, IsProven: d.proof.IsProven(), IsAmendment: p.amendment != nil, Adopt: p.consent.AdoptDocuments,
 		ProviderTags: p.Keeper.Memory.ProviderTags(), Records: p.records, Web: p.Client(),
 	}
 }

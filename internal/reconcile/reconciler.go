@@ -105,7 +105,7 @@ type Memory struct {
 }
 
 // IsProven reports whether a pass has shown the sources to be the issuer's own cluster. Call it between passes.
-func (m *Memory) IsProven() bool { return m.proof.Holds() }
+func (m *Memory) IsProven() bool { return m.proof.IsProven() }
 
 // A Reconciler runs passes, one at a time.
 type Reconciler struct {
@@ -131,7 +131,7 @@ func New(options Options) *Reconciler {
 // What was proven about a source holds on only if the new settings name the same source.
 func (r *Reconciler) ContinueFrom(previous *Reconciler) {
 	r.Memory.hasSharedSettings = false
-	r.Memory.proof = r.Memory.proof.After(r.Sources.HasSameCluster(previous.Sources), r.Sources.HasSameFiles(previous.Sources))
+	r.Memory.proof = r.Memory.proof.AfterReload(r.Sources.HasSameCluster(previous.Sources), r.Sources.HasSameFiles(previous.Sources))
 }
 
 // Plan works out what Apply would change. It writes nothing, and uses up no consent.

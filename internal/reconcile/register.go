@@ -80,7 +80,7 @@ func (p *pass) writeConfigMap(ctx context.Context, readBack readback.Result, reg
 	hasProvider := content.ProviderARN != "" || len(content.Accounts) > 0
 	var obstacle string
 	switch {
-	case p.records.Ledger.IsLeaving():
+	case p.records.Ledger.IsInTeardown():
 		obstacle = "not written for an issuer that is being destroyed"
 	case !p.view.ClusterAnswered:
 		obstacle = "not written until the API server answers"

@@ -24,13 +24,13 @@ func (p *pass) loadProof(ctx context.Context) {
 
 // lookAtSources asks every source, and keeps the process's proof in step with the answers.
 func (p *pass) lookAtSources(ctx context.Context) {
-	if p.proof.Holds() {
+	if p.proof.IsProven() {
 		p.view = p.sources.LookImpatiently(ctx, p.Keeper.Memory.HasNewKey)
 	} else {
 		p.view = p.sources.Look(ctx)
 	}
 	p.hasLooked = true
-	p.proof = p.proof.Follow(p.view.Sighting)
+	p.proof = p.proof.WithFileKeys(p.view.Observation)
 	// A node that has lost both its key file and its API server was reset, and may join another cluster next.
 	if errors.Is(p.view.FileErr, fs.ErrNotExist) && p.view.ClusterErr != nil {
 		p.proof = ledger.Proof{}

@@ -116,7 +116,7 @@ func (t *teardown) checkOwner(ctx context.Context, hosted state.HostedKeys) erro
 	_, err := t.authorize(ctx, ledger.ToDestroy, l, t.hostingEvidence(ctx, hosted))
 
 	// An old place that has a ledger of its own can be emptied without harm to the new one.
-	isSeparate := t.Keeper.HoldsKeys && !l.IsKeptForOtherHosting(place) && !t.DeleteBucket
+	isSeparate := t.Keeper.HoldsKeys && !l.HasMovedFrom(place) && !t.DeleteBucket
 	switch {
 	case errors.Is(err, ledger.ErrOtherCluster):
 		return fmt.Errorf("%w. Nothing was removed; check --context and --key. To destroy it all the same, "+
@@ -147,12 +147,12 @@ func (t *teardown) hostingEvidence(ctx context.Context, hosted state.HostedKeys)
 		}
 	}
 	answer, err := t.Web.Internet.Get(ctx, t.Issuer().JWKSURL())
-	evidence.IsSilent = err != nil
+	evidence.IsUnreachable = err != nil
 	if err != nil || answer.Status != http.StatusOK {
 		return evidence
 	}
 	evidence.PublicKeys, _ = keys.ParseJWKS(answer.Body) // Anything that is no JWKS gives STS no key.
-	evidence.IsAnswerOthers = evidence.PublicKeys.Len() > 0 && t.isFromOtherHosting(answer, evidence.PublicKeys, hosted)
+	evidence.IsServedFromOtherPlace = evidence.PublicKeys.Len() > 0 && t.isFromOtherHosting(answer, evidence.PublicKeys, hosted)
 	return evidence
 }
 
@@ -161,7 +161,7 @@ func (t *teardown) isFromOtherHosting(answer issuer.Answer, public keys.Set, hos
 	l := t.records.Ledger
 	switch {
 	case hosted.IsStored: // Once a teardown has begun, a cache may still have the JWKS from before it.
-		return !bytes.Equal(answer.Body, hosted.Data) && (!l.IsLeaving() || !l.Seals(answer.Body))
+		return !bytes.Equal(answer.Body, hosted.Data) && (!l.IsInTeardown() || !l.Seals(answer.Body))
 	case t.Keeper.HoldsKeys && !t.records.HasLedger():
 		return t.Keeper.Memory.ProviderTags().Ledger != ""
 	case !t.Keeper.IsServed:

@@ -102,9 +102,9 @@ func (t *teardown) destroyedLedger(ctx context.Context, hosted state.HostedKeys)
 		return stored, l, err
 	}
 	if !found.IsServable() { // The empty JWKS must not look older than the one that it replaces.
-		l = found.Overrule(found.Witnesses, hosted.Keys)
+		l = found.Confirm(found.Witnesses, hosted.Keys)
 	}
-	destroyed, err := l.Destroy().Succeeding(stored.Ledger)
+	destroyed, err := l.Destroy().AsNextVersionOf(stored.Ledger)
 	return stored, destroyed, err
 }
 

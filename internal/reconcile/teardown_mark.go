@@ -17,7 +17,7 @@ var markDetails = []string{"+ a mark that keeps every irsad from making a provid
 // markLedger stops every process from creating a provider. They go on keeping the keys current until the hosting goes.
 func (t *teardown) markLedger(ctx context.Context) error {
 	switch {
-	case t.records.Ledger.IsLeaving() && t.hasStoredLedger:
+	case t.records.Ledger.IsInTeardown() && t.hasStoredLedger:
 		// The mark may be only in a copy, and the store may have a backup from before it.
 		// If this fails, the step that empties the JWKS reports that.
 		return t.recorder.DoUnlisted(ctx, t.writeMark)
@@ -57,7 +57,7 @@ func (t *teardown) restoreLedger(ctx context.Context) error {
 	if err != nil || stored.Snapshot.Exists {
 		return err
 	}
-	restored, err := t.records.Ledger.Withdraw().Succeeding(t.records.Ledger)
+	restored, err := t.records.Ledger.Withdraw().AsNextVersionOf(t.records.Ledger)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (t *teardown) markDaemonsLedger(ctx context.Context, secret kube.ObjectName
 		return
 	}
 	t.hasStoredLedger = true
-	if stored.IsLeaving() {
+	if stored.IsInTeardown() {
 		return
 	}
 	write := func(ctx context.Context) error {
@@ -109,7 +109,7 @@ func (t *teardown) checkStillMarked(l ledger.Ledger) error {
 	if err := t.checkSameOwner(l); err != nil {
 		return err
 	}
-	if !l.IsLeaving() && !t.records.IsPlanned() {
+	if !l.IsInTeardown() && !t.records.IsPlanned() {
 		return errors.New("someone has called this teardown off with `irsad apply`; run this again if the issuer is to go")
 	}
 	return nil

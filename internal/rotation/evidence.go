@@ -37,7 +37,7 @@ func (run *rotator) gatherEvidence(ctx context.Context, draft reconcile.Draft) E
 		if !view.Seen.Has(run.next) {
 			evidence.Lacking = []string{"the key files"}
 		}
-		for _, key := range draft.Ledger.StillShown(draft.Retention, draft.Now) {
+		for _, key := range draft.Ledger.RetiringKeysInUse(draft.Retention, draft.Now) {
 			evidence.Elsewhere = append(evidence.Elsewhere,
 				fmt.Sprintf("other nodes (an irsad has shown the key %s within the last %s)", key.ID(), time.Duration(draft.Retention)))
 		}

@@ -17,8 +17,8 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestEachStepWaitsForItsEvidence(t *testing.T) {
 	old, next := testkeys.New(), testkeys.New()
-	l := testkeys.Must(ledger.Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(ledger.Sighting{FromFiles: testkeys.Set(old)}, keys.Set{}))
-	l = testkeys.Must(testkeys.Must(l.RotateTo(next)).Succeeding(ledger.Ledger{}))
+	l := testkeys.Must(ledger.Ledger{Issuer: "https://i", JWKSPath: "k"}.Claim(ledger.Observation{FromFiles: testkeys.Set(old)}, keys.Set{}))
+	l = testkeys.Must(testkeys.Must(l.RotateTo(next)).AsNextVersionOf(ledger.Ledger{}))
 
 	s1, s2, both := []string{"1"}, []string{"2"}, []string{"1", "2"}
 	public := func(e Evidence) Evidence { e.Fetched, e.Public, e.SigningKnown = true, true, true; return e }

@@ -38,7 +38,7 @@ func (s *Setup) bucket(iss issuer.Issuer, state config.State, memory *s3.Memory)
 		host.Credentials = s.aws
 	}
 	if state.Bucket == c.Bucket {
-		host.Bucket.SourceKey = ledgerKey(state)
+		host.Bucket.LedgerKey = ledgerKey(state)
 	}
 	if s.member != nil {
 		s.makeMembersBucket(host)

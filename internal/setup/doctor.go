@@ -65,7 +65,7 @@ func (s *Setup) ForDoctor(p DoctorSubject) (o doctor.Options, err error) {
 // storedObjects finds the documents' bucket in the settings, or else in the issuer's URL. It makes no call.
 func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []s3store.Object) {
 	c := s.config
-	place, cluster := session.S3Place{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
+	place, cluster := session.S3Location{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
 	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.store.S3IsAWS() {
 		place, _ = session.ParseS3(parsed.Hostname(), parsed.Path)
 		cluster = awss3.New(cluster.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })

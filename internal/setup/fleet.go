@@ -24,8 +24,8 @@ type shared struct {
 	management *client.Client
 	aws        *session.Session
 	state      config.State
-	// siblings matches the prefix of every member.
-	siblings string
+	// prefixPattern matches the prefix of every member.
+	prefixPattern string
 	cas      []*x509.Certificate
 	accounts []awsiam.Account
 	server   *https.Publisher
@@ -42,7 +42,7 @@ func (s *Setup) ForFleet() (management *client.Client, err error) {
 	if management, err = client.Connect(options); err != nil {
 		return nil, err
 	}
-	f := &shared{management: management, aws: s.aws, state: s.statePlace(management), siblings: path.Join(s.config.Prefix, anyMember)}
+	f := &shared{management: management, aws: s.aws, state: s.statePlace(management), prefixPattern: path.Join(s.config.Prefix, anyMember)}
 	if s.fleet = f; f.state.Bucket != "" && s.store.Region() == "" {
 		return nil, errors.New("a bucket needs its region; pass --region")
 	}

@@ -71,17 +71,17 @@ func (s *Setup) hostingSession() *session.Session {
 func (s *Setup) makeMembersBucket(host *s3.Publisher) {
 	host.Member = &s3.Member{}
 	host.FollowsJWKSPath = false
-	host.Bucket.SourceKey = ""
+	host.Bucket.LedgerKey = ""
 	if s.config.Fleet.ClusterBuckets {
 		host.Member.BucketOf = s.member.Name.Name
 		return
 	}
-	host.Bucket.Siblings = s.fleet.siblings
+	host.Bucket.FleetPrefixPattern = s.fleet.prefixPattern
 	if s.aws != s.fleet.aws && host.Credentials != nil {
 		host.Credentials = s.fleet.aws
 		host.Member.HasOtherCredentials = true
 	}
 	if state := s.fleet.state; state.Bucket == host.Bucket.Name {
-		host.Bucket.SourceKey = stateKey(state, memberLedgerFile(s.member.Name))
+		host.Bucket.LedgerKey = stateKey(state, memberLedgerFile(s.member.Name))
 	}
 }

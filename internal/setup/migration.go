@@ -70,7 +70,7 @@ func (s *Setup) installedCluster(installer distro.Name) (*client.Client, error) 
 		}
 	}
 	options := c.ClusterOptions(attended.timeout)
-	options.Otherwise = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
+	options.NoClusterHint = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
 	cluster, err := client.Connect(options)
 	if !client.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
 		return cluster, err
@@ -80,7 +80,7 @@ func (s *Setup) installedCluster(installer distro.Name) (*client.Client, error) 
 		s.Say("found no kubeconfig, so this is for a cluster that does not exist yet")
 		return nil, nil
 	case layout.Kubeconfig != "":
-		if *c, err = c.Answered("kubeconfig", layout.Kubeconfig); err != nil {
+		if *c, err = c.With("kubeconfig", layout.Kubeconfig); err != nil {
 			return nil, err
 		}
 		return s.installedCluster(installer)

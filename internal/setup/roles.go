@@ -43,7 +43,7 @@ func (s *Setup) iamDirectory() iam.Directory {
 
 func (s *Setup) clusterForRoles(otherwise string) (*client.Client, error) {
 	options := s.config.ClusterOptions(attended.timeout)
-	options.Otherwise = otherwise
+	options.NoClusterHint = otherwise
 	return client.Connect(options)
 }
 

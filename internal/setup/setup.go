@@ -41,11 +41,11 @@ type Setup struct {
 // New reads the AWS SDK's settings.
 func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error) {
 	options := session.Options{Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID, S3Endpoint: c.S3Endpoint, S3VirtualHosts: c.S3VirtualHosts}
-	awsSession, err := session.NewSession(ctx, options)
+	awsSession, err := session.New(ctx, options)
 	s := &Setup{Say: say, config: c, aws: awsSession, store: awsSession}
 	s.assigned = sync.OnceValues(func() (string, error) { return s.assignedURL(ctx) })
 	if options.Profile = c.S3Profile; err == nil && c.S3Profile != "" {
-		s.store, err = session.NewSession(ctx, options)
+		s.store, err = session.New(ctx, options)
 	}
 	return s, err
 }

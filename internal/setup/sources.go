@@ -37,7 +37,7 @@ func (s *Setup) apiServers(isWanted bool, mode mode) (*apiserver.Source, error) 
 	}
 	options := s.config.ClusterOptions(mode.timeout)
 	options.WaitForKubeconfig = mode.waitsForKubeconfig || s.foundNode
-	options.Otherwise = ", or work without a cluster: --key FILE --no-cluster"
+	options.NoClusterHint = ", or work without a cluster: --key FILE --no-cluster"
 	cluster, err := client.Connect(options)
 	if err != nil {
 		return nil, err

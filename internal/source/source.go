@@ -127,12 +127,12 @@ func (s Sources) LookImpatiently(ctx context.Context, isNew func(keys.Set) bool)
 	defer stopWaiting(nil)
 	go func() {
 		const pollsPerGrace = 3
-		sightings := 0
+		pollsSinceNewKey := 0
 		_ = wait.PollUntilContextCancel(surveyCtx, clusterGrace/pollsPerGrace, false, func(context.Context) (bool, error) {
-			if sightings > 0 || isNew(s.lookAtFiles().FromFiles) {
-				sightings++
+			if pollsSinceNewKey > 0 || isNew(s.lookAtFiles().FromFiles) {
+				pollsSinceNewKey++
 			}
-			return sightings == pollsPerGrace, nil
+			return pollsSinceNewKey == pollsPerGrace, nil
 		}) // It fails only when the survey has ended by itself.
 		stopWaiting(fmt.Errorf("%w yet, and a new key in a file does not wait", kube.ErrNoAnswer))
 	}()
@@ -140,7 +140,7 @@ func (s Sources) LookImpatiently(ctx context.Context, isNew func(keys.Set) bool)
 }
 
 func (s Sources) lookAtFiles() View {
-	view := View{Sighting: ledger.Sighting{ClusterName: s.ClusterName, IsNodesCluster: s.IsNodesCluster}}
+	view := View{Observation: ledger.Observation{ClusterName: s.ClusterName, IsNodesCluster: s.IsNodesCluster}}
 	for _, file := range s.Files {
 		set, err := file.Read()
 		if err != nil {
@@ -151,7 +151,7 @@ func (s Sources) lookAtFiles() View {
 		if err != nil {
 			// Two files have different keys under one ID. Nothing says which is right, so no file counts.
 			err = fmt.Errorf("key file %s, with those before it: %w", file.Name, err)
-			return View{Sighting: ledger.Sighting{ClusterName: s.ClusterName}, FileErr: err}
+			return View{Observation: ledger.Observation{ClusterName: s.ClusterName}, FileErr: err}
 		}
 		view.listings = append(view.listings, listing{source: file.Name, keys: set})
 		if file.Name == s.NodeFile {

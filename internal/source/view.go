@@ -17,7 +17,7 @@ const APIServerName = "api-server"
 // A View is what all sources showed at one moment. Keys and errors come together, as some sources answer while others fail.
 type View struct {
 	// Sighting is the part that the ledger's rules judge.
-	ledger.Sighting
+	ledger.Observation
 	// Seen is the union of all sources' keys. It is empty if there is a Clash.
 	Seen keys.Set
 	// Clash is set if a file and the API server have different keys under one ID.
@@ -66,8 +66,8 @@ func (v *View) addSurvey(survey Survey, hasFiles bool) {
 }
 
 // Narrow replaces the view's keys with a subset of them: those that count.
-func (v *View) Narrow(subset ledger.Sighting) {
-	v.Sighting = subset
+func (v *View) Narrow(subset ledger.Observation) {
+	v.Observation = subset
 	if v.Clash == nil {
 		v.Seen, _ = subset.Keys() // Fewer keys cannot clash.
 	}
@@ -75,7 +75,7 @@ func (v *View) Narrow(subset ledger.Sighting) {
 
 // DropCluster treats an API server that failed after it had listed its keys as one that never answered.
 func (v *View) DropCluster(cause error) {
-	filesOnly := v.Sighting
+	filesOnly := v.Observation
 	filesOnly.FromCluster = keys.Set{}
 	filesOnly.ClusterUID = ""
 	filesOnly.Complete = false

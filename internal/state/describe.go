@@ -25,7 +25,7 @@ func describeIssuer(before, after ledger.Ledger) (details []string) {
 	if before.Issuer != "" && (before.Issuer != after.Issuer || before.JWKSPath != after.JWKSPath) {
 		details = append(details, fmt.Sprintf("~ issuer %s, JWKS at %s", after.Issuer, after.JWKSPath))
 	}
-	if before.IsLeaving() && !after.IsLeaving() {
+	if before.IsInTeardown() && !after.IsInTeardown() {
 		details = append(details, "- the mark of a destroyed issuer")
 	}
 	switch {

@@ -82,7 +82,7 @@ func (k *Keeper) Read(ctx context.Context) (Stored, error) {
 	case !isRemembered:
 		stored.Known = stored.Ledger
 	case stored.IsUsable():
-		stored.Known = stored.Recall(remembered)
+		stored.Known = stored.MergeWith(remembered)
 	default:
 		stored.Known = remembered
 	}
@@ -161,7 +161,7 @@ func (k *Keeper) editOnce(ctx context.Context, edit Edit) (ledger.Ledger, error)
 	case k.HoldsKeys && !stored.IsUsable():
 		return base, fmt.Errorf("the ledger %s %w", k.Ledger, errVanished)
 	case !stored.IsKnown():
-		base = ledger.ForElsewhere(k.Issuer().URL(), k.Issuer().JWKSPath())
+		base = ledger.NewExternal(k.Issuer().URL(), k.Issuer().JWKSPath())
 	case !k.IsBoundTo(base):
 		return base, fmt.Errorf("the ledger %s has been moved to the issuer %q; use those settings", k.Ledger, base.Issuer)
 	}
@@ -169,7 +169,7 @@ func (k *Keeper) editOnce(ctx context.Context, edit Edit) (ledger.Ledger, error)
 	if err != nil || next.Equal(stored.Ledger) {
 		return next, err
 	}
-	next, err = next.Succeeding(stored.Ledger)
+	next, err = next.AsNextVersionOf(stored.Ledger)
 	if err != nil {
 		return next, err
 	}

@@ -124,7 +124,7 @@ func (m *Memory) update(change func()) {
 func (m *Memory) remember(l ledger.Ledger, isOwnWrite bool) {
 	l = l.WithRevocationsOf(m.revocations)
 	if m.ledger != nil {
-		l = l.Recall(*m.ledger)
+		l = l.MergeWith(*m.ledger)
 	}
 	if m.ledger != nil && m.hasBaseline && !isOwnWrite {
 		m.suspicions = m.suspicions.Notice(l, *m.ledger)
@@ -214,9 +214,9 @@ func (m *Memory) review(view source.View, isLedgerStored bool) ledger.Suspicions
 		return nil
 	}
 	if !isLedgerStored && view.ClusterUID != "" {
-		m.isOtherCluster = m.ledger.IsOfAnotherUID(view.Sighting)
+		m.isOtherCluster = m.ledger.IsOfAnotherUID(view.Observation)
 	}
-	m.suspicions = m.suspicions.Review(*m.ledger, view.Sighting, view.Err() == nil && view.Seen.Len() > 0)
+	m.suspicions = m.suspicions.Review(*m.ledger, view.Observation, view.Err() == nil && view.Seen.Len() > 0)
 	return m.suspicions
 }
 

@@ -33,8 +33,8 @@ type HostedKeys struct {
 	// IsStored is whether the JWKS is kept apart from the ledger, with its seal in Data. A server makes its JWKS from the ledger.
 	IsStored bool
 	Data     []byte
-	// HasTrace is whether the host has something else that irsad creates only after a ledger, such as its CA.
-	HasTrace bool
+	// HasOtherState is whether the host has something else that irsad creates only after a ledger, such as its CA.
+	HasOtherState bool
 	// IsNameFree is whether the place itself is missing, so that anyone could claim its name.
 	IsNameFree bool
 }
@@ -58,7 +58,7 @@ func (r Recovered) AsStored() ledger.Stored {
 // Judge asks only the witnesses that need no call: the host's, and those in memory. It changes nothing.
 func (k *Keeper) Judge(stored Stored, hosted HostedKeys) Recovered {
 	found := Recovered{Stored: stored, Witnesses: k.Memory.witnesses()}
-	found.Witnesses.HasTrace = hosted.HasTrace
+	found.Witnesses.HasOtherState = hosted.HasOtherState
 	if hosted.IsStored {
 		found.Witnesses.JWKS = hosted.Data
 		found.Witnesses.HasJWKS = hosted.Exists
@@ -102,7 +102,7 @@ func (k *Keeper) mustAskProvider(found Recovered, reading Reading) bool {
 	switch {
 	case reading.Err != nil:
 		return !reading.Hosted.IsStored && !found.Witnesses.IsRunning
-	case found.Verdict != ledger.Sound || reading.IsAdoption:
+	case found.Verdict != ledger.Current || reading.IsAdoption:
 		return true
 	}
 	isUnsealed := reading.Hosted.IsStored && !found.Seals(reading.Hosted.Data)

@@ -61,7 +61,7 @@ func (k *Keeper) LoadProof(ctx context.Context) (ledger.Proof, bool) {
 	if !record.Exists {
 		return ledger.Proof{}, false
 	}
-	proof, isOtherCluster := ledger.ReadNodeRecord(record.Data)
+	proof, isOtherCluster := ledger.DecodeProof(record.Data)
 	k.Memory.update(func() { k.Memory.isOtherCluster = isOtherCluster })
 	return proof, true
 }

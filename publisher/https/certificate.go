@@ -40,7 +40,7 @@ type CertificateHooks struct {
 // KeepCertificate renews or reloads the certificate until ctx ends. It runs beside the passes, so that no key waits for a CA.
 func (p *Publisher) KeepCertificate(ctx context.Context, hooks CertificateHooks) {
 	if p.ACME != nil {
-		p.ACME.Keep(ctx, acme.Hooks{MayOrder: hooks.MayOrder, Changed: hooks.Changed, Log: hooks.Log})
+		p.ACME.Run(ctx, acme.Hooks{MayOrder: hooks.MayOrder, Changed: hooks.Changed, Log: hooks.Log})
 		return
 	}
 	var lastProblem string
@@ -91,7 +91,7 @@ func (p *Publisher) AnswersChallenge(hello *tls.ClientHelloInfo) bool {
 // GetCertificate fits tls.Config.
 func (p *Publisher) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if p.AnswersChallenge(hello) {
-		return p.ACME.Answer(hello.ServerName)
+		return p.ACME.ChallengeCertificate(hello.ServerName)
 	}
 	return p.Certificate.GetCertificate(hello)
 }
@@ -121,7 +121,7 @@ func (p *Publisher) certificateStep(ctx context.Context) plan.Step {
 func (p *Publisher) certificateFilesStep() plan.Step {
 	expiry := p.Certificate.Current().Leaf.NotAfter.UTC().Format(time.RFC3339)
 	step := plan.Step{Name: plan.StepCertificate, Detail: "in " + p.Files.Cert + ", until " + expiry, ContinuesOnError: true}
-	if err := p.Files.Problem(); err != nil {
+	if err := p.Files.LastError(); err != nil {
 		step.Err = fmt.Errorf("%w. The certificate in use stays, and expires at %s", err, expiry)
 	}
 	return step

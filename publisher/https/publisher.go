@@ -120,7 +120,7 @@ type site struct {
 }
 
 func (s *site) Hosted() state.HostedKeys {
-	return state.HostedKeys{Where: s.server.Issuer.JWKSURL(), HasTrace: s.storedCA.Exists && !s.server.CA.IsShared}
+	return state.HostedKeys{Where: s.server.Issuer.JWKSURL(), HasOtherState: s.storedCA.Exists && !s.server.CA.IsShared}
 }
 
 func (*site) CheckUnclaimed(context.Context) error   { return nil }

@@ -24,16 +24,16 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 		return err
 	}
 	if access.Statement != "" || access.Withdraw != "" {
-		if err := access.Outlast(ctx, func(ctx context.Context) error { return b.updatePolicy(ctx, access) }); err != nil {
+		if err := access.RetryUntilPropagated(ctx, func(ctx context.Context) error { return b.updatePolicy(ctx, access) }); err != nil {
 			return err
 		}
 	}
 	return b.restoreBlockPublicAccess(ctx, access.Block)
 }
 
-// Outlast retries a write for about eight seconds, while S3 refuses it because of a setting that this Access
+// RetryUntilPropagated retries a write for about eight seconds, while S3 refuses it because of a setting that this Access
 // has just turned off. A change to a bucket's settings takes a moment to propagate.
-func (a Access) Outlast(ctx context.Context, write func(context.Context) error) error {
+func (a Access) RetryUntilPropagated(ctx context.Context, write func(context.Context) error) error {
 	var writeErr error
 	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Steps: 6}
 	waitErr := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {

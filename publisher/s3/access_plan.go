@@ -15,7 +15,7 @@ var ErrBlocked = errors.New("public access is blocked")
 // ErrRewritten means that another program replaces the bucket's whole policy regularly.
 var ErrRewritten = errors.New("irsad's statement would be lost within minutes")
 
-// ErrWildcard means that there was no consent to a statement for Siblings, in a bucket that may hold other things.
+// ErrWildcard means that there was no consent to a statement for FleetPrefixPattern, in a bucket that may hold other things.
 var ErrWildcard = errors.New("could open objects that are not irsad's")
 
 // An Access is a change to who can read the documents.
@@ -31,8 +31,8 @@ type Access struct {
 	// Grant are the keys of objects that get a public ACL.
 	Grant []string
 
-	// ShowsSource is not a change but a finding of [Bucket.PlanAccess]: the policy lets anyone, or a distribution, read SourceKey.
-	ShowsSource bool
+	// ExposesLedger is not a change but a finding of [Bucket.PlanAccess]: the policy lets anyone, or a distribution, read LedgerKey.
+	ExposesLedger bool
 }
 
 // IsEmpty reports whether there is nothing to do.
@@ -85,7 +85,7 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	if err := b.checkMayChange(ctx, access, consent); err != nil {
 		return Access{}, err
 	}
-	access.ShowsSource = b.exposesSource(current)
+	access.ExposesLedger = b.exposesSource(current)
 	return access, nil
 }
 
@@ -137,7 +137,7 @@ func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool)
 	}
 	tags, err := b.readTags(ctx)
 	switch {
-	case hasCode(err, "AccessDenied") && (len(toLift) == 0 && b.Siblings == "" || consent):
+	case hasCode(err, "AccessDenied") && (len(toLift) == 0 && b.FleetPrefixPattern == "" || consent):
 		return nil // It does not matter who created the bucket, so the permission to read tags is optional.
 	case err != nil:
 		return err
@@ -145,7 +145,7 @@ func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool)
 		return fmt.Errorf("the bucket %s is Cluster API's, which rewrites its whole policy at each reconcile, so %w", b.Name, ErrRewritten)
 	case consent || tags.createdByIrsad:
 		return nil
-	case b.Siblings != "" && access.Statement != "":
+	case b.FleetPrefixPattern != "" && access.Statement != "":
 		return fmt.Errorf("irsad did not create the bucket %s, and a fleet's statement %w: any that match %s",
 			b.Name, ErrWildcard, strings.Join(b.readableARNs(), " or "))
 	case len(toLift) > 0:

@@ -7,10 +7,10 @@ import (
 	"github.com/irsad/irsad/internal/aws/policy"
 )
 
-// PlanClosure returns the Access that removes the issuer's statement. unblocked names the Block Public Access settings
+// PlanAccessRemoval returns the Access that removes the issuer's statement. unblocked names the Block Public Access settings
 // that were turned off for the issuer. They are turned on again, unless another statement is public.
 // shared reports whether another statement lets DistributionARN read from the bucket.
-func (b Bucket) PlanClosure(ctx context.Context, unblocked []string) (access Access, shared bool, err error) {
+func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (access Access, shared bool, err error) {
 	current, err := b.readPolicy(ctx)
 	if err != nil {
 		return access, false, err

@@ -42,7 +42,7 @@ func (s *site) readAccess(ctx context.Context, decision publisher.Decision) (Acc
 	if err != nil {
 		return access, err
 	}
-	s.host.Memory.inspections.notePolicy(access.ShowsSource)
+	s.host.Memory.inspections.notePolicy(access.ExposesLedger)
 	if !decision.IsFirst || s.host.Encryption != BucketDefault {
 		return access, nil
 	}
@@ -94,7 +94,7 @@ func describeAccessChange(bucket Bucket, access Access) (details []string) {
 		if bucket.DistributionARN != "" {
 			reader = "the distribution"
 		}
-		opened := Bucket{Prefix: cmp.Or(bucket.Siblings, bucket.Prefix), Issuer: bucket.Issuer}
+		opened := Bucket{Prefix: cmp.Or(bucket.FleetPrefixPattern, bucket.Prefix), Issuer: bucket.Issuer}
 		details = append(details,
 			fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.Statement, reader, opened.DiscoveryKey(), opened.JWKSKey()))
 	}

@@ -29,14 +29,14 @@ type Bucket struct {
 	// Partition is the AWS partition in the bucket's ARN, such as "aws".
 	Partition string
 	Issuer    issuer.Issuer
-	// SourceKey, if set, is the key of the ledger: the private object from which the documents are generated.
-	SourceKey string
+	// LedgerKey, if set, is the key of the ledger: the private object from which the documents are generated.
+	LedgerKey string
 	// ByACL makes the documents public by their own ACLs, and leaves the bucket's policy alone.
 	ByACL bool
 	// DistributionARN, if set, is the one CloudFront distribution that may read the documents.
 	DistributionARN string
-	// Siblings, if set, is a pattern for the Prefix of every issuer that shares one policy statement with this one.
-	Siblings string
+	// FleetPrefixPattern, if set, is a pattern for the Prefix of every issuer that shares one policy statement with this one.
+	FleetPrefixPattern string
 }
 
 // ErrExists means that the caller's account created the bucket in the meantime.
@@ -120,8 +120,8 @@ func (b Bucket) readTags(ctx context.Context) (tags bucketTags, err error) {
 	return tags, nil
 }
 
-// IsKeptFor reports whether Cluster API's AWS provider has tagged the bucket for a cluster of this name.
-func (b Bucket) IsKeptFor(ctx context.Context, cluster string) (bool, error) {
+// IsManagedByClusterAPIFor reports whether Cluster API's AWS provider has tagged the bucket for a cluster of this name.
+func (b Bucket) IsManagedByClusterAPIFor(ctx context.Context, cluster string) (bool, error) {
 	tags, err := b.readTags(ctx)
 	return slices.Contains(tags.clusters, cluster), err
 }

@@ -13,7 +13,7 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// restoreTimeout limits the time for restoring the object at SourceKey, which continues after the caller's context has ended.
+// restoreTimeout limits the time for restoring the object at LedgerKey, which continues after the caller's context has ended.
 const restoreTimeout = 30 * time.Second
 
 // An objectVersion is a version of an object, or a delete marker.
@@ -39,7 +39,7 @@ func (b Bucket) CheckDeletable(ctx context.Context) error {
 }
 
 // Delete removes the issuer's objects with all their versions, and then the bucket. Any account may then claim its name.
-// The object at SourceKey records that the issuer is destroyed, so it goes last, and is put back if the bucket stays.
+// The object at LedgerKey records that the issuer is destroyed, so it goes last, and is put back if the bucket stays.
 func (b Bucket) Delete(ctx context.Context) error {
 	versions, err := b.listOwn(ctx)
 	if err != nil {
@@ -55,7 +55,7 @@ func (b Bucket) Delete(ctx context.Context) error {
 		switch {
 		case !v.isLatest:
 			old = append(old, v)
-		case v.key == b.SourceKey:
+		case v.key == b.LedgerKey:
 			source = append(source, v)
 		default:
 			documents = append(documents, v)
@@ -90,28 +90,28 @@ func (b Bucket) deleteWithSource(ctx context.Context, source []objectVersion) er
 		return err
 	}
 	return errors.Join(err, fmt.Errorf("s3://%s/%s, which marks the issuer as destroyed, could not be put back (%w); "+
-		"stop every irsad of this issuer, or it will be created again", b.Name, b.SourceKey, restoreErr))
+		"stop every irsad of this issuer, or it will be created again", b.Name, b.LedgerKey, restoreErr))
 }
 
-// backUpSource returns the write that restores the object at SourceKey if it is missing, or nil if there is no such object.
+// backUpSource returns the write that restores the object at LedgerKey if it is missing, or nil if there is no such object.
 func (b Bucket) backUpSource(ctx context.Context) (*awss3.PutObjectInput, error) {
-	if b.SourceKey == "" {
+	if b.LedgerKey == "" {
 		return nil, nil
 	}
-	out, err := b.Client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.Name, Key: &b.SourceKey})
+	out, err := b.Client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.Name, Key: &b.LedgerKey})
 	if hasCode(err, "NoSuchKey") {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read s3://%s/%s: %w", b.Name, b.SourceKey, err)
+		return nil, fmt.Errorf("read s3://%s/%s: %w", b.Name, b.LedgerKey, err)
 	}
 	defer out.Body.Close()
 	data, err := io.ReadAll(out.Body)
 	if err != nil {
-		return nil, fmt.Errorf("read s3://%s/%s: %w", b.Name, b.SourceKey, err)
+		return nil, fmt.Errorf("read s3://%s/%s: %w", b.Name, b.LedgerKey, err)
 	}
 	return &awss3.PutObjectInput{
-		Bucket: &b.Name, Key: &b.SourceKey, Body: bytes.NewReader(data), IfNoneMatch: new("*"),
+		Bucket: &b.Name, Key: &b.LedgerKey, Body: bytes.NewReader(data), IfNoneMatch: new("*"),
 		ContentType: out.ContentType, CacheControl: out.CacheControl,
 		ServerSideEncryption: out.ServerSideEncryption, SSEKMSKeyId: out.SSEKMSKeyId,
 	}, nil
@@ -139,7 +139,7 @@ func (b Bucket) deleteBucket(ctx context.Context) error {
 }
 
 func (b Bucket) isOwnKey(key string) bool {
-	return key == b.DiscoveryKey() || key == b.JWKSKey() || key == b.SourceKey
+	return key == b.DiscoveryKey() || key == b.JWKSKey() || key == b.LedgerKey
 }
 
 // listOwn returns every object and version in the bucket, and fails if any does not belong to this issuer.

@@ -22,7 +22,7 @@ const (
 
 // sid is derived from the issuer, so that issuers who share a bucket each find their own statement.
 func (b Bucket) sid() string {
-	sum := sha256.Sum256([]byte(cmp.Or(b.Siblings, b.Issuer.URL())))
+	sum := sha256.Sum256([]byte(cmp.Or(b.FleetPrefixPattern, b.Issuer.URL())))
 	return sidPrefix + hex.EncodeToString(sum[:8])
 }
 
@@ -36,7 +36,7 @@ func (b Bucket) documentARNs() []string {
 
 // readableARNs returns the resources of irsad's statement. In a fleet they are patterns.
 func (b Bucket) readableARNs() []string {
-	b.Prefix = cmp.Or(b.Siblings, b.Prefix)
+	b.Prefix = cmp.Or(b.FleetPrefixPattern, b.Prefix)
 	return b.documentARNs()
 }
 

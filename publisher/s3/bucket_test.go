@@ -64,7 +64,7 @@ func TestOutlastReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		refusal := &smithy.GenericAPIError{Code: "AccessControlListNotSupported"}
 		began := time.Now()
-		err := Access{EnableACLs: true}.Outlast(t.Context(), func(context.Context) error { return refusal })
+		err := Access{EnableACLs: true}.RetryUntilPropagated(t.Context(), func(context.Context) error { return refusal })
 		if took := time.Since(began); !errors.Is(err, refusal) || took.Round(time.Second) != 8*time.Second {
 			t.Errorf("got %v after %s", err, took)
 		}
@@ -74,7 +74,7 @@ func TestOutlastReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
 func TestOutlastDoesNotReportSuccessForAWriteThatNeverRan(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := (Access{}).Outlast(ctx, func(ctx context.Context) error { return ctx.Err() }); !errors.Is(err, context.Canceled) {
+	if err := (Access{}).RetryUntilPropagated(ctx, func(ctx context.Context) error { return ctx.Err() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

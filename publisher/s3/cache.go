@@ -26,7 +26,7 @@ func (s *site) Settle(ctx context.Context, recorder *plan.Recorder, l ledger.Led
 		return nil
 	}
 	return recorder.DoUnlisted(ctx, func(ctx context.Context) error {
-		_, err := awaitDeployment(ctx, recorder, s.host.front(s.bucket.Issuer), s.distribution.ID, "deployed")
+		_, err := awaitDeployment(ctx, recorder, s.host.distributionManager(s.bucket.Issuer), s.distribution.ID, "deployed")
 		return err
 	})
 }

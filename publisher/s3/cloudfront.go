@@ -32,28 +32,28 @@ type CDN struct {
 	TracedID string
 }
 
-// front addresses irsad's own distribution for an issuer, which need not exist.
-func (p *Publisher) front(iss issuer.Issuer) cdn.Front {
-	front := cdn.Front{Client: p.CDN.Client, Bucket: p.Bucket.Name, Region: p.Bucket.Client.Options().Region, Certificate: p.CDN.Certificate}
+// distributionManager addresses irsad's own distribution for an issuer, which need not exist.
+func (p *Publisher) distributionManager(iss issuer.Issuer) cdn.Manager {
+	manager := cdn.Manager{Client: p.CDN.Client, Bucket: p.Bucket.Name, Region: p.Bucket.Client.Options().Region, Certificate: p.CDN.Certificate}
 	if !strings.HasSuffix(iss.Hostname(), cdn.DomainSuffix) {
-		front.Domain = iss.Hostname()
+		manager.Domain = iss.Hostname()
 	}
-	return front
+	return manager
 }
 
 // findDistribution returns nil if there is none.
 func (p *Publisher) findDistribution(ctx context.Context, iss issuer.Issuer, l ledger.Ledger, adopt bool) (*cdn.Distribution, error) {
 	hint := l.Hosting.Distribution
-	if created := p.Memory.createdDistribution.Load(); created != nil && (hint == "" || l.IsLeaving() || adopt) {
+	if created := p.Memory.createdDistribution.Load(); created != nil && (hint == "" || l.IsInTeardown() || adopt) {
 		hint = *created
 	}
-	return p.front(iss).Find(ctx, hint)
+	return p.distributionManager(iss).Find(ctx, hint)
 }
 
 // distributionStep also tells the site of the distribution, unless CloudFront cannot be asked.
 func (s *site) distributionStep(ctx context.Context, decision publisher.Decision) plan.Step {
 	iss := s.bucket.Issuer
-	front := s.host.front(iss)
+	manager := s.host.distributionManager(iss)
 	step := plan.Step{Name: plan.StepCloudFront, ContinuesOnError: true, PreparesHost: true}
 	found, err := s.host.findDistribution(ctx, iss, decision.Known, decision.Adopt)
 	switch {
@@ -62,16 +62,16 @@ func (s *site) distributionStep(ctx context.Context, decision publisher.Decision
 	case err != nil:
 		step.Err = err
 		return step
-	case front.Domain == "" && !s.isUnnamed && (found == nil || found.DomainName != iss.Hostname()):
+	case manager.Domain == "" && !s.isUnnamed && (found == nil || found.DomainName != iss.Hostname()):
 		step.Err = fmt.Errorf("no distribution of irsad's has the name %s, and CloudFront never gives a name twice. "+
 			"If it is one of yours, pass --public-by none --cloudfront-id ID in place of --cloudfront; "+
 			"if it was deleted, run `irsad destroy` at once, and start again with `irsad apply`", iss.Hostname())
 		return step
 	case found == nil:
-		return s.newDistributionStep(front, decision)
+		return s.newDistributionStep(manager, decision)
 	}
 
-	drift := front.Drift(found)
+	drift := manager.Drift(found)
 	s.distribution = found
 	s.isDeploying = !found.Deployed || len(drift) > 0
 	s.bucket.DistributionARN = found.ARN
@@ -82,21 +82,21 @@ func (s *site) distributionStep(ctx context.Context, decision publisher.Decision
 	if len(drift) > 0 {
 		step.Changes = []plan.Change{{
 			Action: plan.Update, Resource: "distribution", Name: found.ID, Details: []string{"~ " + strings.Join(drift, ", ")},
-			Do: decision.Records.UnlessDestroyed(func(ctx context.Context) error { return front.Repair(ctx, found) }),
+			Do: decision.Records.UnlessDestroyed(func(ctx context.Context) error { return manager.Repair(ctx, found) }),
 		}}
 	}
 	return step
 }
 
-func (s *site) newDistributionStep(front cdn.Front, decision publisher.Decision) plan.Step {
-	if front.Domain != "" && front.Certificate == "" {
+func (s *site) newDistributionStep(manager cdn.Manager, decision publisher.Decision) plan.Step {
+	if manager.Domain != "" && manager.Certificate == "" {
 		return plan.Step{Name: plan.StepCloudFront, Err: fmt.Errorf("a distribution for %s needs its certificate; "+
-			"request one from ACM in us-east-1, and pass its ARN as --cloudfront-certificate", front.Domain)}
+			"request one from ACM in us-east-1, and pass its ARN as --cloudfront-certificate", manager.Domain)}
 	}
 	// Only a dry run gets to use this. A real pass starts again once the distribution exists.
 	s.bucket.DistributionARN = "(known after apply)"
 	create := func(ctx context.Context) error {
-		id, err := front.Create(ctx, decision.Known.Hosting.Distribution)
+		id, err := manager.Create(ctx, decision.Known.Hosting.Distribution)
 		if err == nil {
 			s.host.Memory.createdDistribution.Store(&id)
 		}
@@ -105,7 +105,7 @@ func (s *site) newDistributionStep(front cdn.Front, decision publisher.Decision)
 	return plan.Step{
 		Name: plan.StepCloudFront, Detail: "a new distribution for s3://" + s.bucket.Name, PreparesHost: true, RestartsPass: true,
 		Changes: []plan.Change{{
-			Action: plan.Create, Resource: "distribution", Name: cmp.Or(front.Domain, PlaceholderHost),
+			Action: plan.Create, Resource: "distribution", Name: cmp.Or(manager.Domain, PlaceholderHost),
 			Details: []string{"+ origin access control", "+ origin s3://" + s.bucket.Name},
 			Do:      decision.Records.UnlessDestroyed(create),
 		}},
@@ -114,7 +114,7 @@ func (s *site) newDistributionStep(front cdn.Front, decision publisher.Decision)
 
 // dnsRecord returns the one that leads the user's own domain to irsad's distribution, or "" if none is needed.
 func (s *site) dnsRecord() string {
-	domain := s.host.front(s.bucket.Issuer).Domain
+	domain := s.host.distributionManager(s.bucket.Issuer).Domain
 	if s.distribution == nil || domain == "" {
 		return ""
 	}
@@ -122,7 +122,7 @@ func (s *site) dnsRecord() string {
 }
 
 // awaitDeployment returns the distribution once every edge has its settings, or nil if it is gone. goal is a word for messages.
-func awaitDeployment(ctx context.Context, recorder *plan.Recorder, front cdn.Front, id, goal string) (*cdn.Distribution, error) {
+func awaitDeployment(ctx context.Context, recorder *plan.Recorder, manager cdn.Manager, id, goal string) (*cdn.Distribution, error) {
 	const progressEvery = 30 * time.Second
 	began := time.Now()
 	var lastProgress time.Time
@@ -133,7 +133,7 @@ func awaitDeployment(ctx context.Context, recorder *plan.Recorder, front cdn.Fro
 	defer cancel()
 	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Steps: 7, Cap: 15 * time.Second}
 	err := backoff.DelayFunc().Until(limited, true, true, func(context.Context) (bool, error) {
-		found, findErr = front.Find(ctx, id)
+		found, findErr = manager.Find(ctx, id)
 		isOver := findErr != nil || found == nil || found.Deployed
 		if !isOver && time.Since(lastProgress) > progressEvery {
 			lastProgress = time.Now()

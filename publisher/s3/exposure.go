@@ -74,10 +74,10 @@ func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledg
 	chosen, recorded := s.host.Way, decision.Next.Hosting.Way
 	// Another store's policy need not even be readable if someone else arranges access.
 	leavesPolicyAlone := s.host.Credentials == nil && chosen != nil && *chosen == ledger.ByOthers
-	var opening Opening
+	var exposure PolicyExposure
 	if s.AreAdopted(decision) || decision.IsFirst && !s.isMissing && !leavesPolicyAlone {
 		var err error
-		opening, err = s.bucket.ReadOpening(ctx) // It fails for a policy that lets anyone write the documents.
+		exposure, err = s.bucket.ReadPolicyExposure(ctx) // It fails for a policy that lets anyone write the documents.
 		if err != nil && !session.IsAccessDenied(err) {
 			return recorded, err
 		}
@@ -86,7 +86,7 @@ func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledg
 	case chosen != nil:
 		return *chosen, nil
 	case s.AreAdopted(decision):
-		return s.findWay(ctx, decision, opening)
+		return s.findWay(ctx, decision, exposure)
 	case recorded == ledger.ByCloudFront && s.isAtBucketsAddress(): // The issuer has moved away from its distribution.
 		return ledger.ByPolicy, nil
 	}
@@ -94,7 +94,7 @@ func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledg
 }
 
 // findWay finds out how existing documents are readable. It never opens a bucket on a guess.
-func (s *site) findWay(ctx context.Context, decision publisher.Decision, opening Opening) (ledger.Way, error) {
+func (s *site) findWay(ctx context.Context, decision publisher.Decision, exposure PolicyExposure) (ledger.Way, error) {
 	const otherwise = "or say how they become readable, with --public-by"
 	isByACL, err := s.bucket.IsPublicByACL(ctx)
 	switch {
@@ -102,7 +102,7 @@ func (s *site) findWay(ctx context.Context, decision publisher.Decision, opening
 		return "", fmt.Errorf("%w; %s", err, otherwise)
 	case isByACL:
 		return ledger.ByACL, nil
-	case opening.ByOwnStatement:
+	case exposure.ByOwnStatement:
 		return ledger.ByPolicy, nil
 	}
 	_, err = decision.Web.Fetch(ctx, s.bucket.Issuer)

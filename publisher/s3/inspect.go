@@ -125,11 +125,11 @@ func (i *inspections) refresh(ctx context.Context, checks []check, passesPerChec
 }
 
 func (in Inspector) isLedgerBesideDocuments() bool {
-	return in.Host != nil && in.Host.Bucket.SourceKey != ""
+	return in.Host != nil && in.Host.Bucket.LedgerKey != ""
 }
 
 func (in Inspector) ledgerBucket() Bucket {
-	return Bucket{Client: in.Ledger.Client, Name: in.Ledger.Bucket, SourceKey: in.Ledger.Key}
+	return Bucket{Client: in.Ledger.Client, Name: in.Ledger.Bucket, LedgerKey: in.Ledger.Key}
 }
 
 // lifecycleChecks has one for the documents' bucket, and one for the ledger's if that is another.
@@ -158,9 +158,9 @@ func lifecycleCheck(bucket Bucket, l ledger.Ledger) check {
 // objectSizes maps the keys of irsad's objects in a bucket to their sizes, which matter to a rule with a size filter.
 func objectSizes(bucket Bucket, l ledger.Ledger) map[string]int {
 	sizes := map[string]int{}
-	if bucket.SourceKey != "" {
+	if bucket.LedgerKey != "" {
 		encoded, _ := l.Encode() // It was checked when it was read.
-		sizes[bucket.SourceKey] = max(len(encoded), 1)
+		sizes[bucket.LedgerKey] = max(len(encoded), 1)
 	}
 	if bucket.Issuer != (issuer.Issuer{}) {
 		published, _ := l.Published()
@@ -178,16 +178,16 @@ func (in Inspector) publicLedgerChecks(iss issuer.Issuer, l ledger.Ledger, hasRe
 	if in.isLedgerBesideDocuments() && !hasReadPolicy {
 		// Only the policy shows that someone's CloudFront distribution serves the ledger.
 		checks = append(checks, check{name: policyCheck, read: func(ctx context.Context) ([]plan.Warning, error) {
-			opening, err := in.Host.bucketFor(iss).ReadOpening(ctx)
-			if opening.ShowsSource {
+			exposure, err := in.Host.bucketFor(iss).ReadPolicyExposure(ctx)
+			if exposure.ExposesLedger {
 				err = nil // A policy that lets anyone write is an error, but it has been read all the same.
 			}
-			return in.publicLedgerWarnings(opening.ShowsSource), err
+			return in.publicLedgerWarnings(exposure.ExposesLedger), err
 		}})
 	}
 	if !in.isLedgerBesideDocuments() || !hasReadPolicy || l.Hosting.Way == ledger.ByACL {
 		checks = append(checks, check{name: "anonymous read", read: func(ctx context.Context) ([]plan.Warning, error) {
-			isPublic, err := in.ledgerBucket().AnyoneCanReadSource(ctx)
+			isPublic, err := in.ledgerBucket().AnyoneCanReadLedger(ctx)
 			return in.publicLedgerWarnings(isPublic), err
 		}})
 	}

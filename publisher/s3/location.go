@@ -34,7 +34,7 @@ func (p *Publisher) Locate(ctx context.Context, clues publisher.Clues) (publishe
 	if err != nil {
 		return clues.Configured, fmt.Errorf("the issuer in s3://%s: %w; pass --jwks-path", p.Bucket.Name, err)
 	}
-	if p.bucketFor(iss).JWKSKey() == p.Bucket.SourceKey {
+	if p.bucketFor(iss).JWKSKey() == p.Bucket.LedgerKey {
 		return clues.Configured, fmt.Errorf("the issuer in s3://%s has the ledger's path for its JWKS, and that must stay private; "+
 			"pass --jwks-path", p.Bucket.Name)
 	}

@@ -93,7 +93,7 @@ func (b Bucket) applyACL(ctx context.Context, access Access) error {
 		}
 	}
 	for _, key := range access.Grant {
-		err := access.Outlast(ctx, func(ctx context.Context) error {
+		err := access.RetryUntilPropagated(ctx, func(ctx context.Context) error {
 			_, err := b.Client.PutObjectAcl(ctx, &awss3.PutObjectAclInput{Bucket: &b.Name, Key: &key, ACL: types.ObjectCannedACLPublicRead})
 			return err
 		})

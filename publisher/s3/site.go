@@ -59,7 +59,7 @@ func (s *site) Plan(ctx context.Context, recorder *plan.Recorder, decision publi
 	accessStep, access := s.planAccess(ctx, decision, way)
 	if way == ledger.ByACL {
 		// The bucket refuses documents with an ACL until it is ready for them, so access comes first.
-		publication.After = []plan.Step{accessStep, outlastingLag(documents, access)}
+		publication.After = []plan.Step{accessStep, retryingUntilPropagated(documents, access)}
 		return publication
 	}
 	if way == ledger.ByPolicy && !access.IsEmpty() {
@@ -93,7 +93,7 @@ func (s *site) checkClusterBucket(ctx context.Context, decision publisher.Decisi
 	case !decision.IsFirst:
 		return nil
 	}
-	isClusters, err := s.bucket.IsKeptFor(ctx, member.BucketOf)
+	isClusters, err := s.bucket.IsManagedByClusterAPIFor(ctx, member.BucketOf)
 	if err == nil && !isClusters {
 		return fmt.Errorf("the bucket %s lacks the tag that Cluster API's AWS provider puts on the bucket of the cluster %s; "+
 			"check the AWSCluster's s3Bucket", s.bucket.Name, member.BucketOf)
@@ -101,10 +101,10 @@ func (s *site) checkClusterBucket(ctx context.Context, decision publisher.Decisi
 	return err
 }
 
-// outlastingLag has each write of a step try again while S3 still enforces a setting that access has just lifted.
-func outlastingLag(step plan.Step, access Access) plan.Step {
+// retryingUntilPropagated has each write of a step try again while S3 still enforces a setting that access has just lifted.
+func retryingUntilPropagated(step plan.Step, access Access) plan.Step {
 	for i, change := range step.Changes {
-		step.Changes[i].Do = func(ctx context.Context) error { return access.Outlast(ctx, change.Do) }
+		step.Changes[i].Do = func(ctx context.Context) error { return access.RetryUntilPropagated(ctx, change.Do) }
 	}
 	return step
 }

@@ -75,7 +75,7 @@ func (p *Publisher) Dismantle(ctx context.Context, recorder *plan.Recorder, tear
 
 	closed, err := d.closeAccess(ctx)
 	if err == nil && d.mayHaveDistribution() {
-		err = d.removeDistribution(ctx, p.front(iss), distribution, closed.isDistributionShared)
+		err = d.removeDistribution(ctx, p.distributionManager(iss), distribution, closed.isDistributionShared)
 	}
 	if err == nil {
 		err = d.removeFormerDistributions(ctx, distribution)
@@ -106,7 +106,7 @@ type closedAccess struct {
 func (d dismantling) closeAccess(ctx context.Context) (closed closedAccess, err error) {
 	hosting, name := d.Ledger.Hosting, "s3://"+d.bucket.Name
 	err = d.recorder.Attempt(ctx, func() error {
-		access, isShared, err := d.bucket.PlanClosure(ctx, hosting.Unblocked)
+		access, isShared, err := d.bucket.PlanAccessRemoval(ctx, hosting.Unblocked)
 		closed = closedAccess{isBucketMissing: isNoSuchBucket(err), isDistributionShared: isShared}
 		step := plan.Step{Name: plan.StepAccess, Detail: "irsad has no statement for this issuer in " + name}
 		switch {
@@ -130,45 +130,45 @@ func (d dismantling) closeAccess(ctx context.Context) (closed closedAccess, err 
 }
 
 // removeDistribution also removes an origin access control that was left without a distribution. distribution may be nil.
-func (d dismantling) removeDistribution(ctx context.Context, front cdn.Front, distribution *cdn.Distribution, isShared bool) error {
+func (d dismantling) removeDistribution(ctx context.Context, manager cdn.Manager, distribution *cdn.Distribution, isShared bool) error {
 	if distribution != nil && isShared {
 		d.recorder.Keepf("the distribution %s, which other documents in the bucket still use", distribution.ID)
 		return nil
 	}
-	control, err := front.Control(ctx)
-	step := plan.Step{Name: plan.StepCloudFront, Detail: "irsad has no distribution for s3://" + front.Bucket, Err: err}
+	control, err := manager.Control(ctx)
+	step := plan.Step{Name: plan.StepCloudFront, Detail: "irsad has no distribution for s3://" + manager.Bucket, Err: err}
 	if distribution != nil {
 		step.Changes = append(step.Changes, plan.Change{
 			Action: plan.Delete, Resource: "distribution", Name: distribution.ID,
-			Do: func(ctx context.Context) error { return d.disableAndDelete(ctx, front, distribution.ID) },
+			Do: func(ctx context.Context) error { return d.disableAndDelete(ctx, manager, distribution.ID) },
 		})
 	}
-	if distribution != nil && front.Domain != "" {
+	if distribution != nil && manager.Domain != "" {
 		d.recorder.Warnf(plan.DanglingDNS, "remove the DNS record that leads %s to %s, and keep the domain for as long as any role names it",
-			front.Domain, distribution.DomainName)
+			manager.Domain, distribution.DomainName)
 	}
 	if control != "" {
 		step.Changes = append(step.Changes, plan.Change{
 			Action: plan.Delete, Resource: "origin-access-control", Name: control,
-			Do: func(ctx context.Context) error { return front.DeleteControl(ctx, control) },
+			Do: func(ctx context.Context) error { return manager.DeleteControl(ctx, control) },
 		})
 	}
 	return d.recorder.Do(ctx, step)
 }
 
-func (d dismantling) disableAndDelete(ctx context.Context, front cdn.Front, id string) error {
-	found, err := front.Find(ctx, id)
+func (d dismantling) disableAndDelete(ctx context.Context, manager cdn.Manager, id string) error {
+	found, err := manager.Find(ctx, id)
 	if found != nil && found.IsEnabled() {
-		err = front.Disable(ctx, found)
+		err = manager.Disable(ctx, found)
 	}
 	if err != nil {
 		return err
 	}
-	found, err = awaitDeployment(ctx, d.recorder, front, id, "disabled")
+	found, err = awaitDeployment(ctx, d.recorder, manager, id, "disabled")
 	if found == nil || err != nil {
 		return err
 	}
-	return front.Delete(ctx, found)
+	return manager.Delete(ctx, found)
 }
 
 // removeFormerDistributions deletes those that irsad created for URLs which the documents have left.
@@ -186,13 +186,13 @@ func (d dismantling) removeFormerDistributions(ctx context.Context, current *cdn
 }
 
 func (d dismantling) removeFormerDistribution(ctx context.Context, iss issuer.Issuer, id string) error {
-	front := d.host.front(iss)
-	distribution, err := front.Find(ctx, id)
+	manager := d.host.distributionManager(iss)
+	distribution, err := manager.Find(ctx, id)
 	var isShared bool
 	if distribution != nil {
 		bucket := d.host.bucketFor(iss)
 		bucket.DistributionARN = distribution.ARN
-		_, isShared, err = bucket.PlanClosure(ctx, nil)
+		_, isShared, err = bucket.PlanAccessRemoval(ctx, nil)
 	}
 	switch {
 	case session.IsAccessDenied(err):
@@ -202,7 +202,7 @@ func (d dismantling) removeFormerDistribution(ctx context.Context, iss issuer.Is
 		d.recorder.Fail(plan.StepCloudFront, err)
 		return err
 	}
-	return d.removeDistribution(ctx, front, distribution, isShared)
+	return d.removeDistribution(ctx, manager, distribution, isShared)
 }
 
 func (d dismantling) removeBucket(ctx context.Context) error {

@@ -20,7 +20,7 @@ type roleTrust struct {
 
 func newRoleTrust(r *role, p *provider, kind Kind) roleTrust {
 	audiences := p.audiences(r)
-	return roleTrust{role: r, provider: p, kind: kind, audiences: audiences, forAnyone: r.policy.AdmitsStrangers(p.arn, audiences)}
+	return roleTrust{role: r, provider: p, kind: kind, audiences: audiences, forAnyone: r.policy.AdmitsAnyServiceAccount(p.arn, audiences)}
 }
 
 func adviseReading(r *role) string {
@@ -58,7 +58,7 @@ func (r *Report) checkTrust(trust roleTrust) {
 // checkSubjects checks whom the statement with this number would admit if it were the only one.
 func (r *Report) checkSubjects(trust roleTrust, number int, statement policy.Statement) {
 	alone := policy.Policy{Statements: []policy.Statement{statement}}
-	isOpen := alone.AdmitsStrangers(trust.provider.arn, trust.audiences).Verdict != policy.No
+	isOpen := alone.AdmitsAnyServiceAccount(trust.provider.arn, trust.audiences).Verdict != policy.No
 	severity, consequence := trust.consequence(isOpen)
 	if !statement.NamesSubjects(trust.provider.arn) {
 		r.add(severity, "trust.no-sub", trust.role.ARN, trust.adviseReplacing(number),

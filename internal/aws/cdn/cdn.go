@@ -1,4 +1,4 @@
-// Package cdn manages the CloudFront distribution in front of a private bucket. Start with [Front].
+// Package cdn manages the CloudFront distribution in front of a private bucket. Start with [Manager].
 //
 // Every operation can be repeated, and finds what an interrupted one left behind.
 package cdn
@@ -20,9 +20,9 @@ import (
 // DomainSuffix ends the names that CloudFront assigns.
 const DomainSuffix = ".cloudfront.net"
 
-// A Front addresses irsad's distribution for one bucket and one domain. The distribution need not exist.
+// A Manager addresses irsad's distribution for one bucket and one domain. The distribution need not exist.
 // Issuers under several prefixes share it, as a domain can be on one distribution only.
-type Front struct {
+type Manager struct {
 	Client         *cloudfront.Client
 	Bucket, Region string
 	// Domain is "" for the name that CloudFront assigns.
@@ -41,13 +41,13 @@ type Distribution struct {
 }
 
 // name is the name of the origin access control. The distribution's comment and caller reference begin with it.
-func (f Front) name() string {
+func (f Manager) name() string {
 	sum := sha256.Sum256([]byte(f.Bucket + "/" + f.Domain))
 	return "irsad-" + hex.EncodeToString(sum[:8])
 }
 
 // Find returns irsad's distribution, or nil. hint is the ID to try first. If it is right, nothing is listed.
-func (f Front) Find(ctx context.Context, hint string) (*Distribution, error) {
+func (f Manager) Find(ctx context.Context, hint string) (*Distribution, error) {
 	if hint != "" {
 		if found, err := f.get(ctx, hint); found != nil || err != nil {
 			return found, err
@@ -68,7 +68,7 @@ func (f Front) Find(ctx context.Context, hint string) (*Distribution, error) {
 }
 
 // get returns nil for a distribution that is missing or not irsad's. It goes by the caller reference, which nobody can edit.
-func (f Front) get(ctx context.Context, id string) (*Distribution, error) {
+func (f Manager) get(ctx context.Context, id string) (*Distribution, error) {
 	out, err := f.Client.GetDistribution(ctx, &cloudfront.GetDistributionInput{Id: &id})
 	switch {
 	case session.ErrorCode(err) == "NoSuchDistribution":

@@ -17,14 +17,14 @@ const (
 	testOrigin      = "oidc.s3.eu-west-1.amazonaws.com"
 )
 
-// newFront returns a Front for an account that already has an unrelated distribution and origin access control.
-func newFront() (Front, *fakeCloudFront) {
+// newFront returns a Manager for an account that already has an unrelated distribution and origin access control.
+func newFront() (Manager, *fakeCloudFront) {
 	fake := &fakeCloudFront{controls: []types.OriginAccessControlSummary{{Id: new("THEIRS"), Name: new("theirs")}}}
 	fake.add(&types.DistributionConfig{CallerReference: new("theirs"), Comment: new("a web site")})
-	return Front{Client: fake.client(), Bucket: "oidc", Region: "eu-west-1", Domain: testDomain, Certificate: testCertificate}, fake
+	return Manager{Client: fake.client(), Bucket: "oidc", Region: "eu-west-1", Domain: testDomain, Certificate: testCertificate}, fake
 }
 
-func mustCreate(t *testing.T, front Front, former string) string {
+func mustCreate(t *testing.T, front Manager, former string) string {
 	t.Helper()
 	id, err := front.Create(t.Context(), former)
 	if err != nil {
@@ -33,7 +33,7 @@ func mustCreate(t *testing.T, front Front, former string) string {
 	return id
 }
 
-func mustFind(t *testing.T, front Front, hint string) *Distribution {
+func mustFind(t *testing.T, front Manager, hint string) *Distribution {
 	t.Helper()
 	found, err := front.Find(t.Context(), hint)
 	if err != nil || found == nil {

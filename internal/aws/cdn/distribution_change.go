@@ -21,7 +21,7 @@ const (
 
 // Create creates the distribution and returns its ID. It first creates the origin access control, if that is missing.
 // former is the ID of the deleted distribution that this one replaces, or "".
-func (f Front) Create(ctx context.Context, former string) (string, error) {
+func (f Manager) Create(ctx context.Context, former string) (string, error) {
 	control, err := f.ensureControl(ctx)
 	if err != nil {
 		return "", err
@@ -52,7 +52,7 @@ func (f Front) Create(ctx context.Context, former string) (string, error) {
 }
 
 // setRequired sets what irsad depends on. It leaves alone what the user has added, such as logging or a firewall.
-func (f Front) setRequired(config *types.DistributionConfig, control string) {
+func (f Manager) setRequired(config *types.DistributionConfig, control string) {
 	config.Enabled = new(true)
 	config.DefaultCacheBehavior.TargetOriginId = new(originID)
 	origins := []types.Origin{{
@@ -85,8 +85,8 @@ func aliasesOf(aliases *types.Aliases) []string {
 	return aliases.Items
 }
 
-// Drift lists the settings that [Front.Repair] would set. It is empty for a distribution that is up to date.
-func (f Front) Drift(distribution *Distribution) (drift []string) {
+// Drift lists the settings that [Manager.Repair] would set. It is empty for a distribution that is up to date.
+func (f Manager) Drift(distribution *Distribution) (drift []string) {
 	config := distribution.config
 	host := session.BucketHost(f.Bucket, f.Region)
 	if !distribution.IsEnabled() {
@@ -107,7 +107,7 @@ func (f Front) Drift(distribution *Distribution) (drift []string) {
 }
 
 // Repair undoes the drift. It fails if the distribution has changed since it was read.
-func (f Front) Repair(ctx context.Context, d *Distribution) error {
+func (f Manager) Repair(ctx context.Context, d *Distribution) error {
 	control, err := f.ensureControl(ctx)
 	if err != nil {
 		return err
@@ -119,13 +119,13 @@ func (f Front) Repair(ctx context.Context, d *Distribution) error {
 // IsEnabled reports whether the distribution serves requests once it is deployed.
 func (d *Distribution) IsEnabled() bool { return aws.ToBool(d.config.Enabled) }
 
-// Disable turns a distribution off. CloudFront requires that, and a finished deployment, before [Front.Delete].
-func (f Front) Disable(ctx context.Context, d *Distribution) error {
+// Disable turns a distribution off. CloudFront requires that, and a finished deployment, before [Manager.Delete].
+func (f Manager) Disable(ctx context.Context, d *Distribution) error {
 	d.config.Enabled = new(false)
 	return f.update(ctx, d)
 }
 
-func (f Front) update(ctx context.Context, d *Distribution) error {
+func (f Manager) update(ctx context.Context, d *Distribution) error {
 	_, err := f.Client.UpdateDistribution(ctx, &cloudfront.UpdateDistributionInput{
 		Id: &d.ID, IfMatch: &d.etag, DistributionConfig: d.config,
 	})
@@ -133,7 +133,7 @@ func (f Front) update(ctx context.Context, d *Distribution) error {
 }
 
 // Delete deletes a distribution that is disabled and deployed. It succeeds if the distribution is already gone.
-func (f Front) Delete(ctx context.Context, d *Distribution) error {
+func (f Manager) Delete(ctx context.Context, d *Distribution) error {
 	_, err := f.Client.DeleteDistribution(ctx, &cloudfront.DeleteDistributionInput{Id: &d.ID, IfMatch: &d.etag})
 	if session.ErrorCode(err) == "NoSuchDistribution" {
 		return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // Control returns the ID of the origin access control, or "". It cannot be tagged, so irsad recognises it by its name.
-func (f Front) Control(ctx context.Context) (string, error) {
+func (f Manager) Control(ctx context.Context) (string, error) {
 	pages := cloudfront.NewListOriginAccessControlsPaginator(f.Client, &cloudfront.ListOriginAccessControlsInput{})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
@@ -28,7 +28,7 @@ func (f Front) Control(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-func (f Front) ensureControl(ctx context.Context) (string, error) {
+func (f Manager) ensureControl(ctx context.Context) (string, error) {
 	if id, err := f.Control(ctx); id != "" || err != nil {
 		return id, err
 	}
@@ -47,7 +47,7 @@ func (f Front) ensureControl(ctx context.Context) (string, error) {
 }
 
 // DeleteControl deletes an origin access control that no distribution uses. It succeeds if that is already gone.
-func (f Front) DeleteControl(ctx context.Context, id string) error {
+func (f Manager) DeleteControl(ctx context.Context, id string) error {
 	out, err := f.Client.GetOriginAccessControl(ctx, &cloudfront.GetOriginAccessControlInput{Id: &id})
 	if err == nil {
 		_, err = f.Client.DeleteOriginAccessControl(ctx, &cloudfront.DeleteOriginAccessControlInput{Id: &id, IfMatch: out.ETag})

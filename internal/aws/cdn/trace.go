@@ -13,7 +13,7 @@ import (
 
 // Trace follows a public address through the account's distributions to a bucket. It
 // returns no ID if no distribution leads to a bucket, or if a cache behavior for some paths might lead elsewhere.
-func Trace(ctx context.Context, client *cloudfront.Client, host, path string) (id string, place session.S3Place, err error) {
+func Trace(ctx context.Context, client *cloudfront.Client, host, path string) (id string, place session.S3Location, err error) {
 	summaries, err := listDistributions(ctx, client)
 	for _, summary := range summaries {
 		serves := aws.ToString(summary.DomainName) == host || slices.Contains(aliasesOf(summary.Aliases), host)

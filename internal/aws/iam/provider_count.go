@@ -9,8 +9,8 @@ import (
 // countMaxAge is how long one listing of an account's providers is reused.
 const countMaxAge = 5 * time.Minute
 
-// A Census counts the providers of each account, with one listing for many passes. It is safe for concurrent use.
-type Census struct {
+// A ProviderCounter counts the providers of each account, with one listing for many passes. It is safe for concurrent use.
+type ProviderCounter struct {
 	mu       sync.Mutex
 	accounts map[string]*providerCount
 }
@@ -23,7 +23,7 @@ type providerCount struct {
 
 // Count returns the number of providers in an account, or 0 if IAM refused to list them.
 // added is how many the caller has just created, which an earlier listing lacks.
-func (c *Census) Count(ctx context.Context, client ProviderAPI, accountID string, added int) int {
+func (c *ProviderCounter) Count(ctx context.Context, client ProviderAPI, accountID string, added int) int {
 	count := c.countOf(accountID)
 	count.Lock()
 	defer count.Unlock()
@@ -37,7 +37,7 @@ func (c *Census) Count(ctx context.Context, client ProviderAPI, accountID string
 	return count.providers
 }
 
-func (c *Census) countOf(accountID string) *providerCount {
+func (c *ProviderCounter) countOf(accountID string) *providerCount {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.accounts == nil {

@@ -66,8 +66,8 @@ func (p Policy) Admits(providerARN, subject string, audiences []string) Decision
 	return best
 }
 
-// AdmitsStrangers decides whether ServiceAccounts that the policy does not name can assume the role.
-func (p Policy) AdmitsStrangers(providerARN string, audiences []string) Decision {
+// AdmitsAnyServiceAccount decides whether ServiceAccounts that the policy does not name can assume the role.
+func (p Policy) AdmitsAnyServiceAccount(providerARN string, audiences []string) Decision {
 	first := p.Admits(providerARN, arbitrarySubjects[0], audiences)
 	second := p.Admits(providerARN, arbitrarySubjects[1], audiences)
 	if second.Verdict < first.Verdict {

@@ -91,7 +91,7 @@ func (t Target) decideCreate(spec Spec, role *existingRole, options Options) (de
 			"use a role per cluster, or have the quota raised and pass --trust-policy-limit", size, options.TrustLimit)
 	}
 	decided.warnOfDenial(spec, role)
-	if role != nil && role.trustPolicy.AdmitsStrangers(wanted.providerARN, wanted.audiences).Verdict != policy.No {
+	if role != nil && role.trustPolicy.AdmitsAnyServiceAccount(wanted.providerARN, wanted.audiences).Verdict != policy.No {
 		decided.warn("its trust policy may already let in every ServiceAccount of the cluster; see `irsad audit`")
 	}
 	return decided, nil
@@ -102,7 +102,7 @@ func checkSubjects(wanted clusterTrust) error {
 		return errors.New("no ServiceAccount is named for it; pass --service-account NAMESPACE/NAME")
 	}
 	trust, err := policy.Parse(trustPolicy{}.with(wanted))
-	if err == nil && trust.AdmitsStrangers(wanted.providerARN, wanted.audiences).Verdict != policy.No {
+	if err == nil && trust.AdmitsAnyServiceAccount(wanted.providerARN, wanted.audiences).Verdict != policy.No {
 		return errors.New("the wildcards would let every ServiceAccount assume it; name a namespace, as in shop/*")
 	}
 	return err

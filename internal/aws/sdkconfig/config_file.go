@@ -70,7 +70,7 @@ func (c Credentials) check() error {
 		return fmt.Errorf("--chain-role-arn is in another partition than %s, and a role cannot be assumed across partitions; check both",
 			c.RoleARN)
 	}
-	if clash := inject.PartitionClash(c.RoleARN, c.Region); clash != "" {
+	if clash := inject.PartitionMismatch(c.RoleARN, c.Region); clash != "" {
 		return fmt.Errorf("%s: %s", c.RoleARN, clash)
 	}
 	return c.checkMounts()

@@ -24,12 +24,12 @@ func (s *Session) Assume(roleARN, externalID string) (*Other, error) {
 		return nil, fmt.Errorf("the role %.200q: %w", roleARN, err)
 	}
 	config := s.config.Copy()
-	config.Credentials = Hop{RoleARN: roleARN, ExternalID: externalID}.credentials(s.config)
+	config.Credentials = AssumedRole{RoleARN: roleARN, ExternalID: externalID}.credentials(s.config)
 	return &Other{Account: Account{Partition: role.Partition, ID: role.AccountID}, RoleARN: roleARN, config: config}, nil
 }
 
-// AsOther returns the session's own account as an Other. It asks STS which account that is.
-func (s *Session) AsOther(ctx context.Context) (*Other, error) {
+// OwnAccount returns the session's own account as an Other. It asks STS which account that is.
+func (s *Session) OwnAccount(ctx context.Context) (*Other, error) {
 	caller, err := s.Caller(ctx)
 	return &Other{Account: caller.Account, config: s.config}, err
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 )
 
-// A Route is a chain of roles to assume in order. It starts from the static credentials, if set, and otherwise from a Session's.
-type Route struct {
+// A RoleChain is a chain of roles to assume in order. It starts from the static credentials, if set, and otherwise from a Session's.
+type RoleChain struct {
 	AccessKeyID, SecretAccessKey, SessionToken string
-	Roles                                      []Hop
+	Roles                                      []AssumedRole
 }
 
-// A Hop is one role to assume. Its policies narrow the session.
-type Hop struct {
+// An AssumedRole is one role to assume. Its policies narrow the session.
+type AssumedRole struct {
 	RoleARN, ExternalID, Policy string
 	PolicyARNs                  []string
 }
 
 // IsEmpty reports whether the route leaves a Session's credentials as they are.
-func (r Route) IsEmpty() bool { return r.AccessKeyID == "" && len(r.Roles) == 0 }
+func (r RoleChain) IsEmpty() bool { return r.AccessKeyID == "" && len(r.Roles) == 0 }
 
 // credentials returns a provider that assumes the role with the credentials of config, and caches the result.
-func (h Hop) credentials(config aws.Config) aws.CredentialsProvider {
+func (h AssumedRole) credentials(config aws.Config) aws.CredentialsProvider {
 	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(config), h.RoleARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName = "irsad"
 		if h.ExternalID != "" {
@@ -42,8 +42,8 @@ func (h Hop) credentials(config aws.Config) aws.CredentialsProvider {
 	}))
 }
 
-// Along returns a session with the credentials at the end of route, in a region. It shares its connections with s, and makes no call.
-func (s *Session) Along(route Route, region string) *Session {
+// WithRoleChain returns a session with the credentials at the end of route, in a region. It shares its connections with s, and makes no call.
+func (s *Session) WithRoleChain(route RoleChain, region string) *Session {
 	derived := &Session{config: s.config.Copy(), region: region, parent: s}
 	// The last option is always explainErrors. It is replaced, so that a refusal of these credentials is not blamed on those of s.
 	derived.config.APIOptions = slices.Clone(s.config.APIOptions)
@@ -60,9 +60,9 @@ func (s *Session) Along(route Route, region string) *Session {
 	return derived
 }
 
-// Refusing returns a session whose calls fail with err. It stands in for a session whose credentials could not be found.
-func (s *Session) Refusing(err error) *Session {
-	failing := s.Along(Route{}, s.region)
+// WithError returns a session whose calls fail with err. It stands in for a session whose credentials could not be found.
+func (s *Session) WithError(err error) *Session {
+	failing := s.WithRoleChain(RoleChain{}, s.region)
 	failing.credentialsErr = err
 	failing.config.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 		return aws.Credentials{}, err

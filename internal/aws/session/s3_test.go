@@ -29,7 +29,7 @@ func TestRegionOfEachFormOfHost(t *testing.T) {
 		"oidc.s3-website-eu-west-1.amazonaws.com":       "eu-west-1",
 		"oidc.s3-website.eu-central-1.amazonaws.com":    "eu-central-1",
 	} {
-		if place, ok := ParseS3(host, "/prod"); !ok || place != (S3Place{Bucket: "oidc", Prefix: "prod", Region: region}) {
+		if place, ok := ParseS3(host, "/prod"); !ok || place != (S3Location{Bucket: "oidc", Prefix: "prod", Region: region}) {
 			t.Errorf("%s: got %+v, want the region %q", host, place, region)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package session makes irsad's AWS SDK clients. They share one set of credentials, stay in the caller's account,
 // and return errors that say what to fix and are marked for package plan.
 //
-// Start with [NewSession]. [Session.Assume] and [Session.Along] reach other accounts.
+// Start with [New]. [Session.Assume] and [Session.WithRoleChain] reach other accounts.
 package session
 
 import (
@@ -49,7 +49,7 @@ type Session struct {
 	region  string
 	// parent is the session from which this one's credentials come, or nil.
 	parent *Session
-	// credentialsErr, if set, is why the session has no credentials. See Refusing.
+	// credentialsErr, if set, is why the session has no credentials. See WithError.
 	credentialsErr error
 
 	s3         lazyClient[s3.Client]
@@ -73,8 +73,8 @@ type Caller struct {
 	Account
 }
 
-// NewSession reads the SDK's settings. It makes no call to AWS.
-func NewSession(ctx context.Context, options Options) (*Session, error) {
+// New reads the SDK's settings. It makes no call to AWS.
+func New(ctx context.Context, options Options) (*Session, error) {
 	if err := refusePipes(); err != nil {
 		return nil, fmt.Errorf("AWS settings: %w", err)
 	}

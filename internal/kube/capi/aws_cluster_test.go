@@ -35,7 +35,7 @@ func TestPlacementIsInTheClustersOwnNamespace(t *testing.T) {
 	} {
 		object := client.Summary{Spec: []byte(clusterSpec)}
 		object.Metadata.Namespace = "shop"
-		placement, err := m.Placement(t.Context(), new(Describe(&object)))
+		placement, err := m.Placement(t.Context(), new(ParseCluster(&object)))
 		if !errorMatches(err, want.refusal) || placement != want.placement {
 			t.Errorf("%s: got %+v, %v; want %+v", clusterSpec, placement, err, want)
 		}

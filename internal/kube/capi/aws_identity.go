@@ -60,19 +60,19 @@ func identityOf(ref *objectRef) string {
 // Route returns the credentials to start from, and the roles to assume, to act as an identity.
 // As in the AWS provider, every identity in the chain must allow the namespace. A teardown passes "" to skip that check,
 // because it must be able to remove what was created while the namespace was allowed.
-func (m *Management) Route(ctx context.Context, identity, namespace string) (session.Route, error) {
-	var route session.Route
+func (m *Management) Route(ctx context.Context, identity, namespace string) (session.RoleChain, error) {
+	var route session.RoleChain
 	for range maxIdentityChain {
 		if identity == OwnIdentity {
 			return route, nil
 		}
 		kind, spec, err := m.readIdentity(ctx, identity)
 		if err != nil {
-			return session.Route{}, err
+			return session.RoleChain{}, err
 		}
 		if namespace != "" {
 			if err := m.checkNamespaceAllowed(ctx, identity, spec.AllowedNamespaces, namespace); err != nil {
-				return session.Route{}, err
+				return session.RoleChain{}, err
 			}
 		}
 		switch kind {
@@ -80,14 +80,14 @@ func (m *Management) Route(ctx context.Context, identity, namespace string) (ses
 			return m.withStaticKeys(ctx, route, spec.SecretRef)
 		case roleKind:
 			// The chain is read from its end, so each source's role is assumed before those found so far.
-			hop := session.Hop{RoleARN: spec.RoleARN, ExternalID: spec.ExternalID, Policy: spec.InlinePolicy, PolicyARNs: spec.PolicyARNs}
+			hop := session.AssumedRole{RoleARN: spec.RoleARN, ExternalID: spec.ExternalID, Policy: spec.InlinePolicy, PolicyARNs: spec.PolicyARNs}
 			route.Roles = slices.Insert(route.Roles, 0, hop)
 			identity = identityOf(spec.SourceIdentityRef)
 		case controllerKind:
 			identity = OwnIdentity
 		}
 	}
-	return session.Route{}, errors.New("the chain of identities is longer than four; check each sourceIdentityRef for a loop")
+	return session.RoleChain{}, errors.New("the chain of identities is longer than four; check each sourceIdentityRef for a loop")
 }
 
 func (m *Management) readIdentity(ctx context.Context, identity string) (kind string, _ *identitySpec, _ error) {
@@ -136,14 +136,14 @@ func (m *Management) checkNamespaceAllowed(ctx context.Context, identity string,
 }
 
 // withStaticKeys makes the route start from the access key in a Secret. It looks only in the AWS provider's namespace.
-func (m *Management) withStaticKeys(ctx context.Context, route session.Route, secretName string) (session.Route, error) {
+func (m *Management) withStaticKeys(ctx context.Context, route session.RoleChain, secretName string) (session.RoleChain, error) {
 	name := kube.ObjectName{Namespace: m.ProviderNamespace, Name: secretName}
 	data, err := m.readSecret(ctx, name)
 	if err != nil {
-		return session.Route{}, err
+		return session.RoleChain{}, err
 	}
 	if data == nil || len(data.AccessKeyID) == 0 {
-		return session.Route{}, fmt.Errorf("the static identity's Secret %s is missing, or has no AccessKeyID; check --provider-namespace", name)
+		return session.RoleChain{}, fmt.Errorf("the static identity's Secret %s is missing, or has no AccessKeyID; check --provider-namespace", name)
 	}
 	route.AccessKeyID = string(data.AccessKeyID)
 	route.SecretAccessKey = string(data.SecretAccessKey)

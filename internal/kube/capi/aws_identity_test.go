@@ -105,7 +105,7 @@ func TestRoute(t *testing.T) {
 		bySelector = `"allowedNamespaces":{"selector":{"matchExpressions":[{"key":"pci","operator":"DoesNotExist"}]}}`
 		spokeRole  = `"roleARN":"spoke","externalID":"id","inlinePolicy":"{}","policyARNs":["narrow"]`
 	)
-	spoke := session.Hop{RoleARN: "spoke", ExternalID: "id", Policy: "{}", PolicyARNs: []string{"narrow"}}
+	spoke := session.AssumedRole{RoleARN: "spoke", ExternalID: "id", Policy: "{}", PolicyARNs: []string{"narrow"}}
 	m := managementWith(t, map[string]string{ //nolint:gosec // These are paths and made-up keys.
 		"/api/v1/namespaces/capa-system/secrets/keys":  staticKeys,
 		"/api/v1/namespaces/capa-system/secrets/empty": `{"data":{}}`,
@@ -127,21 +127,21 @@ func TestRoute(t *testing.T) {
 
 		strings.Replace(roles, "v1beta2", "v1beta1", 1) + "older": spec(toAll, `"roleARN":"older"`),
 	})
-	through := func(hops ...session.Hop) session.Route { return session.Route{Roles: hops} }
-	withKeys := func(hops ...session.Hop) session.Route {
-		return session.Route{AccessKeyID: "AKIA", SecretAccessKey: "secret", SessionToken: "token", Roles: hops}
+	through := func(hops ...session.AssumedRole) session.RoleChain { return session.RoleChain{Roles: hops} }
+	withKeys := func(hops ...session.AssumedRole) session.RoleChain {
+		return session.RoleChain{AccessKeyID: "AKIA", SecretAccessKey: "secret", SessionToken: "token", Roles: hops}
 	}
 	for identity, want := range map[string]struct {
-		route   session.Route
+		route   session.RoleChain
 		refusal string
 	}{
 		OwnIdentity:                 {},
 		controllerKind + "/default": {},
 		staticKind + "/keys":        {route: withKeys()},
-		roleKind + "/alone":         {route: through(session.Hop{RoleARN: "alone"})},
-		roleKind + "/older":         {route: through(session.Hop{RoleARN: "older"})},
-		roleKind + "/spoke":         {route: through(session.Hop{RoleARN: "hub"}, spoke)},
-		roleKind + "/from-keys":     {route: withKeys(session.Hop{RoleARN: "far"})},
+		roleKind + "/alone":         {route: through(session.AssumedRole{RoleARN: "alone"})},
+		roleKind + "/older":         {route: through(session.AssumedRole{RoleARN: "older"})},
+		roleKind + "/spoke":         {route: through(session.AssumedRole{RoleARN: "hub"}, spoke)},
+		roleKind + "/from-keys":     {route: withKeys(session.AssumedRole{RoleARN: "far"})},
 
 		roleKind + "/from-banks":  {refusal: staticKind + "/banks is not allowed in the namespace shop"},
 		roleKind + "/by-selector": {refusal: "the namespace shop cannot be read"},

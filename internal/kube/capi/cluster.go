@@ -27,7 +27,7 @@ const (
 // A Cluster holds the fields of a Cluster API Cluster that irsad uses.
 type Cluster struct {
 	Name kube.ObjectName
-	Standing
+	WatchedFields
 	// Report is what irsad's annotations on the Cluster say.
 	Report       Report
 	HasFinalizer bool
@@ -36,18 +36,18 @@ type Cluster struct {
 	finalizers      []string
 }
 
-// Standing holds the fields of a Cluster whose change requires a new reconcile. It is comparable,
+// WatchedFields holds the fields of a Cluster whose change requires a new reconcile. It is comparable,
 // so that a watcher can ignore all other updates, including irsad's own annotations.
-type Standing struct {
+type WatchedFields struct {
 	UID string
 	// Enabled is whether the Cluster's label asks for an issuer.
 	Enabled bool
 	// Paused is also true for a Cluster that clusterctl is moving to another management cluster.
 	Paused bool
-	// Deleted is whether the Cluster has a deletion timestamp.
-	Deleted bool
-	// Dismantled is whether Cluster API has also finished deleting the machines, and has removed its finalizer.
-	Dismantled bool
+	// Deleting is whether the Cluster has a deletion timestamp.
+	Deleting bool
+	// MachinesDeleted is whether Cluster API has also finished deleting the machines, and has removed its finalizer.
+	MachinesDeleted bool
 
 	infrastructureRef objectRef
 	// awaitsInfrastructure is whether the Cluster has a ClusterClass that has not set infrastructureRef yet.
@@ -60,8 +60,8 @@ type objectRef struct {
 	Name string `json:"name"`
 }
 
-// Describe extracts a Cluster from an object of either API version.
-func Describe(object *client.Summary) Cluster {
+// ParseCluster extracts a Cluster from an object of either API version.
+func ParseCluster(object *client.Summary) Cluster {
 	var spec struct {
 		Paused            bool      `json:"paused"`
 		InfrastructureRef objectRef `json:"infrastructureRef"`
@@ -74,12 +74,12 @@ func Describe(object *client.Summary) Cluster {
 	isDeleted := meta.DeletionTimestamp != ""
 	return Cluster{
 		Name: kube.ObjectName{Namespace: meta.Namespace, Name: meta.Name},
-		Standing: Standing{
+		WatchedFields: WatchedFields{
 			UID:                  string(meta.UID),
 			Enabled:              meta.Labels[Label] == LabelEnabled,
 			Paused:               spec.Paused || isPaused || isMoving,
-			Deleted:              isDeleted,
-			Dismantled:           isDeleted && !slices.Contains(meta.Finalizers, clusterAPIFinalizer),
+			Deleting:             isDeleted,
+			MachinesDeleted:      isDeleted && !slices.Contains(meta.Finalizers, clusterAPIFinalizer),
 			infrastructureRef:    spec.InfrastructureRef,
 			awaitsInfrastructure: spec.Topology != nil && spec.InfrastructureRef.Name == "",
 		},

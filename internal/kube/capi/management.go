@@ -57,15 +57,15 @@ func (m *Management) Cluster(ctx context.Context, name kube.ObjectName) (*Cluste
 	if object == nil {
 		return nil, err
 	}
-	return new(Describe(object)), nil
+	return new(ParseCluster(object)), nil
 }
 
-// Labelled returns the Clusters whose label asks for an issuer, in the API server's order.
-func (m *Management) Labelled(ctx context.Context) ([]Cluster, error) {
+// ListEnabled returns the Clusters whose label asks for an issuer, in the API server's order.
+func (m *Management) ListEnabled(ctx context.Context) ([]Cluster, error) {
 	labelled := m.clusters()
 	labelled.Labels = Label + "=" + LabelEnabled
 	var clusters []Cluster
-	_, err := client.List(ctx, m.Client, labelled, func(object *client.Summary) { clusters = append(clusters, Describe(object)) })
+	_, err := client.List(ctx, m.Client, labelled, func(object *client.Summary) { clusters = append(clusters, ParseCluster(object)) })
 	return clusters, err
 }
 

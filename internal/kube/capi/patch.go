@@ -19,8 +19,8 @@ func (m *Management) Annotate(ctx context.Context, cluster *Cluster, report Repo
 	return m.patchMetadata(ctx, cluster, metadataPatch{Annotations: report.annotationsPatch()})
 }
 
-// Hold adds irsad's finalizer. It fails if the Cluster has changed since it was read, because the patch replaces all finalizers.
-func (m *Management) Hold(ctx context.Context, cluster *Cluster) error {
+// AddFinalizer adds irsad's finalizer. It fails if the Cluster has changed since it was read, because the patch replaces all finalizers.
+func (m *Management) AddFinalizer(ctx context.Context, cluster *Cluster) error {
 	if cluster.HasFinalizer {
 		return nil
 	}
@@ -28,16 +28,16 @@ func (m *Management) Hold(ctx context.Context, cluster *Cluster) error {
 	return m.patchMetadata(ctx, cluster, metadataPatch{ResourceVersion: cluster.resourceVersion, Finalizers: finalizers})
 }
 
-// Release removes irsad's finalizer, and writes a last report. Like Hold, it fails if the Cluster has changed since it was read.
-func (m *Management) Release(ctx context.Context, cluster *Cluster, report Report) error {
+// RemoveFinalizer removes irsad's finalizer, and writes a last report. Like AddFinalizer, it fails if the Cluster has changed since it was read.
+func (m *Management) RemoveFinalizer(ctx context.Context, cluster *Cluster, report Report) error {
 	// The list must not be nil, or the patch would leave the finalizers as they are.
 	others := slices.DeleteFunc(append([]string{}, cluster.finalizers...), func(name string) bool { return name == Finalizer })
 	patch := metadataPatch{ResourceVersion: cluster.resourceVersion, Finalizers: others, Annotations: report.annotationsPatch()}
 	return m.patchMetadata(ctx, cluster, patch)
 }
 
-// Record creates an Event about the Cluster.
-func (m *Management) Record(ctx context.Context, cluster *Cluster, event client.Event) error {
+// RecordEvent creates an Event about the Cluster.
+func (m *Management) RecordEvent(ctx context.Context, cluster *Cluster, event client.Event) error {
 	subject := corev1.ObjectReference{
 		APIVersion: m.groupVersion(),
 		Kind:       "Cluster",

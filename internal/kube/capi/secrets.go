@@ -27,8 +27,8 @@ func SecretsOf(cluster kube.ObjectName) (key, kubeconfig kube.ObjectName) {
 	return key, kubeconfig
 }
 
-// OwnerOf is the inverse of SecretsOf. It goes by the Secret's name alone, and returns false if that has neither suffix.
-func OwnerOf(secret kube.ObjectName) (cluster kube.ObjectName, ok bool) {
+// ClusterOfSecret is the inverse of SecretsOf. It goes by the Secret's name alone, and returns false if that has neither suffix.
+func ClusterOfSecret(secret kube.ObjectName) (cluster kube.ObjectName, ok bool) {
 	name, ok := strings.CutSuffix(secret.Name, keySuffix)
 	if !ok {
 		name, ok = strings.CutSuffix(secret.Name, kubeconfigSuffix)
@@ -61,8 +61,8 @@ type SigningKey struct {
 	// Source names the Secret, as secret://NAMESPACE/NAME.
 	Source string
 	Keys   keys.Set
-	// Fault says why Keys is empty. It matches fs.ErrNotExist if the Secret does not exist.
-	Fault error
+	// Err says why Keys is empty. It matches fs.ErrNotExist if the Secret does not exist.
+	Err error
 }
 
 // A notExistError matches fs.ErrNotExist, so that callers treat a missing Secret like a missing key file.
@@ -71,26 +71,26 @@ type notExistError struct{ error }
 func (notExistError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // SigningKey reads a Cluster's public key. It returns an error only if the management cluster fails.
-// A Secret that is missing or malformed is reported in Fault.
+// A Secret that is missing or malformed is reported in Err.
 func (m *Management) SigningKey(ctx context.Context, cluster kube.ObjectName) (SigningKey, error) {
 	secret, _ := SecretsOf(cluster)
 	key := SigningKey{Source: "secret://" + secret.String()}
 	data, err := m.readSecret(ctx, secret)
 	if data == nil {
-		key.Fault = notExistError{fmt.Errorf("the Secret %s does not exist yet; Cluster API creates it just before the first node", secret)}
+		key.Err = notExistError{fmt.Errorf("the Secret %s does not exist yet; Cluster API creates it just before the first node", secret)}
 		return key, err
 	}
 	key.Keys, err = keys.Parse(data.PublicKey)
 	if err != nil {
-		key.Fault = fmt.Errorf("tls.crt of the Secret %s %w", secret, err)
+		key.Err = fmt.Errorf("tls.crt of the Secret %s %w", secret, err)
 	}
 	return key, nil
 }
 
-// Workload returns a client of the workload cluster, which lasts as long as ctx. It returns an error only if the management cluster fails.
+// WorkloadClient returns a client of the workload cluster, which lasts as long as ctx. It returns an error only if the management cluster fails.
 // Without a usable kubeconfig it returns a client whose every call fails. The API server then counts
 // as a source that did not answer, so none of its keys ages out.
-func (m *Management) Workload(ctx context.Context, cluster kube.ObjectName, options client.Options) (*client.Client, error) {
+func (m *Management) WorkloadClient(ctx context.Context, cluster kube.ObjectName, options client.Options) (*client.Client, error) {
 	_, secret := SecretsOf(cluster)
 	data, err := m.readSecret(ctx, secret)
 	if err != nil {

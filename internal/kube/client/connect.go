@@ -37,8 +37,8 @@ type Options struct {
 	Timeout time.Duration
 	// MaxCalls is the limit on concurrent calls. The default is enough for one pass.
 	MaxCalls int
-	// Otherwise is appended to errors about a missing or insecure cluster. It says how the command can work without one.
-	Otherwise string
+	// NoClusterHint is appended to errors about a missing or insecure cluster. It says how the command can work without one.
+	NoClusterHint string
 	// WaitForKubeconfig allows Kubeconfig to be missing or empty, as it is until the node's installer writes it.
 	// Until then, each call fails with a transient error.
 	WaitForKubeconfig bool
@@ -133,7 +133,7 @@ func (c *Client) connected() (*connection, error) {
 	if config.Insecure || !rest.IsConfigTransportTLS(*config) {
 		return nil, fmt.Errorf("the connection to %s is not verified TLS, so anyone on the network path could impersonate the cluster "+
 			"and assume every role; use an https server with its certificate-authority and no insecure-skip-tls-verify%s",
-			config.Host, c.options.Otherwise)
+			config.Host, c.options.NoClusterHint)
 	}
 
 	current := &connection{Place: place, anonymous: rest.AnonymousClientConfig(config)}

@@ -14,16 +14,16 @@ import (
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
-// Signs collects the facts from which package distro detects the cluster's installer.
+// ClusterInfo collects the facts from which package distro detects the cluster's installer.
 // It fails only if the cluster does not answer, and leaves out whatever irsad may not read.
-func (c *Client) Signs(ctx context.Context) (distro.Signs, error) {
+func (c *Client) ClusterInfo(ctx context.Context) (distro.ClusterInfo, error) {
 	body, err := c.getRaw(ctx, "/version")
 	if err != nil {
-		return distro.Signs{}, c.explain(err, "get", "/version")
+		return distro.ClusterInfo{}, c.explain(err, "get", "/version")
 	}
 	var version struct{ GitVersion string }
 	_ = json.Unmarshal(body, &version) // The other facts may be enough without a version.
-	signs := distro.Signs{Version: version.GitVersion}
+	signs := distro.ClusterInfo{Version: version.GitVersion}
 
 	var groups metav1.APIGroupList
 	if body, err := c.getRaw(ctx, "/apis"); err == nil && json.Unmarshal(body, &groups) == nil {

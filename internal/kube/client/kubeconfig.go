@@ -35,7 +35,7 @@ func loadKubeconfig(options Options) (*rest.Config, Place, error) {
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, Place{}, fmt.Errorf("%w in %s, and irsad is not running in a pod; pass --kubeconfig FILE%s",
-			errNoCluster, strings.Join(rules.GetLoadingPrecedence(), " or "), options.Otherwise)
+			errNoCluster, strings.Join(rules.GetLoadingPrecedence(), " or "), options.NoClusterHint)
 	}
 	if err != nil {
 		return nil, Place{}, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", redactCredentials(err))

@@ -57,8 +57,8 @@ type Mirror[V any] struct {
 	Changed func()
 	// Touched, if set, is called after Changed for each affected object that is stored, or was stored until now.
 	Touched func(kube.ObjectName)
-	// Watching is called with nil whenever a watch begins, and with the error whenever a list or a watch fails.
-	Watching func(error)
+	// OnWatch is called with nil whenever a watch begins, and with the error whenever a list or a watch fails.
+	OnWatch func(error)
 
 	mu      sync.RWMutex
 	values  map[kube.ObjectName]V
@@ -80,8 +80,8 @@ func (m *Mirror[V]) Len() int {
 	return len(m.values)
 }
 
-// IsFilled reports whether a list has ever completed.
-func (m *Mirror[V]) IsFilled() bool {
+// HasSynced reports whether a list has ever completed.
+func (m *Mirror[V]) HasSynced() bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.values != nil
@@ -98,7 +98,7 @@ func (m *Mirror[V]) Run(ctx context.Context, c *Client) {
 	_ = delay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) { // Only the end of ctx stops this.
 		err := m.listAndWatch(ctx, c)
 		if ctx.Err() == nil && !errors.Is(err, errRelist) {
-			m.Watching(err)
+			m.OnWatch(err)
 		}
 		return false, nil
 	})
@@ -170,7 +170,7 @@ func (m *Mirror[V]) watch(ctx context.Context, c *Client, version string) (strin
 	}
 	defer stream.Close()
 	m.current.Store(true)
-	m.Watching(nil)
+	m.OnWatch(nil)
 
 	events := bounded.NewBody(stream, maxObjectSize)
 	decoder := json.NewDecoder(events)

@@ -29,7 +29,7 @@ func TestMirrorListsAgainAfterAFailure(t *testing.T) {
 	mirror := &Mirror[bool]{
 		Collection: Collection{Resource: "configmaps"},
 		Keep:       func(*Summary) (bool, bool) { return true, true },
-		Watching:   func(err error) { reports = append(reports, err) },
+		OnWatch:    func(err error) { reports = append(reports, err) },
 		Touched: func(name kube.ObjectName) {
 			if name.Name == "watched" {
 				cancel()

@@ -1,5 +1,5 @@
 // Package distro knows the Kubernetes installers, such as kubeadm and k3s. [Find] says where one keeps the service-account key
-// and an administrator's kubeconfig on a control-plane node. [Signs.Recognise] tells from a cluster's API which one installed it.
+// and an administrator's kubeconfig on a control-plane node. [ClusterInfo.Recognise] tells from a cluster's API which one installed it.
 package distro
 
 import (
@@ -37,12 +37,12 @@ const (
 	Managed Name = "managed"
 )
 
-// Installers returns every name that Signs.Recognise can return.
+// Installers returns every name that ClusterInfo.Recognise can return.
 func Installers() []Name {
 	return []Name{Kubeadm, ClusterAPI, K3s, RKE2, RKE1, K0s, MicroK8s, Talos, KOps, Kubespray, Kind, OpenShift, Other, Managed}
 }
 
-// ParseInstaller reads a value of --distro. It returns "" for Auto and for empty text, which both leave the choice to Signs.Recognise.
+// ParseInstaller reads a value of --distro. It returns "" for Auto and for empty text, which both leave the choice to ClusterInfo.Recognise.
 func ParseInstaller(text string) (Name, error) {
 	name := Name(strings.ToLower(strings.TrimSpace(text)))
 	switch {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Signs are the traces that an installer leaves in a cluster. A field that could not be read is empty.
-type Signs struct {
+// ClusterInfo holds the traces that an installer leaves in a cluster. A field that could not be read is empty.
+type ClusterInfo struct {
 	// Version is the API server's version, such as v1.34.3+k3s1.
 	Version   string
 	APIGroups []string
@@ -22,18 +22,18 @@ type Signs struct {
 var minorVersion = regexp.MustCompile(`^v1\.(\d+)`)
 
 // Before reports whether Kubernetes is known to be older than 1.minor.
-func (s Signs) Before(minor int) bool {
+func (s ClusterInfo) Before(minor int) bool {
 	found, isKnown := s.minor()
 	return isKnown && found < minor
 }
 
 // Since reports whether Kubernetes is known to be 1.minor or newer.
-func (s Signs) Since(minor int) bool {
+func (s ClusterInfo) Since(minor int) bool {
 	found, isKnown := s.minor()
 	return isKnown && found >= minor
 }
 
-func (s Signs) minor() (_ int, isKnown bool) {
+func (s ClusterInfo) minor() (_ int, isKnown bool) {
 	match := minorVersion.FindStringSubmatch(s.Version)
 	if match == nil {
 		return 0, false
@@ -43,7 +43,7 @@ func (s Signs) minor() (_ int, isKnown bool) {
 }
 
 // Recognise returns the cluster's installer, or Other. The order of the rules matters, because some installers build on others.
-func (s Signs) Recognise() Name {
+func (s ClusterInfo) Recognise() Name {
 	usesKubeadm := s.KubeadmConfig != ""
 	for _, rule := range []struct {
 		name    Name
@@ -72,11 +72,11 @@ func (s Signs) Recognise() Name {
 	return Other
 }
 
-func (s Signs) versionHas(substrings ...string) bool {
+func (s ClusterInfo) versionHas(substrings ...string) bool {
 	return slices.ContainsFunc(substrings, func(substring string) bool { return strings.Contains(s.Version, substring) })
 }
 
-func (s Signs) nodeHasKey(prefixes ...string) bool {
+func (s ClusterInfo) nodeHasKey(prefixes ...string) bool {
 	return slices.ContainsFunc(s.NodeKeys, func(key string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})

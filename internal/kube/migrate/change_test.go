@@ -63,7 +63,7 @@ const (
 func TestOlderKubeadmGetsAMap(t *testing.T) {
 	for version, want := range map[string]string{"v1.30.9": issuerInMap, "v1.31.0": issuerInList} {
 		e := cluster(untouched).with(installedBy(distro.Kubeadm))
-		if got := testkeys.Must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
+		if got := testkeys.Must(e.guide(distro.ClusterInfo{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
 			t.Errorf("%s: got\n%s", version, got)
 		}
 	}
@@ -73,7 +73,7 @@ func TestOlderKubeadmGetsAMap(t *testing.T) {
 func TestNewerKindGetsAList(t *testing.T) {
 	for version, want := range map[string]string{"v1.34.3": issuerInMap, "v1.37.0": issuerInList} {
 		e := cluster(untouched).with(installedBy(distro.Kind))
-		if got := testkeys.Must(e.guide(distro.Signs{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
+		if got := testkeys.Must(e.guide(distro.ClusterInfo{Version: version}, "")).Change.Edits[0].Content; !strings.Contains(got, want) {
 			t.Errorf("%s: got\n%s", version, got)
 		}
 	}

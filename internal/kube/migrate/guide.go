@@ -27,9 +27,9 @@ type Guide struct {
 	Unsafe []string `json:"unsafe,omitempty"`
 	// Pending says what keeps Step from being done.
 	Pending []string `json:"pending,omitempty"`
-	// Change takes the step, and WayBack undoes it. Either is nil if there is nothing to configure.
+	// Change takes the step, and Rollback undoes it. Either is nil if there is nothing to configure.
 	Change    *Change    `json:"change,omitempty"`
-	WayBack   *Change    `json:"way_back,omitempty"`
+	Rollback  *Change    `json:"way_back,omitempty"`
 	Consumers []Consumer `json:"consumers,omitempty"`
 	// Restarts are the commands that restart the workloads which may hold a token for AWS from the old issuer.
 	Restarts []string `json:"restarts,omitempty"`
@@ -53,7 +53,7 @@ func (g Guide) Err() error {
 }
 
 // guide returns all of the Guide but the parts about workloads.
-func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
+func (e evidence) guide(signs distro.ClusterInfo, kubectl string) (Guide, error) {
 	if err := e.checkCanMigrate(signs); err != nil {
 		return Guide{}, err
 	}
@@ -75,14 +75,14 @@ func (e evidence) guide(signs distro.Signs, kubectl string) (Guide, error) {
 		Unsafe:    e.refusals(),
 		Pending:   next.pending,
 		Change:    change,
-		WayBack:   rollback,
+		Rollback:  rollback,
 		Unchecked: e.unchecked(),
 		Warnings:  e.warnings(next.step),
 	}
 	return guide, cmp.Or(changeErr, rollbackErr)
 }
 
-func (e evidence) checkCanMigrate(signs distro.Signs) error {
+func (e evidence) checkCanMigrate(signs distro.ClusterInfo) error {
 	clusterAudiences := lists.Union(e.oldIssuers(), installerAudiences[e.Installer])
 	for _, audience := range e.AWSAudiences {
 		if slices.Contains(clusterAudiences, audience) {

@@ -57,7 +57,7 @@ func (m Migration) Next(ctx context.Context) (Guide, error) {
 	if m.Cluster == nil {
 		return m.guideForNewCluster()
 	}
-	signs, err := m.Cluster.Signs(ctx)
+	signs, err := m.Cluster.ClusterInfo(ctx)
 	if err != nil {
 		return Guide{}, err
 	}

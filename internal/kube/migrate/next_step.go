@@ -24,8 +24,8 @@ const (
 // The values of Step that are outside that order.
 const (
 	Done Step = "done"
-	// MendKeys stops a migration while one server refuses the key that another signs with.
-	MendKeys Step = "mend-keys"
+	// FixKeys stops a migration while one server refuses the key that another signs with.
+	FixKeys Step = "mend-keys"
 	// Create is for a cluster that does not exist yet.
 	Create Step = "create"
 )
@@ -54,7 +54,7 @@ func (e evidence) nextStep() progress {
 
 	switch {
 	case len(e.keyRefusals()) > 0:
-		return progress{step: MendKeys}
+		return progress{step: FixKeys}
 	case len(notAccepting) > 0 && e.anySignsWithOld():
 		return progress{step: Accept, pending: lists.Union(notAccepting, e.unanswered()), flags: accepting, rollback: original}
 	case len(notAccepting) > 0:

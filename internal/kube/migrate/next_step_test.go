@@ -85,7 +85,7 @@ func summary(g Guide) string {
 		}
 		return strings.NewReplacer(oldURL, "old", newURL, "new").Replace(strings.Join(c.Issuers, ","))
 	}
-	return fmt.Sprintf("%s %s back %s, %d pending, %d unsafe", g.Step, issuers(g.Change), issuers(g.WayBack), len(g.Pending), len(g.Unsafe))
+	return fmt.Sprintf("%s %s back %s, %d pending, %d unsafe", g.Step, issuers(g.Change), issuers(g.Rollback), len(g.Pending), len(g.Unsafe))
 }
 
 func TestTheNextStep(t *testing.T) {
@@ -131,7 +131,7 @@ func TestTheNextStep(t *testing.T) {
 		"OpenShift":               {cluster(untouched).with(openShift), "sign new,old back old,new, 1 pending, 0 unsafe"},
 		"OpenShift, unpublished":  {cluster(untouched).with(fetchFails, openShift), "publish - back -, 1 pending, 0 unsafe"},
 	} {
-		g, err := c.guide(distro.Signs{}, "")
+		g, err := c.guide(distro.ClusterInfo{}, "")
 		wantSafe := strings.HasSuffix(c.want, " 0 unsafe")
 		if err != nil || summary(g) != c.want || (g.Err() == nil) != wantSafe {
 			t.Errorf("%s: got %s, %v, %v; want %s", name, summary(g), g.Err(), err, c.want)
@@ -150,7 +150,7 @@ func TestAudiences(t *testing.T) {
 		{distro.RKE2, "sts.amazonaws.com", kubeadmIssuer + " rke2 sts.amazonaws.com", "lacks " + kubeadmIssuer + " and rke2"},
 	} {
 		e := cluster(clusterKey.server(oldURL, c.live)).with(installedBy(c.installer))
-		g := testkeys.Must(e.guide(distro.Signs{}, ""))
+		g := testkeys.Must(e.guide(distro.ClusterInfo{}, ""))
 		warnings := strings.Join(g.Warnings, "\n")
 		warnsAsWanted := strings.Contains(warnings, c.warning) && (warnings == "") == (c.warning == "")
 		if !slices.Equal(g.Change.Audiences, strings.Fields(c.want)) || !warnsAsWanted {
@@ -161,7 +161,7 @@ func TestAudiences(t *testing.T) {
 
 func TestARestoredIssuerGetsItsAudienceBack(t *testing.T) {
 	for _, server := range []serverState{replaced, clusterKey.server(newURL+" "+oldURL, newURL)} {
-		g := testkeys.Must(cluster(server).with(oldIssuerNamed).guide(distro.Signs{}, ""))
+		g := testkeys.Must(cluster(server).with(oldIssuerNamed).guide(distro.ClusterInfo{}, ""))
 		if g.Step == Done || !slices.Contains(g.Change.Audiences, oldURL) {
 			t.Errorf("got %+v", g)
 		}
@@ -180,7 +180,7 @@ func TestWhatCannotBeMigrated(t *testing.T) {
 		"the cluster's own": {cluster(untouched).with(func(e *evidence) { e.AWSAudiences = []string{oldURL} }), ""},
 		`"a,b"`:             {cluster(clusterKey.server("a,b", "a,b")), ""},
 	} {
-		if _, err := c.guide(distro.Signs{Version: c.version}, ""); err == nil || !strings.Contains(err.Error(), wantInError) {
+		if _, err := c.guide(distro.ClusterInfo{Version: c.version}, ""); err == nil || !strings.Contains(err.Error(), wantInError) {
 			t.Errorf("want an error with %s, got %v", wantInError, err)
 		}
 	}

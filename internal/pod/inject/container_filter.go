@@ -32,8 +32,8 @@ func (f containerFilter) allows(name string) bool {
 	return !isSkipped && (isIncluded || len(f.include) == 0)
 }
 
-// Serves reports whether a pod's annotations allow a container to get the role.
-func (s Settings) Serves(pod Annotations, container string) bool {
+// AllowsContainer reports whether a pod's annotations allow a container to get the role.
+func (s Settings) AllowsContainer(pod Annotations, container string) bool {
 	return s.containerFilterOf(pod).allows(container)
 }
 

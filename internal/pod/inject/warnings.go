@@ -44,7 +44,7 @@ func (p *podPatcher) warnAboutEnv(c *container) {
 	if own := cmp.Or(c.Env.find(envRegion), c.Env.find(envDefaultRegion)); own != nil {
 		region = own.Value
 	}
-	if clash := PartitionClash(arn, region); clash != "" {
+	if clash := PartitionMismatch(arn, region); clash != "" {
 		p.warnings.addf("container %.63q: %s", c.Name, clash)
 	}
 }
@@ -85,9 +85,9 @@ func (s Settings) WarningsWithoutRole(pod *Pod) []string {
 		evidence, pod.ServiceAccount(), s.AnnotationPrefix)}
 }
 
-// PartitionClash returns a message if a role and a region are in different AWS partitions, where STS refuses the role.
+// PartitionMismatch returns a message if a role and a region are in different AWS partitions, where STS refuses the role.
 // It returns "" if they match, or if it cannot tell.
-func PartitionClash(arn, region string) string {
+func PartitionMismatch(arn, region string) string {
 	rolePartition := partitionOf(arn)
 	regionPartition := session.Partition(region)
 	if rolePartition == "" || rolePartition == regionPartition || !regionPattern.MatchString(region) {

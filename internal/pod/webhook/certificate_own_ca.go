@@ -83,7 +83,7 @@ func (o *ownCA) watchConfiguration(ctx context.Context, changed chan<- struct{})
 	mirror := &client.Mirror[struct{}]{
 		Collection: webhookConfigurations.Named(o.configurationName()),
 		Keep:       func(*client.Summary) (struct{}, bool) { return struct{}{}, false },
-		Watching:   func(err error) { o.tasks.record(taskConfiguration, err) },
+		OnWatch:    func(err error) { o.tasks.record(taskConfiguration, err) },
 		Changed: func() {
 			select {
 			case changed <- struct{}{}:

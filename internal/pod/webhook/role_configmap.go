@@ -38,7 +38,7 @@ func (r *roleResolver) watchConfigMap(ctx context.Context) {
 	mirror := &client.Mirror[client.Summary]{
 		Collection: client.Collection{Resource: "configmaps"}.In(name.Namespace).Named(name.Name),
 		Keep:       func(configMap *client.Summary) (client.Summary, bool) { return *configMap, true },
-		Watching:   func(err error) { r.tasks.record(taskConfigMap, err) },
+		OnWatch:    func(err error) { r.tasks.record(taskConfigMap, err) },
 	}
 	mirror.Changed = func() {
 		if configMap, exists := mirror.Get(name); exists {

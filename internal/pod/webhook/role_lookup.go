@@ -60,7 +60,7 @@ func (p *process) newRoleResolver() (*roleResolver, error) {
 	r.annotated.Collection = serviceAccounts
 	r.annotated.Keep = r.annotatedRole
 	r.annotated.Changed = func() { annotatedCount.Set(float64(r.annotated.Len())) }
-	r.annotated.Watching = func(err error) { p.tasks.record(taskServiceAccounts, err) }
+	r.annotated.OnWatch = func(err error) { p.tasks.record(taskServiceAccounts, err) }
 
 	if p.config.Webhook.WatchesConfigMap {
 		r.configMap.Store(&configMapRoles{err: errors.New("the ConfigMap of roles has not been read yet")})
@@ -78,7 +78,7 @@ func (r *roleResolver) watchServiceAccounts(ctx context.Context) { r.annotated.R
 
 // ready fails only until the caches are first filled. During a later outage of the API server, they still give pods their roles.
 func (r *roleResolver) ready() error {
-	if !r.annotated.IsFilled() {
+	if !r.annotated.HasSynced() {
 		return errors.New("the ServiceAccounts have not been read yet; the log says why")
 	}
 	if configMap := r.configMap.Load(); !configMap.isLoaded {

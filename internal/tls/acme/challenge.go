@@ -33,11 +33,11 @@ func IsValidation(hello *tls.ClientHelloInfo) bool {
 	return slices.Equal(hello.SupportedProtos, []string{acme.ALPNProto})
 }
 
-// Answer returns the certificate that answers the pending challenge, whichever replica has placed the order.
+// ChallengeCertificate returns the certificate that answers the pending challenge, whichever replica has placed the order.
 //
 // Concurrent callers share reads of the store, but each waits for a read that started after its own call.
 // Otherwise an anonymous client that asks just before the CA could leave a stale refusal in the cache.
-func (m *Manager) Answer(serverName string) (*tls.Certificate, error) {
+func (m *Manager) ChallengeCertificate(serverName string) (*tls.Certificate, error) {
 	if !strings.EqualFold(serverName, m.Host) {
 		return nil, errNotPending
 	}

@@ -1,7 +1,7 @@
 // Package acme gets the certificate of one host from an ACME CA, such as Let's Encrypt, with the challenge TLS-ALPN-01.
 // Any number of replicas can share the certificate through a store.
 //
-// Start with [Manager.Keep], which orders and renews the certificate. [Manager.Answer] responds to the CA's validation.
+// Start with [Manager.Run], which orders and renews the certificate. [Manager.ChallengeCertificate] responds to the CA's validation.
 //
 // The package does not use autocert. That library orders during TLS handshakes, and its cache has no compare-and-swap,
 // so each replica would create an account and an order of its own.
@@ -18,7 +18,7 @@ import (
 	"github.com/irsad/irsad/internal/tls/pki"
 )
 
-// A Manager holds the ACME settings and the status of the certificate. Only [Manager.Keep] ever places an order.
+// A Manager holds the ACME settings and the status of the certificate. Only [Manager.Run] ever places an order.
 // Set the fields before the first call of a method.
 type Manager struct {
 	// Host is the name in the certificate, Directory is the URL of the CA's directory, and Email is the optional contact.
@@ -46,7 +46,7 @@ type Status struct {
 	Problem string
 }
 
-// Status returns what Keep saw last. In a process that does not run Keep, it reads the store.
+// Status returns what Run saw last. In a process that does not run Run, it reads the store.
 func (m *Manager) Status(ctx context.Context) Status {
 	if status := m.status.Load(); status != nil {
 		return *status

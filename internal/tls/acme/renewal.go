@@ -29,7 +29,7 @@ const (
 // orderBackoff spaces failed orders so that they stay within Let's Encrypt's limit of five failed validations an hour.
 var orderBackoff = wait.Backoff{Duration: 10 * time.Second, Factor: 4, Cap: 30 * time.Minute, Steps: 5}
 
-// Hooks connect [Manager.Keep] to the daemon. All of them are required.
+// Hooks connect [Manager.Run] to the daemon. All of them are required.
 type Hooks struct {
 	// MayOrder reports whether the CA's validation could reach this process yet.
 	MayOrder func() bool
@@ -38,7 +38,7 @@ type Hooks struct {
 	Log     *slog.Logger
 }
 
-// A renewer holds the state of one call of Keep.
+// A renewer holds the state of one call of Run.
 type renewer struct {
 	*Manager
 	Hooks
@@ -51,8 +51,8 @@ type renewer struct {
 	unsavedPEM string
 }
 
-// Keep serves the stored certificate, and orders a new one whenever it is missing or due for renewal. It returns when ctx ends.
-func (m *Manager) Keep(ctx context.Context, hooks Hooks) {
+// Run serves the stored certificate, and orders a new one whenever it is missing or due for renewal. It returns when ctx ends.
+func (m *Manager) Run(ctx context.Context, hooks Hooks) {
 	r := &renewer{Manager: m, Hooks: hooks}
 	if err := m.serveSpare(ctx); err != nil {
 		r.Log.Warn("this node's copy of the certificate cannot be used", "error", err)

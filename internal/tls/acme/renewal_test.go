@@ -80,7 +80,7 @@ func TestKeepPollsTheStoreUntilItIsStopped(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 3*busyPollInterval+time.Millisecond)
 		defer cancel()
-		replica.Keep(ctx, replica.Hooks)
+		replica.Run(ctx, replica.Hooks)
 		if polls != 4 || !replica.IsReady() {
 			t.Errorf("got %d polls and IsReady %t, want 4 and true", polls, replica.IsReady())
 		}

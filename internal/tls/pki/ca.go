@@ -82,9 +82,9 @@ func ParseCA(data []byte) (*CA, error) {
 	return &CA{Certificate: pair.Leaf, key: pair.PrivateKey, encoded: normalized}, nil
 }
 
-// LooksLikeIrsads reports whether a certificate is named like the CAs that irsad creates.
+// HasIrsadCAName reports whether a certificate is named like the CAs that irsad creates.
 // Anyone can choose that name, so use the result only for advice, and never for trust.
-func LooksLikeIrsads(certificate *x509.Certificate) bool {
+func HasIrsadCAName(certificate *x509.Certificate) bool {
 	return strings.HasPrefix(certificate.Subject.CommonName, caNamePrefix)
 }
 

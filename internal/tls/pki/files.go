@@ -37,8 +37,8 @@ func (f *Files) Reload(now time.Time) (changed bool, err error) {
 	return f.Serving.Use(certificate), nil
 }
 
-// Problem returns the error of the last Reload.
-func (f *Files) Problem() error {
+// LastError returns the error of the last Reload.
+func (f *Files) LastError() error {
 	if err := f.lastErr.Load(); err != nil {
 		return *err
 	}

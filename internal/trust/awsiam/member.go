@@ -22,8 +22,8 @@ type Member struct {
 	// Reach returns the account of an identity that the ledger names.
 	Reach func(ctx context.Context, identity string) (Account, error)
 
-	// Census counts each account's providers, for the warning that ProviderQuota is near.
-	Census        *iam.Census
+	// Counter counts each account's providers, for the warning that ProviderQuota is near.
+	Counter       *iam.ProviderCounter
 	ProviderQuota int
 }
 
@@ -74,7 +74,7 @@ func (g *registration) warnOfQuota(ctx context.Context) {
 		added = 1
 	}
 	const warnAtPercent = 80
-	count := member.Census.Count(ctx, g.provider.Client, parsed.AccountID, added)
+	count := member.Counter.Count(ctx, g.provider.Client, parsed.AccountID, added)
 	if 100*count >= warnAtPercent*member.ProviderQuota {
 		g.recorder.Warnf(plan.ProviderQuota, "the account %s has %d OIDC providers, of the %d in --provider-quota; "+
 			"ask AWS for more, up to 700, and raise that setting. `irsad audit` finds unused ones", parsed.AccountID, count, member.ProviderQuota)

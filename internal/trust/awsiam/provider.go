@@ -204,7 +204,7 @@ func (g *registration) changeStep(current iam.State, diff iam.Diff) plan.Step {
 // A teardown then either sees the announcement, or has marked the ledger before it.
 func (g *registration) create(ctx context.Context, diff iam.Diff) error {
 	arn, attempt := g.provider.ARN, rand.Text()
-	limited, cancel := context.WithTimeout(ctx, ledger.CreationTime)
+	limited, cancel := context.WithTimeout(ctx, ledger.CreationTimeout)
 	defer cancel()
 	err := g.Records.Edit(limited, func(l ledger.Ledger, now time.Time) (ledger.Ledger, error) {
 		return l.BeginCreation(arn, g.roleARN, attempt, now), state.CheckNotDestroyed(l)

@@ -114,7 +114,7 @@ func (g *registration) isOwnJWKSPublic(ctx context.Context) bool {
 
 // Tag implements trust.Registrar.
 func (r *Registrar) Tag(ctx context.Context, recorder *plan.Recorder, request trust.Request) {
-	if r.ObserveOnly || request.Records.Ledger.IsLeaving() {
+	if r.ObserveOnly || request.Records.Ledger.IsInTeardown() {
 		return
 	}
 	tag := func(ctx context.Context) error {

@@ -152,7 +152,7 @@ func (w withdrawal) hostsOthersKeys(ctx context.Context, issuerURL string) bool 
 func (w withdrawal) forgetting(all, gone []knownProvider) func(ledger.Ledger, time.Time) ledger.Ledger {
 	marked, markedAt := w.Records.Ledger, w.Records.Now
 	return func(l ledger.Ledger, now time.Time) ledger.Ledger {
-		if !l.IsLeaving() || l.Owner.Term != marked.Owner.Term {
+		if !l.IsInTeardown() || l.Owner.Term != marked.Owner.Term {
 			return l // Someone has brought the issuer back meanwhile.
 		}
 		// A creation that was under way at either moment may have succeeded after this teardown looked for the provider.

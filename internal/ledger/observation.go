@@ -6,9 +6,9 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// A Sighting is what one process's sources have just listed. A source that failed contributes nothing,
+// An Observation is what one process's sources have just listed. A source that failed contributes nothing,
 // not even its last good answer, because that could bring back a key that has since been dropped.
-type Sighting struct {
+type Observation struct {
 	ClusterName string
 	// ClusterUID is the UID of the kube-system namespace, if it could be read.
 	ClusterUID string
@@ -46,19 +46,19 @@ type Sources struct {
 }
 
 // Keys returns the keys of all sources. It fails if they cannot be in one JWKS.
-func (s Sighting) Keys() (keys.Set, error) {
+func (s Observation) Keys() (keys.Set, error) {
 	return keys.NewSet(slices.Concat(s.FromCluster.Keys(), s.FromFiles.Keys())...)
 }
 
-// WithoutFileKeys returns the sighting as if no file had the unwanted keys.
-func (s Sighting) WithoutFileKeys(unwanted keys.Set) Sighting {
+// WithoutFileKeys returns the observation as if no file had the unwanted keys.
+func (s Observation) WithoutFileKeys(unwanted keys.Set) Observation {
 	s.FromFiles = s.FromFiles.Without(unwanted)
 	s.FromNode = s.FromNode.Without(unwanted)
 	return s
 }
 
 // MissesReplicas reports whether API servers that could once be asked one by one are now all silent.
-// The sighting is then incomplete, because one of them may have a key that the load balancer's answer lacks.
-func (l Ledger) MissesReplicas(s Sighting) bool {
+// The observation is then incomplete, because one of them may have a key that the load balancer's answer lacks.
+func (l Ledger) MissesReplicas(s Observation) bool {
 	return l.Sources.ReplicasAnswered && s.Replicas == NoneAnswered
 }
