@@ -18,34 +18,35 @@ func TestTokenIsAccepted(t *testing.T) {
 	t.Parallel()
 	for keyType, newKey := range map[string]func() *lab.SigningKey{"RSA": theLab.NewRSAKey, "EC": theLab.NewECKey} {
 		t.Run("from S3 with "+keyType, func(t *testing.T) {
-			s := newScene(t, lab.Programs...).inBucket().underPrefix("clusters/prod").with("--issuer-ca", theLab.CA.File)
-			cluster, door := s.ownCluster(newKey())
-			s.irsad("plan", "--detailed-exitcode").exits(2, "AWS caller:  arn:aws:sts::"+s.ID, "Cluster:     lab at "+door.URL, "7 to create")
+			s := newScenario(t, lab.Programs...).inBucket().underPrefix("clusters/prod").with("--issuer-ca", theLab.CA.File)
+			cluster, apiProxy := s.ownCluster(newKey())
+			s.irsad("plan", "--detailed-exitcode").exits(2, "AWS caller:  arn:aws:sts::"+s.ID, "Cluster:     lab at "+apiProxy.URL, "7 to create")
 			s.wroteNothing()
 
 			s.irsad("apply").succeeds("Done: 7 changes made", "aws iam create-role").neverSays("Warning")
-			s.checkChain(cluster, door, theLab.CA.File)
+			s.checkWholeSetup(cluster, apiProxy, theLab.CA.File)
 		})
 		t.Run("served with "+keyType, func(t *testing.T) {
-			s := newScene(t, lab.Programs...)
+			s := newScenario(t, lab.Programs...)
 			stateDir := s.serving(true)
-			cluster, door := s.ownCluster(newKey())
-			s.run().awaitUpToDate()
-			s.checkChain(cluster, door, s.trustCAIn(stateDir))
+			cluster, apiProxy := s.ownCluster(newKey())
+			s.startDaemon().awaitUpToDate()
+			s.checkWholeSetup(cluster, apiProxy, s.trustCAIn(stateDir))
 		})
 	}
 }
 
-// ownCluster starts one that signs as the scene's issuer.
-func (s *scene) ownCluster(key *lab.SigningKey) (*lab.Cluster, *lab.Door) {
+// ownCluster starts an API server for this test alone, which signs as the scenario's issuer.
+func (s *scenario) ownCluster(key *lab.SigningKey) (*lab.Cluster, *lab.APIProxy) {
 	cluster := theLab.NewCluster(key, s.issuer, lab.DefaultIssuer)
 	s.Cleanup(cluster.Kill)
-	door := cluster.NewDoor()
-	s.env = append(s.env, "KUBECONFIG="+door.Kubeconfig)
-	return cluster, door
+	apiProxy := cluster.NewProxy()
+	s.env = append(s.env, "KUBECONFIG="+apiProxy.Kubeconfig)
+	return cluster, apiProxy
 }
 
-func (s *scene) checkChain(cluster *lab.Cluster, door *lab.Door, caFile string) {
+// checkWholeSetup checks the keys, the provider, that a second apply changes nothing, and which tokens STS accepts.
+func (s *scenario) checkWholeSetup(cluster *lab.Cluster, apiProxy *lab.APIProxy, caFile string) {
 	equal(s.T, "published keys against the API server's",
 		decode[jwks](s.T, lab.Get(s.Web, s.issuer+"/keys.json").Body), decode[jwks](s.T, cluster.MustKubectl("get", "--raw", "/openid/v1/jwks")))
 	thumbprint := s.thumbprintByOpenSSL()
@@ -54,33 +55,35 @@ func (s *scene) checkChain(cluster *lab.Cluster, door *lab.Door, caFile string) 
 	equal(s.T, "thumbprints", registered.Thumbprints, []string{thumbprint})
 	contains(s.T, strings.Join(registered.Tags, " "), "irsad.dev/issuer-url="+s.issuer, "irsad.dev/managed=created")
 	status := s.status()
-	equal(s.T, "status", []string{status.IssuerURL, status.ProviderARN, status.Thumbprint}, []string{s.issuer, s.ProviderARN(s.issuer), thumbprint})
+	equal(s.T, "status", []string{status.IssuerURL, status.ProviderARN, status.Thumbprint},
+		[]string{s.issuer, s.ProviderARN(s.issuer), thumbprint})
 
-	equal(s.T, "writes to the cluster by the first pass", door.Writes.Swap(0), 1)
-	s.Calls()
+	equal(s.T, "writes to the cluster by the first pass", apiProxy.Writes.Swap(0), 1)
+	s.TakeCalls()
 	s.irsad("apply").succeeds("no changes made")
 	s.irsad("plan", "--detailed-exitcode").succeeds("No changes.")
 	s.irsad("status").succeeds("Ready.")
 	s.wroteNothing()
-	equal(s.T, "writes to the cluster by a second apply", door.Writes.Load(), 0)
+	equal(s.T, "writes to the cluster by a second apply", apiProxy.Writes.Load(), 0)
 
 	s.checkTokens(cluster, caFile)
 }
 
-func (s *scene) shell(script string) string {
+func (s *scenario) shell(script string) string {
 	s.Helper()
 	return strings.TrimSpace(outcome{lab.Run(s.env, "bash", "-e", "-o", "pipefail", "-c", "cd\n"+script), s.T}.succeeds().Stdout)
 }
 
-func (s *scene) thumbprintByOpenSSL() string {
+func (s *scenario) thumbprintByOpenSSL() string {
 	host := strings.Split(s.issuer, "/")[2]
-	sent := s.shell(fmt.Sprintf(`openssl s_client -proxy "${HTTPS_PROXY#http://}" -connect %s:443 -servername %[1]s -showcerts </dev/null`, host))
+	sent := s.shell(fmt.Sprintf(
+		`openssl s_client -proxy "${HTTPS_PROXY#http://}" -connect %s:443 -servername %[1]s -showcerts </dev/null`, host))
 	last := theLab.File("last.crt", []byte(sent[strings.LastIndex(sent, "-----BEGIN CERTIFICATE"):]))
 	_, fingerprint, _ := strings.Cut(s.shell("openssl x509 -noout -fingerprint -sha1 -in "+last), "=")
 	return strings.ToLower(strings.ReplaceAll(fingerprint, ":", ""))
 }
 
-func (s *scene) roleFromConfigMap(name, key string) string {
+func (s *scenario) roleFromConfigMap(name, key string) string {
 	return s.shell(fmt.Sprintf(`export SERVICE_ACCOUNT_NAMESPACE=default SERVICE_ACCOUNT_NAME=api
 kubectl get configmap boilerplate-oidc-trust-policy -o jsonpath='{.data.%s\.json}' | envsubst > trust.json
 aws iam create-role --role-name %s --assume-role-policy-document file://trust.json --query Role.Arn --output text`, key, name))
@@ -88,7 +91,7 @@ aws iam create-role --role-name %s --assume-role-policy-document file://trust.js
 
 var timeClaim = regexp.MustCompile(`"(exp|iat|nbf)":\d+`)
 
-func (s *scene) checkTokens(cluster *lab.Cluster, caFile string) {
+func (s *scenario) checkTokens(cluster *lab.Cluster, caFile string) {
 	roles := []string{s.roleFromConfigMap("plain", "trust-policy"), s.roleFromConfigMap("strict", "trust-policy-strict")}
 	minio := s.NewMinIO(s.issuer, caFile)
 	s.Cleanup(minio.Kill)
@@ -103,7 +106,7 @@ func (s *scene) checkTokens(cluster *lab.Cluster, caFile string) {
 
 	for _, c := range []struct {
 		name, token string
-		// refusal is part of the stand-in's, or "" if it accepts.
+		// refusal is part of the stand-in's error, or "" if the stand-in accepts the token.
 		refusal      string
 		minioAccepts bool
 	}{
@@ -125,7 +128,8 @@ func (s *scene) checkTokens(cluster *lab.Cluster, caFile string) {
 	}
 }
 
-func (s *scene) exchange(client *sts.Client, role, token string) error {
+// exchange calls AssumeRoleWithWebIdentity.
+func (s *scenario) exchange(client *sts.Client, role, token string) error {
 	out, err := client.AssumeRoleWithWebIdentity(s.Context(), &sts.AssumeRoleWithWebIdentityInput{
 		RoleArn: &role, RoleSessionName: new("test"), WebIdentityToken: &token,
 	})
@@ -137,11 +141,12 @@ func (s *scene) exchange(client *sts.Client, role, token string) error {
 
 // TestStandInChecksTheHosting shows that the stand-in's acceptance rests on what irsad set up.
 func TestStandInChecksTheHosting(t *testing.T) {
-	s := newScene(t, "moto_server", "aws")
+	s := newScenario(t, "moto_server", "aws")
 	s.serving(true)
 	key := s.withKey()
 	trust := s.irsad("render", "trust-policy", "--service-account", "shop/*").succeeds().Stdout
-	role := s.shell("aws iam create-role --role-name r --query Role.Arn --output text --assume-role-policy-document file://" + theLab.File("trust.json", []byte(trust)))
+	role := s.shell("aws iam create-role --role-name r --query Role.Arn --output text --assume-role-policy-document file://" +
+		theLab.File("trust.json", []byte(trust)))
 	token := key.Sign(fmt.Sprintf(`{"iss":%q,"sub":"system:serviceaccount:shop:api","aud":["sts.amazonaws.com"],"iat":%d,"exp":%d}`,
 		s.issuer, time.Now().Unix(), time.Now().Add(time.Hour).Unix()))
 	refusal := func() string { return fmt.Sprint(s.exchange(s.STS, role, token)) }
@@ -151,12 +156,12 @@ func TestStandInChecksTheHosting(t *testing.T) {
 	ca := theLab.NewCA("Company CA")
 	certFile, keyFile := ca.IssueFiles("oidc.example.com")
 	s.with("--tls-cert", certFile, "--tls-key", keyFile, "--issuer-ca", ca.File)
-	wrong := s.run("--thumbprint", strings.Repeat("0", 40)).awaitUpToDate().awaitLog("--thumbprint lacks")
+	wrong := s.startDaemon("--thumbprint", strings.Repeat("0", 40)).awaitUpToDate().awaitLog("--thumbprint lacks")
 	contains(t, refusal(), "doesn't match configured thumbprint")
 	wrong.Stop()
 	contains(t, refusal(), "Couldn't retrieve verification key")
 
-	s.run().awaitUpToDate()
+	s.startDaemon().awaitUpToDate()
 	equal(t, "refusal", refusal(), "<nil>")
 }
 

@@ -13,11 +13,11 @@ import (
 )
 
 func TestACMERenewsAndKeepsTheCertificateWhenItCannot(t *testing.T) {
-	s := newScene(t, moto...).with("--no-iam")
+	s := newScenario(t, moto...).with("--no-iam")
 	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
 	s.withKey()
-	ca := s.withACME(balancerOf(s.address, secondAddress), 9*time.Second)
-	first, second := s.run(), s.run("--listen", secondAddress)
+	ca := s.withACME(loadBalancerAddress(s.address, secondAddress), 9*time.Second)
+	first, second := s.startDaemon(), s.startDaemon("--listen", secondAddress)
 
 	renewed := s.awaitLeaf(first, s.address, s.awaitLeaf(first, s.address, nil))
 	ca.Kill()

@@ -24,8 +24,8 @@ const (
 	acmeLifetime = 90 * 24 * time.Hour
 )
 
-// withACME has the issuer's host lead to public, for the CA as for everyone.
-func (s *scene) withACME(public string, lifetime time.Duration) *lab.Pebble {
+// withACME starts an ACME server, and leads the issuer's host to the address public, for that server as for everyone.
+func (s *scenario) withACME(public string, lifetime time.Duration) *lab.Pebble {
 	ca := theLab.NewPebble(public, lifetime)
 	s.Cleanup(ca.Kill)
 	s.Route(acmeHost, public)
@@ -34,13 +34,14 @@ func (s *scene) withACME(public string, lifetime time.Duration) *lab.Pebble {
 	return ca
 }
 
-func balancerOf(addresses ...string) string {
-	return strings.TrimPrefix(theLab.Balance(addresses...), "https://")
+func loadBalancerAddress(addresses ...string) string {
+	return strings.TrimPrefix(theLab.LoadBalance(addresses...), "https://")
 }
 
-// leafAt returns what a server shows over TLS 1.2, or nil if the handshake fails.
-func (s *scene) leafAt(address, name string, protocols ...string) *x509.Certificate {
-	config := &tls.Config{ServerName: name, NextProtos: protocols, MaxVersion: tls.VersionTLS12, InsecureSkipVerify: true} //nolint:gosec // Callers judge it.
+// leafAt returns the certificate that a server presents over TLS 1.2, or nil if the handshake fails.
+func (s *scenario) leafAt(address, name string, protocols ...string) *x509.Certificate {
+	//nolint:gosec // The callers check the certificate.
+	config := &tls.Config{ServerName: name, NextProtos: protocols, MaxVersion: tls.VersionTLS12, InsecureSkipVerify: true}
 	conn, err := (&tls.Dialer{Config: config}).DialContext(s.Context(), "tcp", address)
 	if err != nil {
 		return nil
@@ -49,7 +50,7 @@ func (s *scene) leafAt(address, name string, protocols ...string) *x509.Certific
 	return conn.(*tls.Conn).ConnectionState().PeerCertificates[0]
 }
 
-func (s *scene) awaitLeaf(d daemon, address string, otherThan *x509.Certificate) (leaf *x509.Certificate) {
+func (s *scenario) awaitLeaf(d daemon, address string, otherThan *x509.Certificate) (leaf *x509.Certificate) {
 	s.Helper()
 	d.await("it has a new certificate", func() bool {
 		leaf = s.leafAt(address, acmeHost)
@@ -64,16 +65,16 @@ func (d daemon) awaitExpiry(leaf *x509.Certificate) {
 }
 
 func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
-	s := newScene(t, append(kubernetes, "openssl")...)
+	s := newScenario(t, append(kubernetes, "openssl")...)
 	stateDir, secondAddress := s.serving(false), lab.FreeAddress()
-	cluster, door := s.ownCluster(theLab.NewECKey())
+	cluster, apiProxy := s.ownCluster(theLab.NewECKey())
 	// Pebble validates three times, so both replicas must answer.
-	ca := s.withACME(balancerOf(s.address, secondAddress), acmeLifetime)
+	ca := s.withACME(loadBalancerAddress(s.address, secondAddress), acmeLifetime)
 	s.with("--state", "secret://default/state", "--acme-email", "ops@example.com")
 	s.irsad("plan").succeeds("4 to create")
 	equal(t, "accounts after a plan", ca.Accounts(), 0)
 
-	first, second := s.run(), s.run("--listen", secondAddress, "--state-dir", theLab.Dir())
+	first, second := s.startDaemon(), s.startDaemon("--listen", secondAddress, "--state-dir", theLab.Dir())
 	leaf := s.awaitLeaf(first, s.address, nil)
 	equal(t, "the replicas have one certificate", s.awaitLeaf(second, secondAddress, nil).Equal(leaf), true)
 	first.awaitUpToDate().awaitExpiry(leaf)
@@ -88,13 +89,13 @@ func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
 	equal(t, "another name gets the same certificate", s.leafAt(s.address, "other.example.com").Equal(leaf), true)
 
 	second.Stop()
-	second = s.run("--listen", secondAddress, "--state-dir", theLab.Dir()).awaitReady()
+	second = s.startDaemon("--listen", secondAddress, "--state-dir", theLab.Dir()).awaitReady()
 	equal(t, "a restart is ready with the same certificate", leaf.Equal(s.leafAt(secondAddress, acmeHost)), true)
 	second.awaitUpToDate().Stop()
 
 	first.Stop()
-	door.Shut.Store(true)
-	first = s.run().awaitReady()
+	apiProxy.Down.Store(true)
+	first = s.startDaemon().awaitReady()
 	s.publishes(cluster.Key.ID)
 	first.Signal(syscall.SIGHUP)
 	first.awaitLog("reloaded")
@@ -104,14 +105,14 @@ func TestACMEReplicasShareOneAccountAndCertificate(t *testing.T) {
 }
 
 func TestACMEValidationThatCannotReachIrsad(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(false)
 	first, next := s.withKey(), theLab.NewECKey()
 	// The host leads to a proxy that ends TLS.
 	ca := s.withACME(theLab.Serve(new(theLab.CA.Issue(acmeHost)), http.NotFoundHandler()), acmeLifetime)
 	const fix = "the CA must reach irsad at oidc.example.com:443"
 
-	d := s.run().awaitLog(fix).awaitLog(`"retry_in":"10s"`).awaitReady()
+	d := s.startDaemon().awaitLog(fix).awaitLog(`"retry_in":"10s"`).awaitReady()
 	d.awaitMetric("irsad_certificate_expiry_timestamp_seconds 0")
 	d.awaitMetric(`irsad_step_failing{step="certificate"} 1`)
 	replaceFile(t, first.PublicFile, next.PublicPEM)
@@ -147,14 +148,14 @@ func TestServingFlagsThatCannotWorkTogether(t *testing.T) {
 }
 
 func TestPlainHTTPBehindAProxy(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	ca := theLab.NewCA("The proxy's CA")
 	s.with("--plain-http", "--issuer-ca", ca.File)
 
 	// With no proxy, the public URL has no TLS.
-	d := s.run().awaitReady().awaitLog("cannot reach its own public URL")
+	d := s.startDaemon().awaitReady().awaitLog("cannot reach its own public URL")
 	s.hasNoProvider()
 
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse("http://" + s.address)))
@@ -168,17 +169,17 @@ func TestPlainHTTPBehindAProxy(t *testing.T) {
 }
 
 func TestACMEOrdersAtOnceForANewHost(t *testing.T) {
-	s := newScene(t, moto...).with("--no-iam")
+	s := newScenario(t, moto...).with("--no-iam")
 	s.serving(false)
 	s.withKey()
 	ca := s.withACME(s.address, acmeLifetime)
-	d := s.run("--issuer-url", "https://trial.example.com")
+	d := s.startDaemon("--issuer-url", "https://trial.example.com")
 	d.await("its certificate is stored", func() bool {
 		return strings.Contains(s.irsad("status", "--issuer-url", "https://trial.example.com").Stdout, "acme.json, until")
 	})
 	d.Stop()
 
-	d = s.run("--adopt")
+	d = s.startDaemon("--adopt")
 	equal(t, "names", s.awaitLeaf(d, s.address, nil).DNSNames, []string{acmeHost})
 	equal(t, "accounts and orders", []int{ca.Accounts(), ca.Orders()}, []int{1, 2})
 }

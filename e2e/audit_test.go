@@ -28,70 +28,74 @@ func (r auditReport) findings() (lines []string) {
 	return sorted(lines...)
 }
 
-func (s *scene) auditProvider(issuer string) {
+func (s *scenario) createProvider(issuer string) {
 	must(s.IAM.CreateOpenIDConnectProvider(s.Context(), &iam.CreateOpenIDConnectProviderInput{
 		Url: &issuer, ClientIDList: []string{"sts.amazonaws.com"}, ThumbprintList: []string{strings.Repeat("a", 40)},
 	}))
 }
 
-// auditStatement has no condition if the subject is "".
-func (s *scene) auditStatement(issuer, operator, subject string) string {
+// trustStatement returns a statement of a trust policy. It has no condition if the subject is "".
+func (s *scenario) trustStatement(issuer, operator, subject string) string {
 	condition := ""
 	if subject != "" {
-		condition = fmt.Sprintf(`,"Condition":{%q:{"%s:sub":"system:serviceaccount:%s"}}`, operator, strings.TrimPrefix(issuer, "https://"), subject)
+		condition = fmt.Sprintf(`,"Condition":{%q:{"%s:sub":"system:serviceaccount:%s"}}`,
+			operator, strings.TrimPrefix(issuer, "https://"), subject)
 	}
-	return fmt.Sprintf(`{"Effect":"Allow","Principal":{"Federated":%q},"Action":"sts:AssumeRoleWithWebIdentity"%s}`, s.ProviderARN(issuer), condition)
+	return fmt.Sprintf(`{"Effect":"Allow","Principal":{"Federated":%q},"Action":"sts:AssumeRoleWithWebIdentity"%s}`,
+		s.ProviderARN(issuer), condition)
 }
 
 func TestAuditAgreesWithSTS(t *testing.T) {
-	s, key := roleScene(t)
+	s, key := newPublishedScenario(t)
 	bare := s.another()
 	const github = "https://token.actions.githubusercontent.com"
-	s.auditProvider(github)
-	s.roleByHand("ci", s.auditStatement(github, "", ""))
+	s.createProvider(github)
+	s.roleByHand("ci", s.trustStatement(github, "", ""))
 	s.roleByHand("node", roleForEC2)
-	s.roleByHand("sound", s.auditStatement(s.issuer, "StringEquals", "shop:api"))
+	s.roleByHand("sound", s.trustStatement(s.issuer, "StringEquals", "shop:api"))
 	s.roleAdmits(key, "sound", "shop/api", "any/one")
 	bare.irsad("audit", "--fail-on", "warn").succeeds("shop/api", "alive", "Not checked: ServiceAccounts", "0 fail, 0 cannot tell, 0 warn")
 
-	s.roleByHand("idle", s.auditStatement(s.issuer, "StringEquals", "shop:api-*"))
+	s.roleByHand("idle", s.trustStatement(s.issuer, "StringEquals", "shop:api-*"))
 	s.roleAdmits(key, "idle", "", "shop/api-1")
-	s.roleByHand("escapes", s.auditStatement(s.issuer, "StringEquals", `\u001b[2J\"];\n`))
-	bare.irsad("audit").succeeds("trust.idle-wildcard").neverSays("\x1b")
+	s.roleByHand("escapes", s.trustStatement(s.issuer, "StringEquals", `\u001b[2J\"];\n`))
+	bare.irsad("audit").succeeds("trust.idle-wildcard").neverShows("\x1b")
 	bare.irsad("audit", "--fail-on", "warn").fails()
 
-	s.roleByHand("open", s.auditStatement(s.issuer, "", ""))
-	s.roleByHand("stars", s.auditStatement(s.issuer, "StringLike", "*"))
+	s.roleByHand("open", s.trustStatement(s.issuer, "", ""))
+	s.roleByHand("stars", s.trustStatement(s.issuer, "StringLike", "*"))
 	s.roleAdmits(key, "open", "any/one")
 	s.roleAdmits(key, "stars", "any/one")
-	s.Calls()
+	s.TakeCalls()
 	equal(t, "the findings", decode[auditReport](t, bare.irsad("audit", "-o", "json").fails().Stdout).findings(), sorted(
 		"fail trust.no-sub open", "fail trust.wide-wildcard stars", "warn trust.idle-wildcard idle", "warn trust.no-match escapes"))
-	bare.irsad("audit", "--graph", "dot").fails("digraph", `role/open", color=red`).neverSays("role/idle")
+	bare.irsad("audit", "--graph", "dot").fails("digraph", `role/open", color=red`).neverShows("role/idle")
 	s.wroteNothing()
 }
 
 func TestAuditFindsProvidersThatOutlivedTheirClusters(t *testing.T) {
-	s := newScene(t, moto...)
-	free, huge := "https://"+s.name+".s3."+lab.Region+".amazonaws.com/free", "https://huge.example.com/huge"
-	s.Route("huge.example.com", theLab.Serve(new(theLab.CA.Issue("huge.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for r.Context().Err() == nil {
-			fmt.Fprint(w, strings.Repeat(" ", 1<<16))
-		}
-	})))
+	s := newScenario(t, moto...)
+	free := "https://" + s.name + ".s3." + lab.Region + ".amazonaws.com/free"
+	huge := "https://huge.example.com/huge"
+	s.Route("huge.example.com",
+		theLab.Serve(new(theLab.CA.Issue("huge.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			for r.Context().Err() == nil {
+				fmt.Fprint(w, strings.Repeat(" ", 1<<16))
+			}
+		})))
 	for _, issuer := range []string{free, huge, "https://gone.example.com/gone"} {
-		s.auditProvider(issuer)
+		s.createProvider(issuer)
 	}
 	equal(t, "the findings", decode[auditReport](t, s.irsad("audit", "-o", "json").succeeds("limit of 1 MiB").Stdout).findings(),
 		sorted("warn provider.bucket-free free", "warn provider.dead gone", "cannot-tell provider.unchecked huge"))
 
-	s.roleByHand("exposed", s.auditStatement(free, "StringEquals", "shop:api"))
+	s.roleByHand("exposed", s.trustStatement(free, "StringEquals", "shop:api"))
 	s.irsad("audit").fails("FAIL  provider.bucket-free", "aws iam delete-open-id-connect-provider")
 	s.irsad("audit", "--kubeconfig", "absent").fails("absent").neverSays("Findings")
 }
 
 func TestAuditPagesUnderThrottling(t *testing.T) {
-	s, _ := roleScene(t)
+	s, _ := newPublishedScenario(t)
 	const total = 5000
 	var calls atomic.Int64
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
@@ -105,7 +109,7 @@ func TestAuditPagesUnderThrottling(t *testing.T) {
 		}
 		form := must(url.ParseQuery(call.Body))
 		from, _ := strconv.Atoi(form.Get("Marker"))
-		to := min(total, from+must(strconv.Atoi(form.Get("MaxItems")))-1) // a short page need not be the last
+		to := min(total, from+must(strconv.Atoi(form.Get("MaxItems")))-1) // A short page need not be the last.
 		fmt.Fprintf(w, "<ListRolesResponse><ListRolesResult><IsTruncated>%t</IsTruncated>", to < total)
 		if to < total {
 			fmt.Fprintf(w, "<Marker>%d</Marker>", to)
@@ -114,7 +118,7 @@ func TestAuditPagesUnderThrottling(t *testing.T) {
 		for i := from; i < to; i++ {
 			subject := map[bool]string{false: fmt.Sprint("shop:app-", i), true: "*:*"}[i == total-1]
 			fmt.Fprintf(w, "<member><RoleName>r%d</RoleName><Arn>%s%[1]d</Arn><AssumeRolePolicyDocument>%[3]s</AssumeRolePolicyDocument></member>",
-				i, s.roleARN("r"), url.PathEscape(`{"Statement":[`+s.auditStatement(s.issuer, "StringLike", subject)+`]}`))
+				i, s.roleARN("r"), url.PathEscape(`{"Statement":[`+s.trustStatement(s.issuer, "StringLike", subject)+`]}`))
 		}
 		fmt.Fprint(w, "</Roles></ListRolesResult></ListRolesResponse>")
 		return true

@@ -16,8 +16,8 @@ import (
 
 var tableFile = flag.String("table", "", "append the benchmarks' results to this `file`, as rows for docs/performance.md")
 
-// row reports one result.
-func row(b *testing.B, work, target, format string, args ...any) {
+// reportRow reports one result, as a row of the table in docs/performance.md.
+func reportRow(b *testing.B, work, target, format string, args ...any) {
 	b.Helper()
 	b.ReportMetric(0, "ns/op")
 	line := fmt.Sprintf("| %s | %s | %s |", work, fmt.Sprintf(format, args...), target)
@@ -30,7 +30,7 @@ func row(b *testing.B, work, target, format string, args ...any) {
 	must(fmt.Fprintln(file, line))
 }
 
-// once has a benchmark run one time, whatever -benchtime says.
+// once makes a benchmark run one time, whatever -benchtime says.
 func once(measure func(*testing.B)) func(*testing.B) {
 	return func(b *testing.B) {
 		b.Helper()
@@ -45,7 +45,7 @@ func once(measure func(*testing.B)) func(*testing.B) {
 
 func benchCluster(b *testing.B, programs ...string) *lab.Cluster {
 	b.Helper()
-	if missing := lab.Missing(append(programs, admitting...)...); len(missing) > 0 {
+	if missing := lab.Missing(append(programs, forAdmission...)...); len(missing) > 0 {
 		b.Skip("needs ", missing)
 	}
 	cluster := theLab.NewCluster(theLab.NewRSAKey(), lab.DefaultIssuer)
@@ -53,11 +53,13 @@ func benchCluster(b *testing.B, programs ...string) *lab.Cluster {
 	return cluster
 }
 
-// benchDaemon returns once the daemon is ready.
+// benchDaemon starts a daemon, and returns after its first successful pass.
 func benchDaemon(b *testing.B, env []string, args ...string) daemon {
 	b.Helper()
 	address := lab.FreeAddress()
-	d := daemon{Process: theLab.Start(env, binary, append([]string{"run", "--metrics-listen", address}, args...)...), metrics: "http://" + address}
+	d := daemon{
+		Process: theLab.Start(env, binary, append([]string{"run", "--metrics-listen", address}, args...)...), metrics: "http://" + address,
+	}
 	b.Cleanup(d.Kill)
 	awaitIn(b, d.Process, "the first pass", func() bool { return d.metric(goodPasses) > 0 })
 	return d
@@ -76,19 +78,19 @@ func awaitIn(b *testing.B, process *lab.Process, what string, holds func() bool)
 type contender struct {
 	name    string
 	process *lab.Process
-	// load runs for a second or so.
+	// load puts the server under load for about a second.
 	load func() (requests, perSecond float64)
-	// target is for irsad's rate over this one's.
+	// target is the goal for irsad's rate divided by this server's.
 	target string
 }
 
-// compare has the contenders take turns, so that a busy moment hits them alike, and each round begins with another.
-// The first is irsad.
+// compare has the contenders take turns, so that a busy moment affects them alike. Each round begins with another one.
+// The first contender is irsad.
 func compare(b *testing.B, work string, contenders ...contender) {
 	b.Helper()
 	rates, costs := make([][]float64, len(contenders)), make([][]float64, len(contenders))
 	for _, c := range contenders {
-		c.load() // to warm up
+		c.load() // The first run warms the server up.
 	}
 	for round := 0; b.Loop(); round++ {
 		for turn := range contenders {
@@ -96,16 +98,17 @@ func compare(b *testing.B, work string, contenders ...contender) {
 			before := cpuTime(contenders[i].process.PID())
 			requests, rate := contenders[i].load()
 			spent := cpuTime(contenders[i].process.PID()) - before
-			rates[i], costs[i] = append(rates[i], rate), append(costs[i], float64(spent.Microseconds())/requests)
+			rates[i] = append(rates[i], rate)
+			costs[i] = append(costs[i], float64(spent.Microseconds())/requests)
 		}
 	}
-	row(b, work, "", "%.0f/s, %.0f µs of CPU each", median(rates[0]), median(costs[0]))
+	reportRow(b, work, "", "%.0f/s, %.0f µs of CPU each", median(rates[0]), median(costs[0]))
 	for i := 1; i < len(contenders); i++ {
 		var ratios []float64
 		for round, ours := range rates[0] {
 			ratios = append(ratios, ours/rates[i][round])
 		}
-		row(b, "… against "+contenders[i].name, contenders[i].target, "**%.2f** (%.2f to %.2f) of %.0f/s, %.0f µs",
+		reportRow(b, "… against "+contenders[i].name, contenders[i].target, "**%.2f** (%.2f to %.2f) of %.0f/s, %.0f µs",
 			median(ratios), slices.Min(ratios), slices.Max(ratios), median(rates[i]), median(costs[i]))
 	}
 }
@@ -123,7 +126,7 @@ func wrk(b *testing.B, args ...string) func() (requests, perSecond float64) {
 	}
 }
 
-// startNginx takes what labCertificate returns.
+// startNginx serves content as a static file. The certificate is the flags that labCertificate returns.
 func startNginx(b *testing.B, certificate []string, content string) (nginx *lab.Process, url string) {
 	b.Helper()
 	address, dir := lab.FreeAddress(), theLab.Dir()
@@ -136,13 +139,14 @@ http { %s access_log off; keepalive_requests 100000000; open_file_cache max=9;
   server { listen %s ssl reuseport; ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
     ssl_certificate %s; ssl_certificate_key %s; location = /keys.json { alias %s; } } }`,
 		dir, temporary, address, certificate[1], certificate[3], theLab.File("keys.json", []byte(content)))
-	nginx, url = theLab.Start(theLab.Env(), "nginx", "-e", "stderr", "-c", theLab.File("nginx.conf", []byte(settings))), "https://"+address+"/keys.json"
+	nginx = theLab.Start(theLab.Env(), "nginx", "-e", "stderr", "-c", theLab.File("nginx.conf", []byte(settings)))
+	url = "https://" + address + "/keys.json"
 	b.Cleanup(func() { nginx.Stop() })
 	awaitIn(b, nginx, "nginx", func() bool { return lab.Get(theLab.CA.Client(), url).Body == content })
 	return nginx, url
 }
 
-// cpuTime counts user and kernel time, and that of children, such as nginx's workers.
+// cpuTime counts user and kernel time, and that of programs, such as nginx's workers.
 func cpuTime(pid int) (total time.Duration) {
 	const tick, userField, kernelField = 10 * time.Millisecond, 11, 12
 	_, afterName, _ := strings.Cut(string(read(fmt.Sprintf("/proc/%d/stat", pid))), ") ")
@@ -153,7 +157,7 @@ func cpuTime(pid int) (total time.Duration) {
 	return total + time.Duration(must(strconv.Atoi(fields[userField]))+must(strconv.Atoi(fields[kernelField])))*tick
 }
 
-// megabytes are of a million bytes, though /proc counts in 1,024s.
+// megabytes returns a field of a process's status in millions of bytes. /proc counts in units of 1,024.
 func megabytes(p *lab.Process, field string) float64 {
 	found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(read(fmt.Sprintf("/proc/%d/status", p.PID())))
 	return must(strconv.ParseFloat(string(found[1]), 64)) * 1024 / 1e6

@@ -18,7 +18,7 @@ func TestNewBucketOpensExactlyTheTwoDocuments(t *testing.T) {
 	t.Parallel()
 	for _, region := range []string{"us-east-1", lab.Region} {
 		t.Run(region, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--region", region)
+			s := newScenario(t, moto...).inBucket().with("--region", region)
 			s.issuer = strings.Replace(s.issuer, lab.Region, region, 1)
 			key := s.withKey()
 			s.irsad("status").fails("Not ready")
@@ -27,13 +27,14 @@ func TestNewBucketOpensExactlyTheTwoDocuments(t *testing.T) {
 			s.publishes(key.ID)
 			for _, path := range []string{"keys.json", discoveryKey} {
 				header := lab.Get(s.Web, s.issuer+"/"+path).Header
-				equal(t, path+" headers", []string{header.Get("Content-Type"), header.Get("Cache-Control")}, []string{"application/json", "public, max-age=300"})
+				equal(t, path+" headers", []string{header.Get("Content-Type"), header.Get("Cache-Control")},
+					[]string{"application/json", "public, max-age=300"})
 			}
 			equal(t, "the ledger, to anyone", lab.Get(s.Web, s.issuer+"/"+ledgerKey).Status, http.StatusForbidden)
 			equal(t, "the listing, to anyone", lab.Get(s.Web, s.issuer+"/").Status, http.StatusForbidden)
 			equal(t, "discovery against render", lab.Get(s.Web, s.issuer+"/"+discoveryKey).Body, s.irsad("render", "discovery").succeeds().Stdout)
 
-			for _, call := range s.Calls() {
+			for _, call := range s.TakeCalls() {
 				if strings.HasPrefix(call.Action, "s3:") && call.Action != "s3:CreateBucket" {
 					equal(t, "expected owner of "+call.String(), call.Header.Get("X-Amz-Expected-Bucket-Owner"), s.ID)
 				}
@@ -46,13 +47,15 @@ func TestNewBucketOpensExactlyTheTwoDocuments(t *testing.T) {
 }
 
 func TestSharedBucketKeepsItsSecrets(t *testing.T) {
-	s := newScene(t, moto...).inBucket().underPrefix("prod")
+	s := newScenario(t, moto...).inBucket().underPrefix("prod")
 	key := s.withKey()
 	s.createBucket()
 	s.putObject("prod/secret.txt", "hush")
 	theirs := []string{
-		`{"Sid":"Backup","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::444455556666:root"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/backup/*"}`,
-		`{"Effect":"Deny","Principal":{"Service":"x.amazonaws.com"},"Action":["s3:DeleteObject"],"Resource":["arn:aws:s3:::` + s.name + `/a&b<c>/${aws:userid}"],"Condition":{"NumericLessThan":{"s3:TlsVersion":1.20}}}`,
+		`{"Sid":"Backup","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::444455556666:root"},` +
+			`"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/backup/*"}`,
+		`{"Effect":"Deny","Principal":{"Service":"x.amazonaws.com"},"Action":["s3:DeleteObject"],"Resource":["arn:aws:s3:::` +
+			s.name + `/a&b<c>/${aws:userid}"],"Condition":{"NumericLessThan":{"s3:TlsVersion":1.20}}}`,
 	}
 	s.putPolicy(theirs...)
 
@@ -62,7 +65,7 @@ func TestSharedBucketKeepsItsSecrets(t *testing.T) {
 
 	s.irsad("apply", "--allow-public-policy").succeeds()
 	s.publishes(key.ID)
-	equal(t, "Block Public Access", s.block(), block{ACLs: true})
+	equal(t, "Block Public Access", s.publicAccessBlock(), publicAccessBlock{ACLs: true})
 	equal(t, "the secret", s.object("prod/secret.txt"), "hush")
 	equal(t, "the secret, to anyone", s.anonymousStatus("prod/secret.txt"), http.StatusForbidden)
 	contains(t, s.object("prod/"+ledgerKey), key.ID)
@@ -82,19 +85,20 @@ func TestDangerousStatementsStopThePass(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, action, keys, says string
-		block                    block
+		block                    publicAccessBlock
 	}{
-		{"a public read that only the block holds back", "s3:GetObject", "*", "all that holds back", block{true, true, true}},
-		{"a public write", "s3:Put*", "*", "lets anyone write", block{}},
-		{"a public write of the ledger", "s3:PutObject", ".irsad/*", "lets anyone write", block{}},
+		{"a public read that only the block holds back", "s3:GetObject", "*", "all that holds back", publicAccessBlock{true, true, true}},
+		{"a public write", "s3:Put*", "*", "lets anyone write", publicAccessBlock{}},
+		{"a public write of the ledger", "s3:PutObject", ".irsad/*", "lets anyone write", publicAccessBlock{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			s.withKey()
 			s.createBucket()
-			s.setBlock(block{})
-			s.putPolicy(fmt.Sprintf(`{"Sid":"Old","Effect":"Allow","Principal":"*","Action":%q,"Resource":"arn:aws:s3:::%s/%s"}`, c.action, s.name, c.keys))
-			s.setBlock(c.block)
+			s.setPublicAccessBlock(publicAccessBlock{})
+			s.putPolicy(fmt.Sprintf(`{"Sid":"Old","Effect":"Allow","Principal":"*","Action":%q,"Resource":"arn:aws:s3:::%s/%s"}`,
+				c.action, s.name, c.keys))
+			s.setPublicAccessBlock(c.block)
 
 			s.irsad("apply", "--allow-public-policy").fails(`"Old"`, c.says)
 			s.wroteNothing()
@@ -103,12 +107,12 @@ func TestDangerousStatementsStopThePass(t *testing.T) {
 }
 
 func TestStrangersBucketIsNeverUsed(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	stranger := *s
 	stranger.Account = theLab.NewAccount()
 	stranger.createBucket()
-	stranger.setBlock(block{})
+	stranger.setPublicAccessBlock(publicAccessBlock{})
 	s.putObject("proof", "that the stranger lets this account write")
 
 	s.irsad("apply").fails("another account's", "--bucket")
@@ -120,7 +124,7 @@ func TestStrangersBucketIsNeverUsed(t *testing.T) {
 }
 
 func TestBucketInAnotherRegion(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.createBucket()
 	s.irsad("apply", "--region", "us-west-2").fails("pass --region " + lab.Region)
@@ -134,7 +138,7 @@ func TestAccountLevelBlockIsNamedAndNothingIsRegistered(t *testing.T) {
 		"look for RestrictPublicBuckets in the account's":                func(a *lab.Account) *atomic.Bool { return &a.RestrictsPublicBuckets },
 	} {
 		t.Run(says, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			key := s.withKey()
 			setting(s.Account).Store(true)
 			s.irsad("apply").fails(says, "answered 403")
@@ -149,7 +153,7 @@ func TestAccountLevelBlockIsNamedAndNothingIsRegistered(t *testing.T) {
 }
 
 func TestSlowlySpreadingSettingsAreWaitedOut(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	var puts atomic.Int32
 	var hidden atomic.Bool
@@ -166,13 +170,14 @@ func TestSlowlySpreadingSettingsAreWaitedOut(t *testing.T) {
 	})
 	s.irsad("apply").succeeds()
 	s.publishes(key.ID)
-	equal(t, "Block Public Access", s.block(), block{ACLs: true})
+	equal(t, "Block Public Access", s.publicAccessBlock(), publicAccessBlock{ACLs: true})
 }
 
 func TestStatementAddedMeanwhileIsKept(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
-	theirs := `{"Sid":"Backup","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::444455556666:root"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/backup/*"}`
+	theirs := `{"Sid":"Backup","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::444455556666:root"},` +
+		`"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/backup/*"}`
 	var raced atomic.Bool
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		if call.Action != "s3:PutBucketPolicy" || raced.Swap(true) {
@@ -188,24 +193,26 @@ func TestStatementAddedMeanwhileIsKept(t *testing.T) {
 }
 
 func TestPrivateBucketBehindAHostOfOnesOwn(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--public-by", "none", "--issuer-url", "https://cdn.example.com")
+	s := newScenario(t, moto...).inBucket().with("--public-by", "none", "--issuer-url", "https://cdn.example.com")
 	key := s.withKey()
 	s.issuer = "https://cdn.example.com"
-	s.Route("cdn.example.com", theLab.Serve(new(theLab.CA.Issue("cdn.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, s.object(r.URL.Path[1:]))
-	})))
+	s.Route("cdn.example.com",
+		theLab.Serve(new(theLab.CA.Issue("cdn.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, s.object(r.URL.Path[1:]))
+		})))
 	s.irsad("apply").succeeds()
 	s.publishes(key.ID)
-	equal(t, "Block Public Access", s.block(), block{true, true, true})
+	equal(t, "Block Public Access", s.publicAccessBlock(), publicAccessBlock{true, true, true})
 	equal(t, "the JWKS, from the bucket", s.anonymousStatus("keys.json"), http.StatusForbidden)
 }
 
-// TestMinIOAsTheStore has signatures, conditional writes and the policy judged by a real store.
+// TestMinIOAsTheStore has a real store check the signatures, the conditional writes and the bucket policy.
 func TestMinIOAsTheStore(t *testing.T) {
-	s := newScene(t, "moto_server", "minio").inBucket()
+	s := newScenario(t, "moto_server", "minio").inBucket()
 	minio := s.NewMinIO("", "")
 	t.Cleanup(minio.Kill)
-	s.Route("store.example.com", theLab.Serve(new(theLab.CA.Issue("store.example.com")), httputil.NewSingleHostReverseProxy(must(url.Parse(minio.URL)))))
+	s.Route("store.example.com",
+		theLab.Serve(new(theLab.CA.Issue("store.example.com")), httputil.NewSingleHostReverseProxy(must(url.Parse(minio.URL)))))
 	s.issuer = "https://store.example.com/" + s.name
 	s.env = append(s.env, "AWS_ENDPOINT_URL_S3="+minio.URL)
 	first := s.withKey()

@@ -26,8 +26,8 @@ func (d daemon) awaitPasses(more int) {
 }
 
 func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	cluster, door := s.ownCluster(theLab.NewECKey())
+	s := newScenario(t, kubernetes...).inBucket()
+	cluster, apiProxy := s.ownCluster(theLab.NewECKey())
 	s.irsad("apply").succeeds().neverSays("canary")
 	s.irsad("status").succeeds("skipped  canary", "no ServiceAccount default/default")
 	cluster.MustKubectl("create", "serviceaccount", "default")
@@ -38,9 +38,9 @@ func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
 	s.with("--canary-role-arn", s.roleFor("canary", "default/canary"))
 	s.irsad("status").fails("--canary-service-account")
 	s.irsad("status", "--canary-service-account", "default/default").fails("AccessDenied", "trust policy", "no retry will mend canary")
-	d := s.with("--canary-service-account", "default/canary").run("--interval", "300ms", "--log-level", "debug").awaitUpToDate()
+	d := s.with("--canary-service-account", "default/canary").startDaemon("--interval", "300ms", "--log-level", "debug").awaitUpToDate()
 	d.awaitMetric(`irsad_check_success{check="exchange"} 1`)
-	s.checkSteadyState(d, door)
+	s.checkSteadyState(d, apiProxy)
 
 	// The documents are right, and STS still says no.
 	must(s.IAM.DeleteRole(t.Context(), &iam.DeleteRoleInput{RoleName: new("canary")}))
@@ -65,26 +65,29 @@ func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
 
 	d.await("its Events are there", func() bool {
 		events := cluster.MustKubectl("get", "events", "-o", "jsonpath={.items[*].reason}")
-		return strings.Contains(events, "SigningKeyUnpublished") && strings.Contains(events, "StepFailed") && strings.Contains(events, "StepRecovered") && strings.Contains(events, "Changed")
+		return strings.Contains(events, "SigningKeyUnpublished") && strings.Contains(events, "StepFailed") &&
+			strings.Contains(events, "StepRecovered") && strings.Contains(events, "Changed")
 	})
 	if strings.Contains(d.Output()+cluster.MustKubectl("get", "events", "-o", "json"), "eyJ") {
 		t.Errorf("a token is in the log or an Event:\n%s", d.Output())
 	}
 }
 
-// checkSteadyState counts anonymous reads and the exchange too.
-func (s *scene) checkSteadyState(d daemon, door *lab.Door) {
+// checkSteadyState checks that a pass with nothing to do makes at most ten calls to AWS, anonymous reads and the token
+// exchange included.
+func (s *scenario) checkSteadyState(d daemon, apiProxy *lab.APIProxy) {
 	s.Helper()
-	s.STSCache.Store(&sts.Cache{Lifetime: time.Hour}) // or the stand-in's own fetches would count
+	s.STSCache.Store(&sts.Cache{Lifetime: time.Hour}) // Without a cache, the stand-in's own fetches would count.
 	defer s.STSCache.Store(nil)
 	d.awaitPasses(2)
-	counter := &lab.Saboteur{Name: func(name string) string { return name }}
-	s.Calls()
-	door.Writes.Store(0)
-	events, before := door.Events.Load(), d.passes()
-	s.Saboteur.Store(counter)
+	counter := &lab.FaultInjector{Name: func(name string) string { return name }}
+	s.TakeCalls()
+	apiProxy.Writes.Store(0)
+	events := apiProxy.Events.Load()
+	before := d.passes()
+	s.Faults.Store(counter)
 	d.awaitPasses(10)
-	s.Saboteur.Store(nil)
+	s.Faults.Store(nil)
 	begun := d.passes() - before + 1
 
 	s.Logf("%d calls to AWS in at most %d passes", len(counter.Calls()), begun)
@@ -92,13 +95,13 @@ func (s *scene) checkSteadyState(d daemon, door *lab.Door) {
 		s.Errorf("want at most 10 calls to AWS in each of %d passes, got %v", begun, counter.Calls())
 	}
 	s.wroteNothing()
-	equal(s.T, "writes to the cluster", door.Writes.Load()+door.Events.Load()-events, 0)
+	equal(s.T, "writes to the cluster", apiProxy.Writes.Load()+apiProxy.Events.Load()-events, 0)
 }
 
 func TestUnreachableIssuerShowsInTheMetrics(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
-	d := s.run("--interval", "300ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "300ms").awaitUpToDate()
 	d.awaitMetric(`irsad_check_success{check="issuer"} 1`)
 	s.RestrictsPublicBuckets.Store(true)
 	d.awaitMetric(`irsad_check_success{check="issuer"} 0`)
@@ -106,10 +109,10 @@ func TestUnreachableIssuerShowsInTheMetrics(t *testing.T) {
 }
 
 func TestRefusedEventIsSentAgain(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	door := s.withCluster(sharedCluster())
-	door.EventsToRefuse.Store(1)
-	s.run().await("its first Event is there", func() bool {
+	s := newScenario(t, kubernetes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
+	apiProxy.EventsToRefuse.Store(1)
+	s.startDaemon().await("its first Event is there", func() bool {
 		return strings.Contains(sharedCluster().MustKubectl("get", "events", "--field-selector", "source=irsad"), "create bucket s3://"+s.name)
 	})
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// pairFile holds a certificate and its key, so that one rename replaces both.
+// pairFile writes a certificate and its key to one file, so that one rename replaces both.
 func pairFile(from, until time.Duration, host string) string {
 	certFile, keyFile := theLab.CA.IssueFilesBetween(time.Now().Add(from), time.Now().Add(until), host)
 	return theLab.File("pair.pem", slices.Concat(read(certFile), read(keyFile)))
 }
 
-// refusedPairs maps what irsad says to a file that no client of host takes.
+// refusedPairs returns certificate files that no client of host would accept, keyed by what irsad says of each.
 func refusedPairs(host string) map[string]string {
 	return map[string]string{
 		"expired at":         pairFile(-2*time.Hour, -time.Hour, host),
@@ -25,7 +25,7 @@ func refusedPairs(host string) map[string]string {
 	}
 }
 
-func (s *scene) servingPair(until time.Duration) (file string) {
+func (s *scenario) servingPair(until time.Duration) (file string) {
 	s.serving(true)
 	file = pairFile(-time.Hour, until, "oidc.example.com")
 	s.with("--tls-cert", file, "--tls-key", file, "--issuer-ca", theLab.CA.File)
@@ -33,9 +33,10 @@ func (s *scene) servingPair(until time.Duration) (file string) {
 }
 
 func TestInvalidCertificateDoesNotReplaceAValidOne(t *testing.T) {
-	s := newScene(t, moto...)
-	file, key := s.servingPair(time.Hour), s.withKey()
-	d := s.run().awaitUpToDate()
+	s := newScenario(t, moto...)
+	file := s.servingPair(time.Hour)
+	key := s.withKey()
+	d := s.startDaemon().awaitUpToDate()
 	for says, refused := range refusedPairs("oidc.example.com") {
 		replaceFile(t, file, read(refused))
 		d.awaitLog(says).awaitMetric(`irsad_step_failing{step="certificate"} 1`)
@@ -52,10 +53,10 @@ func TestInvalidCertificateDoesNotReplaceAValidOne(t *testing.T) {
 }
 
 func TestServerIsNotReadyOnceItsCertificateHasExpired(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	file := s.servingPair(time.Hour)
 	s.withKey()
-	d := s.run().awaitReady()
+	d := s.startDaemon().awaitReady()
 	replaceFile(t, file, read(pairFile(-time.Hour, 4*time.Second, "oidc.example.com")))
 	d.await("it is not ready", func() bool { return d.get("/readyz").Status == http.StatusServiceUnavailable })
 	d.awaitMetric(`irsad_step_failing{step="certificate"} 1`)
@@ -65,11 +66,11 @@ func TestServerIsNotReadyOnceItsCertificateHasExpired(t *testing.T) {
 }
 
 func TestFleetsServerKeepsItsValidCertificate(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	file := s.servingPair(time.Hour)
 	f := s.managing(sharedManagement())
 	m := f.member("a", "prod").withKey().create()
-	d := f.run().awaitReady()
+	d := f.startDaemon().awaitReady()
 	m.awaitState(d, "published")
 
 	replaceFile(t, file, read(refusedPairs("oidc.example.com")["expired at"]))
@@ -78,15 +79,15 @@ func TestFleetsServerKeepsItsValidCertificate(t *testing.T) {
 }
 
 func TestWebhookKeepsItsValidCertificate(t *testing.T) {
-	needs(t, admitting...)
+	needs(t, forAdmission...)
 	file := pairFile(-time.Hour, time.Hour, "127.0.0.1")
-	h := newSpace(t, sharedCluster()).startWebhook("--tls-cert", file, "--tls-key", file)
-	h.awaitReady()
+	webhook := newNamespace(t, sharedCluster()).startWebhook("--tls-cert", file, "--tls-key", file)
+	webhook.awaitReady()
 	for says, refused := range refusedPairs("127.0.0.1") {
 		replaceFile(t, file, read(refused))
-		h.awaitLog(says)
-		equal(t, "a new connection", lab.Get(theLab.CA.Client(), h.url+"/readyz").Status, http.StatusOK)
+		webhook.awaitLog(says)
+		equal(t, "a new connection", lab.Get(theLab.CA.Client(), webhook.url+"/readyz").Status, http.StatusOK)
 	}
 	replaceFile(t, file, read(pairFile(-time.Hour, 4*time.Second, "127.0.0.1")))
-	h.await("it is not ready", func() bool { return h.get("/readyz").Status == http.StatusServiceUnavailable })
+	webhook.await("it is not ready", func() bool { return webhook.get("/readyz").Status == http.StatusServiceUnavailable })
 }

@@ -42,11 +42,16 @@ func TestChartGivesAFleetItsRulesAndNoOthers(t *testing.T) {
 		example, values  string
 		grants, settings []string
 	}{
-		{"fleet", `fleet.rate=3,fleet.maxPerNamespace=100000,fleet.providerQuota=700,fleet.providerNamespace=capa,fleet.namespaceSelector=tier in (a\,b)`, everywhere, []string{
-			"IRSAD_FLEET=true", "IRSAD_FLEET_RATE=3", "IRSAD_MAX_PER_NAMESPACE=100000", "IRSAD_PROVIDER_QUOTA=700", "IRSAD_PROVIDER_NAMESPACE=capa", "IRSAD_NAMESPACE_SELECTOR=tier in (a,b)",
-		}},
+		{"fleet",
+			`fleet.rate=3,fleet.maxPerNamespace=100000,fleet.providerQuota=700,fleet.providerNamespace=capa,fleet.namespaceSelector=tier in (a\,b)`,
+			everywhere, []string{
+				"IRSAD_FLEET=true", "IRSAD_FLEET_RATE=3", "IRSAD_MAX_PER_NAMESPACE=100000",
+				"IRSAD_PROVIDER_QUOTA=700", "IRSAD_PROVIDER_NAMESPACE=capa", "IRSAD_NAMESPACE_SELECTOR=tier in (a,b)",
+			}},
 		{"fleet-serve", "", withLedgers, []string{"IRSAD_STATE=secret://fleet/irsad-state", "IRSAD_LISTEN=:8443"}},
-		{"fleet-serve", "fleet.state=s3://ledgers/a,aws.region=eu-west-1,serve.tlsSecret=tls", everywhere, []string{"IRSAD_STATE=s3://ledgers/a"}},
+		{
+			"fleet-serve", "fleet.state=s3://ledgers/a,aws.region=eu-west-1,serve.tlsSecret=tls", everywhere, []string{"IRSAD_STATE=s3://ledgers/a"},
+		},
 		{"fleet-cluster-buckets", "", withLedgers, []string{"IRSAD_STATE=secret://fleet/irsad-state", "IRSAD_CLUSTER_BUCKETS=true"}},
 	} {
 		grants, settings := grantsAndSettings(t, c.example, "--set", c.values)
@@ -54,8 +59,8 @@ func TestChartGivesAFleetItsRulesAndNoOthers(t *testing.T) {
 		contains(t, strings.Join(settings, "\n"), c.settings...)
 	}
 	single := helmTemplate(t, "a", "serve").succeeds()
-	single.neverSays("FLEET")
-	single.neverSays("cluster.x-k8s.io")
+	single.neverShows("FLEET")
+	single.neverShows("cluster.x-k8s.io")
 }
 
 func TestBadFleetValuesAreNamed(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-var inPods = append([]string{"helm"}, onNode...)
+var forPods = append([]string{"helm"}, forNodes...)
 
-// installChart keeps to a namespace of the scene's own.
-func (s *scene) installChart(cluster *lab.Cluster, example string, args ...string) *installation {
+// installChart installs one of the chart's examples into a namespace of the scenario's own.
+func (s *scenario) installChart(cluster *lab.Cluster, example string, args ...string) *installation {
 	s.Helper()
 	s.restrictedNamespace(cluster, s.name)
 	args = append(args, "--set", "configMap.name=trust,configMap.namespace="+s.name)
@@ -27,16 +27,16 @@ func TestEveryExampleIsAcceptedWhereRestrictedIsEnforced(t *testing.T) {
 	for _, file := range must(filepath.Glob(chart + "/ci/*-values.yaml")) {
 		example := strings.TrimSuffix(filepath.Base(file), "-values.yaml")
 		t.Run(example, func(t *testing.T) {
-			s := newScene(t, append(kubernetes, "helm")...)
+			s := newScenario(t, append(kubernetes, "helm")...)
 			outcome{lab.Run(theLab.Env(), "helm", "lint", "--strict", chart, "--values", file), t}.succeeds()
 			equal(t, "a second rendering", helmTemplate(t, "a", example).Stdout, helmTemplate(t, "a", example).Stdout)
 
 			if strings.Contains(string(read(file)), "mode: none") {
-				return // these would reach other tests' pods, and have a cluster to themselves
+				return // These examples would affect other tests' pods. Tests with a cluster of their own cover them.
 			}
-			in := s.installChart(sharedCluster(), example)
-			in.pod.Containers[0].SecurityContext = nil
-			in.admit(in.pod).fails("violates PodSecurity")
+			release := s.installChart(sharedCluster(), example)
+			release.pod.Containers[0].SecurityContext = nil
+			release.admit(release.pod).fails("violates PodSecurity")
 		})
 	}
 }
@@ -92,14 +92,14 @@ func TestBadValuesAreNamed(t *testing.T) {
 }
 
 func TestChartPublishesToS3(t *testing.T) {
-	s := newScene(t, inPods...).inBucket().underPrefix("prod")
-	values := theLab.File("values.yaml", fmt.Appendf(nil, "audiences: [%q]\nissuerCA: %q\n", awkward, read(theLab.CA.File)))
-	in := s.installChart(sharedCluster(), "s3", "--set", "s3.bucket="+s.name, "--values", values)
-	for _, r := range []replica{in.start(), in.start()} {
+	s := newScenario(t, forPods...).inBucket().underPrefix("prod")
+	values := theLab.File("values.yaml", fmt.Appendf(nil, "audiences: [%q]\nissuerCA: %q\n", awkwardText, read(theLab.CA.File)))
+	release := s.installChart(sharedCluster(), "s3", "--set", "s3.bucket="+s.name, "--values", values)
+	for _, r := range []replica{release.start(), release.start()} {
 		r.awaitUpToDate().awaitReady()
 	}
 	s.publishes(sharedCluster().Key.ID)
-	equal(t, "client IDs", s.provider().ClientIDs, []string{awkward})
+	equal(t, "client IDs", s.provider().ClientIDs, []string{awkwardText})
 	contains(t, s.object("prod/"+ledgerKey), `"cluster_name": "prod"`, s.provider().Thumbprints[0])
 	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
 }
@@ -107,9 +107,10 @@ func TestChartPublishesToS3(t *testing.T) {
 func TestChartPassesNoDefaultThatTheLedgerMayOverrule(t *testing.T) {
 	needs(t, "helm")
 	unset := helmTemplate(t, "a", "s3-irsa").succeeds("audience: sts.amazonaws.com")
-	set := helmTemplate(t, "a", "s3-irsa", "--set", "s3.publicBy=acl,audiences={amazonaws.com},jwksPath=openid/v1/jwks").succeeds("audience: amazonaws.com")
+	set := helmTemplate(t, "a", "s3-irsa", "--set", "s3.publicBy=acl,audiences={amazonaws.com},jwksPath=openid/v1/jwks").
+		succeeds("audience: amazonaws.com")
 	for _, variable := range []string{"IRSAD_PUBLIC_BY", "IRSAD_AUDIENCE", "IRSAD_JWKS_PATH"} {
-		unset.neverSays(variable)
+		unset.neverShows(variable)
 		set.succeeds(variable)
 	}
 }
@@ -117,7 +118,7 @@ func TestChartPassesNoDefaultThatTheLedgerMayOverrule(t *testing.T) {
 // TestChartServesAndNeedsEachRule does the whole job with the chart's RBAC, and then without each rule.
 func TestChartServesAndNeedsEachRule(t *testing.T) {
 	t.Parallel()
-	// The last field is what shows that the job was not done.
+	// Each rule is a kind, a name, an index, and the text that shows that the job was not done.
 	rules := [][4]string{
 		{"", "", "", ""},
 		{"clusterrole", "NS:irsad", "0", `"cluster_uid": ""`},
@@ -131,10 +132,11 @@ func TestChartServesAndNeedsEachRule(t *testing.T) {
 	}
 	for _, rule := range rules {
 		t.Run(strings.Join(rule[:3], " "), func(t *testing.T) {
-			s := newScene(t, inPods...)
+			s := newScenario(t, forPods...)
 			s.issuer = "https://oidc.example.com/prod"
 			cluster := sharedCluster()
-			in, namespace := s.installChart(cluster, "serve", "--set", "logLevel=debug"), s.name
+			release := s.installChart(cluster, "serve", "--set", "logLevel=debug")
+			namespace := s.name
 			if strings.HasSuffix(rule[1], ":replicas") {
 				namespace = "default"
 			}
@@ -142,12 +144,14 @@ func TestChartServesAndNeedsEachRule(t *testing.T) {
 			grants := func() string {
 				return cluster.MustKubectl("auth", "can-i", "--list", "-n", namespace, "--as", "system:serviceaccount:"+s.name+":irsad")
 			}
-			if before := grants(); rule[0] != "" {
-				cluster.MustKubectl("patch", rule[0], strings.Replace(rule[1], "NS", s.name, 1), "-n", namespace, "--type=json", "-p", `[{"op":"remove","path":"/rules/`+rule[2]+`"}]`)
+			before := grants()
+			if rule[0] != "" {
+				cluster.MustKubectl("patch", rule[0], strings.Replace(rule[1], "NS", s.name, 1),
+					"-n", namespace, "--type=json", "-p", `[{"op":"remove","path":"/rules/`+rule[2]+`"}]`)
 				equal(t, "the rule is gone", lab.Eventually(func() bool { return grants() != before }), true)
 			}
 
-			first := in.start()
+			first := release.start()
 			s.Route("oidc.example.com", first.https)
 			if rule[0] == "role" {
 				first.awaitLog(rule[3])
@@ -157,13 +161,13 @@ func TestChartServesAndNeedsEachRule(t *testing.T) {
 			first.await("it records an Event", func() bool {
 				return strings.Contains(cluster.MustKubectl("get", "events", "-n", s.name), "serviceaccount/irsad")
 			})
-			ledger := string(in.secret("irsad-state")["ledger.json"])
+			ledger := string(release.secret("irsad-state")["ledger.json"])
 			equal(t, "the cluster is known by its keys alone", strings.Contains(ledger, rules[1][3]), rule[0] != "")
 			equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
 
-			second := in.start()
+			second := release.start()
 			second.awaitUpToDate().awaitReady()
-			s.trust(in.secret("irsad-state-ca")["ca.pem"])
+			s.trust(release.secret("irsad-state-ca")["ca.pem"])
 			s.Route("oidc.example.com", second.https)
 			s.publishes(cluster.Key.ID)
 			equal(t, "thumbprints", len(s.provider().Thumbprints), 1)
@@ -172,41 +176,42 @@ func TestChartServesAndNeedsEachRule(t *testing.T) {
 }
 
 func TestChartServesTheUsersCertificate(t *testing.T) {
-	s := newScene(t, inPods...)
+	s := newScenario(t, forPods...)
 	s.issuer = "https://oidc.example.com"
-	in := s.installChart(sharedCluster(), "serve-ingress", "--set", "aws.existingSecret=irsad-aws")
+	release := s.installChart(sharedCluster(), "serve-ingress", "--set", "aws.existingSecret=irsad-aws")
 	certFile, keyFile := theLab.CA.IssueFiles("oidc.example.com")
 	sharedCluster().MustKubectl("create", "secret", "tls", "oidc-tls", "-n", s.name, "--cert", certFile, "--key", keyFile)
 
-	r := in.start()
+	r := release.start()
 	s.Route("oidc.example.com", r.https)
 	r.awaitUpToDate()
 	s.publishes(sharedCluster().Key.ID)
 }
 
 func TestChartGetsACertificateByACME(t *testing.T) {
-	s := newScene(t, inPods...)
+	s := newScenario(t, forPods...)
 	s.issuer = "https://" + acmeHost
 	public := lab.FreeAddress()
 	ca := s.withACME(public, acmeLifetime)
-	in := s.installChart(sharedCluster(), "serve-acme", "--set", "aws.existingSecret=irsad-aws,serve.acme.directory="+ca.Directory, "--set-file", "issuerCA="+ca.RootFile)
+	release := s.installChart(sharedCluster(), "serve-acme",
+		"--set", "aws.existingSecret=irsad-aws,serve.acme.directory="+ca.Directory, "--set-file", "issuerCA="+ca.RootFile)
 
 	// As a Service does, this routes only to a pod that is ready.
-	r := in.start()
+	r := release.start()
 	r.awaitReady()
-	theLab.BalanceAt(public, r.https)
+	theLab.LoadBalanceAt(public, r.https)
 	r.awaitUpToDate()
 	s.publishes(sharedCluster().Key.ID)
 }
 
 func TestChartRunsOnARoleOfItsOwnIssuer(t *testing.T) {
-	s := newScene(t, append(inPods, "aws")...).inBucket()
+	s := newScenario(t, append(forPods, "aws")...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	role := "arn:aws:iam::" + s.ID + ":role/irsad"
-	in := s.installChart(cluster, "s3-irsa", "--set", "s3.bucket="+s.name+",aws.roleARN="+role+",canary.roleARN="+role)
+	release := s.installChart(cluster, "s3-irsa", "--set", "s3.bucket="+s.name+",aws.roleARN="+role+",canary.roleARN="+role)
 
-	// The trap: with no issuer yet, it has no credentials to make one.
-	r := in.start()
+	// With no issuer yet, the pod has no credentials with which to create one.
+	r := release.start()
 	r.awaitLog("No OpenIDConnect provider found").awaitLog("with other credentials")
 
 	s.irsad("apply", "--no-configmap").succeeds()
@@ -220,23 +225,26 @@ func TestPlainManifestsAreInStepWithTheChart(t *testing.T) {
 	needs(t, "helm")
 	dir := theLab.Dir()
 	outcome{lab.Run(theLab.Env(), "../scripts/manifests", dir), t}.succeeds()
-	for _, name := range []string{"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/files/policy.yaml", "cluster-api/clusterresourceset.yaml", "cluster-api/clusterclass-patch-no-files.yaml"} {
-		equal(t, name+" against `make manifests`", deployed(name), string(read(filepath.Join(dir, name))))
+	for _, name := range []string{
+		"kustomize/base/irsad.yaml", "bootstrap/job.yaml", "helm/irsad/files/policy.yaml",
+		"cluster-api/clusterresourceset.yaml", "cluster-api/clusterclass-patch-no-files.yaml",
+	} {
+		equal(t, name+" against `make manifests`", deployFile(name), string(read(filepath.Join(dir, name))))
 	}
 }
 
 func TestJobBootstrapsAndADeploymentCarriesOn(t *testing.T) {
-	s := newScene(t, inPods...).inBucket()
+	s := newScenario(t, forPods...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	s.restrictedNamespace(cluster, "irsad")
 
-	unedited := s.install(cluster, "irsad", deployed("bootstrap/job.yaml")).start()
+	unedited := s.install(cluster, "irsad", deployFile("bootstrap/job.yaml")).start()
 	equal(t, "exit status of the Job as it ships", unedited.Wait(), 1)
 	contains(t, unedited.Output(), `"REPLACE_REGION" must be`)
 	cluster.MustKubectl("delete", "job", "-n", "irsad", "--all", "--cascade=background")
 
 	edit := strings.NewReplacer("REPLACE_BUCKET", s.name, "REPLACE_REGION", lab.Region, "my-oidc", s.name)
-	job := s.install(cluster, "irsad", edit.Replace(deployed("bootstrap/job.yaml"))).start()
+	job := s.install(cluster, "irsad", edit.Replace(deployFile("bootstrap/job.yaml"))).start()
 	equal(t, "exit status of the Job", job.Wait(), 0)
 	s.irsad("plan", "--detailed-exitcode").succeeds()
 
@@ -245,8 +253,8 @@ func TestJobBootstrapsAndADeploymentCarriesOn(t *testing.T) {
 	s.irsad("plan", "--detailed-exitcode").succeeds()
 
 	cluster.MustKubectl("delete", "configmap", "boilerplate-oidc-trust-policy")
-	in := s.install(cluster, "irsad", edit.Replace(cluster.MustKubectl("kustomize", "../deploy/kustomize/example")))
+	release := s.install(cluster, "irsad", edit.Replace(cluster.MustKubectl("kustomize", "../deploy/kustomize/example")))
 	// These stand for the node's instance profile.
-	in.start("AWS_ACCESS_KEY_ID="+lab.UserKey, "AWS_SECRET_ACCESS_KEY="+lab.SecretKey).awaitUpToDate().awaitReady()
+	release.start("AWS_ACCESS_KEY_ID="+lab.UserKey, "AWS_SECRET_ACCESS_KEY="+lab.SecretKey).awaitUpToDate().awaitReady()
 	s.irsad("plan", "--detailed-exitcode").succeeds()
 }

@@ -13,25 +13,27 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func (s *scene) certificate() string { return "arn:aws:acm:us-east-1:" + s.ID + ":certificate/1-2" }
+func (s *scenario) certificateARN() string {
+	return "arn:aws:acm:us-east-1:" + s.ID + ":certificate/1-2"
+}
 
-func (s *scene) distributions() []types.DistributionSummary {
+func (s *scenario) distributions() []types.DistributionSummary {
 	return must(s.CloudFront.ListDistributions(s.Context(), &cloudfront.ListDistributionsInput{})).DistributionList.Items
 }
 
-// cdnParts counts distributions and origin access controls.
-func (s *scene) cdnParts() []int {
+// countCloudFront returns the numbers of distributions and of origin access controls.
+func (s *scenario) countCloudFront() []int {
 	controls := must(s.CloudFront.ListOriginAccessControls(s.Context(), &cloudfront.ListOriginAccessControlsInput{}))
 	return []int{len(s.distributions()), len(controls.OriginAccessControlList.Items)}
 }
 
-func (s *scene) applyBehindCloudFront(args ...string) {
+func (s *scenario) applyBehindCloudFront(args ...string) {
 	s.Helper()
 	s.issuer = decode[status](s.T, s.irsad(append([]string{"apply", "-o", "json"}, args...)...).succeeds().Stdout).IssuerURL
 }
 
 func TestCloudFrontNamesTheIssuer(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().underPrefix("prod").with("--cloudfront")
+	s := newScenario(t, kubernetes...).inBucket().underPrefix("prod").with("--cloudfront")
 	key := theLab.NewECKey()
 	first := s.another(append(slices.Clone(s.settings), "--no-cluster", "--key", key.PublicFile)...)
 	s.BlocksPublicPolicy.Store(true)
@@ -44,15 +46,17 @@ func TestCloudFrontNamesTheIssuer(t *testing.T) {
 	first.irsad("apply").succeeds("waiting  cloudfront", "is being deployed")
 	s.issuer = "https://" + *s.distributions()[0].DomainName + "/prod"
 	first.irsad("render", "discovery").succeeds(s.issuer + "/keys.json")
-	equal(t, "blocks", s.block(), block{true, true, true})
+	equal(t, "blocks", s.publicAccessBlock(), publicAccessBlock{true, true, true})
 	s.putObject("prod/secret", "hush")
-	for _, address := range []string{s.issuer + "/secret", s.issuer + "/" + ledgerKey, "https://" + s.name + ".s3." + lab.Region + ".amazonaws.com/prod/keys.json"} {
+	for _, address := range []string{
+		s.issuer + "/secret", s.issuer + "/" + ledgerKey, "https://" + s.name + ".s3." + lab.Region + ".amazonaws.com/prod/keys.json",
+	} {
 		equal(t, address, lab.Get(s.Web, address).Status, http.StatusForbidden)
 	}
 
 	cluster, _ := s.ownCluster(key)
 	s.Restrict(s.permissions("daemon"))
-	s.irsad("apply").succeeds().neverSays("not checked: AWS")
+	s.irsad("apply").succeeds().neverSays("not checked: " + "AWS")
 	s.acceptsTokensOf(cluster)
 
 	// The lab's edge keeps a document until it is invalidated.
@@ -64,7 +68,7 @@ func TestCloudFrontNamesTheIssuer(t *testing.T) {
 
 	s.Restrict(s.permissions("destroy"))
 	s.irsad("destroy", "--yes").succeeds("is being disabled", "gives no key")
-	equal(t, "distributions and controls", s.cdnParts(), []int{0, 0})
+	equal(t, "distributions and controls", s.countCloudFront(), []int{0, 0})
 	s.hasNoProvider()
 	s.irsad("destroy").succeeds("no changes made")
 
@@ -76,12 +80,12 @@ func TestCloudFrontNamesTheIssuer(t *testing.T) {
 }
 
 func TestCloudFrontUnderAnOwnDomain(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--prefix", "prod", "--cloudfront")
+	s := newScenario(t, kubernetes...).inBucket().with("--prefix", "prod", "--cloudfront")
 	cluster := s.atOwnDomain()
 	s.irsad("apply").fails("needs its certificate")
-	s.irsad("apply", "--cloudfront-certificate", strings.Replace(s.certificate(), "us-east-1", lab.Region, 1)).fails("from us-east-1 alone")
-	s.irsad("apply", "--cloudfront-certificate", strings.Replace(s.certificate(), s.ID, "999999999999", 1)).fails("another account's")
-	s.with("--cloudfront-certificate", s.certificate())
+	s.irsad("apply", "--cloudfront-certificate", strings.Replace(s.certificateARN(), "us-east-1", lab.Region, 1)).fails("from us-east-1 alone")
+	s.irsad("apply", "--cloudfront-certificate", strings.Replace(s.certificateARN(), s.ID, "999999999999", 1)).fails("another account's")
+	s.with("--cloudfront-certificate", s.certificateARN())
 	s.irsad("apply", "--prefix", "other").fails(`pass --prefix "prod"`)
 	s.wroteNothing()
 
@@ -105,11 +109,11 @@ func TestCloudFrontUnderAnOwnDomain(t *testing.T) {
 	s.publishes()
 	second.publishes(key.ID)
 	second.irsad("destroy", "--yes").succeeds("remove the DNS record")
-	equal(t, "distributions and controls", s.cdnParts(), []int{0, 0})
+	equal(t, "distributions and controls", s.countCloudFront(), []int{0, 0})
 }
 
 func TestCloudFrontIsRepairedButHoldsUpNoKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--cloudfront")
+	s := newScenario(t, moto...).inBucket().with("--cloudfront")
 	key, next := s.withKey(), theLab.NewECKey()
 	s.applyBehindCloudFront()
 	s.publishes(key.ID)
@@ -130,16 +134,20 @@ func TestCloudFrontIsRepairedButHoldsUpNoKey(t *testing.T) {
 
 	id := s.distributions()[0].Id
 	current := must(s.CloudFront.GetDistributionConfig(t.Context(), &cloudfront.GetDistributionConfigInput{Id: id}))
-	current.DistributionConfig.Origins.Items[0].DomainName, current.DistributionConfig.WebACLId = new("theirs.s3.eu-west-1.amazonaws.com"), new("firewall")
-	must(s.CloudFront.UpdateDistribution(t.Context(), &cloudfront.UpdateDistributionInput{Id: id, IfMatch: current.ETag, DistributionConfig: current.DistributionConfig}))
+	current.DistributionConfig.Origins.Items[0].DomainName = new("theirs.s3.eu-west-1.amazonaws.com")
+	current.DistributionConfig.WebACLId = new("firewall")
+	must(s.CloudFront.UpdateDistribution(t.Context(), &cloudfront.UpdateDistributionInput{
+		Id: id, IfMatch: current.ETag, DistributionConfig: current.DistributionConfig,
+	}))
 	s.irsad("plan").succeeds("~ origin " + s.name)
 	s.irsad("apply").succeeds()
 	repaired := s.distributions()[0]
-	equal(t, "origin and firewall", fmt.Sprint(*repaired.Origins.Items[0].DomainName, " ", *repaired.WebACLId), s.name+".s3."+lab.Region+".amazonaws.com firewall")
+	equal(t, "origin and firewall", fmt.Sprint(*repaired.Origins.Items[0].DomainName, " ", *repaired.WebACLId),
+		s.name+".s3."+lab.Region+".amazonaws.com firewall")
 }
 
 func TestCloudFrontNeedsNoSecondStartAfterARace(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--cloudfront")
+	s := newScenario(t, moto...).inBucket().with("--cloudfront")
 	key := s.withKey()
 	results := make(chan outcome)
 	for range 3 {
@@ -149,11 +157,11 @@ func TestCloudFrontNeedsNoSecondStartAfterARace(t *testing.T) {
 		s.issuer = decode[status](t, (<-results).succeeds().Stdout).IssuerURL
 		s.publishes(key.ID)
 	}
-	equal(t, "distributions and controls", s.cdnParts(), []int{1, 1})
+	equal(t, "distributions and controls", s.countCloudFront(), []int{1, 1})
 }
 
 func TestMoveBehindCloudFrontClosesTheBucket(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.irsad("apply").succeeds()
 	equal(t, "the bucket's own address", s.anonymousStatus("keys.json"), http.StatusOK)
@@ -161,20 +169,22 @@ func TestMoveBehindCloudFrontClosesTheBucket(t *testing.T) {
 	s.with("--cloudfront").applyBehindCloudFront("--adopt")
 	s.publishes(key.ID)
 	equal(t, "the bucket's own address", s.anonymousStatus("keys.json"), http.StatusForbidden)
-	equal(t, "blocks", s.block(), block{true, true, true})
+	equal(t, "blocks", s.publicAccessBlock(), publicAccessBlock{true, true, true})
 }
 
 func TestDeletedDistributionOfAnOwnDomainIsMadeAgain(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.issuer = "https://" + ownDomain
 	s.PointAtCloudFront(ownDomain)
-	s.with("--cloudfront", "--issuer-url", s.issuer, "--cloudfront-certificate", s.certificate()).irsad("apply").succeeds()
+	s.with("--cloudfront", "--issuer-url", s.issuer, "--cloudfront-certificate", s.certificateARN()).irsad("apply").succeeds()
 
 	id := s.distributions()[0].Id
 	current := must(s.CloudFront.GetDistributionConfig(t.Context(), &cloudfront.GetDistributionConfigInput{Id: id}))
 	current.DistributionConfig.Enabled = new(false)
-	disabled := must(s.CloudFront.UpdateDistribution(t.Context(), &cloudfront.UpdateDistributionInput{Id: id, IfMatch: current.ETag, DistributionConfig: current.DistributionConfig}))
+	disabled := must(s.CloudFront.UpdateDistribution(t.Context(), &cloudfront.UpdateDistributionInput{
+		Id: id, IfMatch: current.ETag, DistributionConfig: current.DistributionConfig,
+	}))
 	for *disabled.Distribution.Status != "Deployed" {
 		disabled.Distribution = must(s.CloudFront.GetDistribution(t.Context(), &cloudfront.GetDistributionInput{Id: id})).Distribution
 	}
@@ -182,5 +192,5 @@ func TestDeletedDistributionOfAnOwnDomainIsMadeAgain(t *testing.T) {
 
 	s.irsad("apply").succeeds()
 	s.publishes(key.ID)
-	equal(t, "distributions and controls", s.cdnParts(), []int{1, 1})
+	equal(t, "distributions and controls", s.countCloudFront(), []int{1, 1})
 }

@@ -22,32 +22,36 @@ func TestAPIServerWithTheTemplatesFlagsKeepsOldTokens(t *testing.T) {
 	cluster.Issuers = decode[kubeadmConfigHolder](t, filledTemplate(t, "control-plane-ignition.yaml")[1]).issuers(t, "")
 	cluster.Restart()
 	equal(t, "an old token, a new one, and one for AWS",
-		[]int{status(old), status(cluster.MustKubectl("create", "token", "default")), status(cluster.Token("default", "default", "sts.amazonaws.com"))},
+		[]int{
+			status(old), status(cluster.MustKubectl("create", "token", "default")), status(cluster.Token("default", "default", "sts.amazonaws.com")),
+		},
 		[]int{http.StatusOK, http.StatusOK, http.StatusUnauthorized})
-	equal(t, "the issuer that signs", decode[struct{ Issuer string }](t, cluster.Call(http.MethodGet, "/"+discoveryKey, "").Body).Issuer, templateIssuer)
+	equal(t, "the issuer that signs",
+		decode[struct{ Issuer string }](t, cluster.Call(http.MethodGet, "/"+discoveryKey, "").Body).Issuer, templateIssuer)
 
 	cluster.Issuers = cluster.Issuers[:1]
 	cluster.Restart()
 	equal(t, "the old token, with the issuer replaced", status(old), http.StatusUnauthorized)
 }
 
-// TestResourceSetInstallsInjection has the Service's address on its own loopback, and plays kube-proxy there.
+// TestResourceSetInstallsInjection puts the Service's address on a loopback interface of its own, and acts as kube-proxy there.
 func TestResourceSetInstallsInjection(t *testing.T) {
 	if !inOwnNetwork(t, "10.96.0.1") {
 		return
 	}
-	cluster, manifests := newCluster(t), resourceSetManifests(t)
-	in := (&scene{T: t, Account: theLab.NewAccount()}).install(cluster, "irsad", manifests)
-	shop := newSpace(t, cluster)
+	cluster := newCluster(t)
+	manifests := resourceSetManifests(t)
+	release := (&scenario{T: t, Account: theLab.NewAccount()}).install(cluster, "irsad", manifests)
+	shop := newNamespace(t, cluster)
 	equal(t, "the role before the webhook runs", roleIn(shop.admit(plainPod)), "")
 
-	theLab.BalanceAt(decode[corev1.Service](t, in.get("service", "irsad-webhook")).Spec.ClusterIP+":443", in.start().https)
+	theLab.LoadBalanceAt(decode[corev1.Service](t, release.get("service", "irsad-webhook")).Spec.ClusterIP+":443", release.start().https)
 	shop.awaitRole("api", apiRole)
 
 	// The strategy Reconcile drops every field that the manifests lack, and so the caBundle.
 	cluster.MustKubectl("replace", "-f", theLab.File("manifests.yaml", []byte(manifests)))
 	equal(t, "the caBundle returns", lab.Eventually(func() bool {
-		return strings.Count(in.get("mutatingwebhookconfiguration", "irsad-webhook.irsad"), `"caBundle"`) == 3
+		return strings.Count(release.get("mutatingwebhookconfiguration", "irsad-webhook.irsad"), `"caBundle"`) == 3
 	}), true)
 	shop.awaitRole("api", apiRole)
 }

@@ -29,7 +29,7 @@ func filledTemplate(t *testing.T, name string) (documents []string) {
 		"${IRSAD_ISSUER_BASE}", templateBase, "${NAMESPACE}", "default", "${CLUSTER_NAME}", "prod", "${KUBERNETES_VERSION}", "v1.34.3",
 		"${CONTROL_PLANE_API_VERSION}", controlPlaneAPI, "${AWS_REGION}", lab.Region, "${IRSAD_VERSION}", "1.2.3",
 		"${IRSAD_IMAGE_REPOSITORY}", "registry.example.com/irsad", "${IRSAD_CHART_REPOSITORY}", "oci://registry.example.com/charts",
-	).Replace(deployed("cluster-api/" + name))
+	).Replace(deployFile("cluster-api/" + name))
 	if strings.Contains(text, "${") {
 		t.Fatalf("%s has a variable that is not known:\n%s", name, text)
 	}
@@ -43,27 +43,28 @@ func yamlDocuments(text string) (documents []string) {
 	return documents
 }
 
-// A templateJudge is an API server with Cluster API's CRDs.
-type templateJudge struct {
+// A templateValidator is an API server with Cluster API's CRDs.
+type templateValidator struct {
 	*testing.T
 	*lab.Cluster
 }
 
-// try keeps nothing, and takes no field that the schema lacks.
-func (j templateJudge) try(object string) lab.Answer {
-	head := decode[struct{ APIVersion, Kind string }](j.T, object)
+// dryRun creates an object in a dry run, and refuses any field that the schema lacks.
+func (validator templateValidator) dryRun(object string) lab.Response {
+	head := decode[struct{ APIVersion, Kind string }](validator.T, object)
 	api, plural := "/apis/"+head.APIVersion, strings.ToLower(head.Kind)+"s"
 	if head.APIVersion == "v1" {
 		api = "/api/v1"
 	}
-	return j.Call(http.MethodPost, api+"/namespaces/default/"+strings.Replace(plural, "classs", "classes", 1)+"?fieldValidation=Strict&dryRun=All", object)
+	return validator.Call(http.MethodPost,
+		api+"/namespaces/default/"+strings.Replace(plural, "classs", "classes", 1)+"?fieldValidation=Strict&dryRun=All", object)
 }
 
-func (j templateJudge) admit(object string) string {
-	j.Helper()
-	answer := j.try(object)
+func (validator templateValidator) admit(object string) string {
+	validator.Helper()
+	answer := validator.dryRun(object)
 	if answer.Status != http.StatusCreated {
-		j.Fatalf("%s\nwas refused: %s", object, answer.Body)
+		validator.Fatalf("%s\nwas refused: %s", object, answer.Body)
 	}
 	return answer.Body
 }
@@ -81,7 +82,9 @@ type kubeadmConfigHolder struct {
 // issuers writes the files as a node would have them, and returns the issuers in kubeadm's manifest.
 func (h kubeadmConfigHolder) issuers(t *testing.T, settings string) (issuers []string) {
 	t.Helper()
-	spec, patches, initSettings := h.Spec.KubeadmConfigSpec, theLab.Dir(), ""
+	spec := h.Spec.KubeadmConfigSpec
+	patches := theLab.Dir()
+	initSettings := ""
 	equal(t, "the patches of a node that joins", spec.JoinConfiguration, spec.InitConfiguration)
 	for _, file := range spec.Files {
 		if path.Dir(file.Path) == spec.InitConfiguration.Patches.Directory {
@@ -89,7 +92,7 @@ func (h kubeadmConfigHolder) issuers(t *testing.T, settings string) (issuers []s
 			initSettings = fmt.Sprintf("patches: {directory: %q}\n", patches)
 		}
 	}
-	flags := migrationRender(t, settings, initSettings)
+	flags := kubeadmFlags(t, settings, initSettings)
 	equal(t, "the last flag", flags[len(flags)-1], "--service-account-key-file=/etc/kubernetes/pki/sa.pub")
 	for _, flag := range flags[:len(flags)-1] {
 		issuers = append(issuers, strings.TrimPrefix(flag, "--service-account-issuer="))
@@ -149,7 +152,8 @@ func (c patchedClass) apply(t *testing.T, object, step string) (string, error) {
 	var operations []classOperation
 	for _, operation := range definition.JSONPatches {
 		if operation.ValueFrom != nil {
-			operation.Value, operation.ValueFrom = render(operation.ValueFrom.Template), nil
+			operation.Value = render(operation.ValueFrom.Template)
+			operation.ValueFrom = nil
 		}
 		operations = append(operations, operation)
 	}
@@ -167,19 +171,21 @@ spec:
   variables: [{name: region, required: true, schema: {openAPIV3Schema: {type: string}}}]
   patches: [{name: theirs, external: {generatePatchesExtension: theirs}}]`
 
-func (j templateJudge) classWith(file string) patchedClass {
-	j.Helper()
-	class := must(must(jsonpatch.DecodePatch([]byte(filledTemplate(j.T, file)[0]))).Apply([]byte(yamlDocuments(plainClass)[0])))
-	return decode[patchedClass](j.T, j.admit(string(class)))
+func (validator templateValidator) classWith(file string) patchedClass {
+	validator.Helper()
+	class := must(must(jsonpatch.DecodePatch([]byte(filledTemplate(validator.T, file)[0]))).Apply([]byte(yamlDocuments(plainClass)[0])))
+	return decode[patchedClass](validator.T, validator.admit(string(class)))
 }
 
 func controlPlaneTemplate(settings string) string {
-	return yamlDocuments(`{apiVersion: ` + controlPlaneAPI + `, kind: KubeadmControlPlaneTemplate, metadata: {name: aws}, spec: {template: {spec: {kubeadmConfigSpec: {
+	return yamlDocuments(`{apiVersion: ` + controlPlaneAPI +
+		`, kind: KubeadmControlPlaneTemplate, metadata: {name: aws}, spec: {template: {spec: {kubeadmConfigSpec: {
   initConfiguration: {nodeRegistration: {name: node}}, joinConfiguration: {nodeRegistration: {name: node}}, ` + settings + `}}}}}`)[0]
 }
 
-func (j templateJudge) checkClassPatches() {
-	appending, creating := j.classWith("clusterclass-patch.yaml"), j.classWith("clusterclass-patch-no-files.yaml")
+func (validator templateValidator) checkClassPatches() {
+	appending := validator.classWith("clusterclass-patch.yaml")
+	creating := validator.classWith("clusterclass-patch-no-files.yaml")
 	const theirFile = "files: [{path: /etc/motd, content: hello}]"
 	for _, c := range []struct {
 		class          patchedClass
@@ -192,36 +198,38 @@ func (j templateJudge) checkClassPatches() {
 		{appending, "format: ignition, " + theirFile, "sign", 2, []string{templateIssuer, lab.DefaultIssuer}},
 		{creating, "format: cloud-config", "sign", 1, []string{templateIssuer, lab.DefaultIssuer}},
 	} {
-		patched := j.admit(must(c.class.apply(j.T, controlPlaneTemplate(c.settings), c.step)))
+		patched := validator.admit(must(c.class.apply(validator.T, controlPlaneTemplate(c.settings), c.step)))
 		holder := decode[struct {
 			Spec struct{ Template kubeadmConfigHolder }
-		}](j.T, patched).Spec.Template
-		equal(j.T, "files at the step "+c.step, len(holder.Spec.KubeadmConfigSpec.Files), c.files)
-		equal(j.T, "issuers at the step "+c.step, holder.issuers(j.T, ""), c.want)
+		}](validator.T, patched).Spec.Template
+		equal(validator.T, "files at the step "+c.step, len(holder.Spec.KubeadmConfigSpec.Files), c.files)
+		equal(validator.T, "issuers at the step "+c.step, holder.issuers(validator.T, ""), c.want)
 	}
-	_, err := appending.apply(j.T, controlPlaneTemplate("format: ignition"), "sign")
-	contains(j.T, fmt.Sprint(err), "missing path")
-	twice := "clusterConfiguration: {apiServer: {extraArgs: [{name: service-account-issuer, value: a}, {name: service-account-issuer, value: b}]}}"
-	contains(j.T, j.try(controlPlaneTemplate(twice)).Body, "extraArgs name must be unique")
+	_, err := appending.apply(validator.T, controlPlaneTemplate("format: ignition"), "sign")
+	contains(validator.T, fmt.Sprint(err), "missing path")
+	twice := "clusterConfiguration: {apiServer: {extraArgs: [{name: service-account-issuer, value: a}," +
+		" {name: service-account-issuer, value: b}]}}"
+	contains(validator.T, validator.dryRun(controlPlaneTemplate(twice)).Body, "extraArgs name must be unique")
 }
 
 func TestClusterAPITemplatesSetTheIssuer(t *testing.T) {
 	needs(t, "etcd", "kube-apiserver", "kubectl", "kubeadm")
-	j := templateJudge{t, newCluster(t)}
-	j.InstallClusterAPI("clusters", "clusterclasses", "clusterresourcesets", "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates")
-	j.checkClassPatches()
+	validator := templateValidator{t, newCluster(t)}
+	validator.InstallClusterAPI("clusters", "clusterclasses", "clusterresourcesets", "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates")
+	validator.checkClassPatches()
 
 	for file, format := range map[string]string{"control-plane-cloud-init.yaml": "cloud-config", "control-plane-ignition.yaml": "ignition"} {
 		documents := filledTemplate(t, file)
-		contains(t, j.admit(documents[0]), `"irsad.dev/issuer":"enabled"`)
-		holder := decode[kubeadmConfigHolder](t, j.admit(documents[1]))
+		contains(t, validator.admit(documents[0]), `"irsad.dev/issuer":"enabled"`)
+		holder := decode[kubeadmConfigHolder](t, validator.admit(documents[1]))
 		equal(t, "the format", holder.Spec.KubeadmConfigSpec.Format, format)
 		equal(t, "the issuers of "+file, holder.issuers(t, ""), []string{templateIssuer, lab.DefaultIssuer})
-		equal(t, "under another service domain", holder.issuers(t, "networking: {dnsDomain: corp.test}\n"), []string{templateIssuer, "https://kubernetes.default.svc.corp.test"})
-		contains(t, j.try(strings.Replace(documents[1], `"patches"`, `"patch"`, 1)).Body, "unknown field")
+		equal(t, "under another service domain", holder.issuers(t, "networking: {dnsDomain: corp.test}\n"),
+			[]string{templateIssuer, "https://kubernetes.default.svc.corp.test"})
+		contains(t, validator.dryRun(strings.Replace(documents[1], `"patches"`, `"patch"`, 1)).Body, "unknown field")
 	}
 	for _, document := range filledTemplate(t, "clusterresourceset.yaml") {
-		j.admit(document)
+		validator.admit(document)
 	}
 }
 
@@ -246,9 +254,10 @@ func TestHelmChartProxyInstallsWhatTheResourceSetDoes(t *testing.T) {
 	proxy := decode[struct {
 		Spec struct{ ReleaseName, Namespace, ValuesTemplate string }
 	}](t, filledTemplate(t, "helmchartproxy.yaml")[0]).Spec
-	rendered := outcome{lab.Run(theLab.Env(), "helm", "template", proxy.ReleaseName, chart, "--namespace", proxy.Namespace, "--kube-version", "1.34.0",
+	rendered := outcome{lab.Run(theLab.Env(), "helm", "template", proxy.ReleaseName,
+		chart, "--namespace", proxy.Namespace, "--kube-version", "1.34.0",
 		"--values", theLab.File("values.yaml", []byte(proxy.ValuesTemplate))), t}.succeeds("kind: MutatingWebhookConfiguration")
-	rendered.neverSays("issuer")
+	rendered.neverShows("issuer")
 
 	withoutHelmsLabels := strings.NewReplacer(`"app.kubernetes.io/managed-by":"Helm",`, "", `,"helm.sh/chart":"irsad-0.0.0"`, "")
 	afterTheNamespace := yamlDocuments(resourceSetManifests(t))[1:]

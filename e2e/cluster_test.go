@@ -10,18 +10,22 @@ import (
 )
 
 func TestOldIssuerIsKeptInTheAdvice(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
-	old, ours := "--service-account-issuer="+lab.DefaultIssuer, "--service-account-issuer="+s.issuer
+	old := "--service-account-issuer=" + lab.DefaultIssuer
+	ours := "--service-account-issuer=" + s.issuer
 	s.irsad("apply").succeeds("does not sign with this issuer yet", old+"\n       "+ours, ours+"\n       "+old)
 	s.publishes(sharedCluster().Key.ID)
 }
 
 func TestWaysToFindTheCluster(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	cluster := sharedCluster()
-	plugin := theLab.File("plugin", []byte(`test -z "$AWS_PROFILE" && echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+lab.AdminToken+`"}}'`))
-	withPlugin := theLab.Kubeconfig(cluster.URL, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sh, args: ["+plugin+"]}")
+	plugin := theLab.File("plugin",
+		[]byte(`test -z "$AWS_PROFILE" && echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"`+
+			lab.AdminToken+`"}}'`))
+	withPlugin := theLab.Kubeconfig(cluster.URL,
+		"exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sh, args: ["+plugin+"]}")
 	s.env = append(s.env, "AWS_CONFIG_FILE="+theLab.File("config", []byte("[profile mine]\nregion = eu-west-1\n")))
 
 	s.irsad("keys", "list").fails("found no cluster", "--no-cluster")
@@ -36,9 +40,10 @@ func TestWaysToFindTheCluster(t *testing.T) {
 }
 
 func TestKeysOverUnverifiedTLSAreRefused(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	cluster := sharedCluster()
-	insecure := strings.Replace(string(read(cluster.Kubeconfig)), fmt.Sprintf("certificate-authority: %q", theLab.CA.File), "insecure-skip-tls-verify: true", 1)
+	insecure := strings.Replace(string(read(cluster.Kubeconfig)),
+		fmt.Sprintf("certificate-authority: %q", theLab.CA.File), "insecure-skip-tls-verify: true", 1)
 	plain := "http://" + theLab.Serve(nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, cluster.MustKubectl("get", "--raw", "/openid/v1/jwks"))
 	}))
@@ -51,13 +56,14 @@ func TestKeysOverUnverifiedTLSAreRefused(t *testing.T) {
 }
 
 func TestDiscoveryRightsAloneAreEnough(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	cluster := sharedCluster()
 	s.with("--kubeconfig", theLab.Kubeconfig(cluster.URL, "token: "+lab.LimitedToken))
 	s.irsad("apply").fails("ClusterRole system:service-account-issuer-discovery")
 	s.wroteNothing()
 
-	cluster.MustKubectl("create", "clusterrolebinding", s.name, "--clusterrole", "system:service-account-issuer-discovery", "--user", "limited")
+	cluster.MustKubectl("create", "clusterrolebinding", s.name,
+		"--clusterrole", "system:service-account-issuer-discovery", "--user", "limited")
 	defer cluster.MustKubectl("delete", "clusterrolebinding", s.name)
 	if err := cluster.Await("the binding holds", func() bool { return s.irsad("keys", "list").Code == 0 }); err != nil {
 		t.Fatal(err)
@@ -68,7 +74,7 @@ func TestDiscoveryRightsAloneAreEnough(t *testing.T) {
 }
 
 func TestFilesAreCheckedAgainstTheCluster(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	live, next := sharedCluster().Key, theLab.NewECKey()
 
@@ -81,7 +87,7 @@ func TestFilesAreCheckedAgainstTheCluster(t *testing.T) {
 }
 
 func TestClusterWithoutAJWKSEndpoint(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	cluster := theLab.NewCluster(theLab.NewRSAKey(), "rke")
 	t.Cleanup(cluster.Kill)
 	s.withCluster(cluster)
@@ -92,13 +98,14 @@ func TestClusterWithoutAJWKSEndpoint(t *testing.T) {
 	s.publishes(cluster.Key.ID)
 }
 
-func (s *scene) configMap() map[string]string {
+func (s *scenario) configMap() map[string]string {
 	s.Helper()
-	return decode[struct{ Data map[string]string }](s.T, sharedCluster().MustKubectl("get", "configmap", "-n", s.name, "trust", "-o", "json")).Data
+	return decode[struct{ Data map[string]string }](s.T,
+		sharedCluster().MustKubectl("get", "configmap", "-n", s.name, "trust", "-o", "json")).Data
 }
 
 func TestConfigMap(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--audience", "sts.amazonaws.com", "--audience", "openshift")
+	s := newScenario(t, kubernetes...).inBucket().with("--audience", "sts.amazonaws.com", "--audience", "openshift")
 	cluster := sharedCluster()
 	s.withCluster(cluster)
 	cluster.MustKubectl("create", "configmap", "-n", s.name, "trust", "--from-literal=trust-policy.json=theirs", "--from-literal=note=kept")
@@ -108,7 +115,8 @@ func TestConfigMap(t *testing.T) {
 
 	s.irsad("apply", "--adopt").succeeds()
 	want := map[string]string{
-		"trust-policy.json":        strings.TrimSpace(s.irsad("render", "trust-policy", "--cluster-api").succeeds("ForAnyValue:StringLike").Stdout),
+		"trust-policy.json": strings.TrimSpace(s.irsad("render", "trust-policy", "--cluster-api").
+			succeeds("ForAnyValue:StringLike").Stdout),
 		"trust-policy-strict.json": strings.TrimSpace(s.irsad("render", "trust-policy").succeeds("openshift").Stdout),
 		"issuer-url":               s.issuer, "provider-arn": s.ProviderARN(s.issuer), "note": "kept",
 	}

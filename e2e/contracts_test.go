@@ -9,7 +9,7 @@ import (
 )
 
 func TestChainThatSTSRefusesIsNamed(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.withKey()
 	company := theLab.NewCA("Company CA")
 	chain := company.Issue("oidc.example.com")
@@ -22,7 +22,7 @@ func TestChainThatSTSRefusesIsNamed(t *testing.T) {
 }
 
 func TestDocumentsWaitForS3ToAllowACLs(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	var wasRefused atomic.Bool
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {

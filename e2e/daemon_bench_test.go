@@ -9,7 +9,8 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-var bucketPasses = flag.Int("bucket-passes", 300, "the passes of BenchmarkDaemonMemory against moto, which is too slow for 10,000 in every run")
+var bucketPasses = flag.Int("bucket-passes", 300,
+	"the passes of BenchmarkDaemonMemory against moto, which is too slow for 10,000 in every run")
 
 // BenchmarkDaemonMemory has one daemon idle on default settings, while another makes passes with no pause.
 func BenchmarkDaemonMemory(b *testing.B) {
@@ -26,21 +27,26 @@ func BenchmarkDaemonMemory(b *testing.B) {
 				var samples []float64
 				for done := 0.0; done < float64(part*passes/parts); {
 					last := done
-					awaitIn(b, hurried.Process, "a pass", func() bool { done = hurried.metric(goodPasses); return done > last })
+					awaitIn(b, hurried.Process, "a pass", func() bool {
+						done = hurried.metric(goodPasses)
+						return done > last
+					})
 					samples = append(samples, megabytes(hurried.Process, "VmRSS"))
-					resident, anonymous = max(resident, megabytes(idle.Process, "VmRSS")), max(anonymous, megabytes(idle.Process, "RssAnon"))
+					resident = max(resident, megabytes(idle.Process, "VmRSS"))
+					anonymous = max(anonymous, megabytes(idle.Process, "RssAnon"))
 					<-time.After(250 * time.Millisecond) // Scrapes must not outnumber passes.
 				}
 				fifths = append(fifths, median(samples))
 			}
-			row(b, "Idle daemon, "+name, "30 MB", "**%.1f MB** resident, of which %.1f MB is its own", resident, anonymous)
-			row(b, fmt.Sprintf("… in each fifth of %d passes with no pause", passes), "flat", "%s MB", series(fifths))
+			reportRow(b, "Idle daemon, "+name, "30 MB", "**%.1f MB** resident, of which %.1f MB is its own", resident, anonymous)
+			reportRow(b, fmt.Sprintf("… in each fifth of %d passes with no pause", passes), "flat", "%s MB", series(fifths))
 		}))
 	}
 	measure("S3 and IAM", *bucketPasses, func(b *testing.B, args ...string) daemon {
 		b.Helper()
 		account := theLab.NewAccount()
-		return benchDaemon(b, account.Env(), append(args, "--bucket", "idle-"+account.ID, "--kubeconfig", cluster.Kubeconfig, "--configmap", "default/idle-"+account.ID)...)
+		return benchDaemon(b, account.Env(),
+			append(args, "--bucket", "idle-"+account.ID, "--kubeconfig", cluster.Kubeconfig, "--configmap", "default/idle-"+account.ID)...)
 	})
 	measure("serving", 10_000, func(b *testing.B, args ...string) daemon {
 		b.Helper()

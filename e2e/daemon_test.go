@@ -11,16 +11,16 @@ import (
 )
 
 func TestDaemonFollowsAKeyFileAndOutlastsItsFaults(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	first, second := theLab.NewRSAKey(), theLab.NewECKey()
 	keyFile := filepath.Join(theLab.Dir(), "sa.key")
-	d := s.with("--no-cluster", "--key", keyFile).run("--log-level", "debug").awaitLog("no such file")
+	d := s.with("--no-cluster", "--key", keyFile).startDaemon("--log-level", "debug").awaitLog("no such file")
 	equal(t, "readiness with no keys", d.get("/readyz").Status, http.StatusServiceUnavailable)
 	s.wroteNothing()
 
 	replaceFile(t, keyFile, first.PrivatePEM)
 	d.awaitUpToDate().awaitReady().awaitMetric(`irsad_keys{state="active"} 1`)
-	s.Calls()
+	s.TakeCalls()
 
 	for says, content := range map[string][]byte{"is empty": nil, "is truncated": first.PrivatePEM[:300]} {
 		replaceFile(t, keyFile, content)
@@ -35,7 +35,7 @@ func TestDaemonFollowsAKeyFileAndOutlastsItsFaults(t *testing.T) {
 	d.awaitMetric(`irsad_keys{state="missing"} 1`)
 
 	equal(t, "exit status after SIGTERM", d.Stop(), 0)
-	secrets := planted{}
+	secrets := plantedSecrets{}
 	secrets.addKey("the first key", first.PrivatePEM)
 	secrets.addKey("the second key", second.PrivatePEM)
 	secrets.add("the AWS secret", []byte(lab.SecretKey))
@@ -48,14 +48,14 @@ func TestDaemonFollowsAKeyFileAndOutlastsItsFaults(t *testing.T) {
 }
 
 func TestDaemonStopsAtABadKeyFileWithNothingPublished(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.irsad("run", "--key", theLab.File("cut.pub", key.PublicPEM[:80])).fails("cut.pub", "block 1", "truncated")
 	s.wroteNothing()
 }
 
 func TestHungIAMHoldsUpNoKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	first, second := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 	hung := make(chan struct{})
@@ -68,7 +68,7 @@ func TestHungIAMHoldsUpNoKey(t *testing.T) {
 		<-r.Context().Done()
 		return true
 	})
-	d := s.run().awaitReady()
+	d := s.startDaemon().awaitReady()
 	<-hung
 
 	replaceFile(t, first.PublicFile, second.PublicPEM)
@@ -78,23 +78,23 @@ func TestHungIAMHoldsUpNoKey(t *testing.T) {
 }
 
 func TestKeyFileIsPublishedBeforeTheAPIServerIsUp(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--key", sharedCluster().Key.PublicFile)
-	door := s.withCluster(sharedCluster())
-	door.Shut.Store(true)
+	s := newScenario(t, kubernetes...).inBucket().with("--key", sharedCluster().Key.PublicFile)
+	apiProxy := s.withCluster(sharedCluster())
+	apiProxy.Down.Store(true)
 	s.irsad("apply").fails("cannot reach the API server", "not written until the API server answers")
 	s.publishes(sharedCluster().Key.ID)
 	equal(t, "provider exists", s.provider().Exists, true)
 
-	d := s.run().awaitReady()
-	door.Shut.Store(false)
+	d := s.startDaemon().awaitReady()
+	apiProxy.Down.Store(false)
 	d.awaitUpToDate()
 	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
 }
 
 func TestDaemonRepairsDriftAndCountsAForeignKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
-	d := s.run("--interval", "200ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "200ms").awaitUpToDate()
 	d.awaitMetric("irsad_foreign_keys_total 0")
 
 	s.putObject("keys.json", s.irsad("render", "jwks", "--key", theLab.NewECKey().PublicFile).Stdout)
@@ -103,9 +103,9 @@ func TestDaemonRepairsDriftAndCountsAForeignKey(t *testing.T) {
 }
 
 func TestDaemonSpendsItsConsentOnce(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	first := s.withKey()
-	d := s.run("--interval", "200ms", "--take-over", "--adopt").awaitUpToDate()
+	d := s.startDaemon("--interval", "200ms", "--take-over", "--adopt").awaitUpToDate()
 	s.publishes(first.ID)
 
 	other := s.another().inBucket()

@@ -17,15 +17,16 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// An accountState is all that irsad could change in an account whose one bucket is the scene's.
+// An accountState is all that irsad could change in an account whose one bucket is the scenario's.
 type accountState struct {
 	Buckets, Objects, Providers, Roles []string
 	Policy, Block, Distributions       string
 }
 
-func (s *scene) accountState() (state accountState) {
+func (s *scenario) accountState() (state accountState) {
 	for _, bucket := range must(s.S3.ListBuckets(s.Context(), &s3.ListBucketsInput{})).Buckets {
-		state.Buckets, state.Block = append(state.Buckets, *bucket.Name), fmt.Sprint(s.block())
+		state.Buckets = append(state.Buckets, *bucket.Name)
+		state.Block = fmt.Sprint(s.publicAccessBlock())
 		for _, object := range must(s.S3.ListObjectsV2(s.Context(), &s3.ListObjectsV2Input{Bucket: bucket.Name})).Contents {
 			state.Objects = append(state.Objects, *object.Key)
 		}
@@ -33,35 +34,37 @@ func (s *scene) accountState() (state accountState) {
 			state.Policy = *policy.Policy
 		}
 	}
-	for _, provider := range must(s.IAM.ListOpenIDConnectProviders(s.Context(), &iam.ListOpenIDConnectProvidersInput{})).OpenIDConnectProviderList {
+	providers := must(s.IAM.ListOpenIDConnectProviders(s.Context(), &iam.ListOpenIDConnectProvidersInput{}))
+	for _, provider := range providers.OpenIDConnectProviderList {
 		state.Providers = append(state.Providers, *provider.Arn)
 	}
 	for _, role := range must(s.IAM.ListRoles(s.Context(), &iam.ListRolesInput{})).Roles {
 		state.Roles = append(state.Roles, *role.Arn+*role.AssumeRolePolicyDocument)
 	}
-	state.Distributions = fmt.Sprint(s.cdnParts()) + string(must(json.Marshal(s.distributions())))
+	state.Distributions = fmt.Sprint(s.countCloudFront()) + string(must(json.Marshal(s.distributions())))
 	return state
 }
 
-func (s *scene) hasConfigMap() bool {
+func (s *scenario) hasConfigMap() bool {
 	return sharedCluster().Call(http.MethodGet, "/api/v1/namespaces/"+s.name+"/configmaps/trust", "").Status == http.StatusOK
 }
 
 func TestDestroyLeavesTheAccountAsItWas(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().underPrefix("prod").with("--allow-public-policy", "--issuer-ca", theLab.CA.File)
+	s := newScenario(t, kubernetes...).inBucket().underPrefix("prod").with("--allow-public-policy", "--issuer-ca", theLab.CA.File)
 	s.withCluster(sharedCluster())
 	s.createBucket()
 	s.putObject("theirs", "data")
-	s.putPolicy(`{"Sid":"Theirs","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::999999999999:root"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/theirs"}`)
-	s.auditProvider("https://other.example.com")
+	s.putPolicy(`{"Sid":"Theirs","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::999999999999:root"},` +
+		`"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/theirs"}`)
+	s.createProvider("https://other.example.com")
 	role := s.roleFor("app", "shop/api")
 	before := s.accountState()
 	s.irsad("apply").succeeds()
-	token := s.roleToken(sharedCluster().Key, "shop/api", "sts.amazonaws.com")
+	token := s.signToken(sharedCluster().Key, "shop/api", "sts.amazonaws.com")
 	equal(t, "refusal", fmt.Sprint(s.exchange(s.STS, role, token)), "<nil>")
 
 	s.Restrict(s.permissions("destroy"))
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("destroy", "--dry-run").succeeds("- provider "+s.ProviderARN(s.issuer), role)
 	s.irsad("destroy").fails("nothing was destroyed")
 	s.irsad("destroy", "--yes", "--delete-bucket").fails("irsad did not create the bucket")
@@ -70,12 +73,14 @@ func TestDestroyLeavesTheAccountAsItWas(t *testing.T) {
 
 	s.irsad("destroy", "--yes").succeeds("still trust the issuer", role, "the bucket "+s.name)
 	var order []string
-	for _, write := range s.Writes() {
+	for _, write := range s.TakeWrites() {
 		if !strings.HasSuffix(write.Resource, ledgerKey) {
 			order = append(order, write.Action)
 		}
 	}
-	equal(t, "order of writes", order, []string{"iam:DeleteOpenIDConnectProvider", "s3:PutObject", "s3:DeleteObject", "s3:PutBucketPolicy", "s3:PutBucketPublicAccessBlock"})
+	equal(t, "order of writes", order, []string{
+		"iam:DeleteOpenIDConnectProvider", "s3:PutObject", "s3:DeleteObject", "s3:PutBucketPolicy", "s3:PutBucketPublicAccessBlock",
+	})
 	before.Objects = sorted("theirs", "prod/keys.json", "prod/"+ledgerKey)
 	equal(t, "the account", s.accountState(), before)
 	equal(t, "stored keys", decode[jwks](t, s.object("prod/keys.json")).ids(), nil)
@@ -91,10 +96,10 @@ func TestDestroyLeavesTheAccountAsItWas(t *testing.T) {
 }
 
 func TestDestroyFromTheURLAloneWithNoCluster(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, kubernetes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 
 	s.another("--issuer-url", s.issuer, "--configmap", s.name+"/trust").irsad("destroy", "--yes").succeeds("left in the cluster")
 	equal(t, "the account", s.accountState(), accountState{
@@ -118,10 +123,12 @@ func TestRunningDaemonDoesNotUndoDestroy(t *testing.T) {
 		flags     []string
 	}{{"iam:GetOpenIDConnectProvider", nil}, {"s3:GetBucketPolicy", nil}, {"s3:GetObject", []string{"--delete-bucket"}}} {
 		t.Run(c.stalledAt, func(t *testing.T) {
-			s := newScene(t, kubernetes...).inBucket()
+			s := newScenario(t, kubernetes...).inBucket()
 			s.withCluster(sharedCluster())
-			d := s.run("--interval", "200ms").awaitUpToDate()
-			stalled, resume, first := make(chan struct{}), make(chan struct{}), sync.Once{}
+			d := s.startDaemon("--interval", "200ms").awaitUpToDate()
+			stalled := make(chan struct{})
+			resume := make(chan struct{})
+			first := sync.Once{}
 			s.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
 				var stalls bool
 				if call.Action == c.stalledAt {
@@ -135,7 +142,7 @@ func TestRunningDaemonDoesNotUndoDestroy(t *testing.T) {
 			})
 			<-stalled
 			done := s.irsad(append([]string{"destroy", "--yes"}, c.flags...)...)
-			s.Calls()
+			s.TakeCalls()
 			close(resume)
 			done.succeeds()
 			d.awaitLog("was destroyed").awaitMetric(`irsad_step_failing{step="ledger"} 1`)
@@ -146,23 +153,23 @@ func TestRunningDaemonDoesNotUndoDestroy(t *testing.T) {
 }
 
 func TestDestroyOfAServedAndOfARegisteredIssuer(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
 	s.withCluster(sharedCluster())
-	server := s.run().awaitUpToDate()
+	server := s.startDaemon().awaitUpToDate()
 	caFile := s.trustCAIn(stateDir)
 	s.irsad("destroy", "--yes").succeeds("gives no key")
 	server.awaitLog("was destroyed")
 	s.hasNoProvider()
 
-	// An irsad that only registers the issuer has a ledger of its own for the mark.
+	// An irsad that only registers the issuer has a ledger of its own, which records the destruction.
 	server.Stop()
 	s.with("--no-iam", "--no-configmap")
-	server = s.run().awaitLog("was destroyed")
+	server = s.startDaemon().awaitLog("was destroyed")
 	s.irsad("apply").succeeds()
 	server.awaitUpToDate()
 	registrar := s.another("--issuer-url", s.issuer, "--issuer-ca", caFile, "--configmap", s.name+"/registered")
-	d := registrar.run("--interval", "200ms").awaitUpToDate()
+	d := registrar.startDaemon("--interval", "200ms").awaitUpToDate()
 	registrar.irsad("destroy", "--yes").succeeds("a mark that keeps every irsad")
 	d.awaitLog("was destroyed").awaitMetric(`irsad_step_failing{step="provider"} 1`)
 	s.hasNoProvider()
@@ -172,10 +179,10 @@ func TestDestroyOfAServedAndOfARegisteredIssuer(t *testing.T) {
 }
 
 func TestHostingStaysWhileAProviderDoes(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--external-id", "platform")
+	s := newScenario(t, moto...).inBucket().with("--external-id", "platform")
 	key, next := s.withKey(), theLab.NewECKey()
 	ownSettings := slices.Clone(s.settings)
-	willing, denying := s.furtherAccount(), s.furtherAccount()
+	willing, denying := s.addAccount(), s.addAccount()
 	s.irsad("apply").succeeds()
 	role := willing.roleFor("app", "shop/api")
 	denying.Restrict(denyAll)
@@ -186,7 +193,7 @@ func TestHostingStaysWhileAProviderDoes(t *testing.T) {
 	s.irsad("destroy", "--yes", "--force", "--delete-bucket").fails("hosting stays")
 	s.hasNoProvider()
 	willing.hasNoProvider()
-	d := s.run("--key", next.PublicFile).awaitLog("was destroyed in part")
+	d := s.startDaemon("--key", next.PublicFile).awaitLog("was destroyed in part")
 	s.awaitPublished(d, key.ID, next.ID)
 	s.hasNoProvider()
 
@@ -198,9 +205,9 @@ func TestHostingStaysWhileAProviderDoes(t *testing.T) {
 }
 
 func TestDestroyDeletesNothingThatWasAdopted(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	key := s.withKey()
-	s.byHand(layouts["AWS's guide"], *s.jwksOf(key))
+	s.createByHand(layouts["AWS's guide"], *s.jwksOf(key))
 	s.with("--issuer-url", s.issuer)
 	s.irsad("destroy", "--yes").fails("irsad deletes only what it created")
 	s.wroteNothing()
@@ -214,7 +221,7 @@ func TestDestroyDeletesNothingThatWasAdopted(t *testing.T) {
 }
 
 // refuseOnce fails the first call that has this in its action or its resource.
-func (s *scene) refuseOnce(part string) {
+func (s *scenario) refuseOnce(part string) {
 	var refused atomic.Bool
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		if !strings.Contains(call.String(), part) || refused.Swap(true) {
@@ -226,23 +233,23 @@ func (s *scene) refuseOnce(part string) {
 }
 
 func TestDestroyThatCouldNotPlanRemovesNothingUnasked(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--no-iam")
+	s := newScenario(t, moto...).inBucket().with("--no-iam")
 	key := s.withKey()
 	s.irsad("apply").succeeds()
 	s.refuseOnce(ledgerKey)
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("destroy").fails("AWS had a bad moment")
 	s.wroteNothing()
 	s.publishes(key.ID)
 }
 
 func TestBucketIsNotDeletedWithoutItsLedger(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--external-id", "platform")
+	s := newScenario(t, moto...).inBucket().with("--external-id", "platform")
 	key := s.withKey()
 	forgetful := s.another(slices.Clone(s.settings)...)
-	further := s.furtherAccount()
+	further := s.addAccount()
 	s.with("--state", "dir", "--state-dir", theLab.Dir()).irsad("apply").succeeds()
-	s.Calls()
+	s.TakeCalls()
 	forgetful.irsad("destroy", "--yes", "--delete-bucket").fails("no ledger", "--state")
 	s.wroteNothing()
 	s.publishes(key.ID)
@@ -252,12 +259,12 @@ func TestBucketIsNotDeletedWithoutItsLedger(t *testing.T) {
 }
 
 func TestDestroyFromTheURLAloneDoesNotOverlookTheLedger(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
 	alone := s.another("--issuer-url", s.issuer, "--no-cluster")
 	s.refuseOnce(ledgerKey)
-	s.Calls()
+	s.TakeCalls()
 	alone.irsad("destroy", "--yes").fails("AWS had a bad moment", "--bucket ''")
 	s.wroteNothing()
 
@@ -268,9 +275,9 @@ func TestDestroyFromTheURLAloneDoesNotOverlookTheLedger(t *testing.T) {
 }
 
 func TestDestroyMakesUpForALostInvalidation(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	key := s.withKey()
-	s.byHand(layouts["Giant Swarm"], *s.jwksOf(key))
+	s.createByHand(layouts["Giant Swarm"], *s.jwksOf(key))
 	s.with("--issuer-url", s.issuer).irsad("apply", "--adopt").succeeds()
 	s.refuseOnce("CreateInvalidation")
 	s.irsad("destroy", "--yes", "--force").fails("AWS had a bad moment")
@@ -279,10 +286,10 @@ func TestDestroyMakesUpForALostInvalidation(t *testing.T) {
 }
 
 func TestDaemonForFurtherAccountsAloneDoesNotUndoDestroy(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--external-id", "platform", "--no-iam")
+	s := newScenario(t, moto...).inBucket().with("--external-id", "platform", "--no-iam")
 	s.withKey()
-	further := s.furtherAccount()
-	d := s.run("--interval", "200ms").awaitUpToDate()
+	further := s.addAccount()
+	d := s.startDaemon("--interval", "200ms").awaitUpToDate()
 	d.Signal(syscall.SIGSTOP)
 	done := s.irsad("destroy", "--yes", "--delete-bucket")
 	d.Signal(syscall.SIGCONT)

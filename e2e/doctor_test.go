@@ -24,92 +24,108 @@ const (
 	jwksPath       = "/c1/openid/v1/jwks"
 )
 
-var withDoctor = append([]string{"moto_server", "aws"}, admitting...)
+var forDoctor = append([]string{"moto_server", "aws"}, forAdmission...)
 
-// clinic signs as handMadeIssuer. A webhook, under a name that doctor does not know, serves the namespaces labelled for it.
-var clinic = sync.OnceValue(func() *lab.Cluster {
-	cluster, files, address := theLab.NewCluster(theLab.NewECKey(), handMadeIssuer, lab.DefaultIssuer), labCertificate(), lab.FreeAddress()
+// doctorCluster signs as handMadeIssuer. A webhook, under a name that doctor does not know, serves the namespaces that
+// are labelled for it.
+var doctorCluster = sync.OnceValue(func() *lab.Cluster {
+	cluster := theLab.NewCluster(theLab.NewECKey(), handMadeIssuer, lab.DefaultIssuer)
+	files := labCertificate()
+	address := lab.FreeAddress()
 	_, port, _ := strings.Cut(address, ":")
-	theLab.Start(theLab.Env(), binary, slices.Concat([]string{"webhook", "--kubeconfig", cluster.Kubeconfig, "--bind-address=127.0.0.1", "--port", port, "--metrics-port=0", "--no-scan"}, files, inEuropeBy)...)
-	cluster.MustKubectl("create", "-f", theLab.File("hook.json", fmt.Appendf(nil, `{"apiVersion":"admissionregistration.k8s.io/v1","kind":"MutatingWebhookConfiguration","metadata":{"name":"clinic"},
-	"webhooks":[{"name":"clinic.example.com","clientConfig":{"url":"https://%s/mutate","caBundle":%s},"sideEffects":"None","admissionReviewVersions":["v1"],"failurePolicy":"Ignore",
-	"namespaceSelector":{"matchLabels":{"served":"true"}},"rules":[{"apiGroups":[""],"apiVersions":["v1"],"operations":["CREATE"],"resources":["pods"]}]}]}`, address, encode(read(theLab.CA.File)))))
+	theLab.Start(theLab.Env(), binary,
+		slices.Concat([]string{"webhook", "--kubeconfig", cluster.Kubeconfig, "--bind-address=127.0.0.1",
+			"--port", port, "--metrics-port=0", "--no-scan"}, files, regionFlags)...)
+	cluster.MustKubectl("create", "-f", theLab.File("hook.json",
+		fmt.Appendf(nil, `{"apiVersion":"admissionregistration.k8s.io/v1","kind":"MutatingWebhookConfiguration","metadata":{"name":"other"},
+	"webhooks":[{"name":"other.example.com","clientConfig":{"url":"https://%s/mutate","caBundle":%s},
+	"sideEffects":"None","admissionReviewVersions":["v1"],"failurePolicy":"Ignore","namespaceSelector":{"matchLabels":{"served":"true"}},
+	"rules":[{"apiGroups":[""],"apiVersions":["v1"],"operations":["CREATE"],"resources":["pods"]}]}]}`,
+			address, encode(read(theLab.CA.File)))))
 	return cluster
 })
 
-// A patient is a set-up made by hand, as a guide would have it: irsad has published and registered nothing.
-type patient struct {
-	*scene
-	space *space
-	role  string
-	// subject is doctor's. token, if set, is what a workload would send to STS.
+// A handmadeSetup is IRSA set up by hand, as a guide describes it. irsad has published and registered nothing.
+type handmadeSetup struct {
+	*scenario
+	namespace *testNamespace
+	role      string
+	// subject is the flags that tell doctor what to examine.
 	subject []string
-	token   func() string
+	// token returns the token that a workload would send to STS.
+	token func() string
 
 	mu    sync.Mutex
 	pages map[string]http.HandlerFunc
 }
 
-func newPatient(t *testing.T) *patient {
+func newHandmadeSetup(t *testing.T) *handmadeSetup {
 	t.Helper()
-	p := &patient{scene: newScene(t, withDoctor...), pages: map[string]http.HandlerFunc{}}
-	p.issuer, p.role, p.space = handMadeIssuer, "arn:aws:iam::"+p.ID+":role/api", newSpace(t, clinic())
-	p.env = append(p.env, "KUBECONFIG="+p.space.door.Kubeconfig)
-	p.subject = []string{"--service-account", p.space.name + "/api"}
-	p.token = func() string { return p.tokenFor("sts.amazonaws.com") }
-	p.page(discoveryPath, p.discovery())
-	p.page(jwksPath, clinic().Call(http.MethodGet, "/openid/v1/jwks", "").Body)
-	p.host(theLab.CA.Issue("oidc.example.com"))
-	p.register(p.issuer, "sts.amazonaws.com", strings.Repeat("9e", 20))
-	must(p.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("api"), AssumeRolePolicyDocument: new(p.policy(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`))}))
-	p.annotate("eks.amazonaws.com/role-arn: " + p.role)
-	p.label("served: 'true'")
-	p.space.awaitRole("api", p.role)
-	return p
+	setup := &handmadeSetup{scenario: newScenario(t, forDoctor...), pages: map[string]http.HandlerFunc{}}
+	setup.issuer = handMadeIssuer
+	setup.role = "arn:aws:iam::" + setup.ID + ":role/api"
+	setup.namespace = newNamespace(t, doctorCluster())
+	setup.env = append(setup.env, "KUBECONFIG="+setup.namespace.apiProxy.Kubeconfig)
+	setup.subject = []string{"--service-account", setup.namespace.name + "/api"}
+	setup.token = func() string { return setup.tokenFor("sts.amazonaws.com") }
+	setup.page(discoveryPath, setup.discovery())
+	setup.page(jwksPath, doctorCluster().Call(http.MethodGet, "/openid/v1/jwks", "").Body)
+	setup.host(theLab.CA.Issue("oidc.example.com"))
+	setup.registerProvider(setup.issuer, "sts.amazonaws.com", strings.Repeat("9e", 20))
+	must(setup.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{
+		RoleName: new("api"), AssumeRolePolicyDocument: new(setup.policy(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`)),
+	}))
+	setup.annotate("eks.amazonaws.com/role-arn: " + setup.role)
+	setup.label("served: 'true'")
+	setup.namespace.awaitRole("api", setup.role)
+	return setup
 }
 
-func (p *patient) tokenFor(audience string) string {
-	return p.space.cluster.Token(p.space.name, "api", audience)
+func (setup *handmadeSetup) tokenFor(audience string) string {
+	return setup.namespace.cluster.Token(setup.namespace.name, "api", audience)
 }
 
-func (p *patient) annotate(annotations string) { p.space.annotate("api", annotations) }
-
-func (p *patient) label(labels string) {
-	p.space.must(http.MethodPatch, "/api/v1/namespaces/"+p.space.name, "metadata: {labels: {"+labels+"}}")
+func (setup *handmadeSetup) annotate(annotations string) {
+	setup.namespace.annotate("api", annotations)
 }
 
-func (p *patient) unserve() {
-	p.label("served: null")
-	p.space.awaitRole("api", "")
+func (setup *handmadeSetup) label(labels string) {
+	setup.namespace.mustCall(http.MethodPatch, "/api/v1/namespaces/"+setup.namespace.name, "metadata: {labels: {"+labels+"}}")
 }
 
-// discovery takes pairs of old and new text.
-func (p *patient) discovery(edits ...string) string {
-	return strings.NewReplacer(edits...).Replace(`{"issuer":"` + p.issuer + `","jwks_uri":"https://oidc.example.com` + jwksPath + `","response_types_supported":["id_token"],
+func (setup *handmadeSetup) disableWebhook() {
+	setup.label("served: null")
+	setup.namespace.awaitRole("api", "")
+}
+
+// discovery returns the discovery document. The edits are pairs of old and new text.
+func (setup *handmadeSetup) discovery(edits ...string) string {
+	return strings.NewReplacer(edits...).
+		Replace(`{"issuer":"` + setup.issuer + `","jwks_uri":"https://oidc.example.com` + jwksPath + `","response_types_supported":["id_token"],
 	"subject_types_supported":["public"],"id_token_signing_alg_values_supported":["RS256","ES256"],"claims_supported":["sub","iss"]}`)
 }
 
-func (p *patient) handle(path string, handler http.HandlerFunc) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.pages[path] = handler
+func (setup *handmadeSetup) handle(path string, handler http.HandlerFunc) {
+	setup.mu.Lock()
+	defer setup.mu.Unlock()
+	setup.pages[path] = handler
 }
 
-func (p *patient) answer(path string, status int, body string) {
-	p.handle(path, func(w http.ResponseWriter, _ *http.Request) {
+func (setup *handmadeSetup) answer(path string, status int, body string) {
+	setup.handle(path, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(status)
 		fmt.Fprint(w, body)
 	})
 }
 
-func (p *patient) page(path, body string) { p.answer(path, http.StatusOK, body) }
+func (setup *handmadeSetup) page(path, body string) { setup.answer(path, http.StatusOK, body) }
 
-func (p *patient) serve(chain tls.Certificate) string {
+func (setup *handmadeSetup) serve(chain tls.Certificate) string {
 	return theLab.Serve(&chain, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.mu.Lock()
-		handler := p.pages[r.URL.Path]
-		p.mu.Unlock()
+		setup.mu.Lock()
+		handler := setup.pages[r.URL.Path]
+		setup.mu.Unlock()
 		if handler == nil {
 			handler = http.NotFound
 		}
@@ -117,53 +133,64 @@ func (p *patient) serve(chain tls.Certificate) string {
 	}))
 }
 
-func (p *patient) host(chain tls.Certificate) { p.Route("oidc.example.com", p.serve(chain)) }
-
-func (p *patient) register(url, audience, thumbprint string) {
-	must(p.IAM.CreateOpenIDConnectProvider(p.Context(), &iam.CreateOpenIDConnectProviderInput{Url: &url, ClientIDList: []string{audience}, ThumbprintList: []string{thumbprint}}))
+func (setup *handmadeSetup) host(chain tls.Certificate) {
+	setup.Route("oidc.example.com", setup.serve(chain))
 }
 
-func (p *patient) policy(statements ...string) string {
-	principal := `"Principal":{"Federated":"` + p.ProviderARN(p.issuer) + `"},"Action":"sts:AssumeRoleWithWebIdentity"`
+func (setup *handmadeSetup) registerProvider(url, audience, thumbprint string) {
+	must(setup.IAM.CreateOpenIDConnectProvider(setup.Context(), &iam.CreateOpenIDConnectProviderInput{
+		Url: &url, ClientIDList: []string{audience}, ThumbprintList: []string{thumbprint},
+	}))
+}
+
+func (setup *handmadeSetup) policy(statements ...string) string {
+	principal := `"Principal":{"Federated":"` + setup.ProviderARN(setup.issuer) + `"},"Action":"sts:AssumeRoleWithWebIdentity"`
 	return strings.NewReplacer(
-		"ALLOW", `"Effect":"Allow",`+principal, "DENY", `"Effect":"Deny",`+principal, "PROVIDER", p.ProviderARN(p.issuer),
-		"SUB", `"`+strings.TrimPrefix(p.issuer, "https://")+`:sub"`, "SELF", "system:serviceaccount:"+p.space.name+":api",
+		"ALLOW", `"Effect":"Allow",`+principal, "DENY", `"Effect":"Deny",`+principal, "PROVIDER", setup.ProviderARN(setup.issuer),
+		"SUB", `"`+strings.TrimPrefix(setup.issuer, "https://")+`:sub"`, "SELF", "system:serviceaccount:"+setup.namespace.name+":api",
 	).Replace(`{"Version":"2012-10-17","Statement":[{` + strings.Join(statements, "},{") + `}]}`)
 }
 
-func (p *patient) trusts(statements ...string) {
-	must(p.IAM.UpdateAssumeRolePolicy(p.Context(), &iam.UpdateAssumeRolePolicyInput{RoleName: new("api"), PolicyDocument: new(p.policy(statements...))}))
+func (setup *handmadeSetup) setTrustPolicy(statements ...string) {
+	must(setup.IAM.UpdateAssumeRolePolicy(setup.Context(), &iam.UpdateAssumeRolePolicyInput{
+		RoleName: new("api"), PolicyDocument: new(setup.policy(statements...)),
+	}))
 }
 
-// holds makes a token the subject.
-func (p *patient) holds(token string) {
-	p.subject, p.token = []string{"--token-file", theLab.File("token", []byte("\ufeff"+token+"\r\n")), "--role-arn", p.role}, func() string { return token }
+// useToken makes doctor examine a token.
+func (setup *handmadeSetup) useToken(token string) {
+	setup.subject = []string{"--token-file", theLab.File("token", []byte("\ufeff"+token+"\r\n")), "--role-arn", setup.role}
+	setup.token = func() string { return token }
 }
 
-// forged is a real token's claims, edited and signed again.
-func (p *patient) forged(pattern, replacement string) string {
-	return clinic().Key.Sign(regexp.MustCompile(pattern).ReplaceAllString(lab.Claims(p.token()), replacement))
+// editedToken edits a real token's claims, and signs them again.
+func (setup *handmadeSetup) editedToken(pattern, replacement string) string {
+	return doctorCluster().Key.Sign(regexp.MustCompile(pattern).ReplaceAllString(lab.Claims(setup.token()), replacement))
 }
 
-// runs makes a pod the subject.
-func (p *patient) runs(metadata, container, spec string) {
-	p.space.create(fmt.Sprintf("metadata: {name: p, %s}\nspec: {serviceAccountName: api, containers: [{name: app, image: i, %s}], %s}", metadata, container, spec))
-	p.subject = []string{"--pod", p.space.name + "/p"}
+// usePod creates a pod, and makes doctor examine it.
+func (setup *handmadeSetup) usePod(metadata, container, spec string) {
+	setup.namespace.create(fmt.Sprintf(
+		"metadata: {name: p, %s}\nspec: {serviceAccountName: api, containers: [{name: app, image: i, %s}], %s}", metadata, container, spec))
+	setup.subject = []string{"--pod", setup.namespace.name + "/p"}
 }
 
 const ownVolume = "{name: token, projected: {sources: [{serviceAccountToken: {audience: %s, path: token}}]}}"
 
-// operates makes the subject a pod with a config file, in a namespace that no webhook serves.
-func (p *patient) operates(file, key, mountPath, audience string) {
-	p.unserve()
-	p.annotate("eks.amazonaws.com/role-arn: null")
-	p.space.must(http.MethodPost, "secrets", fmt.Sprintf("{metadata: {name: aws}, stringData: {%s: %q}}", key, strings.ReplaceAll(file, "ROLE", p.role)))
-	p.runs("", fmt.Sprintf("env: [{name: AWS_CONFIG_FILE, value: %s/config}], volumeMounts: [{name: token, mountPath: /var/run/secrets/aws}, {name: aws, mountPath: %[1]s}]", mountPath),
+// useConfigFilePod makes doctor examine a pod with an AWS config file, in a namespace that no webhook serves.
+func (setup *handmadeSetup) useConfigFilePod(file, key, mountPath, audience string) {
+	setup.disableWebhook()
+	setup.annotate("eks.amazonaws.com/role-arn: null")
+	setup.namespace.mustCall(http.MethodPost, "secrets",
+		fmt.Sprintf("{metadata: {name: aws}, stringData: {%s: %q}}", key, strings.ReplaceAll(file, "ROLE", setup.role)))
+	setup.usePod("",
+		fmt.Sprintf("env: [{name: AWS_CONFIG_FILE, value: %s/config}], volumeMounts: [{name: token, "+
+			"mountPath: /var/run/secrets/aws}, {name: aws, mountPath: %[1]s}]", mountPath),
 		"volumes: [{name: aws, secret: {secretName: aws}}, "+fmt.Sprintf(ownVolume, audience)+"]")
-	p.token = func() string { return p.tokenFor(audience) }
+	setup.token = func() string { return setup.tokenFor(audience) }
 }
 
-const soundConfig = "# ours\r\n[default]\r\nregion=eu-west-1\r\nrole_arn = ROLE\r\nweb_identity_token_file = /run/secrets/aws/token\r\n"
+const validAWSConfig = "# ours\r\n[default]\r\nregion=eu-west-1\r\nrole_arn = ROLE\r\nweb_identity_token_file = /run/secrets/aws/token\r\n"
 
 type finding struct{ ID, Status, Detail, Fix string }
 
@@ -177,11 +204,11 @@ func (d diagnosis) of(id string) finding {
 	return d[slices.IndexFunc(d, func(f finding) bool { return f.ID == id })]
 }
 
-func (s *scene) doctor(args ...string) diagnosis {
+func (s *scenario) doctor(args ...string) diagnosis {
 	s.Helper()
 	result := s.irsad(append([]string{"doctor", "-o", "json"}, args...)...)
 	d := decode[struct{ Checks diagnosis }](s.T, result.Stdout+result.Stderr).Checks
-	result.exits(min(1, len(d.with("fail")))).neverSays("eyJ")
+	result.exits(min(1, len(d.with("fail")))).neverShows("eyJ")
 	for _, f := range d {
 		if f.Detail == "" || (f.Fix != "") != (f.Status == "fail" || f.Status == "warn") || strings.Contains(f.Detail+f.Fix, "%!") {
 			s.Errorf("%+v", f)
@@ -190,31 +217,31 @@ func (s *scene) doctor(args ...string) diagnosis {
 	return d
 }
 
-func (s *scene) paste(fix string) {
+func (s *scenario) runFix(fix string) {
 	s.Helper()
 	s.shell("PATH=" + filepath.Dir(binary) + ":$PATH\n" + fix)
 }
 
-func (p *patient) isHealthy() diagnosis {
-	p.Helper()
-	d := p.doctor(p.subject...)
-	equal(p.T, "failures", d.with("fail"), nil)
-	equal(p.T, "doctor's exchange", d.of("sts.exchange").Status, "pass")
-	equal(p.T, "the stand-in's refusal", fmt.Sprint(p.exchange(p.STS, p.role, p.token())), "<nil>")
+func (setup *handmadeSetup) isHealthy() diagnosis {
+	setup.Helper()
+	d := setup.doctor(setup.subject...)
+	equal(setup.T, "failures", d.with("fail"), nil)
+	equal(setup.T, "doctor's exchange", d.of("sts.exchange").Status, "pass")
+	equal(setup.T, "the stand-in's refusal", fmt.Sprint(setup.exchange(setup.STS, setup.role, setup.token())), "<nil>")
 	return d
 }
 
 func TestDoctorNamesTheFirstBrokenLink(t *testing.T) {
 	t.Parallel()
-	for _, c := range ailments() {
+	for _, c := range doctorCases() {
 		t.Run(c.name, func(t *testing.T) {
-			p := newPatient(t)
-			c.cause(p)
-			p.Calls()
-			p.space.door.Writes.Store(0)
-			d := p.doctor(p.subject...)
-			p.wroteNothing()
-			equal(t, "writes to the cluster", p.space.door.Writes.Load(), 0)
+			setup := newHandmadeSetup(t)
+			c.cause(setup)
+			setup.TakeCalls()
+			setup.namespace.apiProxy.Writes.Store(0)
+			d := setup.doctor(setup.subject...)
+			setup.wroteNothing()
+			equal(t, "writes to the cluster", setup.namespace.apiProxy.Writes.Load(), 0)
 			if len(d.with("fail")) == 0 {
 				t.Fatalf("no check failed: %+v", d)
 			}
@@ -224,16 +251,16 @@ func TestDoctorNamesTheFirstBrokenLink(t *testing.T) {
 
 			// STS never hears of a fault on the way from the ServiceAccount to the pod, or from this machine to the cluster.
 			beforeSTS := strings.HasPrefix(c.id, "injection.") || strings.HasPrefix(c.id, "serviceaccount.") || c.id == "cluster.reachable"
-			refusal := p.exchange(p.STS, p.role, p.token())
+			refusal := setup.exchange(setup.STS, setup.role, setup.token())
 			if (refusal == nil) != beforeSTS || refusal != nil && d.of("sts.exchange").Status == "pass" {
 				t.Errorf("the stand-in says %v, and doctor %+v", refusal, d.of("sts.exchange"))
 			}
 			if unicode.IsLower(rune(first.Fix[0])) {
-				p.paste(first.Fix)
-				if c.then != nil {
-					c.then(p)
+				setup.runFix(first.Fix)
+				if c.afterFix != nil {
+					c.afterFix(setup)
 				}
-				p.isHealthy()
+				setup.isHealthy()
 			}
 		})
 	}
@@ -243,61 +270,70 @@ func TestDoctorFindsNoFaultInWhatWorks(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, warns string
-		setUp       func(p *patient)
+		setUp       func(setup *handmadeSetup)
 	}{
-		{"a ServiceAccount", "", func(*patient) {}},
-		{"a pod", "", func(p *patient) { p.runs("", "", "") }},
-		{"a token", "", func(p *patient) { p.holds(p.token()) }},
-		{"a config file", "", func(p *patient) { p.operates(soundConfig, "config", "/etc/aws", "sts.amazonaws.com") }},
-		{"a chained config file", "", func(p *patient) {
-			p.operates("[default]\nrole_arn=arn:aws:iam::444455556666:role/far\nsource_profile=web\nregion=eu-west-1\n"+strings.Replace(soundConfig, "default", "profile web", 1), "config", "/etc/aws", "sts.amazonaws.com")
+		{"a ServiceAccount", "", func(*handmadeSetup) {}},
+		{"a pod", "", func(setup *handmadeSetup) { setup.usePod("", "", "") }},
+		{"a token", "", func(setup *handmadeSetup) { setup.useToken(setup.token()) }},
+		{"a config file", "", func(setup *handmadeSetup) {
+			setup.useConfigFilePod(validAWSConfig, "config", "/etc/aws", "sts.amazonaws.com")
 		}},
-		{"Cluster API's policy", "", func(p *patient) {
-			p.trusts(`ALLOW,"Condition":{"ForAnyValue:StringLike":{SUB:["system:serviceaccount:t*:api"]}}`)
+		{"a chained config file", "", func(setup *handmadeSetup) {
+			setup.useConfigFilePod("[default]\nrole_arn=arn:aws:iam::444455556666:role/far\nsource_profile=web\nregion=eu-west-1\n"+
+				strings.Replace(validAWSConfig, "default", "profile web", 1), "config", "/etc/aws", "sts.amazonaws.com")
 		}},
-		{"no sub condition", "trust.policy", func(p *patient) { p.trusts("ALLOW") }},
-		{"a policy that irsad cannot evaluate", "trust.policy", func(p *patient) {
-			p.trusts(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`, `DENY,"Condition":{"Bool":{"aws:SecureTransport":"false"}}`)
+		{"Cluster API's policy", "", func(setup *handmadeSetup) {
+			setup.setTrustPolicy(`ALLOW,"Condition":{"ForAnyValue:StringLike":{SUB:["system:serviceaccount:t*:api"]}}`)
 		}},
-		{"a stranger's key", "jwks.cluster-keys", func(p *patient) { p.page(jwksPath, *p.jwksOf(clinic().Key, theLab.NewECKey())) }},
-		{"a token for root alone", "injection.token-file", func(p *patient) { p.runs("", "", "securityContext: {runAsUser: 0, fsGroup: 0}") }},
-		{"a role for pods that are wired by hand", "serviceaccount.role", func(p *patient) {
-			p.annotate("eks.amazonaws.com/role-arn: null")
-			p.subject = append(p.subject, "--role-arn", p.role)
+		{"no sub condition", "trust.policy", func(setup *handmadeSetup) { setup.setTrustPolicy("ALLOW") }},
+		{"a policy that irsad cannot evaluate", "trust.policy", func(setup *handmadeSetup) {
+			setup.setTrustPolicy(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`, `DENY,"Condition":{"Bool":{"aws:SecureTransport":"false"}}`)
 		}},
-		{"a token, beside its cluster", "", func(p *patient) {
-			p.space.cluster.Kubectl("create", "serviceaccount", "default")
-			p.holds(p.token())
-			p.subject = append(p.subject, "--kubeconfig", p.space.door.Kubeconfig)
+		{"a stranger's key", "jwks.cluster-keys", func(setup *handmadeSetup) {
+			setup.page(jwksPath, *setup.jwksOf(doctorCluster().Key, theLab.NewECKey()))
 		}},
-		{"a role from a Secret", "serviceaccount.role", func(p *patient) {
-			p.annotate("eks.amazonaws.com/role-arn: null")
-			p.runs("", "envFrom: [{secretRef: {name: aws}}]", "volumes: ["+fmt.Sprintf(ownVolume, "sts.amazonaws.com")+"]")
-			p.subject = append(p.subject, "--role-arn", p.role)
+		{"a token for root alone", "injection.token-file", func(setup *handmadeSetup) {
+			setup.usePod("", "", "securityContext: {runAsUser: 0, fsGroup: 0}")
 		}},
-		{"a host with another time", "discovery.clock", func(p *patient) {
-			p.handle(discoveryPath, func(w http.ResponseWriter, _ *http.Request) {
+		{"a role for pods that are wired by hand", "serviceaccount.role", func(setup *handmadeSetup) {
+			setup.annotate("eks.amazonaws.com/role-arn: null")
+			setup.subject = append(setup.subject, "--role-arn", setup.role)
+		}},
+		{"a token, beside its cluster", "", func(setup *handmadeSetup) {
+			setup.namespace.cluster.Kubectl("create", "serviceaccount", "default")
+			setup.useToken(setup.token())
+			setup.subject = append(setup.subject, "--kubeconfig", setup.namespace.apiProxy.Kubeconfig)
+		}},
+		{"a role from a Secret", "serviceaccount.role", func(setup *handmadeSetup) {
+			setup.annotate("eks.amazonaws.com/role-arn: null")
+			setup.usePod("", "envFrom: [{secretRef: {name: aws}}]", "volumes: ["+fmt.Sprintf(ownVolume, "sts.amazonaws.com")+"]")
+			setup.subject = append(setup.subject, "--role-arn", setup.role)
+		}},
+		{"a host with another time", "discovery.clock", func(setup *handmadeSetup) {
+			setup.handle(discoveryPath, func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Date", "Mon, 01 Jan 2001 00:00:00 GMT")
-				fmt.Fprint(w, p.discovery())
+				fmt.Fprint(w, setup.discovery())
 			})
 		}},
-		{"no rights in AWS", "", func(p *patient) { p.Restrict(`{"Statement":[]}`) }},
-		{"no credentials for AWS", "", func(p *patient) { p.env = append(p.AnonymousEnv(), "KUBECONFIG="+p.space.door.Kubeconfig) }},
-		{"a final slash, as some managed clusters have", "", func(p *patient) {
-			token := p.forged(`/c1"`, `/c1/"`)
-			p.deleteProvider()
-			p.issuer += "/"
-			p.page(discoveryPath, p.discovery())
-			p.register(p.issuer, "sts.amazonaws.com", strings.Repeat("9e", 20))
-			p.trusts(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`)
-			p.holds(token)
+		{"no rights in AWS", "", func(setup *handmadeSetup) { setup.Restrict(`{"Statement":[]}`) }},
+		{"no credentials for AWS", "", func(setup *handmadeSetup) {
+			setup.env = append(setup.AnonymousEnv(), "KUBECONFIG="+setup.namespace.apiProxy.Kubeconfig)
+		}},
+		{"a final slash, as some managed clusters have", "", func(setup *handmadeSetup) {
+			token := setup.editedToken(`/c1"`, `/c1/"`)
+			setup.deleteProvider()
+			setup.issuer += "/"
+			setup.page(discoveryPath, setup.discovery())
+			setup.registerProvider(setup.issuer, "sts.amazonaws.com", strings.Repeat("9e", 20))
+			setup.setTrustPolicy(`ALLOW,"Condition":{"StringEquals":{SUB:"SELF"}}`)
+			setup.useToken(token)
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			p := newPatient(t)
-			c.setUp(p)
+			setup := newHandmadeSetup(t)
+			c.setUp(setup)
 			var warned string
-			for _, f := range p.isHealthy().with("warn") {
+			for _, f := range setup.isHealthy().with("warn") {
 				// The lab's certificates last a day, and only its machines trust them.
 				if !strings.HasSuffix(f.ID, ".tls") && f.ID != "provider.thumbprint" {
 					warned += f.ID
@@ -309,48 +345,53 @@ func TestDoctorFindsNoFaultInWhatWorks(t *testing.T) {
 }
 
 func TestDoctorSkipsWhatItMayNotSee(t *testing.T) {
-	p := newPatient(t)
-	p.Restrict(`{"Statement":[]}`)
-	d := p.doctor(append(p.subject, "--issuer-url", p.issuer, "--role-arn", p.role, "--kubeconfig", theLab.Kubeconfig(clinic().URL, "token: "+lab.LimitedToken))...)
+	setup := newHandmadeSetup(t)
+	setup.Restrict(`{"Statement":[]}`)
+	d := setup.doctor(append(setup.subject, "--issuer-url", setup.issuer, "--role-arn", setup.role,
+		"--kubeconfig", theLab.Kubeconfig(doctorCluster().URL, "token: "+lab.LimitedToken))...)
 	equal(t, "failures", d.with("fail"), nil)
-	for _, id := range []string{"cluster.token", "provider.exists", "serviceaccount.exists", "trust.role", "injection.dry-run", "sts.exchange"} {
+	for _, id := range []string{
+		"cluster.token", "provider.exists", "serviceaccount.exists", "trust.role", "injection.dry-run", "sts.exchange",
+	} {
 		equal(t, id, d.of(id).Status, "skip")
 	}
 	contains(t, d.of("provider.exists").Detail, "iam:GetOpenIDConnectProvider")
 	equal(t, "the JWKS", d.of("jwks.document").Status, "pass")
 
 	// What cannot be seen must not hide what STS says.
-	p.trusts(`ALLOW,"Condition":{"StringEquals":{SUB:"other"}}`)
-	p.irsad(append([]string{"doctor"}, p.subject...)...).fails("skip  trust.policy", "The first broken link is sts.exchange", "AccessDenied")
+	setup.setTrustPolicy(`ALLOW,"Condition":{"StringEquals":{SUB:"other"}}`)
+	setup.irsad(append([]string{"doctor"}, setup.subject...)...).
+		fails("skip  trust.policy", "The first broken link is sts.exchange", "AccessDenied")
 }
 
 func TestDoctorsText(t *testing.T) {
-	p := newPatient(t)
-	p.irsad("doctor").fails("--service-account", "--issuer-url")
-	p.irsad("doctor", "--service-account", "shop/*").fails("no wildcard")
-	p.irsad("doctor", "--token-file", p.token()).fails("a file's path").neverSays("eyJ")
-	p.irsad(append([]string{"doctor"}, p.subject...)...).succeeds("pass  cluster.reachable", "STS accepts the token")
-	p.irsad("doctor", "--issuer-url", p.issuer).succeeds("skip  cluster.reachable", "pass  provider.exists", "no token was exchanged")
+	setup := newHandmadeSetup(t)
+	setup.irsad("doctor").fails("--service-account", "--issuer-url")
+	setup.irsad("doctor", "--service-account", "shop/*").fails("no wildcard")
+	setup.irsad("doctor", "--token-file", setup.token()).fails("a file's path").neverShows("eyJ")
+	setup.irsad(append([]string{"doctor"}, setup.subject...)...).succeeds("pass  cluster.reachable", "STS accepts the token")
+	setup.irsad("doctor", "--issuer-url", setup.issuer).succeeds("skip  cluster.reachable", "pass  provider.exists", "no token was exchanged")
 
-	p.page(discoveryPath, p.discovery(`/c1",`, `/\u001b[2J\npass  sts.exchange",`))
-	text := p.irsad("doctor", "--issuer-url", p.issuer).fails("The first broken link is discovery.document", "waits for discovery.document")
-	text.neverSays("\x1b")
-	text.neverSays("\npass  sts.exchange")
+	setup.page(discoveryPath, setup.discovery(`/c1",`, `/\u001b[2J\npass  sts.exchange",`))
+	text := setup.irsad("doctor", "--issuer-url", setup.issuer).
+		fails("The first broken link is discovery.document", "waits for discovery.document")
+	text.neverShows("\x1b")
+	text.neverShows("\npass  sts.exchange")
 }
 
 func TestDoctorsFixesForIrsadsOwnIssuer(t *testing.T) {
-	s := newScene(t, withDoctor...).inBucket()
+	s := newScenario(t, forDoctor...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewRSAKey())
 	s.irsad("apply").succeeds()
-	in := newSpace(t, cluster)
-	in.withPolicy()
-	role := s.roleFor("api", in.name+"/api")
-	in.annotate("api", "eks.amazonaws.com/role-arn: "+role)
-	in.awaitRole("api", role)
+	ns := newNamespace(t, cluster)
+	ns.withPolicy()
+	role := s.roleFor("api", ns.name+"/api")
+	ns.annotate("api", "eks.amazonaws.com/role-arn: "+role)
+	ns.awaitRole("api", role)
 	put := func(key, body string) {
 		must(s.S3.PutObject(t.Context(), &s3.PutObjectInput{Bucket: &s.name, Key: &key, Body: strings.NewReader(body)}))
 	}
-	refusal := func() error { return s.exchange(s.STS, role, cluster.Token(in.name, "api", "sts.amazonaws.com")) }
+	refusal := func() error { return s.exchange(s.STS, role, cluster.Token(ns.name, "api", "sts.amazonaws.com")) }
 
 	for _, c := range []struct {
 		id    string
@@ -362,11 +403,11 @@ func TestDoctorsFixesForIrsadsOwnIssuer(t *testing.T) {
 		{"jwks.signature", func() { put("keys.json", *s.jwksOf(theLab.NewECKey())) }},
 	} {
 		c.cause()
-		failures := s.doctor("--service-account", in.name+"/api").with("fail")
+		failures := s.doctor("--service-account", ns.name+"/api").with("fail")
 		if len(failures) != 1 || failures[0].ID != c.id || refusal() == nil {
 			t.Fatalf("want %s, got %+v; the stand-in says %v", c.id, failures, refusal())
 		}
-		s.paste(failures[0].Fix)
-		equal(t, "after "+failures[0].Fix, fmt.Sprint(s.doctor("--service-account", in.name+"/api").with("fail"), refusal()), "[] <nil>")
+		s.runFix(failures[0].Fix)
+		equal(t, "after "+failures[0].Fix, fmt.Sprint(s.doctor("--service-account", ns.name+"/api").with("fail"), refusal()), "[] <nil>")
 	}
 }

@@ -14,17 +14,20 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func (s *scene) deleteProvider() {
-	must(s.IAM.DeleteOpenIDConnectProvider(s.Context(), &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(s.ProviderARN(s.issuer))}))
+func (s *scenario) deleteProvider() {
+	must(s.IAM.DeleteOpenIDConnectProvider(s.Context(), &iam.DeleteOpenIDConnectProviderInput{
+		OpenIDConnectProviderArn: new(s.ProviderARN(s.issuer)),
+	}))
 }
 
 func TestEachDriftIsRepaired(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
+	s := newScenario(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
 	s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
 	arn := s.ProviderARN(s.issuer)
 	state := func() string {
-		return fmt.Sprint(s.object("keys.json"), s.object(discoveryKey), s.provider().ClientIDs[len(s.provider().ClientIDs)-1], s.configMap(), s.anonymousStatus("keys.json"))
+		return fmt.Sprint(s.object("keys.json"), s.object(discoveryKey),
+			s.provider().ClientIDs[len(s.provider().ClientIDs)-1], s.configMap(), s.anonymousStatus("keys.json"))
 	}
 	want := state()
 
@@ -33,19 +36,27 @@ func TestEachDriftIsRepaired(t *testing.T) {
 		harm       func()
 	}{
 		{"a deleted JWKS", "daemon", func() { s.deleteObject("keys.json") }},
-		{"an altered discovery document", "daemon", func() { s.putObject(discoveryKey, strings.Replace(s.object(discoveryKey), "RS256", "none", 1)) }},
+		{"an altered discovery document", "daemon", func() {
+			s.putObject(discoveryKey, strings.Replace(s.object(discoveryKey), "RS256", "none", 1))
+		}},
 		{"a deleted provider", "daemon", s.deleteProvider},
 		{"another thumbprint", "daemon", func() {
-			must(s.IAM.UpdateOpenIDConnectProviderThumbprint(t.Context(), &iam.UpdateOpenIDConnectProviderThumbprintInput{OpenIDConnectProviderArn: &arn, ThumbprintList: []string{strings.Repeat("1", 40)}}))
+			must(s.IAM.UpdateOpenIDConnectProviderThumbprint(t.Context(), &iam.UpdateOpenIDConnectProviderThumbprintInput{
+				OpenIDConnectProviderArn: &arn, ThumbprintList: []string{strings.Repeat("1", 40)},
+			}))
 		}},
 		{"a removed client ID", "daemon", func() {
 			was := must(s.IAM.GetOpenIDConnectProvider(t.Context(), &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &arn}))
 			s.deleteProvider()
-			must(s.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: &s.issuer, ClientIDList: []string{"vault"}, ThumbprintList: was.ThumbprintList, Tags: was.Tags}))
+			must(s.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{
+				Url: &s.issuer, ClientIDList: []string{"vault"}, ThumbprintList: was.ThumbprintList, Tags: was.Tags,
+			}))
 		}},
 		{"a deleted ConfigMap", "daemon", func() { sharedCluster().MustKubectl("delete", "configmap", "-n", s.name, "trust") }},
 		{"an altered statement", "bootstrap", func() {
-			must(s.S3.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: &s.name, Policy: new(strings.Replace(s.bucketPolicy(), "keys.json", "other.json", 1))}))
+			must(s.S3.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{
+				Bucket: &s.name, Policy: new(strings.Replace(s.bucketPolicy(), "keys.json", "other.json", 1)),
+			}))
 		}},
 	} {
 		t.Log(c.name)
@@ -58,9 +69,11 @@ func TestEachDriftIsRepaired(t *testing.T) {
 }
 
 func TestOwnOldThumbprintGoesAfterTheNewOneCame(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
-	old, theirs, fresh := strings.Repeat("1", 40), strings.Repeat("2", 40), strings.Repeat("3", 40)
+	old := strings.Repeat("1", 40)
+	theirs := strings.Repeat("2", 40)
+	fresh := strings.Repeat("3", 40)
 	s.irsad("apply", "--thumbprint", old).succeeds()
 	must(s.IAM.UpdateOpenIDConnectProviderThumbprint(t.Context(), &iam.UpdateOpenIDConnectProviderThumbprintInput{
 		OpenIDConnectProviderArn: new(s.ProviderARN(s.issuer)), ThumbprintList: []string{old, theirs},
@@ -82,45 +95,46 @@ func TestOwnOldThumbprintGoesAfterTheNewOneCame(t *testing.T) {
 }
 
 func TestDaemonFollowsAChangeOfCA(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.serving(true)
 	s.withKey()
 	old, fresh := theLab.NewCA("Old CA"), theLab.NewCA("New CA")
 	certFile, keyFile := old.IssueFiles("oidc.example.com")
-	d := s.run("--tls-cert", certFile, "--tls-key", keyFile, "--issuer-ca", theLab.File("cas.pem", slices.Concat(read(old.File), read(fresh.File))),
+	d := s.startDaemon("--tls-cert", certFile, "--tls-key", keyFile,
+		"--issuer-ca", theLab.File("cas.pem", slices.Concat(read(old.File), read(fresh.File))),
 		"--key-retention", "2s", "--interval", "500ms").awaitUpToDate()
 	before := s.provider().Thumbprints
-	s.Calls()
+	s.TakeCalls()
 
 	newCert, newKey := fresh.IssueFiles("oidc.example.com")
 	replaceFile(t, certFile, read(newCert))
 	replaceFile(t, keyFile, read(newKey))
 	d.awaitLog("- thumbprint " + before[0])
 	var sent []int
-	for _, call := range s.Writes() {
+	for _, call := range s.TakeWrites() {
 		sent = append(sent, strings.Count(call.Body, "ThumbprintList.member"))
 	}
 	equal(t, "the lengths of the lists that IAM was sent", sent, []int{2, 1})
 }
 
 func TestUnstagedKeyInTheLedgerRaisesAnAlarm(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	own, planted := s.withKey(), theLab.NewECKey()
-	d := s.run("--interval", "300ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "300ms").awaitUpToDate()
 
 	s.irsad("apply", "--key", planted.PublicFile).succeeds()
 	d.awaitLog(planted.ID + " came into the ledger without being staged")
 	d.awaitMetric(`irsad_warnings{id="unexplained-key"} 1`)
 	d.awaitMetric("irsad_needs_person 1")
-	s.publishes(own.ID, planted.ID) // it may be another node's
+	s.publishes(own.ID, planted.ID) // The key stays, as it may be another node's.
 
 	s.irsad("keys", "revoke", planted.ID, "--yes").succeeds()
 	d.awaitMetric("irsad_needs_person 0")
 	d.awaitMetric("irsad_foreign_keys_total 1")
 }
 
-// withHistory returns a backup of the ledger from before one key was retained and another, which a source still shows, was revoked.
-func (s *scene) withHistory() (backup string, live, retained, revoked *lab.SigningKey) {
+// withHistory retains one key, and revokes another that a source still lists. It also returns a backup of the ledger from before both.
+func (s *scenario) withHistory() (backup string, live, retained, revoked *lab.SigningKey) {
 	live, retained, revoked = s.withKey(), theLab.NewECKey(), theLab.NewECKey()
 	s.with("--key", revoked.PublicFile).irsad("apply").succeeds()
 	backup = s.object(ledgerKey)
@@ -130,10 +144,10 @@ func (s *scene) withHistory() (backup string, live, retained, revoked *lab.Signi
 }
 
 func TestLedgerFromABackupStopsWritesUntilAdopted(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--no-iam") // The JWKS is then the only witness.
+	s := newScenario(t, moto...).inBucket().with("--no-iam") // Only the JWKS then shows that the ledger is old.
 	backup, live, retained, revoked := s.withHistory()
 	s.putObject(ledgerKey, backup)
-	s.Calls()
+	s.TakeCalls()
 
 	s.irsad("apply").fails("is older than", "shown by no source: "+retained.ID, "not published: "+revoked.ID)
 	s.irsad("status").fails("it needs a person", "ledger")
@@ -146,18 +160,18 @@ func TestLedgerFromABackupStopsWritesUntilAdopted(t *testing.T) {
 
 func TestDaemonPutsBackWhatTheLedgerLost(t *testing.T) {
 	t.Parallel()
-	for name, harm := range map[string]func(s *scene, backup string){
-		"a backup": func(s *scene, backup string) { s.putObject(ledgerKey, backup) },
-		"ledger and JWKS deleted": func(s *scene, _ string) {
+	for name, damage := range map[string]func(s *scenario, backup string){
+		"a backup": func(s *scenario, backup string) { s.putObject(ledgerKey, backup) },
+		"ledger and JWKS deleted": func(s *scenario, _ string) {
 			s.deleteObject(ledgerKey)
 			s.deleteObject("keys.json")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			backup, live, retained, revoked := s.withHistory()
-			d := s.run("--interval", "300ms").awaitUpToDate()
-			harm(s, backup)
+			d := s.startDaemon("--interval", "300ms").awaitUpToDate()
+			damage(s, backup)
 			d.awaitLog(`"warning":"ledger-mended"`)
 			s.publishes(live.ID, retained.ID)
 			equal(t, "the revoked key", s.keyStates()[revoked.ID], "revoked")
@@ -166,27 +180,31 @@ func TestDaemonPutsBackWhatTheLedgerLost(t *testing.T) {
 }
 
 func TestStoreThatIgnoresConditionsIsNamed(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	first, second := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds().neverSays("conditional")
 
 	s.IgnoresConditions.Store(true)
-	d := s.run("--key", second.PublicFile, "--interval", "300ms").awaitLog("s3://" + s.name + "/" + ledgerKey + " ignores conditional writes (If-Match and If-None-Match)")
+	d := s.startDaemon("--key", second.PublicFile, "--interval", "300ms").
+		awaitLog("s3://" + s.name + "/" + ledgerKey + " ignores conditional writes (If-Match and If-None-Match)")
 	d.awaitMetric(`irsad_passes_total{result="success"} 3`)
 	d.awaitMetric(`irsad_warnings{id="unsafe-store"} 1`)
 	s.publishes(first.ID, second.ID)
 }
 
 func TestStatusTellsRetryingFromNeedingAPerson(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, kubernetes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
 	equal(t, "state", s.status().State, "ready")
 
 	for code, c := range map[string]struct {
 		status int
 		state  string
-	}{"Throttling": {400, "retrying"}, "ServiceFailure": {500, "retrying"}, "AccessDenied": {403, "needs-person"}, "ExpiredToken": {403, "needs-person"}} {
+	}{
+		"Throttling": {400, "retrying"}, "ServiceFailure": {500, "retrying"},
+		"AccessDenied": {403, "needs-person"}, "ExpiredToken": {403, "needs-person"},
+	} {
 		s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 			refused := strings.HasPrefix(call.Action, "iam:")
 			if refused {
@@ -197,7 +215,7 @@ func TestStatusTellsRetryingFromNeedingAPerson(t *testing.T) {
 		equal(t, "state after "+code, s.status().State, c.state)
 	}
 	s.Intercept(nil)
-	s.irsad("status", "--kubeconfig", theLab.Kubeconfig(door.URL, "token: wrong")).fails("it needs a person: no retry will mend keys")
-	door.Shut.Store(true)
+	s.irsad("status", "--kubeconfig", theLab.Kubeconfig(apiProxy.URL, "token: wrong")).fails("it needs a person: no retry will mend keys")
+	apiProxy.Down.Store(true)
 	s.irsad("status").fails("Not ready, retrying")
 }

@@ -17,16 +17,16 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// inOwnNetwork runs the test again in a network namespace, and reports whether this is that run.
+// inOwnNetwork runs the test again in a network namespace, and reports whether this is that second run.
 func inOwnNetwork(t *testing.T, addresses ...string) bool {
 	t.Helper()
-	if os.Getenv(builtBinary) != "" {
-		lab.RaiseLoopback(addresses...)
+	if os.Getenv(builtBinaryEnv) != "" {
+		lab.SetUpLoopback(addresses...)
 		return true
 	}
-	needs(t, "etcd", "kube-apiserver", "kubectl", "helm", lab.Machines)
-	cmd := lab.OwnNetwork(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v")
-	cmd.Env = append(theLab.Env(), builtBinary+"="+binary)
+	needs(t, "etcd", "kube-apiserver", "kubectl", "helm", lab.UserNamespaces)
+	cmd := lab.CommandInNetworkNamespace(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v")
+	cmd.Env = append(theLab.Env(), builtBinaryEnv+"="+binary)
 	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
 		t.Errorf("%v\n%s", err, output)
 	}
@@ -38,11 +38,15 @@ func TestReplicasAreFoundThroughTheEndpointSlice(t *testing.T) {
 	if !inOwnNetwork(t, "192.0.2.1", "192.0.2.2") {
 		return
 	}
-	first := theLab.PlanCluster("192.0.2.1:6443", theLab.NewRSAKey(), lab.DefaultIssuer)
-	first.Announces = true
+	first := theLab.NewStoppedCluster("192.0.2.1:6443", theLab.NewRSAKey(), lab.DefaultIssuer)
+	first.PublishesEndpoint = true
 	first.Restart()
 	odd := first.NewReplica("192.0.2.2:6443", theLab.NewECKey())
-	s := &scene{T: t, program: binary, env: theLab.Env(), settings: []string{"--kubeconfig", theLab.Kubeconfig(theLab.Balance(first.URL), "token: "+lab.AdminToken)}}
+	s := &scenario{
+		T: t, program: binary, env: theLab.Env(), settings: []string{
+			"--kubeconfig", theLab.Kubeconfig(theLab.LoadBalance(first.URL), "token: "+lab.AdminToken),
+		},
+	}
 	addresses := func() string {
 		return first.Kubectl("get", "endpointslice", "kubernetes", "-o", "jsonpath={.endpoints[*].addresses[0]}").Stdout
 	}
@@ -53,7 +57,7 @@ func TestReplicasAreFoundThroughTheEndpointSlice(t *testing.T) {
 
 	// Whoever can edit the slice may point it at a node, whose certificate the cluster's CA has signed too.
 	odd.Kill()
-	first.Announces = false
+	first.PublishesEndpoint = false
 	first.Restart()
 	announce := func(endpoints string) {
 		first.MustKubectl("patch", "endpointslice", "kubernetes", "--type=merge", "-p", `{"endpoints":[`+endpoints+`]}`)
@@ -69,7 +73,7 @@ func TestReplicasAreFoundThroughTheEndpointSlice(t *testing.T) {
 	node.Config.ErrorLog = log.New(io.Discard, "", 0)
 	node.StartTLS()
 	defer node.Close()
-	s.irsad("keys", "list").succeeds("some API servers were not checked", "not kubernetes.default.svc").neverSays(odd.Key.ID)
+	s.irsad("keys", "list").succeeds("some API servers were not checked", "not kubernetes.default.svc").neverShows(odd.Key.ID)
 	equal(t, "requests that the node got", requests.Load(), 0)
 
 	announce(`{"addresses":["192.0.2.2"]}`)

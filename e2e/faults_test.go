@@ -19,13 +19,13 @@ import (
 // turn, which is what a killed process leaves behind. A second apply must then
 // finish the job with no consent flag.
 func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
-	probe := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
+	probe := newScenario(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
 	probe.withKey()
 	probe.irsad("apply").succeeds()
 
-	for i, at := range withoutAdvice(probe.Calls()) {
+	for i, at := range withoutLifecycleRead(probe.TakeCalls()) {
 		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
+			s := newScenario(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
 			key := s.withKey()
 			s.cutOffAt(i)
 			s.irsad("apply").fails("the test cut AWS off")
@@ -41,25 +41,26 @@ func TestApplyFinishesAfterACrashAtAnyCall(t *testing.T) {
 	}
 }
 
-// A repair is a daemon that has a new key to publish, and has lost all else but the documents.
-type repair struct {
-	*scene
-	door     *lab.Door
-	saboteur *lab.Saboteur
+// A repairScenario is a daemon that has a new key to publish, and has lost everything but the ledger and the JWKS.
+type repairScenario struct {
+	*scenario
+	apiProxy *lab.APIProxy
+	injector *lab.FaultInjector
 	live     []string
 	added    *lab.SigningKey
 }
 
-func newRepair(t *testing.T) repair {
+func newRepairScenario(t *testing.T) repairScenario {
 	t.Helper()
-	s := newScene(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
-	door, retained := s.withCluster(sharedCluster()), theLab.NewECKey()
-	r := repair{
-		scene: s, door: door, live: []string{sharedCluster().Key.ID, retained.ID}, added: theLab.NewECKey(),
-		saboteur: &lab.Saboteur{Name: strings.NewReplacer(s.name, "NAME", s.ID, "ACCOUNT").Replace},
+	s := newScenario(t, kubernetes...).inBucket().with("--issuer-ca", theLab.CA.File)
+	apiProxy := s.withCluster(sharedCluster())
+	retained := theLab.NewECKey()
+	r := repairScenario{
+		scenario: s, apiProxy: apiProxy, live: []string{sharedCluster().Key.ID, retained.ID}, added: theLab.NewECKey(),
+		injector: &lab.FaultInjector{Name: strings.NewReplacer(s.name, "NAME", s.ID, "ACCOUNT").Replace},
 	}
-	s.Saboteur.Store(r.saboteur)
-	door.Saboteur.Store(r.saboteur)
+	s.Faults.Store(r.injector)
+	apiProxy.Faults.Store(r.injector)
 	// These leave older answers for the stale reads.
 	s.irsad("apply").succeeds()
 	s.irsad("apply", "--key", retained.PublicFile).succeeds()
@@ -71,8 +72,8 @@ func newRepair(t *testing.T) repair {
 	return r
 }
 
-func (r repair) converge(target string, fault lab.Fault) {
-	r.saboteur.Aim(target, fault, func() {
+func (r repairScenario) converge(target string, fault lab.Fault) {
+	r.injector.Inject(target, fault, func() {
 		if stored := r.object("keys.json"); !strings.Contains(stored, r.live[0]) || !strings.Contains(stored, r.live[1]) {
 			r.Errorf("the JWKS lacks one of %v:\n%s", r.live, stored)
 		}
@@ -82,23 +83,23 @@ func (r repair) converge(target string, fault lab.Fault) {
 	if fault == lab.StaleRead || strings.Contains(target, "/openid/v1/jwks") && !strings.HasSuffix(target, " 1") {
 		interval = "1s"
 	}
-	d := r.with("--key", r.added.PublicFile).run("--interval", interval).awaitUpToDate()
-	d.await("the fault has struck", func() bool { return target == "" || r.saboteur.HasStruck() })
+	d := r.with("--key", r.added.PublicFile).startDaemon("--interval", interval).awaitUpToDate()
+	d.await("the fault has struck", func() bool { return target == "" || r.injector.Fired() })
 	d.await("all is repaired", func() bool {
 		return r.provider().Exists && r.hasObject(discoveryKey) && sharedCluster().Kubectl("get", "configmap", "-n", r.name, "trust").Code == 0
 	})
 	d.awaitMetric(`irsad_keys{state="missing"} 1`)
 	d.awaitMetric("irsad_foreign_keys_total 0")
 	d.Stop()
-	r.Saboteur.Store(nil)
-	r.door.Saboteur.Store(nil)
+	r.Faults.Store(nil)
+	r.apiProxy.Faults.Store(nil)
 }
 
 func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {
-	probe := newRepair(t)
+	probe := newRepairScenario(t)
 	probe.converge("", "")
 	var calls []string
-	for _, call := range probe.saboteur.Calls() {
+	for _, call := range probe.injector.Calls() {
 		// The first pass ends with the canary. Events go beside it, and only one is sure to be sent.
 		if !strings.Contains(call, "/events ") || strings.HasSuffix(call, " 1") {
 			calls = append(calls, call)
@@ -110,12 +111,12 @@ func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {
 	t.Logf("%d calls: %s", len(calls), strings.Join(calls, "\n"))
 
 	for _, call := range calls {
-		for _, fault := range lab.Faults() {
+		for _, fault := range lab.AllFaults() {
 			if fault == lab.StaleRead && !strings.Contains(strings.ToLower(call), "get") {
 				continue
 			}
 			t.Run(strings.ReplaceAll(call, "/", "|")+" "+string(fault), func(t *testing.T) {
-				r := newRepair(t)
+				r := newRepairScenario(t)
 				r.converge(call, fault)
 				r.publishes(append(r.live, r.added.ID)...)
 				r.irsad("plan", "--detailed-exitcode").succeeds()
@@ -124,13 +125,13 @@ func TestDaemonConvergesAfterAFaultAtAnyCall(t *testing.T) {
 	}
 }
 
-// withoutAdvice drops the read that ends a pass, which can only add a warning and so fails no command.
-func withoutAdvice(calls []lab.Call) []lab.Call {
+// withoutLifecycleRead drops the read that ends a pass. That read can only add a warning, and so fails no command.
+func withoutLifecycleRead(calls []lab.Call) []lab.Call {
 	return slices.DeleteFunc(calls, func(call lab.Call) bool { return call.Action == "s3:GetLifecycleConfiguration" })
 }
 
-// cutOffAt refuses the call of this number, and all after it.
-func (s *scene) cutOffAt(number int) {
+// cutOffAt refuses the call with this number, and all calls after it.
+func (s *scenario) cutOffAt(number int) {
 	var calls atomic.Int32
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		if int(calls.Add(1)) <= number {
@@ -141,9 +142,9 @@ func (s *scene) cutOffAt(number int) {
 	})
 }
 
-func newCloudFrontScene(t *testing.T) (*scene, *lab.SigningKey) {
+func newCloudFrontScene(t *testing.T) (*scenario, *lab.SigningKey) {
 	t.Helper()
-	s := newScene(t, moto...).inBucket().with("--cloudfront", "--issuer-ca", theLab.CA.File)
+	s := newScenario(t, moto...).inBucket().with("--cloudfront", "--issuer-ca", theLab.CA.File)
 	return s, s.withKey()
 }
 
@@ -151,7 +152,7 @@ func TestCloudFrontIsMadeOnceAfterACrashAtAnyCall(t *testing.T) {
 	probe, _ := newCloudFrontScene(t)
 	probe.irsad("apply").succeeds()
 
-	for i, at := range withoutAdvice(probe.Calls()) {
+	for i, at := range withoutLifecycleRead(probe.TakeCalls()) {
 		t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
 			s, key := newCloudFrontScene(t)
 			s.cutOffAt(i)
@@ -162,7 +163,7 @@ func TestCloudFrontIsMadeOnceAfterACrashAtAnyCall(t *testing.T) {
 			s.publishes(key.ID)
 			state := s.accountState()
 			equal(t, "providers", state.Providers, []string{s.ProviderARN(s.issuer)})
-			equal(t, "distributions and controls", s.cdnParts(), []int{1, 1})
+			equal(t, "distributions and controls", s.countCloudFront(), []int{1, 1})
 			equal(t, "statements", strings.Count(state.Policy, `"Sid"`), 1)
 			s.irsad("plan", "--detailed-exitcode").succeeds()
 		})
@@ -177,10 +178,10 @@ func TestDestroyFinishesAfterACrashAtAnyCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			probe, _ := newCloudFrontScene(t)
 			probe.applyBehindCloudFront()
-			probe.Calls()
+			probe.TakeCalls()
 			probe.irsad(destroy...).succeeds()
 
-			for i, at := range probe.Calls() {
+			for i, at := range probe.TakeCalls() {
 				t.Run(fmt.Sprint(i, " ", at.Action), func(t *testing.T) {
 					s, key := newCloudFrontScene(t)
 					s.applyBehindCloudFront()
@@ -194,7 +195,9 @@ func TestDestroyFinishesAfterACrashAtAnyCall(t *testing.T) {
 					s.irsad(destroy...).succeeds()
 					want := accountState{Distributions: "[0 0][]"}
 					if flags == nil {
-						want.Buckets, want.Objects, want.Block = []string{s.name}, []string{ledgerKey, "keys.json"}, "{true true true}"
+						want.Buckets = []string{s.name}
+						want.Objects = []string{ledgerKey, "keys.json"}
+						want.Block = "{true true true}"
 						equal(t, "stored keys", decode[jwks](t, s.object("keys.json")).ids(), nil)
 					}
 					equal(t, "the account", s.accountState(), want)

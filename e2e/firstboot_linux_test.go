@@ -15,14 +15,14 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// awkward is text that must stay text in YAML, JSON, a unit and a shell.
-const awkward = `"';#{a}:[b]|*&!%41`
+// awkwardText is text that must stay text in YAML, JSON, a unit and a shell.
+const awkwardText = `"';#{a}:[b]|*&!%41`
 
 func TestIgnitionNodeAppliesOnceItsControlPlaneIsUp(t *testing.T) {
-	s := newScene(t, append(onNode, "ignition-validate")...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, append(forNodes, "ignition-validate")...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	checksum := fmt.Sprintf("%x", sha256.Sum256(read(binary)))
-	rendered := s.irsad("render", "ignition", "--audience", awkward, "--wait", "9m",
+	rendered := s.irsad("render", "ignition", "--audience", awkwardText, "--wait", "9m",
 		"--binary-url", "https://files.example.com/irsad", "--binary-sha256", strings.ToUpper(checksum)).succeeds().Stdout
 
 	validate := func(config string) outcome {
@@ -45,7 +45,9 @@ func TestIgnitionNodeAppliesOnceItsControlPlaneIsUp(t *testing.T) {
 			Units []struct{ Name, Contents string }
 		}
 	}](t, rendered)
-	program, settings, unit := config.Storage.Files[0], config.Storage.Files[1], config.Systemd.Units[0].Contents
+	program := config.Storage.Files[0]
+	settings := config.Storage.Files[1]
+	unit := config.Systemd.Units[0].Contents
 	equal(t, "the pin", program.Contents.Verification.Hash, "sha256-"+checksum)
 	contains(t, unit, "IRSAD_WAIT=9m0s")
 
@@ -53,14 +55,14 @@ func TestIgnitionNodeAppliesOnceItsControlPlaneIsUp(t *testing.T) {
 	n.Install(program.Path, binary)
 	n.Put(settings.Path, must(base64.StdEncoding.DecodeString(strings.TrimPrefix(settings.Contents.Source, "data:;base64,"))), 0o644)
 	d := n.start(unit).awaitLog("waiting for a control plane's key")
-	n.installK3s(sharedCluster().Key, door)
+	n.installK3s(sharedCluster().Key, apiProxy)
 	equal(t, "exit status", d.Wait(), 0)
 	s.publishes(sharedCluster().Key.ID)
-	equal(t, "client IDs", s.provider().ClientIDs, []string{awkward})
+	equal(t, "client IDs", s.provider().ClientIDs, []string{awkwardText})
 }
 
 func TestCloudInitInstallsOnlyThePinnedBinary(t *testing.T) {
-	s := newScene(t, "moto_server", "cloud-init", "curl").inBucket()
+	s := newScenario(t, "moto_server", "cloud-init", "curl").inBucket()
 	const content = "the binary"
 	server := theLab.Serve(nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, content) }))
 	systemctl := theLab.File("systemctl", []byte("#!/bin/sh\necho systemctl \"$@\"\n"))
@@ -72,7 +74,7 @@ func TestCloudInitInstallsOnlyThePinnedBinary(t *testing.T) {
 	}
 
 	for pinned, installs := range map[string]bool{content: true, "another binary": false} {
-		rendered := s.irsad("render", "cloud-init", "--binary-url", "http://"+server+"/$(false)`false`?"+awkward,
+		rendered := s.irsad("render", "cloud-init", "--binary-url", "http://"+server+"/$(false)`false`?"+awkwardText,
 			"--binary-sha256", fmt.Sprintf("%x", sha256.Sum256([]byte(pinned)))).succeeds("distro: auto", "region: "+lab.Region).Stdout
 		validate(rendered).succeeds("Valid")
 		validate(strings.Replace(rendered, "path:", "paths:", 1)).fails()
@@ -81,12 +83,14 @@ func TestCloudInitInstallsOnlyThePinnedBinary(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(rendered), &config); err != nil {
 			t.Fatal(err)
 		}
-		command, target := config.RunCmd[0], filepath.Join(theLab.Dir(), "irsad")
+		command := config.RunCmd[0]
+		target := filepath.Join(theLab.Dir(), "irsad")
 		contains(t, rendered, "ExecStart="+command[len(command)-1]+" apply")
 		command[len(command)-1] = target
 		result := lab.Run(append(theLab.Env(), "PATH="+filepath.Dir(systemctl)+":"+os.Getenv("PATH")), command[0], command[1:]...)
 		installed, _ := os.ReadFile(target)
-		equal(t, "installed and started: "+result.String(), []bool{string(installed) == content, strings.Contains(result.Stdout, "enable --now"), result.Code == 0},
+		equal(t, "installed and started: "+result.String(),
+			[]bool{string(installed) == content, strings.Contains(result.Stdout, "enable --now"), result.Code == 0},
 			[]bool{installs, installs, installs})
 	}
 }

@@ -12,7 +12,7 @@ func TestAnswerOfATenantsServerStaysOutOfItsEvents(t *testing.T) {
 		http.Error(w, "PRIVATE", http.StatusForbidden)
 	}))
 	m := f.member("a", "prod").withKey().withKubeconfig(server, "token: inline").create()
-	d := f.run()
+	d := f.startDaemon()
 	m.awaitEvent(d, "refused to show")
 	said := f.call(http.MethodGet, "/api/v1/namespaces/"+m.namespace+"/events", "") + f.call(http.MethodGet, m.path(), "") + d.Output()
 	if strings.Contains(said, "PRIVATE") {

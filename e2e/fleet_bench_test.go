@@ -15,13 +15,13 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A benchFleet is a real management API server before a quickWorld. Every tenth cluster never answers.
+// A benchFleet is a real management API server in front of a memoryBackend. Every tenth workload cluster never answers.
 type benchFleet struct {
 	*testing.B
 	*lab.Process
 	size       int
 	management *lab.Cluster
-	world      *quickWorld
+	backend    *memoryBackend
 	account    *lab.Account
 	metrics    string
 }
@@ -34,15 +34,19 @@ func benchMember(n int) (namespace, name string) {
 
 func newBenchFleet(b *testing.B, size int) *benchFleet {
 	b.Helper()
-	f := &benchFleet{B: b, size: size, management: benchCluster(b, "moto_server"), account: theLab.NewAccount(), world: &quickWorld{stored: map[string]string{}, jwks: map[string]string{}}}
+	f := &benchFleet{
+		B: b, size: size, management: benchCluster(b, "moto_server"), account: theLab.NewAccount(), backend: &memoryBackend{
+			stored: map[string]string{}, jwks: map[string]string{},
+		},
+	}
 	f.management.InstallClusterAPI("clusters")
 	hosts := []string{benchHost, "iam.amazonaws.com", "sts." + lab.Region + ".amazonaws.com"}
-	aws := theLab.Serve(new(theLab.CA.Issue(hosts...)), http.HandlerFunc(f.world.serveAWS))
+	aws := theLab.Serve(new(theLab.CA.Issue(hosts...)), http.HandlerFunc(f.backend.serveAWS))
 	for _, host := range hosts {
 		f.account.Route(host, aws)
 	}
 	local := new(theLab.CA.Issue("127.0.0.1"))
-	alive := theLab.Serve(local, http.HandlerFunc(f.world.serveWorkloads))
+	alive := theLab.Serve(local, http.HandlerFunc(f.backend.serveWorkloads))
 	dead := theLab.Serve(local, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 
 	var group sync.WaitGroup
@@ -71,13 +75,16 @@ func (f *benchFleet) call(method, path, body string) {
 
 func (f *benchFleet) add(n int, server string) {
 	namespace, name := benchMember(n)
-	key, issuer := theLab.NewECKey(), "https://"+benchHost+"/"+namespace+"/"+name
-	f.world.mu.Lock()
-	f.world.jwks[issuer] = `{"keys":[` + string(must(json.Marshal(key.JWK()))) + `]}`
-	f.world.mu.Unlock()
+	key := theLab.NewECKey()
+	issuer := "https://" + benchHost + "/" + namespace + "/" + name
+	f.backend.mu.Lock()
+	f.backend.jwks[issuer] = `{"keys":[` + string(must(json.Marshal(key.JWK()))) + `]}`
+	f.backend.mu.Unlock()
 	secrets := "/api/v1/namespaces/" + namespace + "/secrets"
-	f.call(http.MethodPost, secrets, fmt.Sprintf(`{"metadata":{"name":"%s-sa"},"data":{"tls.crt":%q,"tls.key":%q}}`, name, encoded(key.PublicPEM), encoded(key.PrivatePEM)))
-	f.call(http.MethodPost, secrets, fmt.Sprintf(`{"metadata":{"name":"%s-kubeconfig"},"data":{"value":%q}}`, name, encoded(inlineKubeconfig("https://"+server, "token: "+strconv.Quote(issuer)))))
+	f.call(http.MethodPost, secrets,
+		fmt.Sprintf(`{"metadata":{"name":"%s-sa"},"data":{"tls.crt":%q,"tls.key":%q}}`, name, encoded(key.PublicPEM), encoded(key.PrivatePEM)))
+	f.call(http.MethodPost, secrets, fmt.Sprintf(`{"metadata":{"name":"%s-kubeconfig"},"data":{"value":%q}}`,
+		name, encoded(inlineKubeconfig("https://"+server, "token: "+strconv.Quote(issuer)))))
 	f.call(http.MethodPost, capiAPI+"/namespaces/"+namespace+"/clusters", clusterObject(name, `{"paused":false}`))
 }
 
@@ -85,7 +92,8 @@ func (f *benchFleet) start(flags ...string) {
 	address := lab.FreeAddress()
 	f.metrics = "http://" + address + "/metrics"
 	f.Process = theLab.Start(f.account.Env(), binary, append([]string{
-		"run", "--fleet", "--kubeconfig", f.management.Kubeconfig, "--bucket", "bench", "--allow-public-policy", "--issuer-ca", theLab.CA.File, "--metrics-listen", address, "--log-level", "warn",
+		"run", "--fleet", "--kubeconfig", f.management.Kubeconfig, "--bucket", "bench", "--allow-public-policy",
+		"--issuer-ca", theLab.CA.File, "--metrics-listen", address, "--log-level", "warn",
 	}, flags...)...)
 	f.Cleanup(f.Kill)
 }
@@ -98,14 +106,14 @@ func (f *benchFleet) metric(series string) float64 {
 	return must(strconv.ParseFloat(match[1], 64))
 }
 
-// until waits for as long as progress is made.
+// until waits for progress to reach the goal, for as long as it keeps rising.
 func (f *benchFleet) until(what string, goal int, progress func() int) {
 	for last := -1; last < goal; {
 		if err := f.Await(what, func() bool { return progress() > last }); err != nil {
 			f.Fatalf("%.3000s", err)
 		}
 		last = progress()
-		<-time.After(100 * time.Millisecond) // polling must not take the CPU that is measured
+		<-time.After(100 * time.Millisecond) // Polling must not take the CPU that is measured.
 	}
 }
 
@@ -122,17 +130,20 @@ func (f *benchFleet) converge(flags ...string) (cost string) {
 	if slices.Contains(flags, "--no-iam") {
 		providers = 0
 	}
-	if got, want := []int{f.world.count("s3:", "/keys.json"), f.world.count("arn:", ""), f.world.count("configmap:", "")}, []int{f.size, providers, f.size / 10 * 9}; !slices.Equal(got, want) {
+	got := []int{f.backend.count("s3:", "/keys.json"), f.backend.count("arn:", ""), f.backend.count("configmap:", "")}
+	want := []int{f.size, providers, f.size / 10 * 9}
+	if !slices.Equal(got, want) {
 		f.Fatalf("JWKS, providers and ConfigMaps: got %v, want %v", got, want)
 	}
 	return cost
 }
 
-// changeKeys returns how long each new key took to become public. The first is a dead cluster's.
+// changeKeys returns how long each new key took to become public. The first key belongs to a cluster that never answers.
 func (f *benchFleet) changeKeys(times int) (delays []time.Duration) {
 	for i := range times {
 		namespace, name := benchMember(i * 7 % f.size)
-		path, next := "/api/v1/namespaces/"+namespace+"/secrets/"+name+"-sa", theLab.NewECKey()
+		path := "/api/v1/namespaces/" + namespace + "/secrets/" + name + "-sa"
+		next := theLab.NewECKey()
 		var secret struct{ Data map[string][]byte }
 		if err := json.Unmarshal([]byte(f.management.Call(http.MethodGet, path, "").Body), &secret); err != nil {
 			f.Fatal(err)
@@ -140,7 +151,7 @@ func (f *benchFleet) changeKeys(times int) (delays []time.Duration) {
 		began := time.Now()
 		f.call(http.MethodPatch, path, fmt.Sprintf(`{"data":{"tls.crt":%q}}`, encoded(append(secret.Data["tls.crt"], next.PublicPEM...))))
 		if !lab.Eventually(func() bool {
-			jwks, _ := f.world.get("s3:/" + namespace + "/" + name + "/keys.json")
+			jwks, _ := f.backend.get("s3:/" + namespace + "/" + name + "/keys.json")
 			return strings.Contains(jwks, next.ID)
 		}) {
 			f.Fatal("the key was never published")
@@ -150,9 +161,9 @@ func (f *benchFleet) changeKeys(times int) (delays []time.Duration) {
 	return delays
 }
 
-// writes are those to AWS, to the workload clusters, and to the management cluster's Clusters and Events.
+// writes counts the writes to AWS, to the workload clusters, and to the management cluster's Clusters and Events.
 func (f *benchFleet) writes() float64 {
-	sum := float64(f.world.writes.Load())
+	sum := float64(f.backend.writes.Load())
 	requests := regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(?:clusters|events)".*verb="(?:POST|PUT|PATCH)".* (\S+)$`)
 	for _, match := range requests.FindAllStringSubmatch(f.management.Call(http.MethodGet, "/metrics", "").Body, -1) {
 		sum += must(strconv.ParseFloat(match[1], 64))
@@ -166,14 +177,15 @@ func BenchmarkFleet(b *testing.B) {
 		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
 			b.Helper()
 			f := newBenchFleet(b, size)
-			row(b, fmt.Sprintf("A fleet of %d is published, with providers", size), "", "%s", f.converge("--interval", "10s"))
+			reportRow(b, fmt.Sprintf("A fleet of %d is published, with providers", size), "", "%s", f.converge("--interval", "10s"))
 			passes := func() int { return int(f.metric("irsad_pass_duration_seconds_count")) }
 			f.until("the last reports are written", passes()+20, passes)
 			before := f.writes()
 			f.until("every member has had another pass", passes()+size*3/2, passes)
-			row(b, "… writes in the passes that follow", "0", "**%.0f**, after %.0f", f.writes()-before, before)
+			reportRow(b, "… writes in the passes that follow", "0", "**%.0f**, after %.0f", f.writes()-before, before)
 			delays := f.changeKeys(20)
-			row(b, "… a key is public after its Secret changes", "2 s", "%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
+			reportRow(b, "… a key is public after its Secret changes", "2 s",
+				"%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
 		}))
 	}
 }
@@ -183,7 +195,8 @@ func BenchmarkFleetAtScale(b *testing.B) {
 	for _, size := range []int{500, 5000} {
 		b.Run(strconv.Itoa(size), once(func(b *testing.B) {
 			b.Helper()
-			row(b, fmt.Sprintf("A fleet of %d is published, with `--no-iam`", size), "linear", "%s", newBenchFleet(b, size).converge("--no-iam", "--fleet-rate", "25"))
+			reportRow(b, fmt.Sprintf("A fleet of %d is published, with `--no-iam`", size),
+				"linear", "%s", newBenchFleet(b, size).converge("--no-iam", "--fleet-rate", "25"))
 		}))
 	}
 }

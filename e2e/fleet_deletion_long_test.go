@@ -13,7 +13,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// moved gives the Cluster another UID, as a move does.
+// moved gives the Cluster another UID, as `clusterctl move` does.
 func (m member) moved() member {
 	m.patch(`{"metadata":{"finalizers":null}}`)
 	m.fleet.call(http.MethodDelete, m.path(), "")
@@ -23,16 +23,17 @@ func (m member) moved() member {
 
 func TestDeletionRightAfterAMoveEndsTheTrust(t *testing.T) {
 	f := newFleet(t)
-	same, other := f.member("a", "prod").withKey().create().applied().moved(), f.member("a", "other").withKey().create().applied().moved()
+	same := f.member("a", "prod").withKey().create().applied().moved()
+	other := f.member("a", "other").withKey().create().applied().moved()
 	former := other.key
 	other.key = theLab.NewECKey()
 	other.withKey()
 	for _, m := range []member{same, other} {
 		f.call(http.MethodDelete, m.path(), "")
 	}
-	d := f.run()
+	d := f.startDaemon()
 	for _, m := range []member{same, other} {
-		m.awaitState(d, "destroying").dismantle()
+		m.awaitState(d, "destroying").finishDeletion()
 		m.awaitGone(d)
 	}
 	same.hasNoProvider()
@@ -45,7 +46,7 @@ func TestClusterThatGotNoIssuerLeavesNothing(t *testing.T) {
 	f := newFleet(t)
 	former := f.member("a", "heir").withKey().create().applied()
 	former.irsad("destroy", "--yes").succeeds()
-	heir := former.moved()
+	successor := former.moved()
 	f.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		isLedger := call.Action == "s3:PutObject" && strings.HasSuffix(call.String(), "/ledger.json")
 		if isLedger {
@@ -59,10 +60,10 @@ func TestClusterThatGotNoIssuerLeavesNothing(t *testing.T) {
 	roster := "fleet/.irsad/" + unlucky.namespace + ".roster"
 	contains(t, f.object(roster), "unlucky")
 
-	heir.dismantle()
-	unlucky.dismantle()
-	d := f.run()
-	for _, m := range []member{unlucky, heir} {
+	successor.finishDeletion()
+	unlucky.finishDeletion()
+	d := f.startDaemon()
+	for _, m := range []member{unlucky, successor} {
 		m.awaitGone(d)
 		equal(t, "the roster", f.object(roster), `{"version":1,"names":[]}`)
 		m.awaitEvent(d, "has no issuer")
@@ -74,7 +75,7 @@ func TestLostFinalizerIsPutBack(t *testing.T) {
 	workload := sharedCluster()
 	m := f.member("a", "prod").withKubeconfig(workload.URL, "token: "+lab.AdminToken).create()
 	f.with("--no-configmap")
-	d := f.run()
+	d := f.startDaemon()
 	m.awaitState(d, "ready").patch(`{"metadata":{"finalizers":["` + capiFinalizer + `"]}}`)
 	d.await("the finalizer is back", func() bool { return slices.Contains(m.metadata().Finalizers, irsadFinalizer) })
 	m.publishes(workload.Key.ID)
@@ -82,20 +83,25 @@ func TestLostFinalizerIsPutBack(t *testing.T) {
 
 func TestDeletionNeedsNoFormerIdentityOfTheSameAccount(t *testing.T) {
 	f := newFleet(t)
-	m, team := f.member("a", "prod").withKey(), f.NewSibling()
+	m := f.member("a", "prod").withKey()
+	team := f.NewSibling()
 	m.createOnAWS(f.identityIn(team, m.namespace)).applied()
 
-	// The next one is a chain: static keys, then the same role.
-	f.call(http.MethodPost, "/api/v1/namespaces/"+m.namespace+"/secrets", fmt.Sprintf(`{"metadata":{"name":"keys"},"stringData":{"AccessKeyID":%q,"SecretAccessKey":%q}}`, lab.UserKey, lab.SecretKey))
+	// The next identity is a chain: static keys, then the same role.
+	f.call(http.MethodPost, "/api/v1/namespaces/"+m.namespace+"/secrets",
+		fmt.Sprintf(`{"metadata":{"name":"keys"},"stringData":{"AccessKeyID":%q,"SecretAccessKey":%q}}`, lab.UserKey, lab.SecretKey))
 	identity := func(kind, spec string) string {
-		f.call(http.MethodPost, capaAPI+"/"+strings.ToLower(kind[:len(kind)-1])+"ies", fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":%q,"metadata":{"name":%q},"spec":{"allowedNamespaces":{},%s}}`, kind, m.namespace, spec))
+		f.call(http.MethodPost, capaAPI+"/"+strings.ToLower(kind[:len(kind)-1])+"ies",
+			fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":%q,"metadata":{"name":%q},`+
+				`"spec":{"allowedNamespaces":{},%s}}`, kind, m.namespace, spec))
 		return fmt.Sprintf(`{"kind":%q,"name":%q}`, kind, m.namespace)
 	}
-	chain := identity("AWSClusterRoleIdentity", `"roleARN":"arn:aws:iam::`+team.ID+`:role/capa","externalID":"team","sourceIdentityRef":`+identity("AWSClusterStaticIdentity", `"secretRef":"keys"`))
+	chain := identity("AWSClusterRoleIdentity", `"roleARN":"arn:aws:iam::`+team.ID+
+		`:role/capa","externalID":"team","sourceIdentityRef":`+identity("AWSClusterStaticIdentity", `"secretRef":"keys"`))
 	awsCluster := capaAPI + "/namespaces/" + m.namespace + "/awsclusters/prod"
 	f.with("--provider-namespace", m.namespace)
 	m.with("--provider-namespace", m.namespace)
-	// On the way, it has a provider in irsad's own account.
+	// On the way, the Cluster has a provider in irsad's own account.
 	for _, ref := range []string{"null", chain} {
 		f.call(http.MethodPatch, awsCluster, `{"spec":{"identityRef":`+ref+`}}`)
 		m.applied()
@@ -105,9 +111,10 @@ func TestDeletionNeedsNoFormerIdentityOfTheSameAccount(t *testing.T) {
 	}
 	f.call(http.MethodDelete, capaAPI+"/awsclusterroleidentities/"+f.name, "")
 
-	m.dismantle()
-	m.awaitGone(f.run())
-	for _, m.Account = range []*lab.Account{f.Account, team} {
+	m.finishDeletion()
+	m.awaitGone(f.startDaemon())
+	for _, account := range []*lab.Account{f.Account, team} {
+		m.Account = account
 		m.hasNoProvider()
 	}
 }
@@ -115,36 +122,40 @@ func TestDeletionNeedsNoFormerIdentityOfTheSameAccount(t *testing.T) {
 func TestSlowTeardownSparesAnHeir(t *testing.T) {
 	f := newFleet(t)
 	m := f.member("a", "prod").withKey().create()
-	d := f.run()
+	d := f.startDaemon()
 	m.awaitState(d, "published")
 	key := "fleet/.irsad/" + m.id() + "/ledger.json"
-	heirs := strings.Replace(f.object(key), m.metadata().UID, "uid-of-the-heir", 1)
+	successorsLedger := strings.Replace(f.object(key), m.metadata().UID, "uid-of-the-heir", 1)
 
 	stalled, resume := make(chan struct{}), make(chan struct{})
-	stall := sync.OnceFunc(func() { close(stalled); <-resume })
+	stall := sync.OnceFunc(func() {
+		close(stalled)
+		<-resume
+	})
 	f.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
 		if call.Action == "iam:DeleteOpenIDConnectProvider" {
 			stall()
 		}
 		return false
 	})
-	m.dismantle()
+	m.finishDeletion()
 	<-stalled
-	f.putObject(key, heirs)
+	f.putObject(key, successorsLedger)
 	close(resume)
 	m.awaitGone(d)
 	m.publishes(m.key.ID)
-	equal(t, "the heir's ledger", f.object(key), heirs)
+	equal(t, "the heir's ledger", f.object(key), successorsLedger)
 }
 
 func TestDeletionInAnotherIrsadsNamespaceIsNotReported(t *testing.T) {
 	f := newFleet(t)
-	own, outsider := f.member("a", "prod").withKey().create().moved(), f.member("b", "prod").withKey().create().moved()
+	own := f.member("a", "prod").withKey().create().moved()
+	outsider := f.member("b", "prod").withKey().create().moved()
 	f.call(http.MethodPatch, "/api/v1/namespaces/"+outsider.namespace, `{"metadata":{"labels":{"fleet":"another"}}}`)
 	for _, m := range []member{own, outsider} {
 		f.call(http.MethodDelete, m.path(), "")
 	}
-	d := f.run()
+	d := f.startDaemon()
 	own.awaitState(d, "destroying")
 	d.await("the outsider has had a turn", func() bool {
 		return outsider.metadata().Annotations.State != "" || strings.Contains(d.Output(), "the namespace "+outsider.namespace+" gets no issuer")

@@ -9,7 +9,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// applied has an issuer and irsad's finalizer, as a daemon that has since stopped would leave it.
+// applied gives the member an issuer and irsad's finalizer, as a daemon that has since stopped would leave it.
 func (m member) applied() member {
 	m.Helper()
 	m.irsad("apply").fails("-kubeconfig does not exist yet")
@@ -23,24 +23,24 @@ func TestDeletionWaitsForALostLedger(t *testing.T) {
 	key := "fleet/.irsad/" + m.id() + "/ledger.json"
 	backup := f.object(key)
 	f.deleteObject(key)
-	m.dismantle()
-	d := f.run()
+	m.finishDeletion()
+	d := f.startDaemon()
 	m.awaitEvent(d, "still has keys, but there is no ledger")
 	equal(t, "finalizers", m.awaitState(d, "needs-person").metadata().Finalizers, []string{irsadFinalizer})
 
 	f.putObject(key, backup)
-	m.putSecret("-kubeconfig", "") // for a turn at once
+	m.putSecret("-kubeconfig", "") // A changed Secret starts a pass at once.
 	m.awaitGone(d)
 	m.hasNoProvider()
 	m.publishes()
 }
 
 func TestServerForgetsADeletedClusterWhoseLedgerIsLost(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
 	f := s.managing(sharedManagement())
 	m := f.member("a", "prod").withKey().create()
-	d := f.run().awaitReady()
+	d := f.startDaemon().awaitReady()
 	m.trustCAIn(stateDir)
 	m.awaitState(d, "published").publishes(m.key.ID)
 	f.call(http.MethodDelete, m.path(), "")
@@ -48,7 +48,7 @@ func TestServerForgetsADeletedClusterWhoseLedgerIsLost(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(stateDir, m.namespace)); err != nil {
 		t.Fatal(err)
 	}
-	m.dismantle()
+	m.finishDeletion()
 	m.awaitGone(d)
 	d.await("the keys are gone", func() bool { return lab.Get(m.Web, m.issuer+"/keys.json").Status == http.StatusNotFound })
 }

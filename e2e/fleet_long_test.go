@@ -21,17 +21,17 @@ func newManagement(t *testing.T) *lab.Cluster {
 }
 
 func TestMoveBetweenManagementClustersFailsNoExchange(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	to := s.another(slices.Clone(s.settings)...).managing(newManagement(t))
 	from := s.managing(newManagement(t))
 	source := from.member("a", "prod").withKey().create()
-	workload := source.boot()
-	old, heir := from.run(), to.run().awaitReady()
+	workload := source.startAPIServer()
+	old, successor := from.startDaemon(), to.startDaemon().awaitReady()
 	source.awaitState(old, "ready")
 	workload.MustKubectl("create", "namespace", s.name)
 	role, token := source.roleFor("app", s.name+"/app"), source.tokenOf(workload, "app")
 	stop := s.exchangeAtEveryWrite(role, token)
-	s.Calls()
+	s.TakeCalls()
 
 	// The order is that of clusterctl's objectMover.
 	source.patch(`{"spec":{"paused":true}}`)
@@ -49,37 +49,42 @@ func TestMoveBetweenManagementClustersFailsNoExchange(t *testing.T) {
 	old.awaitMetric(`irsad_fleet_clusters{state="paused"} 0`)
 	s.wroteNothing()
 	target.patch(`{"spec":{"paused":false}}`)
-	target.awaitState(heir, "ready")
-	equal(t, "writes of the new manager", fmt.Sprint(slices.CompactFunc(s.Writes(), func(a, b lab.Call) bool { return a.String() == b.String() })), "[s3:PutObject arn:aws:s3:::"+s.name+"/.irsad/"+target.id()+"/ledger.json]")
+	target.awaitState(successor, "ready")
+	equal(t, "writes of the new manager",
+		fmt.Sprint(slices.CompactFunc(s.TakeWrites(), func(a, b lab.Call) bool { return a.String() == b.String() })),
+		"[s3:PutObject arn:aws:s3:::"+s.name+"/.irsad/"+target.id()+"/ledger.json]")
 
 	next := theLab.NewECKey()
-	target.withKey(next).awaitPublished(heir, target.key.ID, next.ID)
+	target.withKey(next).awaitPublished(successor, target.key.ID, next.ID)
 	stop()
 
-	// The same deletion, but for no move, ends the trust.
-	target.dismantle()
-	target.awaitGone(heir)
+	// The same deletion, when it is not part of a move, ends the trust.
+	target.finishDeletion()
+	target.awaitGone(successor)
 	contains(t, fmt.Sprint(s.exchange(s.STS, role, token)), "No OpenIDConnect provider")
 }
 
 func TestFleetOfTheOlderVersion(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	management := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer)
 	t.Cleanup(management.Kill)
 	f := s.managing(management)
 	f.irsad("status").fails("serves no Clusters", "--kubeconfig")
-	d := f.run().awaitLog("serves no Clusters")
+	d := f.startDaemon().awaitLog("serves no Clusters")
 	equal(t, "readiness", d.get("/readyz").Status, http.StatusServiceUnavailable)
 	d.Kill()
 
 	management.InstallClusterAPI("clusters")
-	management.MustKubectl("patch", "crd", "clusters.cluster.x-k8s.io", "--type=json", "-p", `[{"op":"test","path":"/spec/versions/1/name","value":"v1beta2"},
+	management.MustKubectl("patch", "crd", "clusters.cluster.x-k8s.io", "--type=json",
+		"-p", `[{"op":"test","path":"/spec/versions/1/name","value":"v1beta2"},
 		{"op":"replace","path":"/spec/versions/1/served","value":false},{"op":"replace","path":"/spec/versions/0/served","value":true}]`)
 	lab.Eventually(func() bool { return management.Call(http.MethodGet, capiAPI, "").Status == http.StatusNotFound })
 	m := f.member("a", "prod").withKey()
 	clusters := "/apis/cluster.x-k8s.io/v1beta1/namespaces/" + m.namespace + "/clusters"
-	f.call(http.MethodPost, clusters, `{"apiVersion":"cluster.x-k8s.io/v1beta1","kind":"Cluster","metadata":{"name":"prod","labels":{"irsad.dev/issuer":"enabled"}},"spec":{"paused":false}}`)
-	d = f.run()
+	f.call(http.MethodPost, clusters,
+		`{"apiVersion":"cluster.x-k8s.io/v1beta1","kind":"Cluster","metadata":{"name":"prod",`+
+			`"labels":{"irsad.dev/issuer":"enabled"}},"spec":{"paused":false}}`)
+	d = f.startDaemon()
 	m.awaitPublished(d, m.key.ID)
 	f.call(http.MethodDelete, clusters+"/prod", "")
 	d.await("the Cluster is gone", func() bool {
@@ -96,30 +101,31 @@ func TestFleetBehindOneDistribution(t *testing.T) {
 	for _, team := range []string{"a", "b", "c", "d"} {
 		members = append(members, f.member(team, "prod").withKey().create())
 	}
-	d := f.run()
+	d := f.startDaemon()
 	for _, m := range members {
 		m.awaitState(d, "published")
 		m.issuer = "https://" + *f.distributions()[0].DomainName + "/fleet/" + m.id()
 		m.publishes(m.key.ID)
 		equal(t, "status past the distribution", f.anonymousStatus("fleet/"+m.id()+"/keys.json"), http.StatusForbidden)
 	}
-	equal(t, "distributions and access controls", f.cdnParts(), []int{1, 1})
+	equal(t, "distributions and access controls", f.countCloudFront(), []int{1, 1})
 
 	f.Restrict(f.permissions("daemon"))
 	leaving, staying := members[0], members[1]
-	role, next := leaving.roleFor("app", "shop/api"), theLab.NewECKey()
+	role := leaving.roleFor("app", "shop/api")
+	next := theLab.NewECKey()
 	leaving.withKey(next).awaitPublished(d, leaving.key.ID, next.ID)
 	equal(t, "refusal", leaving.refusal(role, next), "<nil>")
-	leaving.dismantle()
+	leaving.finishDeletion()
 	leaving.awaitGone(d)
 	leaving.publishes()
 	staying.publishes(staying.key.ID)
 	f.member("e", "prod").withKey().create().awaitState(d, "published")
-	equal(t, "distributions and access controls", f.cdnParts(), []int{1, 1})
+	equal(t, "distributions and access controls", f.countCloudFront(), []int{1, 1})
 }
 
 func TestFleetInAWebRoot(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	root := filepath.Join(theLab.Dir(), "www")
 	s.issuer = "https://" + ownDomain
 	s.Route(ownDomain, theLab.Serve(new(theLab.CA.Issue(ownDomain)), http.FileServer(http.Dir(root))))

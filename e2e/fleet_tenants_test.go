@@ -19,14 +19,18 @@ func TestKubeconfigOfATenantRunsAndReadsNothing(t *testing.T) {
 		if r.Header.Get("Authorization") != "Bearer inline" {
 			t.Errorf("the tenant's server got %q", r.Header.Get("Authorization"))
 		}
-		for asked.Add(1); r.Context().Err() == nil; { // an answer without end
+		asked.Add(1)
+		for r.Context().Err() == nil { // The response never ends.
 			fmt.Fprint(w, strings.Repeat(" ", 1<<16))
 		}
 	}))
 	trace := filepath.Join(theLab.Dir(), "ran")
-	d := f.run()
+	d := f.startDaemon()
 	for name, c := range map[string]struct{ user, says string }{
-		"exec":     {"exec: {apiVersion: client.authentication.k8s.io/v1, command: touch, args: [" + trace + "], interactiveMode: Never}", "has a credential plugin"},
+		"exec": {
+			"exec: {apiVersion: client.authentication.k8s.io/v1, command: touch, args: [" + trace + "], interactiveMode: Never}",
+			"has a credential plugin",
+		},
 		"provider": {"auth-provider: {name: oidc}", "has a credential plugin"},
 		"file":     {"tokenFile: " + theLab.File("token", []byte("irsad's own")), "has the path of a file"},
 	} {
@@ -44,15 +48,16 @@ func TestTenantCannotChooseItsIssuerOrUseUpTheQuota(t *testing.T) {
 	f := newFleet(t)
 	f.with("--max-per-namespace", "1", "--provider-quota", "3", "--fleet-rate", "100")
 	victim := f.member("a", "prod").withKey().create()
-	d := f.run()
+	d := f.startDaemon()
 	victim.awaitState(d, "published")
 
 	tenant := f.member("b", "prod").create()
-	tenant.patch(fmt.Sprintf(`{"metadata":{"annotations":{"irsad.dev/issuer":%q,"irsad.dev/provider-arn":%q}}}`, victim.issuer, f.ProviderARN(victim.issuer)))
+	tenant.patch(fmt.Sprintf(`{"metadata":{"annotations":{"irsad.dev/issuer":%q,"irsad.dev/provider-arn":%q}}}`,
+		victim.issuer, f.ProviderARN(victim.issuer)))
 	tenant.withKey().awaitState(d, "published").publishes(tenant.key.ID)
 	victim.publishes(victim.key.ID)
 
-	// Taking the label off keeps the provider, and so the place.
+	// Removing the label keeps the provider, so the Cluster still counts towards the limit.
 	tenant.patch(`{"metadata":{"labels":{"irsad.dev/issuer":null}}}`)
 	tenant.awaitState(d, "unmanaged")
 	surplus := f.member("b", "surplus").withKey().create()
@@ -84,9 +89,10 @@ func TestTenantCannotChooseItsIssuerOrUseUpTheQuota(t *testing.T) {
 
 func TestNamespaceOfTheLedgersGetsNoIssuer(t *testing.T) {
 	f := newFleet(t)
-	insider, tenant := f.member("state", "prod").withKey().create(), f.member("a", "prod").withKey().create()
+	insider := f.member("state", "prod").withKey().create()
+	tenant := f.member("a", "prod").withKey().create()
 	f.with("--state", "secret://"+insider.namespace+"/irsad-state")
-	d := f.run()
+	d := f.startDaemon()
 	insider.awaitEvent(d, "it holds every member's ledger")
 	insider.publishes()
 	tenant.awaitState(d, "published").publishes(tenant.key.ID)
@@ -95,11 +101,13 @@ func TestNamespaceOfTheLedgersGetsNoIssuer(t *testing.T) {
 }
 
 // identityIn makes a role in another account, and an identity for it that one namespace may use.
-func (f fleetScene) identityIn(account *lab.Account, namespace string) (identityRef string) {
+func (f fleetScenario) identityIn(account *lab.Account, namespace string) (identityRef string) {
 	other := f.another()
 	other.Account = account
-	role := other.roleByHand("capa", `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"arn:aws:iam::`+f.ID+`:root"},"Condition":{"StringEquals":{"sts:ExternalId":"team"}}}`)
-	f.call(http.MethodPost, capaAPI+"/awsclusterroleidentities", fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":"AWSClusterRoleIdentity",
+	role := other.roleByHand("capa", `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"AWS":"arn:aws:iam::`+
+		f.ID+`:root"},"Condition":{"StringEquals":{"sts:ExternalId":"team"}}}`)
+	f.call(http.MethodPost, capaAPI+"/awsclusterroleidentities",
+		fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":"AWSClusterRoleIdentity",
 		"metadata":{"name":%q},"spec":{"roleARN":%q,"externalID":"team","allowedNamespaces":{"list":[%q]}}}`, f.name, role, namespace))
 	return `"identityRef":{"kind":"AWSClusterRoleIdentity","name":"` + f.name + `"}`
 }
@@ -110,7 +118,7 @@ func TestProviderGoesToTheAccountOfAnAllowedIdentity(t *testing.T) {
 	team := f.NewSibling()
 	team.Restrict(f.irsad("render", "permissions", "--for", "account-role").succeeds().Stdout)
 	identity := f.identityIn(team, allowed.namespace)
-	d := f.run()
+	d := f.startDaemon()
 	allowed.createOnAWS(identity).awaitState(d, "published").hasNoProvider()
 	other.createOnAWS(identity).awaitEvent(d, "is not allowed in the namespace "+other.namespace)
 	other.awaitState(d, "needs-person").hasNoProvider()
@@ -119,9 +127,9 @@ func TestProviderGoesToTheAccountOfAnAllowedIdentity(t *testing.T) {
 	other.hasNoProvider()
 	equal(t, "refusal in the team's account", allowed.refusal(allowed.roleFor("app", "shop/api"), allowed.key), "<nil>")
 
-	// The keys go at once, and the Cluster when its provider has.
+	// The keys are removed at once, but the Cluster stays until its provider is deleted.
 	team.Restrict(denyAll)
-	allowed.dismantle()
+	allowed.finishDeletion()
 	allowed.awaitEvent(d, "iam:GetOpenIDConnectProvider")
 	allowed.awaitState(d, "destroying").publishes()
 	equal(t, "finalizers", allowed.metadata().Finalizers, []string{irsadFinalizer})
@@ -131,13 +139,14 @@ func TestProviderGoesToTheAccountOfAnAllowedIdentity(t *testing.T) {
 }
 
 func TestFleetInTheClustersOwnBuckets(t *testing.T) {
-	f := newScene(t, kubernetes...).inBucket().managing(sharedManagement())
+	f := newScenario(t, kubernetes...).inBucket().managing(sharedManagement())
 	f.settings = append(f.settings[2:], "--cluster-buckets", "--state-dir", theLab.Dir())
 	f.irsad("run").fails("pass --allow-public-policy")
 	f.with("--allow-public-policy")
 	bucket := `"s3Bucket":{"name":"` + f.name + `"}`
-	prod, thief := f.member("a", "prod").withKey().createOnAWS(bucket), f.member("b", "thief").withKey()
-	d := f.run()
+	prod := f.member("a", "prod").withKey().createOnAWS(bucket)
+	thief := f.member("b", "thief").withKey()
+	d := f.startDaemon()
 	prod.awaitEvent(d, "AWS provider makes it")
 	f.wroteNothing()
 
@@ -151,7 +160,7 @@ func TestFleetInTheClustersOwnBuckets(t *testing.T) {
 	thief.createOnAWS(bucket).awaitEvent(d, "lacks the tag")
 	thief.publishes()
 
-	prod.dismantle()
+	prod.finishDeletion()
 	prod.awaitGone(d)
 	prod.hasNoProvider()
 	prod.publishes()
@@ -161,24 +170,27 @@ func TestFleetOpensNothingInABucketOfOthers(t *testing.T) {
 	f := newFleet(t)
 	m := f.member("a", "prod").withKey().create()
 	f.createBucket()
-	f.setBlock(block{})
+	f.setPublicAccessBlock(publicAccessBlock{})
 	m.irsad("apply").fails("could open objects that are not irsad's", "fleet/*/*/keys.json", "--allow-public-policy")
 	f.wroteNothing()
 	m.irsad("apply", "--allow-public-policy").fails("-kubeconfig does not exist yet")
 	m.publishes(m.key.ID)
 }
 
-// Anyone who can write Secrets, in any namespace, can make their list too large to read.
+// TestFleetGoesOnWithoutTheListOfSecrets matters because anyone who can write Secrets, in any namespace, can make their
+// list too large to read.
 func TestFleetGoesOnWithoutTheListOfSecrets(t *testing.T) {
 	f := newFleet(t)
 	m := f.member("a", "prod").withKey().create()
 	f.call(http.MethodPost, "/api/v1/namespaces/"+m.namespace+"/serviceaccounts", `{"metadata":{"name":"irsad"}}`)
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 	f.call(http.MethodPost, rbac+"clusterroles", fmt.Sprintf(`{"metadata":{"name":%q},"rules":[
-		{"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["*"]},{"apiGroups":[""],"resources":["secrets","namespaces"],"verbs":["get"]}]}`, f.name))
+		{"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["*"]},
+		{"apiGroups":[""],"resources":["secrets","namespaces"],"verbs":["get"]}]}`, f.name))
 	f.call(http.MethodPost, rbac+"clusterrolebindings", fmt.Sprintf(`{"metadata":{"name":%q},"roleRef":{"kind":"ClusterRole","name":%[1]q},
 		"subjects":[{"kind":"ServiceAccount","namespace":%q,"name":"irsad"}]}`, f.name, m.namespace))
-	d := f.run("--kubeconfig", theLab.Kubeconfig(f.management.URL, "token: "+f.management.Token(m.namespace, "irsad", lab.DefaultIssuer)))
+	d := f.startDaemon("--kubeconfig", theLab.Kubeconfig(f.management.URL,
+		"token: "+f.management.Token(m.namespace, "irsad", lab.DefaultIssuer)))
 	d.awaitLog("cannot watch Secrets")
 	m.awaitState(d, "published").publishes(m.key.ID)
 	d.awaitMetric(`irsad_fleet_watching{resource="secrets"} 0`)

@@ -22,7 +22,7 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 	f.Restrict(f.permissions("bootstrap"))
 	prod, namesake := f.member("a", "prod").create(), f.member("b", "prod").withKey().create()
 	prod.patch(`{"metadata":{"labels":{"irsad.dev/issuer":null}}}`)
-	d := f.run().awaitReady()
+	d := f.startDaemon().awaitReady()
 	namesake.awaitState(d, "published")
 	equal(t, "finalizers without the label", prod.metadata().Finalizers, []string{capiFinalizer})
 	policy := f.bucketPolicy()
@@ -36,13 +36,16 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 	equal(t, "annotations", []string{annotations.Issuer, annotations.Provider}, []string{prod.issuer, f.ProviderARN(prod.issuer)})
 	equal(t, "the policy, with one member more", f.bucketPolicy(), policy)
 	f.putObject("fleet/"+prod.id()+"/secret", "hush")
-	for key, want := range map[string]int{prod.id() + "/keys.json": 200, prod.id() + "/secret": 403, ".irsad/" + prod.id() + "/ledger.json": 403, ".irsad/" + prod.namespace + ".roster": 403} {
+	for key, want := range map[string]int{
+		prod.id() + "/keys.json": 200, prod.id() + "/secret": 403,
+		".irsad/" + prod.id() + "/ledger.json": 403, ".irsad/" + prod.namespace + ".roster": 403,
+	} {
 		f.object("fleet/" + key)
 		equal(t, key, f.anonymousStatus("fleet/"+key), want)
 	}
 
 	liveOnly := theLab.NewECKey()
-	workload := prod.boot(liveOnly)
+	workload := prod.startAPIServer(liveOnly)
 	prod.awaitState(d, "ready").publishes(prod.key.ID, liveOnly.ID)
 	contains(t, workload.MustKubectl("get", "configmap", "boilerplate-oidc-trust-policy", "-o", "json"), f.ProviderARN(prod.issuer))
 	workload.MustKubectl("create", "namespace", f.name)
@@ -56,11 +59,12 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 	contains(t, fmt.Sprint(f.exchange(f.STS, theirs, prod.key.Sign(asTheirs))), "Couldn't retrieve verification key")
 	equal(t, "refusal of the namesake's own", fmt.Sprint(f.exchange(f.STS, theirs, namesake.key.Sign(asTheirs))), "<nil>")
 
-	f.Calls()
+	f.TakeCalls()
 	prod.irsad("status").succeeds("Ready.")
 	all := decode[struct{ Members []memberResult }](t, f.irsad("status", "-o", "json").fails().Stdout).Members
-	all = slices.DeleteFunc(all, func(m memberResult) bool { return m.Skipped != "" }) // other tests' Clusters
-	equal(t, "statuses", fmt.Sprintln(all[0].Cluster, all[0].ExitCode, all[0].Result.Ready, all[1].Cluster, all[1].ExitCode, all[1].Result.IssuerURL), fmt.Sprintln(prod.id(), 0, true, namesake.id(), 1, namesake.issuer))
+	all = slices.DeleteFunc(all, func(m memberResult) bool { return m.Skipped != "" }) // Those are other tests' Clusters.
+	equal(t, "statuses", fmt.Sprintln(all[0].Cluster, all[0].ExitCode, all[0].Result.Ready, all[1].Cluster,
+		all[1].ExitCode, all[1].Result.IssuerURL), fmt.Sprintln(prod.id(), 0, true, namesake.id(), 1, namesake.issuer))
 	f.irsad("plan").fails("== "+prod.id(), "No changes.", "Failed: "+namesake.id())
 	f.irsad("keys", "list").fails(prod.key.ID, namesake.key.ID)
 	f.irsad("doctor").fails("== "+prod.id(), "== "+namesake.id())
@@ -77,7 +81,7 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 	prod.awaitState(d, "destroying")
 	equal(t, "refusal while the machines go", fmt.Sprint(f.exchange(f.STS, role, token)), "<nil>")
 	workload.Kill()
-	prod.dismantle()
+	prod.finishDeletion()
 	prod.awaitGone(d)
 	prod.hasNoProvider()
 	prod.publishes()
@@ -85,9 +89,9 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 	namesake.publishes(namesake.key.ID)
 
 	// A new cluster with the old name inherits the roles, and not the keys.
-	heir := f.member("a", "prod").withKey().create().awaitState(d, "published")
-	heir.publishes(heir.key.ID)
-	equal(t, "refusal of the heir", fmt.Sprint(f.exchange(f.STS, role, heir.key.Sign(lab.Claims(token)))), "<nil>")
+	successor := f.member("a", "prod").withKey().create().awaitState(d, "published")
+	successor.publishes(successor.key.ID)
+	equal(t, "refusal of the heir", fmt.Sprint(f.exchange(f.STS, role, successor.key.Sign(lab.Claims(token)))), "<nil>")
 	contains(t, fmt.Sprint(f.exchange(f.STS, role, token)), "Couldn't retrieve verification key")
 	if strings.Contains(d.Output(), strings.Split(string(prod.key.PrivatePEM), "\n")[1]) {
 		t.Error("the log has a private key")
@@ -96,11 +100,12 @@ func TestFleetFromLabelToDeletion(t *testing.T) {
 
 func TestPausedOrUnlabelledClusterIsLeftAsItIs(t *testing.T) {
 	f := newFleet(t)
-	m, witness := f.member("a", "prod").withKey().create(), f.member("a", "witness").withKey().create()
-	d := f.run()
+	m := f.member("a", "prod").withKey().create()
+	witness := f.member("a", "witness").withKey().create()
+	d := f.startDaemon()
 	m.awaitState(d, "published")
 	next := theLab.NewECKey()
-	// The witness's Secret changes after the member's, so its key shows that the first was seen.
+	// The second Cluster's Secret changes after the first one's. Once its key is published, irsad has seen both changes.
 	changeBoth := func(key *lab.SigningKey) {
 		m.withKey(next, key)
 		witness.withKey(key)
@@ -124,10 +129,10 @@ func TestPausedOrUnlabelledClusterIsLeftAsItIs(t *testing.T) {
 	m.publishes(m.key.ID, next.ID)
 	equal(t, "the provider exists", m.provider().Exists, true)
 
-	// Its name is not a newcomer's to take, or to destroy.
+	// A new Cluster of the same name may neither take the issuer over nor destroy it.
 	newcomer := f.member("a", "prod").withKey().create().awaitState(d, "needs-person")
 	newcomer.awaitEvent(d, "belongs to another cluster")
-	newcomer.dismantle()
+	newcomer.finishDeletion()
 	newcomer.awaitGone(d)
 	newcomer.awaitEvent(d, "last kept for another Cluster")
 	m.publishes(m.key.ID, next.ID)
@@ -143,11 +148,12 @@ func TestPausedOrUnlabelledClusterIsLeftAsItIs(t *testing.T) {
 }
 
 func TestOneServerForAFleet(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
 	f := s.managing(sharedManagement())
-	first, second := f.member("a", "prod").withKey().create(), f.member("b", "prod").withKey().create()
-	d := f.run().awaitReady()
+	first := f.member("a", "prod").withKey().create()
+	second := f.member("b", "prod").withKey().create()
+	d := f.startDaemon().awaitReady()
 	for _, m := range []member{first, second} {
 		m.trustCAIn(stateDir)
 		m.awaitState(d, "published").publishes(m.key.ID)
@@ -155,7 +161,9 @@ func TestOneServerForAFleet(t *testing.T) {
 	role := first.roleFor("app", "shop/api")
 	equal(t, "refusal", first.refusal(role, first.key), "<nil>")
 	contains(t, first.refusal(role, second.key), "Couldn't retrieve verification key")
-	for _, path := range []string{"/keys.json", "/" + first.id() + "/ledger.json", "/" + first.namespace + "/other/keys.json", "/../" + first.id() + "/keys.json"} {
+	for _, path := range []string{
+		"/keys.json", "/" + first.id() + "/ledger.json", "/" + first.namespace + "/other/keys.json", "/../" + first.id() + "/keys.json",
+	} {
 		equal(t, path, lab.Get(first.Web, f.issuer+path).Status, http.StatusNotFound)
 	}
 
@@ -168,9 +176,9 @@ func TestOneServerForAFleet(t *testing.T) {
 	first.patch(`{"metadata":{"labels":{"irsad.dev/issuer":null}}}`)
 	first.awaitState(d, "unmanaged")
 	d.Kill()
-	d = f.run().awaitReady()
+	d = f.startDaemon().awaitReady()
 	first.publishes(first.key.ID)
-	second.dismantle()
+	second.finishDeletion()
 	second.awaitGone(d)
 	second.hasNoProvider()
 	second.publishes()

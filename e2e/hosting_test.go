@@ -17,48 +17,53 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// Each scene has an internet of its own, so one cluster can sign for many ways to host one name.
+// Each scenario has an internet of its own, so one cluster can sign for many ways to host one name.
 const (
 	ownDomain       = "oidc.example.com"
 	ownDomainIssuer = "https://" + ownDomain + "/prod"
 )
 
+// ownDomainCluster is shared by the tests of hosting. Each has routes of its own, so each can host the same name in another way.
 var ownDomainCluster = sync.OnceValue(func() *lab.Cluster { return theLab.NewCluster(theLab.NewRSAKey(), ownDomainIssuer) })
 
-func (s *scene) atOwnDomain() *lab.Cluster {
+func (s *scenario) atOwnDomain() *lab.Cluster {
 	s.issuer = ownDomainIssuer
 	s.with("--issuer-url", s.issuer).withCluster(ownDomainCluster())
 	return ownDomainCluster()
 }
 
-func (s *scene) tokenOf(cluster *lab.Cluster, name string) string {
+func (s *scenario) tokenOf(cluster *lab.Cluster, name string) string {
 	cluster.Call(http.MethodPost, "/api/v1/namespaces/"+s.name+"/serviceaccounts", `{"metadata":{"name":"`+name+`"}}`)
 	return cluster.Token(s.name, name, "sts.amazonaws.com")
 }
 
-// acceptsTokensOf also shows that another key is refused, and that a second apply has nothing to do.
-func (s *scene) acceptsTokensOf(cluster *lab.Cluster) {
+// acceptsTokensOf checks that STS accepts the cluster's token and no other key's, and that a second apply has nothing to do.
+func (s *scenario) acceptsTokensOf(cluster *lab.Cluster) {
 	s.Helper()
 	cluster.Call(http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"`+s.name+`"}}`)
 	role, token := s.roleFor("app", s.name+"/app"), s.tokenOf(cluster, "app")
 	equal(s.T, "refusal of the cluster's token", fmt.Sprint(s.exchange(s.STS, role, token)), "<nil>")
 	contains(s.T, fmt.Sprint(s.exchange(s.STS, role, theLab.NewECKey().Sign(lab.Claims(token)))), "Couldn't retrieve verification key")
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("apply").succeeds("no changes made")
 	s.wroteNothing()
 }
 
 func TestFolderForAWebServer(t *testing.T) {
-	s := newScene(t, kubernetes...)
-	cluster, root := s.atOwnDomain(), theLab.Dir()
+	s := newScenario(t, kubernetes...)
+	cluster := s.atOwnDomain()
+	root := theLab.Dir()
 	s.with("--web-root", filepath.Join(root, "prod"))
 	s.irsad("apply", "--state-dir", filepath.Join(root, "prod", "state")).fails("inside --web-root")
 	equal(t, "files", len(must(os.ReadDir(root))), 0)
 
 	s.with("--state-dir", theLab.Dir())
-	outcome{lab.Run(s.env, "sh", append([]string{"-c", `umask 077; exec "$@"`, "sh", s.program, "apply"}, s.settings...)...), t}.fails("no answer from")
+	outcome{lab.Run(s.env, "sh", append([]string{"-c", `umask 077; exec "$@"`, "sh", s.program, "apply"}, s.settings...)...), t}.
+		fails("no answer from")
 	s.hasNoProvider()
-	for path, mode := range map[string]string{"prod": "drwxr-xr-x", "prod/.well-known": "drwxr-xr-x", "prod/keys.json": "-rw-r--r--", "prod/" + discoveryKey: "-rw-r--r--"} {
+	for path, mode := range map[string]string{
+		"prod": "drwxr-xr-x", "prod/.well-known": "drwxr-xr-x", "prod/keys.json": "-rw-r--r--", "prod/" + discoveryKey: "-rw-r--r--",
+	} {
 		equal(t, "mode of "+path, must(os.Stat(filepath.Join(root, path))).Mode().String(), mode)
 	}
 
@@ -73,13 +78,16 @@ func TestFolderForAWebServer(t *testing.T) {
 }
 
 func TestStoreWithCredentialsOfItsOwn(t *testing.T) {
-	s := newScene(t, append(kubernetes, "minio")...)
-	cluster, minio := s.atOwnDomain(), s.NewMinIO("", "")
+	s := newScenario(t, append(kubernetes, "minio")...)
+	cluster := s.atOwnDomain()
+	minio := s.NewMinIO("", "")
 	t.Cleanup(minio.Kill)
 	s.Route(ownDomain, theLab.Serve(new(theLab.CA.Issue(ownDomain)), httputil.NewSingleHostReverseProxy(must(url.Parse(minio.URL)))))
 	// MinIO checks the secret, and moto does not.
-	profiles := string(lab.CredentialsFile("not-the-stores")) + "[store]\naws_access_key_id=" + lab.UserKey + "\naws_secret_access_key=" + lab.SecretKey + "\n"
-	s.env = append(s.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_SHARED_CREDENTIALS_FILE="+theLab.File("credentials", []byte(profiles)))
+	profiles := string(lab.CredentialsFile("not-the-stores")) + "[store]\naws_access_key_id=" +
+		lab.UserKey + "\naws_secret_access_key=" + lab.SecretKey + "\n"
+	s.env = append(s.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=",
+		"AWS_SHARED_CREDENTIALS_FILE="+theLab.File("credentials", []byte(profiles)))
 	s.with("--bucket", "prod", "--s3-endpoint", minio.URL)
 	s.irsad("apply").fails("AWS refused s3:GetObject")
 
@@ -93,9 +101,11 @@ func TestStoreWithCredentialsOfItsOwn(t *testing.T) {
 
 func TestStoreIsAddressedAsAsked(t *testing.T) {
 	t.Parallel()
-	for flags, want := range map[string]string{"": "store.example.com/oidc/keys.json", "--s3-virtual-hosts": "oidc.store.example.com/keys.json"} {
+	for flags, want := range map[string]string{
+		"": "store.example.com/oidc/keys.json", "--s3-virtual-hosts": "oidc.store.example.com/keys.json",
+	} {
 		t.Run(flags, func(t *testing.T) {
-			s := newScene(t, moto...)
+			s := newScenario(t, moto...)
 			s.withKey()
 			for _, host := range []string{"store.example.com", "oidc.store.example.com"} {
 				s.Route(host, theLab.Serve(new(theLab.CA.Issue(host)), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -108,18 +118,19 @@ func TestStoreIsAddressedAsAsked(t *testing.T) {
 	}
 }
 
-func (s *scene) defaultToKMS(key string) {
+func (s *scenario) defaultToKMS(key string) {
 	by := &types.ServerSideEncryptionByDefault{SSEAlgorithm: types.ServerSideEncryptionAwsKms}
 	if key != "" {
 		by.KMSMasterKeyID = &key
 	}
-	must(s.S3.PutBucketEncryption(s.Context(), &s3.PutBucketEncryptionInput{Bucket: &s.name, ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{
-		Rules: []types.ServerSideEncryptionRule{{ApplyServerSideEncryptionByDefault: by}},
-	}}))
+	must(s.S3.PutBucketEncryption(s.Context(),
+		&s3.PutBucketEncryptionInput{Bucket: &s.name, ServerSideEncryptionConfiguration: &types.ServerSideEncryptionConfiguration{
+			Rules: []types.ServerSideEncryptionRule{{ApplyServerSideEncryptionByDefault: by}},
+		}}))
 }
 
 func TestBucketThatDefaultsToKMS(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--allow-public-policy")
+	s := newScenario(t, moto...).inBucket().with("--allow-public-policy")
 	key := s.withKey()
 	s.createBucket()
 	s.defaultToKMS("")
@@ -139,9 +150,10 @@ func TestBucketThatDefaultsToKMS(t *testing.T) {
 }
 
 func TestAccountBoundBucketName(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	key := s.withKey()
-	s.irsad("apply", "--bucket", s.name+"-999999999999-"+lab.Region+"-an").fails("bound to the account 999999999999", "-"+s.ID+"-"+lab.Region+"-an")
+	s.irsad("apply", "--bucket", s.name+"-999999999999-"+lab.Region+"-an").
+		fails("bound to the account 999999999999", "-"+s.ID+"-"+lab.Region+"-an")
 	s.irsad("apply", "--bucket", s.name+"-"+s.ID+"-us-east-2-an").fails("in us-east-2")
 	s.wroteNothing()
 
@@ -151,15 +163,16 @@ func TestAccountBoundBucketName(t *testing.T) {
 }
 
 // reconcileAsClusterAPI does to the bucket what Cluster API's AWS provider does at each reconcile.
-func (s *scene) reconcileAsClusterAPI() {
+func (s *scenario) reconcileAsClusterAPI() {
 	must(s.S3.PutBucketTagging(s.Context(), &s3.PutBucketTaggingInput{Bucket: &s.name, Tagging: &types.Tagging{
 		TagSet: []types.Tag{{Key: new("sigs.k8s.io/cluster-api-provider-aws/cluster/prod"), Value: new("owned")}},
 	}}))
-	s.putPolicy(`{"Sid":"control-plane","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::` + s.ID + `:role/control-plane"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/control-plane/*"}`)
+	s.putPolicy(`{"Sid":"control-plane","Effect":"Allow","Principal":{"AWS":"arn:aws:iam::` + s.ID +
+		`:role/control-plane"},"Action":"s3:GetObject","Resource":"arn:aws:s3:::` + s.name + `/control-plane/*"}`)
 }
 
 func TestIgnitionBucketOfClusterAPI(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().underPrefix("prod")
+	s := newScenario(t, kubernetes...).inBucket().underPrefix("prod")
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	s.createBucket()
 	s.reconcileAsClusterAPI()
@@ -172,10 +185,11 @@ func TestIgnitionBucketOfClusterAPI(t *testing.T) {
 	s.irsad("apply", "--allow-public-policy").succeeds("by their ACLs")
 	s.reconcileAsClusterAPI()
 	s.acceptsTokensOf(cluster)
-	equal(t, "statuses of the private objects", []int{s.anonymousStatus("control-plane/node-1"), s.anonymousStatus("prod/" + ledgerKey)}, []int{403, 403})
-	equal(t, "blocks", s.block(), block{Policy: true, Restrict: true})
+	equal(t, "statuses of the private objects",
+		[]int{s.anonymousStatus("control-plane/node-1"), s.anonymousStatus("prod/" + ledgerKey)}, []int{403, 403})
+	equal(t, "blocks", s.publicAccessBlock(), publicAccessBlock{Policy: true, Restrict: true})
 
-	// The ledger remembers the way, and a lost ACL is put back.
+	// The ledger remembers --public-by, and a lost ACL is put back.
 	s.Restrict(s.permissions("daemon"))
 	s.settings = s.settings[:len(s.settings)-2]
 	s.putObject("prod/"+discoveryKey, s.object("prod/"+discoveryKey))
@@ -186,29 +200,31 @@ func TestIgnitionBucketOfClusterAPI(t *testing.T) {
 }
 
 func TestPublicBucketACLIsNotBroughtToLife(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.createBucket()
 	s.allowACLs()
 	must(s.S3.PutBucketAcl(t.Context(), &s3.PutBucketAclInput{Bucket: &s.name, ACL: types.BucketCannedACLPublicRead}))
-	s.setBlock(block{ACLs: true})
+	s.setPublicAccessBlock(publicAccessBlock{ACLs: true})
 	s.irsad("apply", "--public-by", "acl", "--allow-public-policy").fails("public ACL of its own")
 	s.wroteNothing()
 }
 
 func TestOutputsFollowThePartition(t *testing.T) {
 	needs(t)
-	s := &scene{T: t, program: binary, env: theLab.Env()}
+	s := &scenario{T: t, program: binary, env: theLab.Env()}
 	for region, want := range map[string]struct{ partition, suffix string }{
-		"cn-northwest-1": {"aws-cn", "amazonaws.com.cn"}, "us-gov-west-1": {"aws-us-gov", "amazonaws.com"}, "eusc-de-east-1": {"aws-eusc", "amazonaws.eu"},
+		"cn-northwest-1": {"aws-cn", "amazonaws.com.cn"},
+		"us-gov-west-1":  {"aws-us-gov", "amazonaws.com"}, "eusc-de-east-1": {"aws-eusc", "amazonaws.eu"},
 	} {
 		host := "oidc-1.s3." + region + "." + want.suffix
-		in := s.another("--bucket", "oidc-1", "--region", region, "--account-id", "111122223333", "--no-cluster", "--key", theLab.NewECKey().PublicFile)
+		in := s.another("--bucket", "oidc-1", "--region", region,
+			"--account-id", "111122223333", "--no-cluster", "--key", theLab.NewECKey().PublicFile)
 		provider := "arn:" + want.partition + ":iam::111122223333:oidc-provider/" + host
 		in.irsad("render", "discovery").succeeds(`"https://` + host + `/keys.json"`)
-		in.irsad("render", "trust-policy").succeeds(provider, `"sts.amazonaws.com"`).neverSays("arn:aws:")
+		in.irsad("render", "trust-policy").succeeds(provider, `"sts.amazonaws.com"`).neverShows("arn:aws:")
 		for _, job := range []string{"bootstrap", "daemon", "destroy"} {
-			in.irsad("render", "permissions", "--for", job).succeeds(provider, "arn:"+want.partition+":s3:::oidc-1/keys.json").neverSays("arn:aws:")
+			in.irsad("render", "permissions", "--for", job).succeeds(provider, "arn:"+want.partition+":s3:::oidc-1/keys.json").neverShows("arn:aws:")
 		}
 		in.irsad("apply", "--cloudfront").fails("the partition " + want.partition + " has no CloudFront")
 		in.irsad("apply", "--account-role", "arn:aws:iam::444455556666:role/irsad").fails("another partition than " + want.partition)
@@ -219,10 +235,10 @@ func TestFirstApplyLooksAtABucketThatIsOpenAlready(t *testing.T) {
 	t.Parallel()
 	for _, way := range []string{"policy", "none"} {
 		t.Run(way, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--public-by", way)
+			s := newScenario(t, moto...).inBucket().with("--public-by", way)
 			s.withKey()
 			s.createBucket()
-			s.setBlock(block{ACLs: true})
+			s.setPublicAccessBlock(publicAccessBlock{ACLs: true})
 			allow := func(action, keys string) {
 				s.putPolicy(`{"Effect":"Allow","Principal":"*","Action":"` + action + `","Resource":"arn:aws:s3:::` + s.name + `/` + keys + `"}`)
 			}
@@ -238,7 +254,7 @@ func TestFirstApplyLooksAtABucketThatIsOpenAlready(t *testing.T) {
 }
 
 func TestStoreWithNoBucketPolicies(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.createBucket()
 	s.allowACLs()

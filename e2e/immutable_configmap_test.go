@@ -3,7 +3,7 @@ package e2e
 import "testing"
 
 func TestImmutableConfigMapIsToBeDeleted(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	cluster := sharedCluster()
 	s.withCluster(cluster)
 	patch := func(patch string) { cluster.MustKubectl("-n", s.name, "patch", "configmap", "trust", "--patch", patch) }
@@ -16,7 +16,7 @@ func TestImmutableConfigMapIsToBeDeleted(t *testing.T) {
 	cluster.MustKubectl("-n", s.name, "delete", "configmap", "trust")
 	s.irsad("apply").succeeds()
 
-	// One that has the right data may be immutable. Someone else's key keeps destroy from deleting it.
+	// A ConfigMap that has the right data may be immutable. Someone else's key keeps destroy from deleting it.
 	patch(`{"immutable":true,"data":{"theirs":"data"}}`)
 	s.irsad("apply").succeeds()
 	s.irsad("destroy", "--yes").succeeds("with the keys that others have added")

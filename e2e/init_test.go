@@ -9,9 +9,9 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func initialPath() string { return filepath.Join(theLab.Dir(), "irsad.yaml") }
+func newConfigPath() string { return filepath.Join(theLab.Dir(), "irsad.yaml") }
 
-func initialWroteNothing(t *testing.T, path string) {
+func checkInitWroteNothing(t *testing.T, path string) {
 	t.Helper()
 	if _, err := os.Stat(path); err == nil {
 		t.Errorf("a refused init left %s behind", path)
@@ -19,38 +19,41 @@ func initialWroteNothing(t *testing.T, path string) {
 }
 
 func TestInitWritesWhatPlanReads(t *testing.T) {
-	s := newScene(t, kubernetes...)
-	door := sharedCluster().NewDoor()
-	file, cluster := initialPath(), "--kubeconfig="+must(filepath.Rel(must(os.Getwd()), door.Kubeconfig))
+	s := newScenario(t, kubernetes...)
+	apiProxy := sharedCluster().NewProxy()
+	file := newConfigPath()
+	cluster := "--kubeconfig=" + must(filepath.Rel(must(os.Getwd()), apiProxy.Kubeconfig))
 
 	s.irsad("init", "--file", file, cluster).fails("no terminal", "--bucket NAME")
 	s.irsad("init", "--file", file, cluster, "--bucket", "with.dots").fails("--bucket", "dots")
 	s.irsad("init", "--file", file, cluster, "--bucket", s.name, "--distro", "managed").fails("No tool can help", lab.DefaultIssuer)
-	initialWroteNothing(t, file)
+	checkInitWroteNothing(t, file)
 
 	s.irsad("init", "--file", file, cluster, "--bucket", s.name, "--distro", "talos", "--cluster-name", "no: 007", "--adopt").
 		succeeds(lab.DefaultIssuer, "irsad plan --config "+file, "irsad migrate --config "+file+" --distro talos")
 	written := string(read(file))
 	contains(t, written, "\n# publish to the S3 bucket", "\nregion: "+lab.Region, "'no: 007'")
-	s.irsad("plan", "--config", file).succeeds("https://"+s.name+".s3."+lab.Region+".amazonaws.com", door.URL, "to create")
+	s.irsad("plan", "--config", file).succeeds("https://"+s.name+".s3."+lab.Region+".amazonaws.com", apiProxy.URL, "to create")
 
 	s.irsad("init", "--file", file, cluster, "--bucket", "another").fails("never overwrites")
 	equal(t, "the file", string(read(file)), written)
-	equal(t, "writes to the cluster", door.Writes.Load(), 0)
+	equal(t, "writes to the cluster", apiProxy.Writes.Load(), 0)
 	s.wroteNothing()
 }
 
 func TestInitOnlyRegistersAManagedClustersIssuer(t *testing.T) {
-	provider := newScene(t, kubernetes...).inBucket()
+	provider := newScenario(t, kubernetes...).inBucket()
 	server := theLab.NewCluster(provider.withKey(), provider.issuer)
 	t.Cleanup(func() { server.Kill() })
-	server.MustKubectl("create", "-f", theLab.File("node.json", []byte(`{"apiVersion":"v1","kind":"Node","metadata":{"name":"n","labels":{"doks.digitalocean.com/node-id":"1"}}}`)))
-	s, file := provider.another("--kubeconfig", server.Kubeconfig), initialPath()
+	server.MustKubectl("create", "-f", theLab.File("node.json",
+		[]byte(`{"apiVersion":"v1","kind":"Node","metadata":{"name":"n","labels":{"doks.digitalocean.com/node-id":"1"}}}`)))
+	s := provider.another("--kubeconfig", server.Kubeconfig)
+	file := newConfigPath()
 
 	s.irsad("init", "--file", file).fails("could not be read as STS would", "no tool can help")
 	provider.irsad("apply", "--no-iam").succeeds()
 	s.irsad("init", "--file", file, "--bucket", "mirror").fails("cannot be changed")
-	initialWroteNothing(t, file)
+	checkInitWroteNothing(t, file)
 
 	type result struct {
 		Distro       string
@@ -60,9 +63,9 @@ func TestInitOnlyRegistersAManagedClustersIssuer(t *testing.T) {
 	answer := s.irsad("init", "--file", file, "-o", "json").succeeds()
 	equal(t, "the result", decode[result](t, answer.Stdout), result{"managed", provider.issuer, true})
 	answer.neverSays("migrate")
-	s.Calls() // forgets the provider's own
+	s.TakeCalls() // This forgets the calls that published the issuer.
 	s.another().irsad("apply", "--config", file).succeeds("oidc-provider/" + strings.TrimPrefix(provider.issuer, "https://"))
-	equal(t, "writes to AWS", len(s.Writes()), 1)
+	equal(t, "writes to AWS", len(s.TakeWrites()), 1)
 
 	server.MustKubectl("create", "serviceaccount", "default")
 	s.irsad("migrate", "--config", file).succeeds("Done")

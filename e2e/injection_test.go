@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	all     = "STS REGION ROLE TOKEN MOUNT"
-	served  = "app: " + all + " | VOLUME"
-	windows = `app: STS REGION ROLE AWS_WEB_IDENTITY_TOKEN_FILE=C:\var\run\secrets\eks.amazonaws.com\serviceaccount\token MOUNT | VOLUME`
+	allInjected        = "STS REGION ROLE TOKEN MOUNT"
+	injectedPod        = "app: " + allInjected + " | VOLUME"
+	injectedWindowsPod = `app: STS REGION ROLE ` +
+		`AWS_WEB_IDENTITY_TOKEN_FILE=C:\var\run\secrets\eks.amazonaws.com\serviceaccount\token MOUNT | VOLUME`
 )
 
 // In an injectionCase, @ stands for AWS's prefix. The ServiceAccount has a role unless the case says otherwise.
@@ -26,7 +27,7 @@ type injectionCase struct {
 func injectionCases() []injectionCase {
 	const three = "initContainers: [{name: init, image: i, restartPolicy: Always}], containers: [{name: app, image: i}, {name: log, image: i}]"
 	lasting := func(seconds string) string {
-		return "app: " + all + " | aws-iam-token:sts.amazonaws.com:" + seconds + ":token"
+		return "app: " + allInjected + " | aws-iam-token:sts.amazonaws.com:" + seconds + ":token"
 	}
 	inRegion := func(region string) string {
 		return "app: STS AWS_DEFAULT_REGION=" + region + " AWS_REGION=" + region + " ROLE TOKEN MOUNT | VOLUME"
@@ -36,45 +37,75 @@ func injectionCases() []injectionCase {
 	}
 	const ownRegion = "{name: AWS_DEFAULT_REGION, value: r}, {name: AWS_STS_REGIONAL_ENDPOINTS, value: legacy}"
 	return []injectionCase{
-		{name: "a role", want: served},
+		{name: "a role", want: injectedPod},
 		{name: "an empty role", account: "@role-arn: '', @audience: a", want: "app: |"},
 		{name: "the opt-out", metadata: "labels: {@skip-pod-identity-webhook: ''}", want: "app: |"},
-		{name: "no token of its own", spec: "automountServiceAccountToken: false", want: served},
-		{name: "a native sidecar", spec: three, want: "init: " + all + " app: " + all + " log: " + all + " | VOLUME"},
-		{name: "an audience", account: "@audience: vault", want: "app: " + all + " | aws-iam-token:vault:86400:token"},
+		{name: "no token of its own", spec: "automountServiceAccountToken: false", want: injectedPod},
+		{name: "a native sidecar", spec: three, want: "init: " + allInjected + " app: " + allInjected + " log: " + allInjected + " | VOLUME"},
+		{name: "an audience", account: "@audience: vault", want: "app: " + allInjected + " | aws-iam-token:vault:86400:token"},
 		{name: "the account's lifetime", account: "@token-expiration: '900'", want: lasting("900")},
-		{name: "the pod's lifetime wins", account: "@token-expiration: '900'", metadata: "annotations: {@token-expiration: '172800'}", want: lasting("172800")},
+		{
+			name: "the pod's lifetime wins", account: "@token-expiration: '900'",
+			metadata: "annotations: {@token-expiration: '172800'}", want: lasting("172800"),
+		},
 		{name: "a lifetime below the least", account: "@token-expiration: '-5'", want: lasting("600")},
-		{name: "a lifetime that is no number", account: "@token-expiration: '900'", metadata: "annotations: {@token-expiration: 2d}", want: lasting("900")},
-		{name: "a lifetime past the most", account: "@token-expiration: '4294967297'", want: served},
+		{
+			name: "a lifetime that is no number", account: "@token-expiration: '900'",
+			metadata: "annotations: {@token-expiration: 2d}", want: lasting("900"),
+		},
+		{name: "a lifetime past the most", account: "@token-expiration: '4294967297'", want: injectedPod},
 		{name: "global STS", account: "@sts-regional-endpoints: 'F'", want: "app: REGION ROLE TOKEN MOUNT | VOLUME"},
-		{name: "an STS setting that is no boolean", account: "@sts-regional-endpoints: legacy", want: served},
-		{name: "skipped containers", spec: three, metadata: "annotations: {@skip-containers: 'init, log'}", want: "init: app: " + all + " log: | VOLUME"},
+		{name: "an STS setting that is no boolean", account: "@sts-regional-endpoints: legacy", want: injectedPod},
+		{
+			name: "skipped containers", spec: three, metadata: "annotations: {@skip-containers: 'init, log'}",
+			want: "init: app: " + allInjected + " log: | VOLUME",
+		},
 		{name: "all skipped", metadata: `annotations: {@skip-containers: '"app"'}`, want: "app: | VOLUME"},
-		{name: "included containers", spec: three, metadata: "annotations: {@include-containers: 'log,init', @skip-containers: init}", want: "init: app: log: " + all + " | VOLUME"},
-		{name: "included under irsad's prefix", spec: three, metadata: "annotations: {irsad.dev/include-containers: app}", want: "init: app: " + all + " log: | VOLUME"},
+		{
+			name: "included containers", spec: three, metadata: "annotations: {@include-containers: 'log,init', @skip-containers: init}",
+			want: "init: app: log: " + allInjected + " | VOLUME",
+		},
+		{
+			name: "included under irsad's prefix", spec: three, metadata: "annotations: {irsad.dev/include-containers: app}",
+			want: "init: app: " + allInjected + " log: | VOLUME",
+		},
 		{name: "blanks under irsad's prefix", spec: three, account: "irsad.dev/region: '', @region: eu-west-1",
-			metadata: "annotations: {irsad.dev/include-containers: '', @include-containers: app}", want: "init: app: " + all + " log: | VOLUME"},
-		{name: "its own come first", spec: "volumes: [{name: data}]", app: "env: [{name: Z, value: z}], volumeMounts: [{name: data, mountPath: /d}]",
+			metadata: "annotations: {irsad.dev/include-containers: '', @include-containers: app}",
+			want:     "init: app: " + allInjected + " log: | VOLUME"},
+		{name: "its own come first", spec: "volumes: [{name: data}]",
+			app:  "env: [{name: Z, value: z}], volumeMounts: [{name: data, mountPath: /d}]",
 			want: "app: Z=z STS REGION ROLE TOKEN data:/d MOUNT | VOLUME data"},
-		{name: "its own token file", app: "env: [{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /t}]", want: "app: AWS_WEB_IDENTITY_TOKEN_FILE=/t STS REGION MOUNT | VOLUME"},
-		{name: "its own region and STS", app: "env: [" + ownRegion + "]", want: "app: AWS_DEFAULT_REGION=r AWS_STS_REGIONAL_ENDPOINTS=legacy ROLE TOKEN MOUNT | VOLUME"},
+		{
+			name: "its own token file", app: "env: [{name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /t}]",
+			want: "app: AWS_WEB_IDENTITY_TOKEN_FILE=/t STS REGION MOUNT | VOLUME",
+		},
+		{
+			name: "its own region and STS", app: "env: [" + ownRegion + "]",
+			want: "app: AWS_DEFAULT_REGION=r AWS_STS_REGIONAL_ENDPOINTS=legacy ROLE TOKEN MOUNT | VOLUME",
+		},
 		{name: "all of its own", app: "env: [" + ownRegion + ", {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /t}]",
 			want: "app: AWS_DEFAULT_REGION=r AWS_STS_REGIONAL_ENDPOINTS=legacy AWS_WEB_IDENTITY_TOKEN_FILE=/t | VOLUME"},
-		{name: "all of its own, and the usual token", app: "env: [" + ownRegion + ", {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: " + tokenDir + "/token}]",
+		{name: "all of its own, and the usual token",
+			app:  "env: [" + ownRegion + ", {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: " + tokenDir + "/token}]",
 			want: "app: AWS_DEFAULT_REGION=r AWS_STS_REGIONAL_ENDPOINTS=legacy TOKEN MOUNT | VOLUME"},
-		{name: "its own volume", spec: "volumes: [{name: aws-iam-token}]", want: "app: " + all + " | aws-iam-token"},
+		{name: "its own volume", spec: "volumes: [{name: aws-iam-token}]", want: "app: " + allInjected + " | aws-iam-token"},
 		{name: "the folder is taken", spec: "volumes: [{name: own}]", app: "volumeMounts: [{name: own, mountPath: " + tokenDir + "}]",
 			want: "app: STS REGION ROLE TOKEN own:" + tokenDir + " | VOLUME own"},
-		{name: "Windows by selector", spec: "nodeSelector: {kubernetes.io/os: windows}", want: windows},
-		{name: "Windows by os", spec: "os: {name: windows}", want: windows},
+		{name: "Windows by selector", spec: "nodeSelector: {kubernetes.io/os: windows}", want: injectedWindowsPod},
+		{name: "Windows by os", spec: "os: {name: windows}", want: injectedWindowsPod},
 		{name: "the account's region", account: "irsad.dev/region: us-east-2", want: inRegion("us-east-2")},
-		{name: "the pod's region wins", account: "irsad.dev/region: us-east-2", metadata: "annotations: {@region: ap-south-1}", want: inRegion("ap-south-1")},
-		{name: "a region that is none", account: "@region: $(SECRET)", want: served},
+		{
+			name: "the pod's region wins", account: "irsad.dev/region: us-east-2",
+			metadata: "annotations: {@region: ap-south-1}", want: inRegion("ap-south-1"),
+		},
+		{name: "a region that is none", account: "@region: $(SECRET)", want: injectedPod},
 		{name: "a session of a name to come", account: "irsad.dev/session-name-from-pod: 'true'", want: session("<metadata.name>")},
 		{name: "a session of a short name", metadata: "name: a, annotations: {irsad.dev/session-name-from-pod: 'true'}", want: session("pod-a")},
-		{name: "a session of a long name", account: "irsad.dev/session-name-from-pod: 'true'", metadata: "name: " + strings.Repeat("n", 99) + "-0", want: session(strings.Repeat("n", 62) + "-0")},
-		{name: "a role with a line end", account: `@role-arn: " ` + apiRole + `\n"`, want: served},
+		{
+			name: "a session of a long name", account: "irsad.dev/session-name-from-pod: 'true'",
+			metadata: "name: " + strings.Repeat("n", 99) + "-0", want: session(strings.Repeat("n", 62) + "-0"),
+		},
+		{name: "a role with a line end", account: `@role-arn: " ` + apiRole + `\n"`, want: injectedPod},
 		{name: "a role that stays text", account: `@role-arn: '"}],\'`, want: `app: STS REGION AWS_ROLE_ARN="}],\ TOKEN MOUNT | VOLUME`},
 	}
 }
@@ -90,43 +121,45 @@ func (c injectionCase) pod(account string) string {
 	if !strings.Contains(c.spec, "containers:") {
 		c.spec = "containers: [{name: app, image: i, " + c.app + "}], " + c.spec
 	}
-	return strings.ReplaceAll(fmt.Sprintf("metadata: {generateName: p-, %s}\nspec: {serviceAccountName: %s, %s}", c.metadata, account, c.spec), "@", "eks.amazonaws.com/")
+	return strings.ReplaceAll(fmt.Sprintf("metadata: {generateName: p-, %s}\nspec: {serviceAccountName: %s, %s}",
+		c.metadata, account, c.spec), "@", "eks.amazonaws.com/")
 }
 
 func TestWhatPodsGet(t *testing.T) {
 	t.Parallel()
-	for mode, install := range map[string]func(*space){
-		"webhook": func(s *space) { s.withWebhook() },
-		"policy":  (*space).withPolicy,
-		"chart's policy": func(s *space) {
-			s.apply(helmTemplate(s.T, "irsad", "admission-policy").succeeds().Stdout)
+	for mode, install := range map[string]func(*testNamespace){
+		"webhook": func(ns *testNamespace) { ns.withWebhook() },
+		"policy":  (*testNamespace).withPolicy,
+		"chart's policy": func(ns *testNamespace) {
+			ns.apply(helmTemplate(ns.T, "irsad", "admission-policy").succeeds().Stdout)
 		},
-		"both, and a second webhook": func(s *space) {
-			first, second := s.withWebhook(), s.startWebhook(labCertificate()...)
-			s.register("z", second.url)
-			s.apply(helmTemplate(s.T, "irsad", "admission-policy").succeeds().Stdout)
+		"both, and a second webhook": func(ns *testNamespace) {
+			first, second := ns.withWebhook(), ns.startWebhook(labCertificate()...)
+			ns.register("z", second.url)
+			ns.apply(helmTemplate(ns.T, "irsad", "admission-policy").succeeds().Stdout)
 			second.await("the policy serves pods before both", func() bool {
 				before := first.reviews("injected")
-				s.admit(plainPod)
+				ns.admit(plainPod)
 				return first.reviews("injected") == before && second.reviews("unchanged") > 0
 			})
 		},
 	} {
 		t.Run(mode, func(t *testing.T) {
-			needs(t, admitting...)
-			s := newSpace(t, newCluster(t))
-			equal(t, "with nothing installed", summary(s.admit(plainPod)), "app: |")
-			install(s)
+			needs(t, forAdmission...)
+			ns := newNamespace(t, newCluster(t))
+			equal(t, "with nothing installed", podSummary(ns.admit(plainPod)), "app: |")
+			install(ns)
 			for i, c := range injectionCases() {
-				s.account(fmt.Sprint("case-", i), c.annotations())
+				ns.createServiceAccount(fmt.Sprint("case-", i), c.annotations())
 			}
-			s.account("default", roleAnnotation)
-			s.awaitRole("default", apiRole) // a policy reads from a cache
-			equal(t, "a pod that names no ServiceAccount", summary(s.admit("spec: {containers: [{name: app, image: i}]}")), served)
-			mirror := "metadata: {name: m, annotations: {kubernetes.io/config.mirror: h}}\nspec: {nodeName: node, containers: [{name: app, image: i}]}"
-			equal(t, "a mirror pod", summary(s.admit(mirror)), "app: |")
+			ns.createServiceAccount("default", roleAnnotation)
+			ns.awaitRole("default", apiRole) // An admission policy reads ServiceAccounts from a cache.
+			equal(t, "a pod that names no ServiceAccount", podSummary(ns.admit("spec: {containers: [{name: app, image: i}]}")), injectedPod)
+			mirror := "metadata: {name: m, annotations: {kubernetes.io/config.mirror: h}}\n" +
+				"spec: {nodeName: node, containers: [{name: app, image: i}]}"
+			equal(t, "a mirror pod", podSummary(ns.admit(mirror)), "app: |")
 			for i, c := range injectionCases() {
-				equal(t, c.name, summary(s.admit(c.pod(fmt.Sprint("case-", i)))), c.want)
+				equal(t, c.name, podSummary(ns.admit(c.pod(fmt.Sprint("case-", i)))), c.want)
 			}
 		})
 	}
@@ -134,39 +167,48 @@ func TestWhatPodsGet(t *testing.T) {
 
 func TestSidecarsOfLaterWebhooksAreServed(t *testing.T) {
 	t.Parallel()
-	for mode, install := range map[string]func(*space){"webhook": func(s *space) { s.withWebhook() }, "policy": (*space).withPolicy} {
+	for mode, install := range map[string]func(*testNamespace){
+		"webhook": func(ns *testNamespace) { ns.withWebhook() }, "policy": (*testNamespace).withPolicy,
+	} {
 		t.Run(mode, func(t *testing.T) {
-			needs(t, admitting...)
-			s := newSpace(t, newCluster(t))
-			install(s)
-			s.withOtherWebhook("z", func(pod corev1.Pod) string {
-				return map[int]string{1: `[{"op":"add","path":"/spec/containers/-","value":{"name":"mesh","image":"i"}}]`, 2: "[]"}[len(pod.Spec.Containers)]
+			needs(t, forAdmission...)
+			ns := newNamespace(t, newCluster(t))
+			install(ns)
+			ns.withOtherWebhook("z", func(pod corev1.Pod) string {
+				return map[int]string{
+					1: `[{"op":"add","path":"/spec/containers/-","value":{"name":"mesh","image":"i"}}]`, 2: "[]",
+				}[len(pod.Spec.Containers)]
 			})
 			var pod corev1.Pod
-			lab.Eventually(func() bool { pod = s.admit(plainPod); return len(pod.Spec.Containers) == 2 })
-			equal(t, "the pod", summary(pod), "app: "+all+" mesh: "+all+" | VOLUME")
+			lab.Eventually(func() bool {
+				pod = ns.admit(plainPod)
+				return len(pod.Spec.Containers) == 2
+			})
+			equal(t, "the pod", podSummary(pod), "app: "+allInjected+" mesh: "+allInjected+" | VOLUME")
 		})
 	}
 }
 
 func TestEphemeralContainers(t *testing.T) {
-	needs(t, admitting...)
-	s := newSpace(t, sharedCluster())
-	early := s.create(plainPod)
-	s.withWebhook()
+	needs(t, forAdmission...)
+	ns := newNamespace(t, sharedCluster())
+	early := ns.create(plainPod)
+	ns.withWebhook()
 	debug := func(pod corev1.Pod, name string) (string, string) {
 		path := "pods/" + pod.Name + "/ephemeralcontainers"
-		pod = decode[corev1.Pod](t, s.must(http.MethodGet, path, "").Body)
-		pod.Spec.EphemeralContainers = append(pod.Spec.EphemeralContainers, corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: name, Image: "i"}})
-		answer := s.must(http.MethodPut, path, encode(pod))
-		return summary(decode[corev1.Pod](t, answer.Body)), answer.Header.Get("Warning")
+		pod = decode[corev1.Pod](t, ns.mustCall(http.MethodGet, path, "").Body)
+		pod.Spec.EphemeralContainers = append(pod.Spec.EphemeralContainers, corev1.EphemeralContainer{
+			EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: name, Image: "i"},
+		})
+		answer := ns.mustCall(http.MethodPut, path, encode(pod))
+		return podSummary(decode[corev1.Pod](t, answer.Body)), answer.Header.Get("Warning")
 	}
 
-	pod := s.create("metadata: {name: p, annotations: {eks.amazonaws.com/skip-containers: first}}\n" + plainPod)
+	pod := ns.create("metadata: {name: p, annotations: {eks.amazonaws.com/skip-containers: first}}\n" + plainPod)
 	debug(pod, "first")
-	s.must(http.MethodPatch, "pods/p", "metadata: {annotations: {eks.amazonaws.com/skip-containers: null}}")
+	ns.mustCall(http.MethodPatch, "pods/p", "metadata: {annotations: {eks.amazonaws.com/skip-containers: null}}")
 	got, warning := debug(pod, "second")
-	equal(t, "the pod", cmp.Or(warning, got), "app: "+all+" first: second: "+all+" | VOLUME")
+	equal(t, "the pod", cmp.Or(warning, got), "app: "+allInjected+" first: second: "+allInjected+" | VOLUME")
 
 	got, warning = debug(early, "late")
 	equal(t, "a pod from before", got, "app: late: |")

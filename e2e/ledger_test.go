@@ -13,8 +13,8 @@ import (
 )
 
 // applyAtOnce runs that many applies together, each with a key of its own
-// beside the scene's, and returns the IDs of those keys.
-func (s *scene) applyAtOnce(writers int) (ids []string) {
+// beside the scenario's, and returns the IDs of those keys.
+func (s *scenario) applyAtOnce(writers int) (ids []string) {
 	s.Helper()
 	outcomes := make([]outcome, writers)
 	var group sync.WaitGroup
@@ -31,12 +31,12 @@ func (s *scene) applyAtOnce(writers int) (ids []string) {
 }
 
 func TestWritersOnAnEmptyAccountLoseNoKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	shared := s.withKey()
 	s.publishes(append(s.applyAtOnce(5), shared.ID)...)
 }
 
-func (s *scene) keyStates() map[string]string {
+func (s *scenario) keyStates() map[string]string {
 	s.Helper()
 	states := map[string]string{}
 	for _, key := range decode[status](s.T, s.irsad("keys", "list", "-o", "json").Stdout).Keys {
@@ -45,8 +45,8 @@ func (s *scene) keyStates() map[string]string {
 	return states
 }
 
-// ageLedger moves the ledger's times back, as if that long had passed.
-func (s *scene) ageLedger(by time.Duration) {
+// ageLedger moves the ledger's times back, as if that much time had passed.
+func (s *scenario) ageLedger(by time.Duration) {
 	ledger := decode[map[string]json.RawMessage](s.T, s.object(ledgerKey))
 	for _, list := range []string{"keys", "thumbprints"} {
 		ledger[list] = s.aged(ledger[list], by)
@@ -54,11 +54,12 @@ func (s *scene) ageLedger(by time.Duration) {
 	s.putObject(ledgerKey, string(must(json.Marshal(ledger))))
 }
 
-func (s *scene) aged(list json.RawMessage, by time.Duration) json.RawMessage {
+func (s *scenario) aged(list json.RawMessage, by time.Duration) json.RawMessage {
 	entries := decode[[]map[string]json.RawMessage](s.T, string(list))
 	for _, entry := range entries {
 		for _, field := range []string{"missing_since", "last_call"} {
-			switch stamp := string(entry[field]); stamp {
+			stamp := string(entry[field])
+			switch stamp {
 			case "null":
 			case `"this-write"`:
 				entry[field] = must(json.Marshal(time.Now().Add(-by)))
@@ -71,7 +72,7 @@ func (s *scene) aged(list json.RawMessage, by time.Duration) json.RawMessage {
 }
 
 func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	current, old := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", old.PublicFile).succeeds()
 
@@ -96,7 +97,7 @@ func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
 
 // TestTimeIsTheStores has S3's clock jump ahead, while the writer's does not.
 func TestTimeIsTheStores(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	current, old := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", old.PublicFile).succeeds()
 	s.irsad("apply").succeeds()
@@ -109,7 +110,7 @@ func TestTimeIsTheStores(t *testing.T) {
 // TestStalledWriterCannotRestoreAnOldSet holds one writer's put of the JWKS until
 // the set has changed and changed back.
 func TestStalledWriterCannotRestoreAnOldSet(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	current, brief := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 
@@ -142,7 +143,7 @@ func TestStalledWriterCannotRestoreAnOldSet(t *testing.T) {
 }
 
 func TestForeignKeyIsRemovedLoudly(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key, foreign := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds().neverSays("neither a source")
 
@@ -165,16 +166,16 @@ func TestForeignKeyIsRemovedLoudly(t *testing.T) {
 
 func TestLostLedgerStopsWritesUntilAdopted(t *testing.T) {
 	t.Parallel()
-	for says, harm := range map[string]func(*scene){
-		"does not: it was lost": func(s *scene) { s.deleteObject(ledgerKey) },
-		"is damaged":            func(s *scene) { s.putObject(ledgerKey, s.object(ledgerKey)[:200]) },
+	for says, damage := range map[string]func(*scenario){
+		"does not: it was lost": func(s *scenario) { s.deleteObject(ledgerKey) },
+		"is damaged":            func(s *scenario) { s.putObject(ledgerKey, s.object(ledgerKey)[:200]) },
 	} {
 		t.Run(says, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			current, retained := s.withKey(), theLab.NewECKey()
 			s.irsad("apply", "--key", retained.PublicFile).succeeds()
-			harm(s)
-			s.Calls()
+			damage(s)
+			s.TakeCalls()
 
 			s.irsad("apply").fails(says, "--adopt", "shown by no source: "+retained.ID)
 			stranger := s.another().inBucket()
@@ -191,22 +192,22 @@ func TestLostLedgerStopsWritesUntilAdopted(t *testing.T) {
 }
 
 func TestNewerLedgerIsLeftAlone(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
 	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"version": 4`, `"version": 5`, 1))
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("apply", "--adopt").fails("version 5", "upgrade irsad")
 	s.wroteNothing()
 }
 
 func TestOthersObjectsAreNotReplaced(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--allow-public-policy")
+	s := newScenario(t, moto...).inBucket().with("--allow-public-policy")
 	key := s.withKey()
 	s.createBucket()
 
 	s.putObject("keys.json", `{"database": "hunter2"}`)
-	s.irsad("apply", "--adopt").fails("no usable JWKS", "move it away").neverSays("hunter2")
+	s.irsad("apply", "--adopt").fails("no usable JWKS", "move it away").neverShows("hunter2")
 	s.deleteObject("keys.json")
 	s.putObject(discoveryKey, `{"issuer": "https://old.example.com"}`)
 	s.irsad("apply").fails("irsad did not write it", "--adopt")
@@ -218,29 +219,29 @@ func TestOthersObjectsAreNotReplaced(t *testing.T) {
 	s.publishes(key.ID)
 
 	s.putObject("secrets.json", `{"database": "hunter2"}`)
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("apply", "--jwks-path", "secrets.json").fails("with its JWKS at \"keys.json\"")
 	s.irsad("apply", "--jwks-path", "secrets.json", "--adopt").fails("no usable JWKS")
 	s.wroteNothing()
 }
 
 func TestOneIssuerOneCluster(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	s.irsad("apply", "--cluster-name", "prod").succeeds()
-	s.Calls()
+	s.TakeCalls()
 
 	other := s.another().inBucket()
-	door := other.withCluster(otherCluster())
+	apiProxy := other.withCluster(otherCluster())
 	other.irsad("apply").fails("belongs to another cluster", "--take-over")
 	other.irsad("apply", "--cluster-name", "prod").fails("belongs to another cluster")
 	other.irsad("apply", "--key", sharedCluster().Key.PublicFile).fails("belongs to another cluster")
-	refused := other.run().awaitLog("belongs to another cluster")
+	refused := other.startDaemon().awaitLog("belongs to another cluster")
 	refused.awaitMetric("irsad_needs_person 1")
 	refused.Stop()
 	s.irsad("apply", "--cluster-name", "staging").fails(`names the cluster "prod"`)
 	s.wroteNothing()
-	equal(t, "writes to the other cluster", door.Writes.Load()+door.Events.Load(), 0)
+	equal(t, "writes to the other cluster", apiProxy.Writes.Load()+apiProxy.Events.Load(), 0)
 
 	other.irsad("apply", "--take-over").succeeds()
 	s.publishes(otherCluster().Key.ID)
@@ -248,7 +249,7 @@ func TestOneIssuerOneCluster(t *testing.T) {
 }
 
 func TestClusterTakesUpALedgerMadeBeforeIt(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	keyFile := sharedCluster().Key.PublicFile
 	s.irsad("apply", "--no-cluster", "--key", keyFile).succeeds("Start a new cluster's with --service-account-issuer=" + s.issuer)
 
@@ -263,13 +264,13 @@ func TestClusterTakesUpALedgerMadeBeforeIt(t *testing.T) {
 }
 
 func TestDestroyedIsHonoured(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept := s.withKey()
 	s.irsad("apply").succeeds()
 
 	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"destroyed": null`, `"destroyed": "this-write"`, 1))
-	s.Calls()
-	s.run().awaitLog("was destroyed").Stop()
+	s.TakeCalls()
+	s.startDaemon().awaitLog("was destroyed").Stop()
 	s.wroteNothing()
 	s.irsad("apply").succeeds()
 	contains(t, s.object(ledgerKey), `"destroyed": null`)
@@ -277,18 +278,18 @@ func TestDestroyedIsHonoured(t *testing.T) {
 }
 
 func TestDaemonDropsAKeyAfterTheRetention(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept := s.withKey()
 	s.with("--key-retention", "2s").irsad("apply", "--key", theLab.NewECKey().PublicFile).succeeds()
-	s.awaitPublished(s.run("--interval", "1s"), kept.ID)
+	s.awaitPublished(s.startDaemon("--interval", "1s"), kept.ID)
 }
 
 func TestConsentNeedsSourcesThatAnswer(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, kubernetes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
-	door.Shut.Store(true)
-	s.Calls()
+	apiProxy.Down.Store(true)
+	s.TakeCalls()
 
 	s.irsad("apply", "--adopt", "--issuer-url", "https://moved.example.com").fails("must first show")
 	s.putObject(ledgerKey, strings.Replace(s.object(ledgerKey), `"destroyed": null`, `"destroyed": "this-write"`, 1))
@@ -299,7 +300,7 @@ func TestConsentNeedsSourcesThatAnswer(t *testing.T) {
 }
 
 func TestReusedKeyIDHoldsUpNoOtherKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept, later := s.withKey(), theLab.NewECKey()
 	reusing := func() string {
 		key := theLab.NewECKey()

@@ -13,7 +13,7 @@ import (
 )
 
 // expireBelow gives the bucket one lifecycle rule, which is named "tidy".
-func (s *scene) expireBelow(prefix string) {
+func (s *scenario) expireBelow(prefix string) {
 	rule := types.LifecycleRule{
 		ID: new("tidy"), Status: types.ExpirationStatusEnabled,
 		Filter: &types.LifecycleRuleFilter{Prefix: &prefix}, Expiration: &types.LifecycleExpiration{Days: new(int32(30))},
@@ -23,8 +23,8 @@ func (s *scene) expireBelow(prefix string) {
 	}))
 }
 
-// withLedgerBucket returns a scene whose name is that of another bucket, which holds the ledger.
-func (s *scene) withLedgerBucket() *scene {
+// withLedgerBucket moves the ledger to a second bucket, and returns a scenario for that bucket.
+func (s *scenario) withLedgerBucket() *scenario {
 	state := s.another()
 	state.name += "-state"
 	state.createBucket()
@@ -32,13 +32,13 @@ func (s *scene) withLedgerBucket() *scene {
 	return state
 }
 
-func (s *scene) openToAnyone(keys string) {
-	s.setBlock(block{ACLs: true})
+func (s *scenario) openToAnyone(keys string) {
+	s.setPublicAccessBlock(publicAccessBlock{ACLs: true})
 	s.putPolicy(fmt.Sprintf(`{"Effect":"Allow","Principal":"*","Action":"s3:GetObject","Resource":"arn:aws:s3:::%s/%s"}`, s.name, keys))
 }
 
 func TestLifecycleRuleIsNamed(t *testing.T) {
-	s := newScene(t, moto...).inBucket().underPrefix("prod")
+	s := newScenario(t, moto...).inBucket().underPrefix("prod")
 	s.withKey()
 	s.irsad("apply").succeeds().neverSays("lifecycle")
 	s.Restrict(s.permissions("daemon"))
@@ -64,12 +64,12 @@ func TestLifecycleRuleIsNamed(t *testing.T) {
 }
 
 func TestDaemonWatchesTheLedgersOwnBucketWithOneReadAPass(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	state := s.withLedgerBucket()
 	s.irsad("apply").succeeds().neverSays("anyone can read")
 	s.Restrict(s.permissions("daemon"))
-	d := s.run("--interval", "50ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "50ms").awaitUpToDate()
 
 	state.expireBelow(".irsad/")
 	state.openToAnyone("*")
@@ -77,13 +77,13 @@ func TestDaemonWatchesTheLedgersOwnBucketWithOneReadAPass(t *testing.T) {
 	d.awaitMetric(`irsad_warnings{id="ledger-public"} 1`)
 	s.irsad("doctor").succeeds(`rule "tidy" of the bucket ` + state.name)
 
-	counter := &lab.Saboteur{Name: func(name string) string { return name }}
-	s.Calls()
+	counter := &lab.FaultInjector{Name: func(name string) string { return name }}
+	s.TakeCalls()
 	before := d.passes()
-	s.Saboteur.Store(counter)
+	s.Faults.Store(counter)
 	d.awaitPasses(6)
-	s.Saboteur.Store(nil)
-	// The tenth call is the canary's exchange, which this scene does not make.
+	s.Faults.Store(nil)
+	// The tenth call is the canary's exchange, which this scenario does not make.
 	if begun := d.passes() - before + 1; len(counter.Calls()) > 9*begun {
 		t.Errorf("want at most 9 calls in each of %d passes, got %v", begun, counter.Calls())
 	}
@@ -104,7 +104,7 @@ func TestDaemonWatchesTheLedgersOwnBucketWithOneReadAPass(t *testing.T) {
 func TestPublicLedgerIsWarnedOfInEveryPass(t *testing.T) {
 	for _, way := range []string{"policy", "acl", "none"} {
 		t.Run(way, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--public-by", way, "--allow-public-policy")
+			s := newScenario(t, moto...).inBucket().with("--public-by", way, "--allow-public-policy")
 			s.withKey()
 			s.createBucket()
 			s.openToAnyone("*")

@@ -22,21 +22,21 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// underCaps allows 768 MiB of memory and 10 seconds of CPU, which a busy machine does not shorten.
-	underCaps = `ulimit -d 786432 && ulimit -t 10 && exec timeout -s KILL 60 "$@"`
+	// limitsScript allows 768 MiB of memory and 10 seconds of CPU. CPU time, unlike a timeout, does not depend on how busy the machine is.
+	limitsScript = `ulimit -d 786432 && ulimit -t 10 && exec timeout -s KILL 60 "$@"`
 )
 
-// capped runs irsad so that it dies, and does not exit with 1, if it goes past the caps.
-func capped(t *testing.T, env []string, args ...string) outcome {
+// runWithLimits runs irsad under resource limits. If irsad exceeds them, it is killed, and so does not exit with status 1.
+func runWithLimits(t *testing.T, env []string, args ...string) outcome {
 	t.Helper()
-	o := outcome{lab.Run(env, "sh", slices.Concat([]string{"-c", underCaps, "sh", binary}, args)...), t}
+	o := outcome{lab.Run(env, "sh", slices.Concat([]string{"-c", limitsScript, "sh", binary}, args)...), t}
 	if len(o.Stderr) > 4096 {
 		t.Fatalf("exit status %d, and an error of %d bytes: %.300s", o.Code, len(o.Stderr), o.Stderr)
 	}
 	return o
 }
 
-// A fileInput is a command line that reads FILE. A first word with = is a variable.
+// A fileInput is a command line that reads FILE. If its first word has an equals sign, that word sets a variable.
 type fileInput string
 
 const (
@@ -55,11 +55,12 @@ var placeholder = regexp.MustCompile(`\bFILE\b`)
 
 func (in fileInput) read(t *testing.T, path string) outcome {
 	t.Helper()
-	env, args := theLab.Env(), strings.Fields(placeholder.ReplaceAllLiteralString(string(in), path))
+	env := theLab.Env()
+	args := strings.Fields(placeholder.ReplaceAllLiteralString(string(in), path))
 	if strings.Contains(args[0], "=") {
 		env, args = append(env, args[0]), args[1:]
 	}
-	return capped(t, env, args...)
+	return runWithLimits(t, env, args...)
 }
 
 func newPipe(t *testing.T, path string) string {
@@ -83,7 +84,8 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 	needs(t, "timeout")
 	huge := sparseFile(t, 1<<40)
 	inputs := map[fileInput]string{
-		keyInput: "1 MiB", configInput: "1 MiB", rolesInput: "1 MiB", policyInput: "1 MiB", requestInput: "1 MiB", tokenInput: "1 MiB", certificateInput: "1 MiB",
+		keyInput: "1 MiB", configInput: "1 MiB", rolesInput: "1 MiB", policyInput: "1 MiB",
+		requestInput: "1 MiB", tokenInput: "1 MiB", certificateInput: "1 MiB",
 		"keys rotate --next FILE": "1 MiB",
 		fileInput("doctor --issuer-ca FILE --issuer-url " + emptyServer()):              "1 MiB",
 		fileInput("render jwks --certificate-authority FILE --server " + emptyServer()): "1 MiB",
@@ -92,7 +94,7 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 		awsConfigInput: "16 MiB", "AWS_SHARED_CREDENTIALS_FILE=FILE render jwks": "16 MiB",
 		"AWS_CA_BUNDLE=FILE render jwks": "16 MiB", "AWS_WEB_IDENTITY_TOKEN_FILE=FILE render jwks": "16 MiB",
 	}
-	var waits sync.WaitGroup // each pipe takes 3 seconds
+	var waits sync.WaitGroup // Each pipe takes 3 seconds.
 	for in, limit := range inputs {
 		waits.Go(func() {
 			t.Run(string(in), func(t *testing.T) {
@@ -107,7 +109,8 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 	for _, user := range []string{"tokenFile: /dev/zero", "client-certificate: /dev/zero, client-key: /dev/zero"} {
 		kubeconfigInput.read(t, theLab.Kubeconfig(emptyServer(), user)).fails("/dev/zero: is a pipe or a device")
 	}
-	outcome{lab.Run(theLab.Env(), "sh", "-c", underCaps+" </dev/zero", "sh", binary, "init", "--no-cluster", "--file", initialPath()), t}.fails("no answer came")
+	outcome{lab.Run(theLab.Env(), "sh", "-c", limitsScript+" </dev/zero", "sh", binary, "init", "--no-cluster", "--file", newConfigPath()), t}.
+		fails("no answer came")
 }
 
 func TestFilesAtTheLimitAndPipesAreRead(t *testing.T) {
@@ -129,7 +132,7 @@ func TestFilesAtTheLimitAndPipesAreRead(t *testing.T) {
 	kubeconfigInput.read(t, piped(read(theLab.Kubeconfig(emptyServer(), "token: a")))).fails("has no JWKS endpoint")
 }
 
-// numbered repeats a format that has %[1]d.
+// numbered repeats a format count times, with the index as its argument.
 func numbered(count int, format string) string {
 	var text strings.Builder
 	for i := range count {
@@ -183,8 +186,11 @@ func TestTooMuchWithinAFileIsRefused(t *testing.T) {
 		manyKeys = append(manyKeys, theLab.NewECKey().PublicPEM...)
 	}
 	p, q := oddNumber(30_000), oddNumber(30_000)
-	n, number := new(big.Int).Mul(p, q), func(n *big.Int) string { return base64.RawURLEncoding.EncodeToString(n.Bytes()) }
-	giantPEM := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: must(asn1.Marshal([]*big.Int{new(big.Int), n, big.NewInt(65537), p, p, q}))}))
+	n := new(big.Int).Mul(p, q)
+	number := func(n *big.Int) string { return base64.RawURLEncoding.EncodeToString(n.Bytes()) }
+	giantPEM := string(pem.EncodeToMemory(&pem.Block{
+		Type: "RSA PRIVATE KEY", Bytes: must(asn1.Marshal([]*big.Int{new(big.Int), n, big.NewInt(65537), p, p, q})),
+	}))
 	certFile, _ := theLab.CA.IssueFiles("a")
 	deepJSON := strings.Repeat("[", 400_000) + strings.Repeat("]", 400_000)
 
@@ -196,8 +202,14 @@ func TestTooMuchWithinAFileIsRefused(t *testing.T) {
 		{keyInput, strings.Repeat(string(theLab.NewECKey().PrivatePEM), 4000), "holds 4000 PEM blocks"},
 		{keyInput, `{"keys":[{}` + strings.Repeat(",{}", 300_000) + "]}", "lists 300001 keys"},
 		{keyInput, giantPEM, "the limit is RSA of 16384 bits"},
-		{keyInput, fmt.Sprintf(`{"kty":"RSA","e":"AQAB","n":%q,"d":%q,"p":%[2]q,"q":%q}`, number(n), number(p), number(q)), "more than 16384 bits"},
-		{keyInput, fmt.Sprintf(`{"kty":"RSA","e":"AQAB","n":%q,"d":"AQAB","p":%q,"q":%q}`, number(oddNumber(128)), number(p), number(q)), "RSA key of 1024 bits"},
+		{
+			keyInput, fmt.Sprintf(`{"kty":"RSA","e":"AQAB","n":%q,"d":%q,"p":%[2]q,"q":%q}`, number(n), number(p), number(q)),
+			"more than 16384 bits",
+		},
+		{
+			keyInput, fmt.Sprintf(`{"kty":"RSA","e":"AQAB","n":%q,"d":"AQAB","p":%q,"q":%q}`, number(oddNumber(128)), number(p), number(q)),
+			"RSA key of 1024 bits",
+		},
 		{keyInput, `{"kty":"` + strings.Repeat("a", 500_000) + `"}`, "not a usable JWK"},
 		{keyInput, `{"keys":` + deepJSON + "}", "not valid JSON"},
 		{certificateInput, string(read(certFile)) + giantPEM, "the limit is RSA of 16384 bits"},
@@ -206,7 +218,7 @@ func TestTooMuchWithinAFileIsRefused(t *testing.T) {
 		{configInput, "key: [" + numbered(140_000, "%d,") + "]", "limit of 10,000 values"},
 		{configInput, "audience: [" + numbered(101, "a%d,") + "]", "100 times"},
 		{rolesInput, "roles:\n" + numbered(30_000, "- service-account: a/%d\n"), "limit of 10,000 roles"},
-		{rolesInput, "roles:\n" + numbered(10_000, "- service-account: a/%d\n"), "found no cluster"}, // the file is read
+		{rolesInput, "roles:\n" + numbered(10_000, "- service-account: a/%d\n"), "found no cluster"}, // This error shows that the file was read.
 		{rolesInput, "roles: [{name: a, service-account: [" + numbered(100_000, "a/%d,") + "]}]", "limit of 1,000 values"},
 	} {
 		t.Run(c.says, func(t *testing.T) { c.in.read(t, theLab.File("input.json", []byte(c.text))).fails(c.says) })
@@ -214,14 +226,14 @@ func TestTooMuchWithinAFileIsRefused(t *testing.T) {
 }
 
 func TestOversizedStateIsRefused(t *testing.T) {
-	s := newScene(t, "moto_server", "timeout")
+	s := newScenario(t, "moto_server", "timeout")
 	s.withKey()
 	dir := s.serving(true)
 	s.with("--no-iam", "--acme", "--acme-directory", emptyServer())
-	d := s.run()
+	d := s.startDaemon()
 	d.await("it has its state", func() bool { return len(must(filepath.Glob(dir+"/*.json"))) == 2 })
 	d.Kill()
-	status := func() outcome { return capped(t, s.env, append(s.settings, "status")...) }
+	status := func() outcome { return runWithLimits(t, s.env, append(s.settings, "status")...) }
 	status().neverSays("limit")
 	for _, name := range []string{"acme.json", "ledger.json"} {
 		path := filepath.Join(dir, name)
@@ -235,26 +247,28 @@ func TestOversizedStateIsRefused(t *testing.T) {
 	}
 }
 
-// flood answers with one string that has no end.
-func flood(status int, start string) http.HandlerFunc {
+// endlessResponse answers with a string that never ends.
+func endlessResponse(status int, start string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
-		for _, err := w.Write([]byte(start)); err == nil; {
+		_, err := w.Write([]byte(start))
+		for err == nil {
 			_, err = w.Write([]byte(strings.Repeat("a", 64<<10)))
 		}
 	}
 }
 
 func TestEndlessAnswersAreCutOff(t *testing.T) {
-	s := newScene(t, "moto_server", "timeout")
+	s := newScenario(t, "moto_server", "timeout")
 	serve := func(handler http.HandlerFunc) string {
 		return theLab.Serve(new(theLab.CA.Issue("127.0.0.1", acmeHost)), handler)
 	}
 	refuses := func(says string, args ...string) {
-		t.Run(says, func(t *testing.T) { capped(t, s.env, args...).fails(says) })
+		t.Run(says, func(t *testing.T) { runWithLimits(t, s.env, args...).fails(says) })
 	}
-	endless, endlessError := serve(flood(http.StatusOK, `{"a":"`)), serve(flood(http.StatusBadRequest, "<a>"))
+	endless := serve(endlessResponse(http.StatusOK, `{"a":"`))
+	endlessError := serve(endlessResponse(http.StatusBadRequest, "<a>"))
 
 	s.Route(acmeHost, endless)
 	refuses("limit of 1 MiB", "plan", "--no-cluster", "--issuer-url", "https://"+acmeHost)
@@ -268,7 +282,8 @@ func TestEndlessAnswersAreCutOff(t *testing.T) {
 	refuses("limit of 1 MiB", "render", "jwks", cluster(endless))
 	refuses("limit of 16 MiB", "render", "jwks", cluster(endlessError))
 	refuses("limit of 16 MiB", "doctor", "--pod", "a/a", cluster(endless))
-	refuses("limit of 32 MiB", "plan", "--no-cluster", "--key", theLab.NewECKey().PublicFile, "--bucket", "b-1", "--s3-endpoint", "https://"+endlessError, "--issuer-url", "https://"+acmeHost)
+	refuses("limit of 32 MiB", "plan", "--no-cluster", "--key", theLab.NewECKey().PublicFile,
+		"--bucket", "b-1", "--s3-endpoint", "https://"+endlessError, "--issuer-url", "https://"+acmeHost)
 
 	logs := func(says string, process *lab.Process) {
 		daemon{Process: process, t: t}.awaitLog(says)
@@ -277,11 +292,12 @@ func TestEndlessAnswersAreCutOff(t *testing.T) {
 	start := func(args ...string) *lab.Process {
 		return theLab.Start(s.env, "sh", slices.Concat([]string{"-c", `ulimit -d 786432 && exec "$@"`, "sh", binary}, args)...)
 	}
-	hook := append(labCertificate(), "webhook", "--bind-address=127.0.0.1", "--metrics-port=0", "--no-scan", "--port", strings.Split(lab.FreeAddress(), ":")[1])
+	hook := append(labCertificate(), "webhook", "--bind-address=127.0.0.1",
+		"--metrics-port=0", "--no-scan", "--port", strings.Split(lab.FreeAddress(), ":")[1])
 	logs("limit of 128 MiB", start(append(hook, cluster(endless))...))
 	logs("limit of 16 MiB", start(append(hook, cluster(serve(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("watch") {
-			flood(http.StatusOK, `{"type":"`)(w, r)
+			endlessResponse(http.StatusOK, `{"type":"`)(w, r)
 		}
 		fmt.Fprint(w, `{"items":[]}`)
 	})))...))

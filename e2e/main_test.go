@@ -1,4 +1,8 @@
-// Package e2e drives the built binary against the lab's servers.
+// Package e2e holds the black-box tests. They run the built binary against the servers of package lab, and import
+// nothing of the product.
+//
+// Start at scenario_test.go, which has the helpers that nearly every test uses, and at acceptance_test.go, which
+// follows a token from the cluster to STS. Tests behind the build tag "long" run only in `make test-long`.
 package e2e
 
 import (
@@ -19,18 +23,18 @@ var (
 	theLab *lab.Lab
 	binary string
 
-	// sharedCluster signs as kubeadm's default issuer. Tests keep apart in it by namespace.
+	// sharedCluster signs as kubeadm's default issuer. Each test that uses it keeps to a namespace of its own.
 	sharedCluster = sync.OnceValue(func() *lab.Cluster { return theLab.NewCluster(theLab.NewRSAKey(), lab.DefaultIssuer) })
 	otherCluster  = sync.OnceValue(func() *lab.Cluster { return theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer) })
 
-	leftOut struct {
+	skipped struct {
 		sync.Mutex
 		tests []string
 	}
 )
 
-// builtBinary is set for a test that runs again in a process of its own.
-const builtBinary = "E2E_BINARY"
+// builtBinaryEnv names the variable that passes irsad's path to a test that runs again in a process of its own.
+const builtBinaryEnv = "E2E_BINARY"
 
 func TestMain(m *testing.M) {
 	// Some tests mostly wait, so one more than there are cores keeps those busy. -parallel is parsed later, and wins.
@@ -38,7 +42,8 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	theLab = lab.New()
-	if binary = os.Getenv(builtBinary); binary == "" {
+	binary = os.Getenv(builtBinaryEnv)
+	if binary == "" {
 		binary = theLab.BuildIrsad()
 	}
 	code := m.Run()
@@ -48,24 +53,23 @@ func TestMain(m *testing.M) {
 	}
 	theLab.Close()
 
-	if len(leftOut.tests) > 0 {
-		slices.Sort(leftOut.tests)
-		fmt.Printf("LEFT OUT:\n  %s\n", strings.Join(leftOut.tests, "\n  "))
+	if len(skipped.tests) > 0 {
+		slices.Sort(skipped.tests)
+		fmt.Printf("LEFT OUT:\n  %s\n", strings.Join(skipped.tests, "\n  "))
 	}
 	os.Exit(code)
 }
 
-// needs runs t in parallel with the others. If a program is missing it leaves t
-// out, but in CI it fails.
+// needs runs t in parallel with the other tests. If a program is missing, it skips t, or fails t in CI.
 func needs(t *testing.T, programs ...string) {
 	t.Helper()
 	if missing := strings.Join(lab.Missing(programs...), ", "); missing != "" {
 		if os.Getenv("CI") != "" {
 			t.Fatalf("CI needs the whole lab, but this machine lacks %s", missing)
 		}
-		leftOut.Lock()
-		leftOut.tests = append(leftOut.tests, t.Name()+", for want of "+missing)
-		leftOut.Unlock()
+		skipped.Lock()
+		skipped.tests = append(skipped.tests, t.Name()+", for want of "+missing)
+		skipped.Unlock()
 		t.Skip("needs " + missing)
 	}
 	t.Parallel()

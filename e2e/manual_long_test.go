@@ -10,40 +10,42 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func (r *manualReader) saves(name, content string) {
+func (r *manualReader) saveFile(name, content string) {
 	r.Helper()
 	equal(r.T, "saving "+name, os.WriteFile(filepath.Join(r.dir, name), []byte(content), 0o600), nil)
 }
 
-// TestManualFromStartToEnd has a cluster that signs with the issuer already. TestMigration gets one there.
+// TestManualFromStartToEnd starts from a cluster that signs with the issuer already. The tests of migrate cover how it gets there.
 func TestManualFromStartToEnd(t *testing.T) {
-	r := newManualReader(newScene(t, lab.Programs...))
+	r := newManualReader(newScenario(t, lab.Programs...))
 	key := theLab.NewRSAKey()
 	cluster, _ := r.ownCluster(key)
 	cluster.MustKubectl("create", "serviceaccount", "default")
 	cluster.MustKubectl("create", "namespace", "shop")
 	cluster.MustKubectl("create", "namespace", "ack")
 
-	r.pastes("README.md", "irsad init").succeeds("Done: 7 changes made", "Done: every API server")
-	r.pastes("README.md", "irsad role create").fails("Created the role", "pass  sts.exchange", "The first broken link is injection.webhook")
+	r.runExample("README.md", "irsad init").succeeds("Done: 7 changes made", "Done: every API server")
+	r.runExample("README.md", "irsad role create").
+		fails("Created the role", "pass  sts.exchange", "The first broken link is injection.webhook")
 
-	r.saves("uploads.json", `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`)
-	r.pastes("docs/roles.md", "irsad role list").succeeds("put the inline policy uploads", "Deleted the role arn:aws:iam::"+r.ID+":role/shop.api")
-	r.saves("roles.yaml", r.example("docs/roles.md", "roles:"))
-	r.types("irsad role create --file roles.yaml --plan").succeeds("shop.api", "shop-workers")
-	r.pastes("docs/roles.md", "envsubst").succeeds("role/shop-api")
-	r.ownNames = append(r.ownNames, "ROLE_ARN", "arn:aws:iam::"+r.ID+":role/shop-api")
-	r.pastes("docs/roles.md", "assume-role-with-web-identity").succeeds("assumed-role/shop-api/check")
-	r.pastes("docs/monitoring.md", "irsad-canary").succeeds("role/irsad-canary")
-	r.types("dot() { cat; }\n" + r.example("docs/audit.md", "irsad audit")).succeeds("Findings: 0 fail")
+	r.saveFile("uploads.json", `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`)
+	r.runExample("docs/roles.md", "irsad role list").
+		succeeds("put the inline policy uploads", "Deleted the role arn:aws:iam::"+r.ID+":role/shop.api")
+	r.saveFile("roles.yaml", r.example("docs/roles.md", "roles:"))
+	r.runScript("irsad role create --file roles.yaml --plan").succeeds("shop.api", "shop-workers")
+	r.runExample("docs/roles.md", "envsubst").succeeds("role/shop-api")
+	r.substitutions = append(r.substitutions, "ROLE_ARN", "arn:aws:iam::"+r.ID+":role/shop-api")
+	r.runExample("docs/roles.md", "assume-role-with-web-identity").succeeds("assumed-role/shop-api/check")
+	r.runExample("docs/monitoring.md", "irsad-canary").succeeds("role/irsad-canary")
+	r.runScript("dot() { cat; }\n" + r.example("docs/audit.md", "irsad audit")).succeeds("Findings: 0 fail")
 
 	cluster.MustKubectl("-n", "ack", "create", "deployment", "ack-s3", "--image", "example.com/controller")
-	r.pastes("docs/config-file.md", "--as patch").succeeds("secret/aws-config created", "ack-s3 patched")
+	r.runExample("docs/config-file.md", "--as patch").succeeds("secret/aws-config created", "ack-s3 patched")
 
-	r.pastes("docs/rotation.md", "--next").succeeds("next  2. Wait out the caches")
-	r.ownNames = append(r.ownNames, "KID", key.ID)
-	r.pastes("docs/rotation.md", "keys revoke").succeeds("no longer shows it")
-	r.pastes("docs/destroy.md", "--dry-run").succeeds("Destroyed")
+	r.runExample("docs/rotation.md", "--next").succeeds("next  2. Wait out the caches")
+	r.substitutions = append(r.substitutions, "KID", key.ID)
+	r.runExample("docs/rotation.md", "keys revoke").succeeds("no longer shows it")
+	r.runExample("docs/destroy.md", "--dry-run").succeeds("Destroyed")
 	r.publishes()
 }
 
@@ -55,18 +57,18 @@ func TestManualsWaysToHost(t *testing.T) {
 		{"docs/cloudfront.md", "--cloudfront", ".cloudfront.net/prod answers anonymously"},
 	} {
 		t.Run(c.page, func(t *testing.T) {
-			r := newManualReader(newScene(t, moto...))
+			r := newManualReader(newScenario(t, moto...))
 			r.env = append(r.env, "IRSAD_NO_CLUSTER=true", "IRSAD_KEY="+theLab.NewECKey().PublicFile)
-			r.pastes(c.page, c.mark).succeeds(c.says)
+			r.runExample(c.page, c.mark).succeeds(c.says)
 		})
 	}
 	t.Run("docs/bootstrap.md", func(t *testing.T) {
-		r := newManualReader(newScene(t, moto...))
-		r.pastes("docs/bootstrap.md", "keys generate").succeeds("--service-account-issuer=" + r.issuer)
+		r := newManualReader(newScenario(t, moto...))
+		r.runExample("docs/bootstrap.md", "keys generate").succeeds("--service-account-issuer=" + r.issuer)
 		equal(t, "published keys", len(r.publicKeyIDs()), 1)
-		r.pastes("docs/bootstrap.md", "render ignition").fails("64 hex digits")
-		r.ownNames = append(r.ownNames, "CHECKSUM", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855")
-		r.pastes("docs/bootstrap.md", "render ignition").succeeds()
+		r.runExample("docs/bootstrap.md", "render ignition").fails("64 hex digits")
+		r.substitutions = append(r.substitutions, "CHECKSUM", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855")
+		r.runExample("docs/bootstrap.md", "render ignition").succeeds()
 		contains(t, string(read(filepath.Join(r.dir, "irsad.ign"))), "irsad-apply.timer")
 	})
 }

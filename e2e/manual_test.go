@@ -13,21 +13,21 @@ import (
 
 // A manualReader pastes the manual's examples into a shell, in a folder of their own.
 type manualReader struct {
-	*scene
+	*scenario
 	dir string
-	// ownNames are pairs: a name in the manual, and what this reader puts for it.
-	ownNames []string
+	// substitutions are pairs of a placeholder in the manual and the value that replaces it.
+	substitutions []string
 }
 
-func newManualReader(s *scene) *manualReader {
+func newManualReader(s *scenario) *manualReader {
 	s.issuer = "https://" + s.name + ".s3." + lab.Region + ".amazonaws.com"
 	s.env = append(s.env, "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"), "IRSAD_ISSUER_CA="+theLab.CA.File)
-	return &manualReader{scene: s, dir: theLab.Dir(), ownNames: []string{"my-oidc", s.name}}
+	return &manualReader{scenario: s, dir: theLab.Dir(), substitutions: []string{"my-oidc", s.name}}
 }
 
 var fencedExample = regexp.MustCompile("(?ms)^ *```\\w+\n(.*?)^ *```$")
 
-// example returns the page's first block of code that has mark.
+// example returns the first code block of the page that contains mark.
 func (r *manualReader) example(page, mark string) string {
 	r.Helper()
 	blocks := fencedExample.FindAllStringSubmatch(string(read(filepath.Join("..", page))), -1)
@@ -35,28 +35,28 @@ func (r *manualReader) example(page, mark string) string {
 	if i < 0 {
 		r.Fatalf("%s has no example with %q", page, mark)
 	}
-	return strings.NewReplacer(r.ownNames...).Replace(blocks[i][1])
+	return strings.NewReplacer(r.substitutions...).Replace(blocks[i][1])
 }
 
-// types runs a script up to its first failure, and says yes to a question.
-func (r *manualReader) types(script string) outcome {
+// runScript runs a script up to its first failure, and answers yes to a question.
+func (r *manualReader) runScript(script string) outcome {
 	return outcome{lab.Run(r.env, "bash", "-e", "-o", "pipefail", "-c", "cd \"$0\"; exec <<<yes\n"+script, r.dir), r.T}
 }
 
-func (r *manualReader) pastes(page, mark string) outcome {
+func (r *manualReader) runExample(page, mark string) outcome {
 	r.Helper()
-	return r.types(r.example(page, mark))
+	return r.runScript(r.example(page, mark))
 }
 
 func TestREADMEsFirstStepsRun(t *testing.T) {
-	r := newManualReader(newScene(t, kubernetes...))
+	r := newManualReader(newScenario(t, kubernetes...))
 	r.withCluster(sharedCluster())
 	r.env = append(r.env, "IRSAD_CONFIGMAP="+r.name+"/trust", "IRSAD_CANARY_SERVICE_ACCOUNT="+r.name+"/default")
 	sharedCluster().MustKubectl("-n", r.name, "create", "serviceaccount", "default")
 
-	r.pastes("README.md", "irsad destroy").fails("irsad.yaml")
-	r.pastes("README.md", "irsad init").succeeds("Wrote irsad.yaml", "7 to create", "Done: 7 changes made", "next  1. First roll")
+	r.runExample("README.md", "irsad destroy").fails("irsad.yaml")
+	r.runExample("README.md", "irsad init").succeeds("Wrote irsad.yaml", "7 to create", "Done: 7 changes made", "next  1. First roll")
 	r.publishes(sharedCluster().Key.ID)
-	r.pastes("README.md", "irsad destroy").succeeds("Destroyed")
+	r.runExample("README.md", "irsad destroy").succeeds("Destroyed")
 	r.publishes()
 }

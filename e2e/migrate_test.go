@@ -25,13 +25,14 @@ type migrationGuide struct {
 	WayBack         migrationChange `json:"way_back"`
 }
 
-func (s *scene) migrationGuide(args ...string) migrationGuide {
+func (s *scenario) migrationGuide(args ...string) migrationGuide {
 	s.Helper()
 	return decode[migrationGuide](s.T, s.irsad(append([]string{"migrate", "-o", "json"}, args...)...).succeeds().Stdout)
 }
 
-// migrationRender has the real kubeadm write the API server's manifest, offline and into a scratch folder.
-func migrationRender(t *testing.T, settings, initSettings string) (flags []string) {
+// kubeadmFlags has the real kubeadm write the API server's manifest, offline and into a scratch folder, and returns its
+// service-account flags.
+func kubeadmFlags(t *testing.T, settings, initSettings string) (flags []string) {
 	t.Helper()
 	config := theLab.File("kubeadm.yaml", []byte(`apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -61,7 +62,7 @@ kubernetesVersion: v1.34.3
 	return flags
 }
 
-func migrationRenders(t *testing.T, change migrationChange, issuers ...string) {
+func checkKubeadmFlags(t *testing.T, change migrationChange, issuers ...string) {
 	t.Helper()
 	equal(t, "the old audience", change.Audiences[0], lab.DefaultIssuer)
 	var want []string
@@ -72,45 +73,46 @@ func migrationRenders(t *testing.T, change migrationChange, issuers ...string) {
 	path, _, _ := strings.Cut(change.Edits[1].Where, ",")
 	scratch := theLab.File(filepath.Base(path), []byte(change.Edits[1].Content))
 	initSettings := strings.ReplaceAll(change.Edits[2].Content, filepath.Dir(path), filepath.Dir(scratch))
-	equal(t, "kubeadm's flags", migrationRender(t, change.Edits[0].Content, initSettings), want)
+	equal(t, "kubeadm's flags", kubeadmFlags(t, change.Edits[0].Content, initSettings), want)
 }
 
-func migrationCreate(server *lab.Cluster, format string, args ...any) {
+func createObject(server *lab.Cluster, format string, args ...any) {
 	server.MustKubectl("create", "-f", theLab.File("object.yaml", fmt.Appendf([]byte("---\n"), format, args...)))
 }
 
-func migrationPod(server *lab.Cluster, name, audience string) {
-	migrationCreate(server, `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: i}],
+func createPodWithToken(server *lab.Cluster, name, audience string) {
+	createObject(server, `{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: i}],
   volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, audience: %q}}]}}]}}`, name, audience)
 }
 
 func TestMigrateWritesTheFirstRollForKubeadm(t *testing.T) {
-	s := newScene(t, append(kubernetes, "kubeadm")...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, append(kubernetes, "kubeadm")...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	s.with("--canary-service-account", s.name+"/probe", "--distro", "kubeadm")
 	s.irsad("migrate").fails("there is no ServiceAccount " + s.name + "/probe")
 	sharedCluster().MustKubectl("create", "serviceaccount", "-n", s.name, "probe")
 
 	guide := s.migrationGuide()
-	migrationRenders(t, guide.Change, lab.DefaultIssuer, s.issuer)
-	migrationRenders(t, guide.WayBack, lab.DefaultIssuer)
-	s.irsad("migrate").succeeds("next  1.", "a server behind "+door.URL, "STS could not verify").neverSays("eyJ")
+	checkKubeadmFlags(t, guide.Change, lab.DefaultIssuer, s.issuer)
+	checkKubeadmFlags(t, guide.WayBack, lab.DefaultIssuer)
+	s.irsad("migrate").succeeds("next  1.", "a server behind "+apiProxy.URL, "STS could not verify").neverShows("eyJ")
 	s.wroteNothing()
 }
 
 func TestMigrateGatesTheSecondRoll(t *testing.T) {
-	s := newScene(t, append(kubernetes, "kubeadm")...).inBucket()
+	s := newScenario(t, append(kubernetes, "kubeadm")...).inBucket()
 	server := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer, s.issuer)
 	t.Cleanup(func() { server.Kill() })
 	s.with("--kubeconfig", server.Kubeconfig)
 	server.MustKubectl("create", "serviceaccount", "default")
-	server.MustKubectl("create", "configmap", "-n", "kube-system", "kubeadm-config", "--from-literal", "ClusterConfiguration=kind: ClusterConfiguration")
-	migrationPod(server, "secrets", "vault\x1b[2J")
-	migrationPod(server, "uploader", "sts.amazonaws.com")
+	server.MustKubectl("create", "configmap", "-n", "kube-system", "kubeadm-config",
+		"--from-literal", "ClusterConfiguration=kind: ClusterConfiguration")
+	createPodWithToken(server, "secrets", "vault\x1b[2J")
+	createPodWithToken(server, "uploader", "sts.amazonaws.com")
 
 	text := s.irsad("migrate").succeeds("next  1.", "any server that was not reached", "default/secrets", "pods hold tokens for AWS already")
-	text.neverSays("\x1b")
-	text.neverSays("uploader")
+	text.neverShows("\x1b")
+	text.neverShows("uploader")
 	s.irsad("migrate", "--assume-rolled").succeeds("next  2.")
 	s.with("--api-server", server.URL)
 	s.irsad("migrate").succeeds("next  2.", "Run `irsad apply`").neverSays("service-account-issuer")
@@ -118,29 +120,33 @@ func TestMigrateGatesTheSecondRoll(t *testing.T) {
 
 	guide := s.migrationGuide()
 	equal(t, "the step", []string{guide.Step, guide.Distro}, []string{"sign", "kubeadm"})
-	migrationRenders(t, guide.Change, s.issuer, lab.DefaultIssuer)
-	migrationRenders(t, guide.WayBack, lab.DefaultIssuer, s.issuer)
-	forgotten := migrationRender(t, guide.Change.Edits[0].Content, "")
-	equal(t, "without the patch", forgotten[:2], []string{"--service-account-issuer=" + lab.DefaultIssuer, "--api-audiences=" + lab.DefaultIssuer + "," + s.issuer})
+	checkKubeadmFlags(t, guide.Change, s.issuer, lab.DefaultIssuer)
+	checkKubeadmFlags(t, guide.WayBack, lab.DefaultIssuer, s.issuer)
+	forgotten := kubeadmFlags(t, guide.Change.Edits[0].Content, "")
+	equal(t, "without the patch", forgotten[:2],
+		[]string{"--service-account-issuer=" + lab.DefaultIssuer, "--api-audiences=" + lab.DefaultIssuer + "," + s.issuer})
 
-	migrationCreate(server, `{apiVersion: v1, kind: Pod, metadata: {name: kube-apiserver-down, namespace: kube-system, annotations: {kubernetes.io/config.mirror: x}},
+	createObject(server,
+		`{apiVersion: v1, kind: Pod, metadata: {name: kube-apiserver-down, namespace: kube-system, annotations: {kubernetes.io/config.mirror: x}},
   spec: {nodeName: down, containers: [{name: c, image: i, command: [kube-apiserver, "--service-account-issuer=%s"]}]}}`, lab.DefaultIssuer)
 	s.irsad("migrate").succeeds("next  1.", "pod kube-system/kube-apiserver-down")
-	s.irsad("migrate", "--old-issuer", "https://api.example.com").fails("1 server refuses tokens of https://api.example.com", "--service-account-issuer=https://api.example.com")
-	s.irsad("migrate", "--kubeconfig", theLab.Kubeconfig(server.URL, "token: "+lab.LimitedToken)).fails("system:service-account-issuer-discovery")
+	s.irsad("migrate", "--old-issuer", "https://api.example.com").
+		fails("1 server refuses tokens of https://api.example.com", "--service-account-issuer=https://api.example.com")
+	s.irsad("migrate", "--kubeconfig", theLab.Kubeconfig(server.URL, "token: "+lab.LimitedToken)).
+		fails("system:service-account-issuer-discovery")
 }
 
 func TestMigrateForANewCluster(t *testing.T) {
-	s := newScene(t, "moto_server", "kubeadm").inBucket()
+	s := newScenario(t, "moto_server", "kubeadm").inBucket()
 	guide := s.migrationGuide("--distro", "kubeadm")
-	equal(t, "kubeadm's flags", migrationRender(t, guide.Change.Edits[0].Content, ""),
+	equal(t, "kubeadm's flags", kubeadmFlags(t, guide.Change.Edits[0].Content, ""),
 		[]string{"--service-account-issuer=" + s.issuer, "--service-account-key-file=/etc/kubernetes/pki/sa.pub"})
 	s.irsad("migrate", "--distro", "talos", "--no-cluster").succeeds("only for a cluster that has never run", s.issuer)
 
 	s.irsad("migrate").fails("found no cluster")
 	s.irsad("migrate", "--no-cluster").fails("pass --distro")
 	s.irsad("migrate", "--no-cluster", "--distro", "k3s", "--context", "prod").fails("remove one of them")
-	file := initialPath()
+	file := newConfigPath()
 	s.irsad("init", "--no-cluster", "--file", file).succeeds("--no-cluster --distro NAME")
 	equal(t, "init has ruled out the cluster for good", strings.Contains(string(read(file)), "no-cluster"), false)
 	s.irsad("migrate", "--distro", "minikube").fails("--distro", "openshift")

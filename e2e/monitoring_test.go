@@ -16,7 +16,7 @@ func promtool(t *testing.T, args ...string) outcome {
 
 func TestEachAlertIsTestedAndHasARunbookEntry(t *testing.T) {
 	needs(t, "promtool")
-	rules, tests := deployed("monitoring/alerts.yaml"), deployed("monitoring/alerts_test.yaml")
+	rules, tests := deployFile("monitoring/alerts.yaml"), deployFile("monitoring/alerts_test.yaml")
 	promtool(t, "test", "rules", "../deploy/monitoring/alerts_test.yaml").succeeds()
 
 	impatient := theLab.File("alerts.yaml", regexp.MustCompile(`for: \w+`).ReplaceAll([]byte(rules), []byte("for: 0m")))
@@ -24,23 +24,23 @@ func TestEachAlertIsTestedAndHasARunbookEntry(t *testing.T) {
 
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(rules, -1) {
 		contains(t, tests, "alertname: "+alert[1]+"\n", "alertname: "+alert[1]+", exp_alerts: []")
-		contains(t, deployed("monitoring/runbook.md"), "\n## "+alert[1]+"\n")
+		contains(t, deployFile("monitoring/runbook.md"), "\n## "+alert[1]+"\n")
 	}
 }
 
 func TestDashboardAndAlertsUseMetricsThatExist(t *testing.T) {
-	s := newScene(t, append(kubernetes, "promtool")...)
+	s := newScenario(t, append(kubernetes, "promtool")...)
 	s.serving(true)
 	s.withCluster(sharedCluster())
-	d := s.run().awaitUpToDate()
+	d := s.startDaemon().awaitUpToDate()
 	d.await("a pass is counted", func() bool { return strings.Contains(d.get("/metrics").Body, "irsad_step_failing{") })
-	h := newSpace(t, sharedCluster()).startWebhook(labCertificate()...)
-	h.awaitMetric(`irsad_webhook_task_failing{task="certificate"} 0`)
-	manager := s.another().inBucket().managing(sharedManagement()).run().awaitReady()
-	metrics := d.get("/metrics").Body + h.get("/metrics").Body + manager.get("/metrics").Body
+	webhook := newNamespace(t, sharedCluster()).startWebhook(labCertificate()...)
+	webhook.awaitMetric(`irsad_webhook_task_failing{task="certificate"} 0`)
+	manager := s.another().inBucket().managing(sharedManagement()).startDaemon().awaitReady()
+	metrics := d.get("/metrics").Body + webhook.get("/metrics").Body + manager.get("/metrics").Body
 
-	dashboard := deployed("monitoring/dashboard.json")
-	for _, name := range regexp.MustCompile(`irsad_\w+`).FindAllString(dashboard+deployed("monitoring/alerts.yaml"), -1) {
+	dashboard := deployFile("monitoring/dashboard.json")
+	for _, name := range regexp.MustCompile(`irsad_\w+`).FindAllString(dashboard+deployFile("monitoring/alerts.yaml"), -1) {
 		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(metrics) {
 			t.Errorf("no daemon or webhook has the metric %s", name)
 		}

@@ -19,8 +19,9 @@ func TestInstallersUnusedKeyFileIsNotTrusted(t *testing.T) {
 		"the file is in use":          {startsFirst: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, onNode...).inBucket()
-			door, signing := s.withCluster(sharedCluster()), sharedCluster().Key
+			s := newScenario(t, forNodes...).inBucket()
+			apiProxy := s.withCluster(sharedCluster())
+			signing := sharedCluster().Key
 			builtIn := signing
 			if c.isUnused {
 				builtIn = theLab.NewECKey()
@@ -28,13 +29,13 @@ func TestInstallersUnusedKeyFileIsNotTrusted(t *testing.T) {
 			metrics := lab.FreeAddress()
 			n := s.newNode(s.bucketSettings() + "interval: 200ms\nmetrics-listen: " + metrics + "\n")
 			n.Put(rke2Key, builtIn.PrivatePEM, rootOnly)
-			n.Put(rke2Kubeconfig, read(door.Kubeconfig), rootOnly)
+			n.Put(rke2Kubeconfig, read(apiProxy.Kubeconfig), rootOnly)
 
-			door.Shut.Store(c.startsFirst)
-			d := n.start(deployed("systemd/irsad.service"))
+			apiProxy.Down.Store(c.startsFirst)
+			d := n.start(deployFile("systemd/irsad.service"))
 			d.metrics = "http://" + metrics
 			d.finishPasses(1)
-			door.Shut.Store(false)
+			apiProxy.Down.Store(false)
 			s.publishesSoon(d, signing.ID)
 			d.awaitUpToDate().finishPasses(2)
 			s.publishes(signing.ID)

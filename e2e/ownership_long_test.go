@@ -8,9 +8,9 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// bootForTokens adds the ServiceAccount for which irsad asks a token, as no controller in the lab does.
-func (m member) bootForTokens(accepted ...*lab.SigningKey) *lab.Cluster {
-	workload := m.boot(accepted...)
+// startAPIServerForTokens also creates the ServiceAccount for which irsad requests a token, because no controller in the lab does.
+func (m member) startAPIServerForTokens(accepted ...*lab.SigningKey) *lab.Cluster {
+	workload := m.startAPIServer(accepted...)
 	workload.MustKubectl("create", "serviceaccount", "default")
 	return workload
 }
@@ -19,7 +19,7 @@ func TestNamesakeWhoseAPIServerAcceptsTheOldKeyGetsNoIssuer(t *testing.T) {
 	var workload *lab.Cluster
 	newFleet(t).refusesANamesake(func(namesake member, old *lab.SigningKey) {
 		if workload == nil {
-			workload = namesake.bootForTokens(old)
+			workload = namesake.startAPIServerForTokens(old)
 		}
 		namesake.withKey(old).withKubeconfig(workload.URL, "token: "+lab.AdminToken)
 	}).takesOver()
@@ -27,15 +27,16 @@ func TestNamesakeWhoseAPIServerAcceptsTheOldKeyGetsNoIssuer(t *testing.T) {
 
 func TestMovedClusterKeepsItsIssuer(t *testing.T) {
 	f := newFleet(t)
-	m, next := f.member("a", "prod").withKey().create(), theLab.NewECKey()
-	m.bootForTokens()
+	m := f.member("a", "prod").withKey().create()
+	next := theLab.NewECKey()
+	m.startAPIServerForTokens()
 	m.irsad("apply").succeeds()
 
 	m.moved().withKey(next)
-	d := f.run()
+	d := f.startDaemon()
 	m.awaitState(d, "ready").publishes(m.key.ID, next.ID)
 
-	m.dismantle()
+	m.finishDeletion()
 	m.awaitGone(d)
 	m.hasNoProvider()
 }

@@ -15,25 +15,25 @@ import (
 func TestDestroyRefusesAnotherClustersIssuer(t *testing.T) {
 	t.Parallel()
 	// Each function creates the shared cluster's issuer, and returns the settings of its hosting.
-	for name, create := range map[string]func(*scene) []string{
-		"bucket": func(s *scene) []string {
+	for name, create := range map[string]func(*scenario) []string{
+		"bucket": func(s *scenario) []string {
 			s.inBucket().irsad("apply").succeeds()
 			return []string{"--bucket", s.name}
 		},
-		"server": func(s *scene) []string {
+		"server": func(s *scenario) []string {
 			stateDir := s.serving(true)
-			s.run().awaitUpToDate()
+			s.startDaemon().awaitUpToDate()
 			s.trustCAIn(stateDir)
 			return []string{"--listen", s.address, "--issuer-url", s.issuer, "--state-dir", stateDir}
 		},
-		"hosted elsewhere": func(s *scene) []string {
+		"hosted elsewhere": func(s *scenario) []string {
 			s.hostedElsewhere(theLab.CA.Issue(ownDomain))
 			s.irsad("apply").succeeds()
 			return []string{"--issuer-url", s.issuer}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kubernetes...)
+			s := newScenario(t, kubernetes...)
 			s.withCluster(sharedCluster())
 			hosting := create(s)
 			registered := s.provider()
@@ -46,12 +46,12 @@ func TestDestroyRefusesAnotherClustersIssuer(t *testing.T) {
 				says = nil
 			}
 			byKey := stranger.another(slices.Clone(stranger.settings)...).with("--no-cluster", "--key", otherCluster().Key.PublicFile)
-			door := stranger.withCluster(otherCluster())
-			s.Calls()
+			apiProxy := stranger.withCluster(otherCluster())
+			s.TakeCalls()
 			stranger.irsad("destroy", "--yes").fails(says...)
 			byKey.irsad("destroy", "--yes").fails(says...)
 			s.wroteNothing()
-			equal(t, "writes to the other cluster", door.Writes.Load(), 0)
+			equal(t, "writes to the other cluster", apiProxy.Writes.Load(), 0)
 			equal(t, "provider", s.provider(), registered)
 			s.publishes(sharedCluster().Key.ID)
 
@@ -63,13 +63,13 @@ func TestDestroyRefusesAnotherClustersIssuer(t *testing.T) {
 
 // An origin is a bucket or a web root, with the web server that offers it under the own domain.
 type origin struct {
-	*scene
+	*scenario
 	server     string
 	storedJWKS func() string
 }
 
-func (s *scene) bucketOrigin(suffix string) origin {
-	o := origin{scene: s.another(slices.Clone(s.settings)...).withNewHome()}
+func (s *scenario) bucketOrigin(suffix string) origin {
+	o := origin{scenario: s.another(slices.Clone(s.settings)...).withNewHome()}
 	o.name += suffix
 	o.with("--bucket", o.name)
 	o.storedJWKS = func() string { return o.object("keys.json") }
@@ -81,10 +81,10 @@ func (s *scene) bucketOrigin(suffix string) origin {
 	return o
 }
 
-func (s *scene) webRootOrigin(string) origin {
+func (s *scenario) webRootOrigin(string) origin {
 	root := theLab.Dir()
 	return origin{
-		scene:      s.another(slices.Clone(s.settings)...).with("--web-root", root, "--state-dir", theLab.Dir()),
+		scenario:   s.another(slices.Clone(s.settings)...).with("--web-root", root, "--state-dir", theLab.Dir()),
 		server:     theLab.Serve(new(theLab.CA.Issue(ownDomain)), http.FileServer(http.Dir(root))),
 		storedJWKS: func() string { return contentOf(filepath.Join(root, "keys.json")) },
 	}
@@ -93,16 +93,16 @@ func (s *scene) webRootOrigin(string) origin {
 func TestDestroyOfFormerHostingKeepsTheProvider(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		from, to     func(*scene, string) origin
+		from, to     func(*scenario, string) origin
 		appliesAgain bool
 	}{
-		"bucket to bucket":                {(*scene).bucketOrigin, (*scene).bucketOrigin, false},
-		"bucket to bucket, applied again": {(*scene).bucketOrigin, (*scene).bucketOrigin, true},
-		"bucket to folder":                {(*scene).bucketOrigin, (*scene).webRootOrigin, false},
-		"folder to folder, applied again": {(*scene).webRootOrigin, (*scene).webRootOrigin, true},
+		"bucket to bucket":                {(*scenario).bucketOrigin, (*scenario).bucketOrigin, false},
+		"bucket to bucket, applied again": {(*scenario).bucketOrigin, (*scenario).bucketOrigin, true},
+		"bucket to folder":                {(*scenario).bucketOrigin, (*scenario).webRootOrigin, false},
+		"folder to folder, applied again": {(*scenario).webRootOrigin, (*scenario).webRootOrigin, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...)
+			s := newScenario(t, moto...)
 			s.issuer = "https://" + ownDomain
 			key := s.with("--issuer-url", s.issuer).withKey()
 			former, current := c.from(s, "-a"), c.to(s, "-b")
@@ -115,7 +115,7 @@ func TestDestroyOfFormerHostingKeepsTheProvider(t *testing.T) {
 			}
 
 			before := former.storedJWKS()
-			s.Calls()
+			s.TakeCalls()
 			former.irsad("destroy", "--yes").fails()
 			s.wroteNothing()
 			equal(t, "the former JWKS", former.storedJWKS(), before)
@@ -135,34 +135,35 @@ func TestDestroyOfFormerHostingKeepsTheProvider(t *testing.T) {
 
 func TestKeyFilesMustShareAKeyWithTheIssuer(t *testing.T) {
 	t.Parallel()
-	// Each function sets up an issuer, and returns a key that only the case's witness has.
-	for witness, setUp := range map[string]func(*scene) *lab.SigningKey{
-		"the API server": func(s *scene) *lab.SigningKey {
+	// Each function sets up an issuer, and returns a key that is known only to the place that the case names.
+	for witness, setUp := range map[string]func(*scenario) *lab.SigningKey{
+		"the API server": func(s *scenario) *lab.SigningKey {
 			s.inBucket().withCluster(sharedCluster())
 			s.irsad("apply").succeeds()
 			return sharedCluster().Key
 		},
-		"the ledger": func(s *scene) *lab.SigningKey {
+		"the ledger": func(s *scenario) *lab.SigningKey {
 			recorded := theLab.NewECKey()
 			s.inBucket().withCluster(sharedCluster())
 			s.irsad("apply", "--key", sharedCluster().Key.PublicFile, "--key", recorded.PublicFile).succeeds()
 			return recorded
 		},
-		"the ledger, with no cluster": func(s *scene) *lab.SigningKey {
+		"the ledger, with no cluster": func(s *scenario) *lab.SigningKey {
 			recorded := theLab.NewECKey()
 			s.inBucket().with("--no-cluster").irsad("apply", "--key", recorded.PublicFile).succeeds()
 			return recorded
 		},
-		"the JWKS to adopt": func(s *scene) *lab.SigningKey {
+		"the JWKS to adopt": func(s *scenario) *lab.SigningKey {
 			published := theLab.NewECKey()
 			s.withCluster(sharedCluster())
-			s.byHand(layouts["ccoctl"], *s.jwksOf(sharedCluster().Key, published))
+			s.createByHand(layouts["ccoctl"], *s.jwksOf(sharedCluster().Key, published))
 			s.with("--issuer-url", s.issuer, "--adopt", "--unlisted-keys", "keep")
 			return published
 		},
 	} {
 		t.Run(witness, func(t *testing.T) {
-			s, unrelated := newScene(t, kubernetes...), theLab.NewECKey()
+			s := newScenario(t, kubernetes...)
+			unrelated := theLab.NewECKey()
 			known := setUp(s)
 			before := s.publicKeyIDs()
 
@@ -176,23 +177,23 @@ func TestKeyFilesMustShareAKeyWithTheIssuer(t *testing.T) {
 }
 
 func TestDaemonGoesOnWhenItsProvenKeyFileIsReplaced(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	live, next := sharedCluster().Key, theLab.NewECKey()
 	keyFile := theLab.File("sa.pub", live.PublicPEM)
-	d := s.run("--key", keyFile, shortInterval).awaitUpToDate()
+	d := s.startDaemon("--key", keyFile, shortInterval).awaitUpToDate()
 
 	replaceFile(t, keyFile, next.PublicPEM)
 	s.publishesSoon(d, live.ID, next.ID)
 	equal(t, "irsad_needs_person", d.finishPasses(2).metric("irsad_needs_person"), 0)
 }
 
-// refusesANamesake lets a Cluster go and deletes it. putSecrets gives a new Cluster of that name its Secrets.
-// That Cluster has the shared cluster's key, and is returned while it is refused.
-func (f fleetScene) refusesANamesake(putSecrets func(namesake member, old *lab.SigningKey)) member {
+// refusesANamesake unlabels a Cluster and deletes it, and then creates another of the same name, whose Secrets
+// putSecrets writes. The new Cluster has the shared cluster's key. It is returned while irsad refuses it.
+func (f fleetScenario) refusesANamesake(putSecrets func(namesake member, old *lab.SigningKey)) member {
 	f.with("--no-configmap")
 	former := f.member("a", "prod").withKey().create()
-	d := f.run()
+	d := f.startDaemon()
 	former.awaitState(d, "published")
 	former.patch(`{"metadata":{"labels":{"irsad.dev/issuer":null}}}`)
 	former.awaitState(d, "unmanaged")
@@ -210,7 +211,7 @@ func (f fleetScene) refusesANamesake(putSecrets func(namesake member, old *lab.S
 		namesake.publishes(former.key.ID)
 	}
 	createAndJudge()
-	namesake.dismantle()
+	namesake.finishDeletion()
 	namesake.awaitGone(d)
 	if !former.provider().Exists {
 		f.Fatal("deleting the namesake deleted the former cluster's provider")
@@ -235,20 +236,20 @@ func TestNamesakeThatRepeatsAPublicKeyGetsNoIssuer(t *testing.T) {
 
 func TestKeyFileReplacedDuringAnOutageIsPublishedAfterIt(t *testing.T) {
 	t.Parallel()
-	for name, interrupt := range map[string]func(*scene, daemon) daemon{
-		"SIGHUP": func(_ *scene, d daemon) daemon {
+	for name, interrupt := range map[string]func(*scenario, daemon) daemon{
+		"SIGHUP": func(_ *scenario, d daemon) daemon {
 			d.Signal(syscall.SIGHUP)
 			return d.awaitLog("reloaded")
 		},
-		"restart": func(s *scene, d daemon) daemon {
+		"restart": func(s *scenario, d daemon) daemon {
 			d.Stop()
-			return s.run(shortInterval)
+			return s.startDaemon(shortInterval)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--state-dir", theLab.Dir())
+			s := newScenario(t, moto...).inBucket().with("--state-dir", theLab.Dir())
 			first, second := s.withKey(), theLab.NewECKey()
-			d := s.run(shortInterval).awaitUpToDate()
+			d := s.startDaemon(shortInterval).awaitUpToDate()
 
 			s.refuseCalls("s3:")
 			d.awaitLog("step failed")
@@ -260,7 +261,7 @@ func TestKeyFileReplacedDuringAnOutageIsPublishedAfterIt(t *testing.T) {
 			// No daemon saw this file take the place of a proven one.
 			d.Stop()
 			replaceFile(t, first.PublicFile, theLab.NewECKey().PublicPEM)
-			refused := s.launch(shortInterval).finishPasses(2)
+			refused := s.startDaemonNoWait(shortInterval).finishPasses(2)
 			equal(t, "it exited, or needs a person", refused.Ended() || refused.metric("irsad_needs_person") != 0, true)
 			s.publishes(first.ID, second.ID)
 		})

@@ -18,13 +18,13 @@ type identityPolicy struct {
 	}
 }
 
-func (s *scene) permissions(role string) string {
+func (s *scenario) permissions(role string) string {
 	s.Helper()
 	return s.irsad("render", "permissions", "--for", role, "--account-id", s.ID).succeeds().Stdout
 }
 
 func TestRenderedPermissionsAreEnough(t *testing.T) {
-	s := newScene(t, moto...).inBucket().underPrefix("prod").with("--issuer-ca", theLab.CA.File)
+	s := newScenario(t, moto...).inBucket().underPrefix("prod").with("--issuer-ca", theLab.CA.File)
 	first := s.withKey()
 	s.Restrict(s.permissions("daemon"))
 	s.irsad("apply").fails("s3:CreateBucket")
@@ -32,11 +32,12 @@ func TestRenderedPermissionsAreEnough(t *testing.T) {
 	s.Restrict(s.permissions("bootstrap"))
 	s.irsad("apply").succeeds()
 
-	// All that a daemon does: a new key, a lost document, a new audience and thumbprint.
+	// This is all that a daemon does: it adds a key, restores a document, and adds an audience and a thumbprint.
 	s.Restrict(s.permissions("daemon"))
 	next := theLab.NewECKey()
 	s.deleteObject("prod/" + discoveryKey)
-	s.irsad("apply", "--key", next.PublicFile, "--audience", "openshift", "--thumbprint", fmt.Sprintf("%040d", 1)).succeeds().neverSays("not checked")
+	s.irsad("apply", "--key", next.PublicFile, "--audience", "openshift", "--thumbprint", fmt.Sprintf("%040d", 1)).succeeds().
+		neverSays("not checked")
 	s.publishes(first.ID, next.ID)
 
 	must(s.S3.DeleteBucketPolicy(t.Context(), &s3.DeleteBucketPolicyInput{Bucket: &s.name}))
@@ -46,11 +47,11 @@ func TestRenderedPermissionsAreEnough(t *testing.T) {
 }
 
 func TestRenderedPermissionsAreEnoughToServe(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.serving(true)
 	s.withKey()
 	s.Restrict(s.permissions("daemon"))
-	s.run().awaitUpToDate()
+	s.startDaemon().awaitUpToDate()
 	equal(t, "provider exists", s.provider().Exists, true)
 }
 
@@ -63,7 +64,7 @@ func TestEachMissingPermissionIsNamed(t *testing.T) {
 		"iam:GetOpenIDConnectProvider", "iam:CreateOpenIDConnectProvider", "iam:TagOpenIDConnectProvider",
 	} {
 		t.Run(action, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			s.withKey()
 			policy := decode[identityPolicy](t, s.permissions("bootstrap"))
 			for i, statement := range policy.Statement {
@@ -76,17 +77,17 @@ func TestEachMissingPermissionIsNamed(t *testing.T) {
 }
 
 func TestObjectRightsAloneKeepKeysCurrent(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--no-iam")
+	s := newScenario(t, moto...).inBucket().with("--no-iam")
 	first, next := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 
 	s.Restrict(`{"Statement":[{"Effect":"Allow","Action":["s3:GetObject","s3:PutObject"],"Resource":"arn:aws:s3:::` + s.name + `/*"}]}`)
-	s.run("--key", next.PublicFile).awaitUpToDate().awaitReady()
+	s.startDaemon("--key", next.PublicFile).awaitUpToDate().awaitReady()
 	s.publishes(first.ID, next.ID)
 }
 
-// TestBinaryHasOnlyTheCallsThatItMakes also guards its size and memory: one use of reflection
-// on methods, as in text/template, has the linker keep them all.
+// TestBinaryHasOnlyTheCallsThatItMakes also guards the binary's size and memory: one use of reflection on methods, as in
+// text/template, makes the linker keep every method.
 func TestBinaryHasOnlyTheCallsThatItMakes(t *testing.T) {
 	needs(t)
 	program := read(binary)

@@ -16,8 +16,8 @@ import (
 	"github.com/irsad/irsad/e2e/sts"
 )
 
-// hostedElsewhere has a plain web server host what irsad renders for the scene's key.
-func (s *scene) hostedElsewhere(chain tls.Certificate) {
+// hostedElsewhere has a plain web server host the documents that irsad renders for the scenario's key.
+func (s *scenario) hostedElsewhere(chain tls.Certificate) {
 	s.issuer = "https://oidc.example.com"
 	s.with("--issuer-url", s.issuer)
 	documents := map[string]string{
@@ -30,7 +30,7 @@ func (s *scene) hostedElsewhere(chain tls.Certificate) {
 }
 
 func TestThumbprintNeedsAVerifiedChain(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.withKey()
 	company, stray := theLab.NewCA("Company CA"), theLab.NewCA("Stray CA")
 	chain := company.Issue("oidc.example.com")
@@ -53,11 +53,11 @@ func TestThumbprintNeedsAVerifiedChain(t *testing.T) {
 }
 
 func TestChainThatOnlyTheSystemTrustsGivesNoThumbprint(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds("may be a proxy's")
 	contains(t, s.object(ledgerKey), `"thumbprints": []`)
-	for _, call := range s.Calls() {
+	for _, call := range s.TakeCalls() {
 		if call.Action == "iam:CreateOpenIDConnectProvider" && strings.Contains(call.Body, "Thumbprint") {
 			t.Errorf("a thumbprint was sent: %s", call.Body)
 		}
@@ -70,7 +70,7 @@ func TestChainThatOnlyTheSystemTrustsGivesNoThumbprint(t *testing.T) {
 }
 
 func TestAnotherClustersIssuerIsNotRegistered(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	s.withKey()
 	s.hostedElsewhere(theLab.CA.Issue("oidc.example.com"))
 
@@ -83,16 +83,18 @@ func TestAnotherClustersIssuerIsNotRegistered(t *testing.T) {
 
 	// Nor does the stranger get a trust policy for a provider that exists.
 	stranger = s.another("--issuer-url", s.issuer)
-	door := stranger.withCluster(sharedCluster())
+	apiProxy := stranger.withCluster(sharedCluster())
 	stranger.irsad("apply").fails("lacks the cluster's keys")
-	equal(t, "writes to its cluster", door.Writes.Load(), 0)
+	equal(t, "writes to its cluster", apiProxy.Writes.Load(), 0)
 }
 
 func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
+	s := newScenario(t, moto...).inBucket().with("--issuer-ca", theLab.CA.File)
 	key := s.withKey()
 	theirs := provider{Exists: true, ClientIDs: []string{"vault"}, Thumbprints: []string{strings.Repeat("A", 40)}}
-	must(s.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{Url: &s.issuer, ClientIDList: theirs.ClientIDs, ThumbprintList: theirs.Thumbprints}))
+	must(s.IAM.CreateOpenIDConnectProvider(t.Context(), &iam.CreateOpenIDConnectProviderInput{
+		Url: &s.issuer, ClientIDList: theirs.ClientIDs, ThumbprintList: theirs.Thumbprints,
+	}))
 
 	s.irsad("apply").fails("lacks the audience sts.amazonaws.com", "--adopt --audience=sts.amazonaws.com")
 	s.publishes(key.ID)
@@ -107,7 +109,8 @@ func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
 		Exists: true, ClientIDs: []string{"vault", "sts.amazonaws.com", "openshift"},
 		Thumbprints: []string{strings.Repeat("a", 40), sts.Thumbprint(theLab.CA.Certificate)},
 		Tags: []string{
-			"irsad.dev/documents=" + s.name, "irsad.dev/issuer-url=" + s.issuer, "irsad.dev/ledger-id=" + hex.EncodeToString(digest[:16]), "irsad.dev/managed=adopted",
+			"irsad.dev/documents=" + s.name, "irsad.dev/issuer-url=" + s.issuer,
+			"irsad.dev/ledger-id=" + hex.EncodeToString(digest[:16]), "irsad.dev/managed=adopted",
 		},
 	})
 	contains(t, ledger, sts.Thumbprint(theLab.CA.Certificate))
@@ -115,9 +118,11 @@ func TestSomeoneElsesProviderKeepsItsSettings(t *testing.T) {
 }
 
 func TestThumbprintAddedMeanwhileIsKept(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
-	first, theirs, second := strings.Repeat("1", 40), strings.Repeat("2", 40), strings.Repeat("3", 40)
+	first := strings.Repeat("1", 40)
+	theirs := strings.Repeat("2", 40)
+	second := strings.Repeat("3", 40)
 	s.irsad("apply", "--thumbprint", first).succeeds()
 
 	var raced atomic.Bool
@@ -136,10 +141,10 @@ func TestThumbprintAddedMeanwhileIsKept(t *testing.T) {
 }
 
 func TestNoIAMMakesNoIAMCall(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--no-iam")
+	s := newScenario(t, kubernetes...).inBucket().with("--no-iam")
 	s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
-	for _, call := range s.Calls() {
+	for _, call := range s.TakeCalls() {
 		if strings.HasPrefix(call.Action, "iam:") {
 			t.Errorf("irsad called %s", call)
 		}
@@ -148,11 +153,12 @@ func TestNoIAMMakesNoIAMCall(t *testing.T) {
 }
 
 func TestCredentialsComeFromTheSDKsChain(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	process := theLab.File("credentials", []byte(`echo '{"Version":1,"AccessKeyId":"PROCESSKEY","SecretAccessKey":"s"}'`))
 	s.env = append(s.AnonymousEnv(), "AWS_CONFIG_FILE="+theLab.File("config", fmt.Appendf(nil,
-		"[profile source]\ncredential_process = sh %s\n[profile admin]\nsource_profile = source\nrole_arn = arn:aws:iam::%s:role/admin\n", process, s.ID)))
+		"[profile source]\ncredential_process = sh %s\n[profile admin]\nsource_profile = source\nrole_arn = arn:aws:iam::%s:role/admin\n",
+		process, s.ID)))
 
 	s.irsad("apply").fails("no usable AWS credentials", "--aws-profile")
 	s.irsad("apply", "--aws-profile", "typo").fails("typo")
@@ -161,11 +167,11 @@ func TestCredentialsComeFromTheSDKsChain(t *testing.T) {
 }
 
 func TestExpiredCredentialsAreNamed(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		call.Refuse(w, http.StatusForbidden, "ExpiredToken", "The token \u202ehas expired")
 		return true
 	})
-	s.irsad("apply").fails("sign in again").neverSays("\u202e")
+	s.irsad("apply").fails("sign in again").neverShows("\u202e")
 }

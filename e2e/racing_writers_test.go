@@ -11,8 +11,8 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// overwriteAfter plays a writer that read before irsad's write and writes just after it, a number of times.
-func (s *scene) overwriteAfter(action string, times int32, overwrite func()) {
+// overwriteAfter acts as another writer that read before irsad's write and writes just after it. It does so a number of times.
+func (s *scenario) overwriteAfter(action string, times int32, overwrite func()) {
 	var isDue atomic.Bool
 	var count atomic.Int32
 	s.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
@@ -25,7 +25,7 @@ func (s *scene) overwriteAfter(action string, times int32, overwrite func()) {
 }
 
 func TestBucketPolicyIsMergedAgainAfterARace(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	theirs := `{"Sid":"Theirs","Effect":"Deny","Principal":"*","Action":"s3:DeleteBucket","Resource":"arn:aws:s3:::` + s.name + `"}`
 	s.overwriteAfter("s3:PutBucketPolicy", 2, func() { s.putPolicy(theirs) })
@@ -35,7 +35,7 @@ func TestBucketPolicyIsMergedAgainAfterARace(t *testing.T) {
 }
 
 func TestTrustPolicyIsMergedAgainAfterARace(t *testing.T) {
-	s, key := roleScene(t)
+	s, key := newPublishedScenario(t)
 	s.irsad("role", "create", "app", "--service-account", "shop/old").succeeds()
 	// The other writer adds a ServiceAccount to irsad's statement, and a statement of its own.
 	theirs := strings.NewReplacer(

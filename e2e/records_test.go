@@ -11,7 +11,7 @@ import (
 )
 
 func TestEveryProviderGoesBeforeTheBucket(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	s.withKey()
 	s.irsad("apply").succeeds()
 	former := s.another()
@@ -23,26 +23,27 @@ func TestEveryProviderGoesBeforeTheBucket(t *testing.T) {
 	equal(t, "buckets while the providers remain", s.accountState().Buckets, []string{s.name})
 
 	s.Intercept(nil)
-	s.Calls()
+	s.TakeCalls()
 	s.irsad("destroy", "--yes", "--delete-bucket").succeeds()
 	var order []string
-	for _, write := range s.Writes() {
+	for _, write := range s.TakeWrites() {
 		if write.Action == "iam:DeleteOpenIDConnectProvider" || write.Action == "s3:DeleteBucket" {
 			order = append(order, write.Action)
 		}
 	}
-	equal(t, "the first deletions", order[:3], []string{"iam:DeleteOpenIDConnectProvider", "iam:DeleteOpenIDConnectProvider", "s3:DeleteBucket"})
+	equal(t, "the first deletions", order[:3],
+		[]string{"iam:DeleteOpenIDConnectProvider", "iam:DeleteOpenIDConnectProvider", "s3:DeleteBucket"})
 	former.hasNoProvider()
 	s.hasNoProvider()
 	equal(t, "the account", s.accountState(), accountState{Distributions: "[0 0][]"})
 }
 
 func TestTimerDoesNotReviveADeletedBucket(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--state-dir", theLab.Dir())
+	s := newScenario(t, moto...).inBucket().with("--state-dir", theLab.Dir())
 	key := s.withKey()
 	s.irsad("apply", "--no-revive").succeeds()
 	s.irsad("destroy", "--yes", "--delete-bucket").succeeds()
-	s.Calls()
+	s.TakeCalls()
 
 	s.irsad("apply", "--no-revive").fails()
 	s.wroteNothing()
@@ -56,10 +57,10 @@ func TestRevocationNamesEveryAccountsProviderAndRoles(t *testing.T) {
 	t.Parallel()
 	for name, isGiven := range map[string]bool{"by flag": true, "from the ledger": false} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket().with("--external-id", "platform")
+			s := newScenario(t, moto...).inBucket().with("--external-id", "platform")
 			s.withKey()
 			ownSettings := slices.Clone(s.settings)
-			further := s.furtherAccount()
+			further := s.addAccount()
 			further.Restrict("")
 			first, second := theLab.NewECKey(), theLab.NewECKey()
 			s.irsad("apply", "--key", first.PublicFile, "--key", second.PublicFile).succeeds()
@@ -70,7 +71,7 @@ func TestRevocationNamesEveryAccountsProviderAndRoles(t *testing.T) {
 				s.settings = ownSettings
 			}
 
-			s.irsad("keys", "revoke", "--yes", "--", first.ID).succeeds(slices.Concat(providers, roles)...).neverSays(unrelated)
+			s.irsad("keys", "revoke", "--yes", "--", first.ID).succeeds(slices.Concat(providers, roles)...).neverShows(unrelated)
 			result := decode[struct {
 				ProviderARNs []string `json:"provider_arns"`
 			}](t, s.irsad("keys", "revoke", "--yes", "-o", "json", "--", second.ID).succeeds().Stdout)
@@ -79,18 +80,18 @@ func TestRevocationNamesEveryAccountsProviderAndRoles(t *testing.T) {
 	}
 }
 
-// newRegistrar has the shared cluster's issuer hosted elsewhere.
-func newRegistrar(t *testing.T) *scene {
+// newExternallyHosted returns a scenario in which a plain web server hosts the shared cluster's issuer.
+func newExternallyHosted(t *testing.T) *scenario {
 	t.Helper()
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	s.withCluster(sharedCluster())
 	s.hostedElsewhere(theLab.CA.Issue(ownDomain))
 	return s
 }
 
 func TestAnnotationOnTheConfigMapDestroysNothing(t *testing.T) {
-	s := newRegistrar(t)
-	d := s.run(shortInterval).awaitUpToDate()
+	s := newExternallyHosted(t)
+	d := s.startDaemon(shortInterval).awaitUpToDate()
 
 	s.inNamespace(http.MethodPatch, "configmaps/trust", `{"metadata":{"annotations":{"irsad.dev/destroyed":"2026-01-01T00:00:00Z"}}}`)
 	s.deleteProvider()
@@ -107,7 +108,7 @@ func TestDestroyStopsTheDaemonOfAnIssuerHostedElsewhere(t *testing.T) {
 		"Secret that destroy is not given": {isInSecret: true, hasConfigMap: true, destroyLacksState: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newRegistrar(t)
+			s := newExternallyHosted(t)
 			if !c.hasConfigMap {
 				s.settings = []string{"--issuer-url", s.issuer, "--no-configmap"}
 			}
@@ -120,7 +121,7 @@ func TestDestroyStopsTheDaemonOfAnIssuerHostedElsewhere(t *testing.T) {
 			if !c.destroyLacksState {
 				destroyer.settings = s.settings
 			}
-			d := s.run(shortInterval).awaitUpToDate()
+			d := s.startDaemon(shortInterval).awaitUpToDate()
 
 			destroyer.irsad("destroy", "--yes").succeeds()
 			d.finishPasses(3)
@@ -135,7 +136,7 @@ func TestDestroyStopsTheDaemonOfAnIssuerHostedElsewhere(t *testing.T) {
 }
 
 func TestIssuerHostedElsewhereNeedsNoWritableState(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.withKey()
 	s.hostedElsewhere(theLab.CA.Issue(ownDomain))
 	// Not even root can make a folder below a file.
@@ -166,10 +167,10 @@ func TestReplacedCALosesItsTrustAtOnce(t *testing.T) {
 		"the CA, the ledger and the spare": {"ca.pem", "ledger.json", "spare"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...)
+			s := newScenario(t, moto...)
 			stateDir := s.serving(true)
 			s.withKey()
-			s.run().awaitUpToDate().Stop()
+			s.startDaemon().awaitUpToDate().Stop()
 			caFile := filepath.Join(stateDir, "ca.crt")
 			old := sts.Thumbprint(firstCertificateIn(contentOf(caFile)))
 			for _, file := range lost {

@@ -17,7 +17,7 @@ import (
 )
 
 // revokeAndStop lets the daemon finish a whole pass after the revocation, so that its own copies have it too.
-func (s *scene) revokeAndStop(d daemon, key *lab.SigningKey) {
+func (s *scenario) revokeAndStop(d daemon, key *lab.SigningKey) {
 	s.Helper()
 	s.irsad("keys", "revoke", "--yes", "--", key.ID).succeeds()
 	d.finishPasses(2).Stop()
@@ -32,10 +32,10 @@ func TestServerWithItsCAAndNoLedgerNeverServesARevokedKey(t *testing.T) {
 		"with no spare, IAM down": {isIAMDown: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...)
+			s := newScenario(t, moto...)
 			stateDir := s.serving(true)
 			kept, revoked := s.withKey(), theLab.NewECKey()
-			first := s.with("--key", revoked.PublicFile).run(shortInterval).awaitUpToDate()
+			first := s.with("--key", revoked.PublicFile).startDaemon(shortInterval).awaitUpToDate()
 			s.trustCAIn(stateDir)
 			s.revokeAndStop(first, revoked)
 
@@ -48,7 +48,7 @@ func TestServerWithItsCAAndNoLedgerNeverServesARevokedKey(t *testing.T) {
 				s.refuseCalls("iam:")
 			}
 			s.forbidServing(revoked)
-			d := s.launch(shortInterval).finishPasses(2)
+			d := s.startDaemonNoWait(shortInterval).finishPasses(2)
 
 			if c.hasSpare {
 				s.publishes(kept.ID)
@@ -66,16 +66,18 @@ func TestSecretFromABackupBringsNoRevokedKeyBack(t *testing.T) {
 	t.Parallel()
 	for name, hasSpare := range map[string]bool{"on a node": true, "in a pod": false} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kubernetes...)
+			s := newScenario(t, kubernetes...)
 			s.address, s.issuer = lab.FreeAddress(), "https://"+ownDomain
 			s.Route(ownDomain, s.address)
 			s.withCluster(sharedCluster())
-			kept, revoked, stateDir := sharedCluster().Key, theLab.NewECKey(), theLab.Dir()
+			kept := sharedCluster().Key
+			revoked := theLab.NewECKey()
+			stateDir := theLab.Dir()
 			s.withStateInSecrets().with("--listen", s.address, "--issuer-url", s.issuer, "--key", kept.PublicFile, "--key", revoked.PublicFile)
 			if hasSpare {
 				s.with("--state-dir", stateDir)
 			}
-			first := s.run(shortInterval).awaitUpToDate()
+			first := s.startDaemon(shortInterval).awaitUpToDate()
 			s.trust([]byte(s.status().CACertificate))
 			s.publishes(kept.ID, revoked.ID)
 			backup := s.secretFile("state", "ledger.json")
@@ -83,7 +85,7 @@ func TestSecretFromABackupBringsNoRevokedKeyBack(t *testing.T) {
 
 			s.inNamespace(http.MethodPatch, "secrets/state", fmt.Sprintf(`{"data":{"ledger.json":%q}}`, encoded([]byte(backup))))
 			s.forbidServing(revoked)
-			s.withNewHome().launch(shortInterval).finishPasses(2)
+			s.withNewHome().startDaemonNoWait(shortInterval).finishPasses(2)
 
 			s.publishes(kept.ID)
 			if hasSpare {
@@ -96,9 +98,9 @@ func TestSecretFromABackupBringsNoRevokedKeyBack(t *testing.T) {
 }
 
 func TestDaemonPutsBackTheLedgerAndTheDiscoveryDocument(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	_, live, retained, revoked := s.withHistory()
-	d := s.run(shortInterval).awaitUpToDate()
+	d := s.startDaemon(shortInterval).awaitUpToDate()
 	discovery := s.object(discoveryKey)
 
 	s.deleteObject(ledgerKey)
@@ -110,12 +112,12 @@ func TestDaemonPutsBackTheLedgerAndTheDiscoveryDocument(t *testing.T) {
 }
 
 func TestEmptiedBucketBringsNoRevokedKeyBack(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	_, live, _, _ := s.withHistory()
 	for _, key := range s.accountState().Objects {
 		s.deleteObject(key)
 	}
-	s.Calls()
+	s.TakeCalls()
 
 	s.withNewHome().irsad("apply").fails("--adopt")
 	s.wroteNothing()
@@ -128,11 +130,12 @@ func TestAdoptionTakesTheCAFromTheSpare(t *testing.T) {
 	t.Parallel()
 	for name, isRunning := range map[string]bool{"daemon stopped": false, "daemon running": true} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kubernetes...)
+			s := newScenario(t, kubernetes...)
 			s.serving(true)
 			s.withCluster(sharedCluster())
-			d := s.withStateInSecrets().run().awaitUpToDate()
-			ca, thumbprints := s.secretFile("state-ca", "ca.pem"), s.provider().Thumbprints
+			d := s.withStateInSecrets().startDaemon().awaitUpToDate()
+			ca := s.secretFile("state-ca", "ca.pem")
+			thumbprints := s.provider().Thumbprints
 			if !isRunning {
 				d.Stop()
 			}
@@ -147,19 +150,19 @@ func TestAdoptionTakesTheCAFromTheSpare(t *testing.T) {
 			if isRunning {
 				adopted.succeeds()
 			} else {
-				s.run().awaitUpToDate()
+				s.startDaemon().awaitUpToDate()
 			}
 			equal(t, "thumbprints", s.provider().Thumbprints, thumbprints)
 		})
 	}
 }
 
-// TestReloadKeepsACAThatTheStoreLost has its twin in TestReplacedCALosesItsTrustAtOnce, where no process has the CA.
+// TestReloadKeepsACAThatTheStoreLost is the counterpart of TestReplacedCALosesItsTrustAtOnce, in which no process has the CA.
 func TestReloadKeepsACAThatTheStoreLost(t *testing.T) {
 	t.Parallel()
 	for name, isInSecret := range map[string]bool{"folder": false, "Secret": true} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kubernetes...)
+			s := newScenario(t, kubernetes...)
 			stateDir := s.serving(true)
 			s.withCluster(sharedCluster())
 			caFile := filepath.Join(stateDir, "ca.pem")
@@ -170,9 +173,10 @@ func TestReloadKeepsACAThatTheStoreLost(t *testing.T) {
 				stored = func() string { return s.secretFile("state-ca", "ca.pem") }
 				lose = func() { s.inNamespace(http.MethodDelete, "secrets/state-ca", "") }
 			}
-			d := s.run(shortInterval).awaitUpToDate()
+			d := s.startDaemon(shortInterval).awaitUpToDate()
 			s.trust([]byte(s.status().CACertificate))
-			ca, thumbprints := stored(), s.provider().Thumbprints
+			ca := stored()
+			thumbprints := s.provider().Thumbprints
 
 			// Without the spare, only the daemon's memory has the CA.
 			s.removeFiles(filepath.Join(stateDir, "spare", "ca.pem"))
@@ -187,9 +191,9 @@ func TestReloadKeepsACAThatTheStoreLost(t *testing.T) {
 }
 
 func TestTrailingSpacesAreNoSeal(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	own, strangers := s.withKey(), theLab.NewECKey()
-	s.byHand(layouts["ccoctl"], *s.jwksOf(own, strangers)+strings.Repeat(" ", 80))
+	s.createByHand(layouts["ccoctl"], *s.jwksOf(own, strangers)+strings.Repeat(" ", 80))
 	s.with("--issuer-url", s.issuer, "--adopt")
 
 	s.irsad("apply").fails(strangers.ID, "--unlisted-keys")
@@ -201,14 +205,14 @@ func TestTrailingSpacesAreNoSeal(t *testing.T) {
 
 func TestAlarmAboutAnUnexplainedKeyOutlastsARestart(t *testing.T) {
 	const alarm = "unexplained-key"
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	own, unexplained := s.withKey(), theLab.NewECKey()
-	d := s.run(shortInterval).awaitUpToDate()
+	d := s.startDaemon(shortInterval).awaitUpToDate()
 	s.irsad("apply", "--key", unexplained.PublicFile).succeeds()
 	d.awaitSoon("it warns", func() bool { return d.hasWarning(alarm) })
 	d.finishPasses(1).Stop()
 
-	d = s.withNewHome().run(shortInterval).finishPasses(2)
+	d = s.withNewHome().startDaemon(shortInterval).finishPasses(2)
 	equal(t, "the new daemon warns", d.hasWarning(alarm), true)
 	equal(t, "status warns", s.withNewHome().irsad("status", "-o", "json").hasWarning(alarm), true)
 
@@ -231,10 +235,10 @@ func entryOf(ledger jsonObject, key *lab.SigningKey) jsonObject {
 }
 
 func TestServerObeysARevocationInANewerLedger(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	kept, revoked := s.withKey(), theLab.NewECKey()
-	d := s.run("--key", revoked.PublicFile, shortInterval).awaitUpToDate()
+	d := s.startDaemon("--key", revoked.PublicFile, shortInterval).awaitUpToDate()
 	s.trustCAIn(stateDir)
 
 	ledgerFile := filepath.Join(stateDir, "ledger.json")
@@ -256,7 +260,7 @@ func TestServerObeysARevocationInANewerLedger(t *testing.T) {
 
 func TestUnknownMembersOfTheLedgerSurviveAWrite(t *testing.T) {
 	const member = "from_a_later_release"
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	first, second := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 	places := func(ledger jsonObject) map[string]jsonObject {
@@ -279,13 +283,13 @@ func TestUnknownMembersOfTheLedgerSurviveAWrite(t *testing.T) {
 	// A known member of the wrong type is still damage.
 	written["keys"] = "none"
 	s.putObject(ledgerKey, encode(written))
-	s.Calls()
+	s.TakeCalls()
 	s.withNewHome().irsad("apply").fails("is damaged")
 	s.wroteNothing()
 }
 
 func TestFullLedgerMakesRoomForANewKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept, next := s.withKey(), theLab.NewECKey()
 	full := slices.Clone(kept.PublicPEM)
 	for range 99 {
@@ -316,8 +320,8 @@ type loopbackReplica struct {
 	jwks   atomic.Pointer[string]
 }
 
-// withLoopbackReplica has the kubeconfig lead to an address that lists the cluster's own key alone.
-func (s *scene) withLoopbackReplica(jwks *string) *loopbackReplica {
+// withLoopbackReplica adds a replica that lists jwks. The kubeconfig leads to another address, which lists only the cluster's own key.
+func (s *scenario) withLoopbackReplica(jwks *string) *loopbackReplica {
 	replica := &loopbackReplica{}
 	replica.jwks.Store(jwks)
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(sharedCluster().URL)))
@@ -351,14 +355,14 @@ func TestSilenceOfAllReplicasIsDoubt(t *testing.T) {
 	t.Parallel()
 	for name, isDaemon := range map[string]bool{"a daemon": true, "a fresh process": false} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kubernetes...).inBucket()
+			s := newScenario(t, kubernetes...).inBucket()
 			common, replicasOwn := sharedCluster().Key, theLab.NewECKey()
 			replica := s.withLoopbackReplica(s.jwksOf(common, replicasOwn))
 			s.irsad("apply").succeeds()
 			s.publishes(common.ID, replicasOwn.ID)
 			pass := func() { s.withNewHome().irsad("apply") }
 			if isDaemon {
-				d := s.run(shortInterval).awaitUpToDate()
+				d := s.startDaemon(shortInterval).awaitUpToDate()
 				pass = func() { d.finishPasses(2) }
 			}
 			isMarked := func() bool {
@@ -378,21 +382,22 @@ func TestSilenceOfAllReplicasIsDoubt(t *testing.T) {
 }
 
 func TestSpareIsNotServedForARebuiltCluster(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	s.serving(true)
 	s.withCluster(sharedCluster())
 	old := sharedCluster().Key
-	first := s.withStateInSecrets().run().awaitUpToDate()
+	first := s.withStateInSecrets().startDaemon().awaitUpToDate()
 	s.trust([]byte(s.status().CACertificate))
 	first.Stop()
 
 	// Until the API server answers, the node cannot tell a rebuilt cluster from its own.
 	apiServer := lab.FreeAddress()
 	s.withCluster(otherCluster())
-	d := s.run("--kubeconfig", theLab.Kubeconfig("https://"+apiServer, "token: "+lab.AdminToken), shortInterval).awaitReady().finishPasses(1)
+	d := s.startDaemon("--kubeconfig", theLab.Kubeconfig("https://"+apiServer, "token: "+lab.AdminToken), shortInterval).
+		awaitReady().finishPasses(1)
 	s.publishes(old.ID)
 
-	theLab.BalanceAt(apiServer, otherCluster().URL)
+	theLab.LoadBalanceAt(apiServer, otherCluster().URL)
 	d.awaitSoon("the old key is no longer served", func() bool { return !slices.Contains(s.publicKeyIDs(), old.ID) })
 	d.finishPasses(2)
 	equal(t, "the old key is served again", slices.Contains(s.publicKeyIDs(), old.ID), false)

@@ -9,7 +9,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func (s *scene) jwksOf(keys ...*lab.SigningKey) *string {
+func (s *scenario) jwksOf(keys ...*lab.SigningKey) *string {
 	args := []string{"render", "jwks"}
 	for _, key := range keys {
 		args = append(args, "--key", key.PublicFile)
@@ -18,23 +18,24 @@ func (s *scene) jwksOf(keys ...*lab.SigningKey) *string {
 }
 
 func TestEveryNamedServerIsAsked(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	first := sharedCluster()
 	odd := first.NewReplica(lab.FreeAddress(), theLab.NewECKey())
 	t.Cleanup(odd.Kill)
-	front, second := s.withCluster(first), first.NewDoor()
+	loadBalancer, second := s.withCluster(first), first.NewProxy()
 	s.irsad("apply").succeeds("replicas not checked").neverSays("different keys")
 
 	s.with("--api-server", first.URL, "--api-server", strings.TrimPrefix(second.URL, "https://"))
 	s.irsad("apply").succeeds("2 of 2 replicas answered").neverSays("different keys")
 	s.with("--api-server", odd.URL)
-	s.irsad("apply").succeeds("different keys: " + odd.URL + " lists " + odd.Key.ID + ", but " + first.URL + " and " + second.URL + " list " + first.Key.ID)
+	s.irsad("apply").succeeds(
+		"different keys: " + odd.URL + " lists " + odd.Key.ID + ", but " + first.URL + " and " + second.URL + " list " + first.Key.ID)
 	s.publishes(first.Key.ID, odd.Key.ID)
 	s.irsad("keys", "list").succeeds("api-server, " + odd.URL)
 
-	// A server that is down is doubt, and holds up no other's key.
+	// A server that is down keeps its keys published, and delays no other server's key.
 	odd.Kill()
-	front.Shut.Store(true)
+	loadBalancer.Down.Store(true)
 	later := theLab.NewECKey()
 	second.JWKS.Store(s.jwksOf(first.Key, later))
 	s.irsad("apply").fails("cannot reach the API server " + odd.URL)
@@ -43,38 +44,39 @@ func TestEveryNamedServerIsAsked(t *testing.T) {
 }
 
 func TestAnotherClustersServerIsNoReplica(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	front := s.withCluster(sharedCluster())
+	s := newScenario(t, kubernetes...).inBucket()
+	loadBalancer := s.withCluster(sharedCluster())
 	s.with("--api-server", sharedCluster().URL, "--api-server", otherCluster().URL)
 	s.irsad("apply").fails("not all of one cluster: " + otherCluster().URL)
 	s.publishes(sharedCluster().Key.ID)
 	equal(t, "state", s.status().State, "needs-person")
 
-	front.Shut.Store(true)
+	loadBalancer.Down.Store(true)
 	s.irsad("apply").fails("not all of one cluster")
 	s.publishes(sharedCluster().Key.ID)
 }
 
 func TestServerOutsideTheClustersCAGetsNoCredentials(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	var requests atomic.Int32
-	impostor := theLab.Serve(new(theLab.NewCA("Other CA").Issue("127.0.0.1", "kubernetes.default.svc")), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	impostor := theLab.Serve(new(theLab.NewCA("Other CA").Issue("127.0.0.1", "kubernetes.default.svc")),
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	s.irsad("keys", "list", "--kubeconfig", sharedCluster().Kubeconfig, "--api-server", impostor).fails(impostor, "unknown authority")
 	equal(t, "requests that it got", requests.Load(), 0)
 	s.irsad("keys", "list", "--api-server", "http://"+impostor).fails("--api-server", "must be one https URL")
 }
 
 func TestBalancerThatAnswersInTurnGivesAStableDocument(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--no-configmap")
+	s := newScenario(t, kubernetes...).inBucket().with("--no-configmap")
 	a, b := sharedCluster().Key, theLab.NewECKey()
-	doors := []*lab.Door{sharedCluster().NewDoor(), sharedCluster().NewDoor(), sharedCluster().NewDoor()}
-	doors[2].JWKS.Store(new(strings.Replace(*s.jwksOf(b), b.ID, "signer/Key 7", 1)))
-	balancer := theLab.Balance(doors[0].URL, doors[1].URL, doors[2].URL) + "/k8s/clusters/c1"
+	apiProxies := []*lab.APIProxy{sharedCluster().NewProxy(), sharedCluster().NewProxy(), sharedCluster().NewProxy()}
+	apiProxies[2].JWKS.Store(new(strings.Replace(*s.jwksOf(b), b.ID, "signer/Key 7", 1)))
+	balancer := theLab.LoadBalance(apiProxies[0].URL, apiProxies[1].URL, apiProxies[2].URL) + "/k8s/clusters/c1"
 	s.with("--kubeconfig", theLab.Kubeconfig(balancer, "token: "+lab.AdminToken))
 
 	s.irsad("apply").succeeds("replicas not checked: the kubeconfig leads through a proxy", "a server behind "+balancer+" lists signer/Key 7")
 	s.publishes(a.ID, "signer/Key 7")
-	s.Calls()
+	s.TakeCalls()
 	for range 4 {
 		s.irsad("apply").succeeds("no changes made")
 	}
@@ -82,10 +84,11 @@ func TestBalancerThatAnswersInTurnGivesAStableDocument(t *testing.T) {
 }
 
 func TestDaemonFollowsTheAPIServerAndNamesADisagreement(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
-	replica, next := sharedCluster().NewDoor(), theLab.NewECKey()
-	d := s.run("--api-server", sharedCluster().URL, "--api-server", replica.URL).awaitUpToDate()
+	replica := sharedCluster().NewProxy()
+	next := theLab.NewECKey()
+	d := s.startDaemon("--api-server", sharedCluster().URL, "--api-server", replica.URL).awaitUpToDate()
 	d.awaitMetric(`irsad_api_servers{state="answering"} 2`)
 
 	replica.JWKS.Store(s.jwksOf(sharedCluster().Key, next))
@@ -95,12 +98,13 @@ func TestDaemonFollowsTheAPIServerAndNamesADisagreement(t *testing.T) {
 }
 
 func TestHungAPIServerDoesNotHoldUpAKeyFile(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	live, next := sharedCluster().Key, theLab.NewECKey()
-	door, keyFile := s.withCluster(sharedCluster()), theLab.File("sa.pub", live.PublicPEM)
-	d := s.run("--key", keyFile).awaitUpToDate()
+	apiProxy := s.withCluster(sharedCluster())
+	keyFile := theLab.File("sa.pub", live.PublicPEM)
+	d := s.startDaemon("--key", keyFile).awaitUpToDate()
 
-	door.Hangs.Store(true)
+	apiProxy.Hangs.Store(true)
 	replaceFile(t, keyFile, append(next.PublicPEM, live.PublicPEM...))
 	s.awaitPublished(d, live.ID, next.ID)
 	d.awaitLog("a new key in a file does not wait")

@@ -12,19 +12,19 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// roleFor makes a role that trusts the scene's issuer for one ServiceAccount.
-func (s *scene) roleFor(name, serviceAccount string) string {
+// roleFor makes a role that trusts the scenario's issuer for one ServiceAccount.
+func (s *scenario) roleFor(name, serviceAccount string) string {
 	s.Helper()
 	trust := s.irsad("render", "trust-policy", "--service-account", serviceAccount).succeeds().Stdout
 	return *must(s.IAM.CreateRole(s.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: &trust})).Role.Arn
 }
 
 func TestRevokedKeyNeverReturns(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept, leaked := s.withKey(), theLab.NewECKey()
 	s.irsad("keys", "revoke", kept.ID, "--yes").fails("there is no ledger", "irsad apply")
 	s.with("--key", leaked.PublicFile)
-	d := s.run("--interval", "300ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "300ms").awaitUpToDate()
 	trusting := s.roleFor("trusting", "shop/api")
 	other := s.another("--issuer-url", s.issuer+"/other").roleFor("other", "shop/api")
 
@@ -33,13 +33,13 @@ func TestRevokedKeyNeverReturns(t *testing.T) {
 	s.publishes(kept.ID, leaked.ID)
 
 	s.irsad("keys", "revoke", leaked.ID, "--yes").
-		succeeds("no longer shows it", "STS caches", "aws:TokenIssueTime", trusting, "still shown by: "+leaked.PublicFile).neverSays(other)
+		succeeds("no longer shows it", "STS caches", "aws:TokenIssueTime", trusting, "still shown by: "+leaked.PublicFile).neverShows(other)
 	s.publishes(kept.ID)
 	d.awaitMetric(`irsad_warnings{id="revoked-key"} 1`)
 	d.awaitMetric("irsad_foreign_keys_total 0")
 	d.Stop()
 
-	s.Calls()
+	s.TakeCalls()
 	renamed := theLab.File("jwks.json", []byte(strings.Replace(*s.jwksOf(leaked), leaked.ID, "renamed", 1)))
 	s.irsad("apply", "--key", renamed).succeeds("the key renamed is revoked")
 	s.irsad("keys", "rotate", "--next", renamed).fails("is revoked")
@@ -49,7 +49,7 @@ func TestRevokedKeyNeverReturns(t *testing.T) {
 }
 
 func TestRevocationAsksAndTakesAnIDThatLooksLikeAFlag(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept, dashed := s.withKey(), theLab.NewECKey()
 	for !strings.HasPrefix(dashed.ID, "-") {
 		dashed = theLab.NewECKey()
@@ -57,7 +57,8 @@ func TestRevocationAsksAndTakesAnIDThatLooksLikeAFlag(t *testing.T) {
 	s.irsad("apply", "--key", dashed.PublicFile).succeeds()
 	answer := func(text string) outcome {
 		script := "echo " + text + ` | "$@"`
-		return outcome{lab.Run(s.env, "sh", slices.Concat([]string{"-c", script, "sh", s.program, "keys", "revoke", dashed.ID}, s.settings)...), t}
+		return outcome{lab.Run(s.env, "sh",
+			slices.Concat([]string{"-c", script, "sh", s.program, "keys", "revoke", dashed.ID}, s.settings)...), t}
 	}
 	answer("no").fails("nothing was revoked")
 	answer("yes").succeeds("cannot be undone")
@@ -65,7 +66,7 @@ func TestRevocationAsksAndTakesAnIDThatLooksLikeAFlag(t *testing.T) {
 }
 
 func TestRevocationIsDoneOnlyOnceTheJWKSIsWritten(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	kept, leaked := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", leaked.PublicFile).succeeds()
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
@@ -85,19 +86,21 @@ func TestRevocationIsDoneOnlyOnceTheJWKSIsWritten(t *testing.T) {
 }
 
 func TestServingDaemonObeysARevocationOfTheSigningKey(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
-	door, signing, idle := s.withCluster(sharedCluster()), sharedCluster().Key, theLab.NewECKey()
+	apiProxy := s.withCluster(sharedCluster())
+	signing := sharedCluster().Key
+	idle := theLab.NewECKey()
 	sharedCluster().MustKubectl("create", "serviceaccount", "-n", s.name, "canary")
 	s.with("--canary-service-account", s.name+"/canary")
-	door.JWKS.Store(s.jwksOf(signing, idle, theLab.NewECKey()))
-	d := s.run().awaitUpToDate()
+	apiProxy.JWKS.Store(s.jwksOf(signing, idle, theLab.NewECKey()))
+	d := s.startDaemon().awaitUpToDate()
 	s.trustCAIn(stateDir)
 
 	s.irsad("keys", "revoke", idle.ID, "--yes").succeeds("no longer shows it").neverSays("signing")
-	s.irsad("keys", "revoke", signing.ID).fails(fmt.Sprintf("the key %s is signing, at %s", signing.ID, door.URL), "nothing was revoked")
+	s.irsad("keys", "revoke", signing.ID).fails(fmt.Sprintf("the key %s is signing, at %s", signing.ID, apiProxy.URL), "nothing was revoked")
 
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 	s.irsad("keys", "revoke", signing.ID, "--yes").succeeds("may be signing", "no longer shows it")
 	last := s.publicKeyIDs()
 	equal(t, "keys left", len(last), 1)
@@ -108,7 +111,7 @@ func TestServingDaemonObeysARevocationOfTheSigningKey(t *testing.T) {
 }
 
 func TestRevocationWarnsOfAnAPIServersOnlyKey(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	s.irsad("apply").succeeds()
 	s.irsad("keys", "revoke", sharedCluster().Key.ID).fails("is signing")
@@ -116,7 +119,7 @@ func TestRevocationWarnsOfAnAPIServersOnlyKey(t *testing.T) {
 }
 
 func TestRevocationWithALostLedgerAndOfTheLastFileKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	only, stray, fresh := s.withKey(), theLab.NewECKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", stray.PublicFile).succeeds()
 	s.deleteObject(ledgerKey)

@@ -16,28 +16,29 @@ import (
 )
 
 const (
-	roleReadPolicy = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::a+b/*"}]}`
-	roleForEC2     = `{"Sid":"Nodes","Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}`
+	roleReadPolicy = `{"Version": "2012-10-17", "Statement": [{"Effect": "Allow",` +
+		` "Action": "s3:GetObject", "Resource": "arn:aws:s3:::a+b/*"}]}`
+	roleForEC2 = `{"Sid":"Nodes","Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}`
 )
 
-// roleScene has a published issuer, and no cluster.
-func roleScene(t *testing.T) (*scene, *lab.SigningKey) {
+// newPublishedScenario returns a scenario with a published issuer, and no cluster.
+func newPublishedScenario(t *testing.T) (*scenario, *lab.SigningKey) {
 	t.Helper()
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.irsad("apply").succeeds()
 	return s, key
 }
 
-func (s *scene) roleARN(name string) string { return "arn:aws:iam::" + s.ID + ":role/" + name }
+func (s *scenario) roleARN(name string) string { return "arn:aws:iam::" + s.ID + ":role/" + name }
 
-func (s *scene) roleByHand(name string, statements ...string) string {
+func (s *scenario) roleByHand(name string, statements ...string) string {
 	document := `{"Version":"2012-10-17","Statement":[` + strings.Join(statements, ",") + `]}`
 	return *must(s.IAM.CreateRole(s.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: &document})).Role.Arn
 }
 
-// roleTrust is "" if there is no such role.
-func (s *scene) roleTrust(name string) string {
+// roleTrust returns a role's trust policy, or "" if there is no such role.
+func (s *scenario) roleTrust(name string) string {
 	out, err := s.IAM.GetRole(s.Context(), &iam.GetRoleInput{RoleName: &name})
 	if err != nil {
 		contains(s.T, err.Error(), "NoSuchEntity")
@@ -46,47 +47,51 @@ func (s *scene) roleTrust(name string) string {
 	return must(url.PathUnescape(*out.Role.AssumeRolePolicyDocument))
 }
 
-func (s *scene) roleToken(key *lab.SigningKey, account, audience string) string {
+func (s *scenario) signToken(key *lab.SigningKey, account, audience string) string {
 	now := time.Now().Unix()
 	return key.Sign(fmt.Sprintf(`{"iss":%q,"sub":"system:serviceaccount:%s","aud":[%q],"iat":%d,"nbf":%[4]d,"exp":%d}`,
 		s.issuer, strings.Replace(account, "/", ":", 1), audience, now, now+3600))
 }
 
-// roleAdmits checks that STS takes the first of the ServiceAccounts, unless that is "", and refuses the rest.
-func (s *scene) roleAdmits(key *lab.SigningKey, role, admitted string, refused ...string) {
+// roleAdmits checks that STS gives the role to the ServiceAccount admitted, unless that is "", and to none of refused.
+func (s *scenario) roleAdmits(key *lab.SigningKey, role, admitted string, refused ...string) {
 	s.Helper()
 	if admitted != "" {
-		if err := s.exchange(s.STS, s.roleARN(role), s.roleToken(key, admitted, "sts.amazonaws.com")); err != nil {
+		if err := s.exchange(s.STS, s.roleARN(role), s.signToken(key, admitted, "sts.amazonaws.com")); err != nil {
 			s.Errorf("%s refuses %s: %v", role, admitted, err)
 		}
 	}
 	for _, account := range refused {
-		contains(s.T, fmt.Sprint(s.exchange(s.STS, s.roleARN(role), s.roleToken(key, account, "sts.amazonaws.com"))), "AccessDenied")
+		contains(s.T, fmt.Sprint(s.exchange(s.STS, s.roleARN(role), s.signToken(key, account, "sts.amazonaws.com"))), "AccessDenied")
 	}
 }
 
-func (s *scene) rolePolicy(name string) string {
+func (s *scenario) createManagedPolicy(name string) string {
 	return *must(s.IAM.CreatePolicy(s.Context(), &iam.CreatePolicyInput{PolicyName: &name, PolicyDocument: new(roleReadPolicy)})).Policy.Arn
 }
 
-// rolePermissions takes a policy from the docs, so that they cannot fall behind.
-func rolePermissions(page string) string {
+// policyFromDocs returns the first policy on a page of the docs, so that the page cannot fall out of date.
+func policyFromDocs(page string) string {
 	return regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(string(read(filepath.Join("..", "docs", page))))[1]
 }
 
 func TestRoleFromCreateToDelete(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	cluster, door := s.ownCluster(theLab.NewECKey())
+	s := newScenario(t, kubernetes...).inBucket()
+	cluster, apiProxy := s.ownCluster(theLab.NewECKey())
 	s.irsad("apply").succeeds()
-	s.Restrict(rolePermissions("roles.md"))
-	bare, managed, arn := s.another(), s.rolePolicy("managed"), s.roleARN("k8s/shop.api")
-	create := []string{"role", "create", "--service-account", "shop/api", "--policy-arn", managed, "--policy-file", theLab.File("reads.json", []byte(roleReadPolicy)),
+	s.Restrict(policyFromDocs("roles.md"))
+	bare := s.another()
+	managed := s.createManagedPolicy("managed")
+	arn := s.roleARN("k8s/shop.api")
+	create := []string{"role", "create", "--service-account", "shop/api",
+		"--policy-arn", managed, "--policy-file", theLab.File("reads.json", []byte(roleReadPolicy)),
 		"--permissions-boundary", managed, "--path", "k8s", "--tag", "team=shop", "--max-session-duration", "2h", "--description", "The API"}
 	annotation := func(name string) string {
-		return cluster.MustKubectl("-n", "shop", "get", "serviceaccount", name, "-o", `jsonpath={.metadata.annotations.eks\.amazonaws\.com/role-arn}`)
+		return cluster.MustKubectl("-n", "shop", "get", "serviceaccount", name,
+			"-o", `jsonpath={.metadata.annotations.eks\.amazonaws\.com/role-arn}`)
 	}
 
-	s.Calls()
+	s.TakeCalls()
 	bare.irsad(create...).fails("the namespace shop does not exist")
 	cluster.MustKubectl("create", "namespace", "shop")
 	cluster.MustKubectl("-n", "shop", "create", "serviceaccount", "other")
@@ -95,19 +100,21 @@ func TestRoleFromCreateToDelete(t *testing.T) {
 	bare.irsad(create...).succeeds("Created the role "+arn, "Created the serviceaccount").neverSays("Warning")
 	equal(t, "the annotation", annotation("api"), arn)
 	made := must(s.IAM.GetRole(t.Context(), &iam.GetRoleInput{RoleName: new("shop.api")})).Role
-	equal(t, "the settings", fmt.Sprint(*made.PermissionsBoundary.PermissionsBoundaryArn, *made.MaxSessionDuration, *made.Description, len(made.Tags)), fmt.Sprint(managed, 7200, "The API", 3))
+	equal(t, "the settings", fmt.Sprint(*made.PermissionsBoundary.PermissionsBoundaryArn,
+		*made.MaxSessionDuration, *made.Description, len(made.Tags)), fmt.Sprint(managed, 7200, "The API", 3))
 	equal(t, "the ServiceAccount's exchange", s.exchange(s.STS, arn, cluster.Token("shop", "api", "sts.amazonaws.com")), nil)
 	contains(t, fmt.Sprint(s.exchange(s.STS, arn, cluster.Token("shop", "other", "sts.amazonaws.com"))), "AccessDenied")
 
 	cluster.MustKubectl("-n", "shop", "run", "stale", "--image=x", `--overrides={"spec":{"serviceAccountName":"api"}}`)
-	cluster.MustKubectl("-n", "shop", "run", "fresh", "--image=x", `--overrides={"spec":{"serviceAccountName":"api"}}`, "--env=AWS_ROLE_ARN="+arn)
-	s.Calls()
-	door.Writes.Store(0)
-	bare.irsad(create...).succeeds("No changes.", "kubectl -n shop delete pod stale").neverSays("fresh")
+	cluster.MustKubectl("-n", "shop", "run", "fresh", "--image=x",
+		`--overrides={"spec":{"serviceAccountName":"api"}}`, "--env=AWS_ROLE_ARN="+arn)
+	s.TakeCalls()
+	apiProxy.Writes.Store(0)
+	bare.irsad(create...).succeeds("No changes.", "kubectl -n shop delete pod stale").neverShows("fresh")
 	bare.irsad("role", "create", "second", "--service-account", "shop/api").fails("names the role", "--overwrite-annotation")
 	bare.irsad("role", "delete", "shop.api").fails("- role "+arn, "nothing was changed")
 	s.wroteNothing()
-	equal(t, "writes to the cluster", door.Writes.Load(), 0)
+	equal(t, "writes to the cluster", apiProxy.Writes.Load(), 0)
 
 	elsewhere := s.another("--issuer-url", "https://elsewhere.example.com")
 	elsewhere.irsad("role", "create", "shop.api", "--service-account", "shop/api", "--adopt").succeeds("check --context")
@@ -116,38 +123,41 @@ func TestRoleFromCreateToDelete(t *testing.T) {
 
 	bare.irsad("role", "create", "second", "--service-account", "shop/other").succeeds()
 	bare.irsad("role", "delete", "--service-account", "shop/other", "--yes").fails("give the role's name")
-	bare.irsad("role", "create", "shop.api", "--service-account", "shop/other", "--overwrite-annotation", "--description", "Both").succeeds("in place of", "--prune")
+	bare.irsad("role", "create", "shop.api", "--service-account", "shop/other", "--overwrite-annotation", "--description", "Both").
+		succeeds("in place of", "--prune")
 	equal(t, "the replaced annotation", annotation("other"), arn)
-	bare.irsad("role", "list", "--service-account", "shop/api").succeeds("shop/api,shop/other  yes").neverSays("second")
+	bare.irsad("role", "list", "--service-account", "shop/api").succeeds("shop/api,shop/other  yes").neverShows("second")
 	bare.irsad("role", "delete", "second", "--yes").succeeds("Deleted the role")
 	equal(t, "another role's annotation", annotation("other"), arn)
 
 	cluster.MustKubectl("-n", "shop", "delete", "serviceaccount", "other")
 	cluster.MustKubectl("-n", "default", "create", "serviceaccount", "lost")
 	cluster.MustKubectl("-n", "default", "annotate", "serviceaccount", "lost", "eks.amazonaws.com/role-arn="+s.roleARN("gone"))
-	s.Restrict(rolePermissions("audit.md"))
-	bare.irsad("audit").succeeds("this cluster", "annotation.missing-role  default/lost", `trusts "shop/other"`, "0 fail, 0 cannot tell, 2 warn")
-	s.Restrict(rolePermissions("roles.md"))
+	s.Restrict(policyFromDocs("audit.md"))
+	bare.irsad("audit").succeeds("this cluster", "annotation.missing-role  default/lost",
+		`trusts "shop/other"`, "0 fail, 0 cannot tell, 2 warn")
+	s.Restrict(policyFromDocs("roles.md"))
 
-	bare.irsad("role", "delete", "shop.api", "--yes").succeeds("Deleted the role "+arn, "delete pod fresh").neverSays("stale")
+	bare.irsad("role", "delete", "shop.api", "--yes").succeeds("Deleted the role "+arn, "delete pod fresh").neverShows("stale")
 	equal(t, "what is left", s.roleTrust("shop.api")+annotation("api"), "")
 	bare.irsad("role", "delete", "shop.api").succeeds("there is none of that name", "No changes.")
 }
 
 func TestRoleOfSomeoneElseIsOnlyJoined(t *testing.T) {
-	s, key := roleScene(t)
-	arn, managed := s.roleByHand("legacy", roleForEC2), s.rolePolicy("managed")
+	s, key := newPublishedScenario(t)
+	arn, managed := s.roleByHand("legacy", roleForEC2), s.createManagedPolicy("managed")
 	before := s.roleTrust("legacy")
 	join := []string{"role", "create", "--role-arn", arn, "--service-account", "shop/api-*"}
 
-	s.Calls()
+	s.TakeCalls()
 	s.irsad(join...).fails("irsad did not create it", "--adopt")
 	s.irsad(append(join, "--adopt", "--policy-arn", managed)...).fails("will not attach")
-	s.irsad("role", "create", "arn:aws:iam::999999999999:role/legacy", "--service-account", "shop/api", "--adopt").fails("in the caller's account it is " + arn)
+	s.irsad("role", "create", "arn:aws:iam::999999999999:role/legacy", "--service-account", "shop/api", "--adopt").
+		fails("in the caller's account it is " + arn)
 	s.wroteNothing()
 
 	s.irsad(append(join, "--adopt")...).succeeds("Updated the role")
-	equal(t, "the writes", fmt.Sprint(s.Writes()), "[iam:UpdateAssumeRolePolicy ]")
+	equal(t, "the writes", fmt.Sprint(s.TakeWrites()), "[iam:UpdateAssumeRolePolicy ]")
 	contains(t, s.roleTrust("legacy"), roleForEC2)
 	s.roleAdmits(key, "legacy", "shop/api-1", "shop/web", "other/api-1")
 	s.irsad(join...).succeeds("No changes.")
@@ -160,7 +170,7 @@ func TestRoleOfSomeoneElseIsOnlyJoined(t *testing.T) {
 }
 
 func TestRoleSharedByTwoClusters(t *testing.T) {
-	s, key := roleScene(t)
+	s, key := newPublishedScenario(t)
 	second := s.another("--bucket", s.name).underPrefix("second")
 	secondKey := second.withKey()
 	second.irsad("apply").succeeds()
@@ -180,10 +190,11 @@ func TestRoleSharedByTwoClusters(t *testing.T) {
 }
 
 func TestRoleFileIsFinishedByASecondRun(t *testing.T) {
-	s, key := roleScene(t)
-	managed := s.rolePolicy("managed")
+	s, key := newPublishedScenario(t)
+	managed := s.createManagedPolicy("managed")
 	file := func(text string) string { return theLab.File("roles.yaml", []byte(text)) }
-	both := file("roles:\n- {name: a, service-account: [shop/api, shop/web], policy-arn: " + managed + "}\n- {name: b, service-account: shop/b}\n")
+	both := file("roles:\n- {name: a, service-account: [shop/api, shop/web], policy-arn: " +
+		managed + "}\n- {name: b, service-account: shop/b}\n")
 
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		if call.Action == "iam:AttachRolePolicy" {
@@ -204,7 +215,8 @@ func TestRoleFileIsFinishedByASecondRun(t *testing.T) {
 	s.roleAdmits(key, "a", "shop/web", "shop/b")
 	s.roleAdmits(key, "b", "shop/b", "shop/web")
 
-	s.irsad("role", "create", "--prune", "-f", file("roles: [{name: a, service-account: shop/api}]")).succeeds("stop trusting shop/web", "detach "+managed)
+	s.irsad("role", "create", "--prune", "-f", file("roles: [{name: a, service-account: shop/api}]")).
+		succeeds("stop trusting shop/web", "detach "+managed)
 	s.roleAdmits(key, "a", "shop/api", "shop/web")
 	s.irsad("role", "create", "c", "--service-account", "shop/web", "--service-account", "shop/b").succeeds("trust shop/web", "trust shop/b")
 	s.irsad("role", "delete", "-f", both, "--yes").succeeds()
@@ -212,11 +224,12 @@ func TestRoleFileIsFinishedByASecondRun(t *testing.T) {
 }
 
 func TestPruningKeepsTheOldPolicyUntilTheNewIsAttached(t *testing.T) {
-	s := newScene(t, moto...).with("--no-cluster", "--issuer-url", "https://oidc.example.com")
-	old, next := s.rolePolicy("old"), s.rolePolicy("next")
+	s := newScenario(t, moto...).with("--no-cluster", "--issuer-url", "https://oidc.example.com")
+	old, next := s.createManagedPolicy("old"), s.createManagedPolicy("next")
 	create := []string{"role", "create", "--service-account", "shop/api", "--prune", "--policy-arn"}
 	attached := func() (arns []string) {
-		for _, policy := range must(s.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: new("shop.api")})).AttachedPolicies {
+		listed := must(s.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: new("shop.api")}))
+		for _, policy := range listed.AttachedPolicies {
 			arns = append(arns, *policy.PolicyArn)
 		}
 		return arns
@@ -237,7 +250,7 @@ func TestPruningKeepsTheOldPolicyUntilTheNewIsAttached(t *testing.T) {
 }
 
 func TestRoleThatChangesAfterThePlanIsKept(t *testing.T) {
-	s := newScene(t, moto...).with("--no-cluster", "--issuer-url", "https://oidc.example.com")
+	s := newScenario(t, moto...).with("--no-cluster", "--issuer-url", "https://oidc.example.com")
 	s.irsad("role", "create", "--service-account", "shop/api").succeeds("does not exist, so STS will refuse")
 	shared := strings.Replace(s.roleTrust("shop.api"), `"Statement":[`, `"Statement":[`+roleForEC2+",", 1)
 	s.Intercept(func(call lab.Call, _ http.ResponseWriter, r *http.Request) bool {

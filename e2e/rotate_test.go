@@ -10,21 +10,24 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-type guide struct {
+type rotationGuide struct {
 	Step       string
 	Pending    []string
 	Dependents []struct{ Kind, Name string }
 }
 
-func (s *scene) rotate(args ...string) guide {
+func (s *scenario) rotate(args ...string) rotationGuide {
 	s.Helper()
-	return decode[guide](s.T, s.irsad(append([]string{"keys", "rotate", "-o", "json"}, args...)...).succeeds().Stdout)
+	return decode[rotationGuide](s.T, s.irsad(append([]string{"keys", "rotate", "-o", "json"}, args...)...).succeeds().Stdout)
 }
 
-// awaitStep runs the guide until a wait is over.
-func (s *scene) awaitStep(wait, next string) (g guide) {
+// awaitStep runs `keys rotate` until it leaves the step wait, and checks that it has reached the step next.
+func (s *scenario) awaitStep(wait, next string) (g rotationGuide) {
 	s.Helper()
-	lab.Eventually(func() bool { g = s.rotate(); return g.Step != wait })
+	lab.Eventually(func() bool {
+		g = s.rotate()
+		return g.Step != wait
+	})
 	if g.Step != next {
 		s.Fatalf("after %s, want the step %s, got %+v", wait, next, g)
 	}
@@ -32,16 +35,16 @@ func (s *scene) awaitStep(wait, next string) (g guide) {
 }
 
 func TestRotationByKeyFilesAlone(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	old, next := s.withKey(), theLab.NewRSAKey()
-	d := s.run("--interval", "300ms").awaitUpToDate()
+	d := s.startDaemon("--interval", "300ms").awaitUpToDate()
 	s.irsad("keys", "rotate").fails("no rotation is under way", "--next")
 
 	s.irsad("keys", "rotate", "--next", next.PrivateFile).succeeds("next  2. Wait out the caches", "Do not sign with the next key")
 	s.publishes(old.ID, next.ID)
 	equal(t, "states", s.keyStates(), map[string]string{old.ID: "active", next.ID: "staged"})
 	d.awaitMetric(`irsad_keys{state="staged"} 1`)
-	s.Calls()
+	s.TakeCalls()
 	equal(t, "step", s.rotate().Step, "wait-for-caches")
 	s.irsad("keys", "rotate", "--next", theLab.NewECKey().PublicFile).fails("is under way", "--abort")
 	s.wroteNothing()
@@ -64,17 +67,19 @@ func TestRotationByKeyFilesAlone(t *testing.T) {
 }
 
 func TestStagedKeyStaysUntilAborted(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket().with("--key-retention", "1s")
-	door, live, next := s.withCluster(sharedCluster()), sharedCluster().Key, theLab.NewECKey()
+	s := newScenario(t, kubernetes...).inBucket().with("--key-retention", "1s")
+	apiProxy := s.withCluster(sharedCluster())
+	live := sharedCluster().Key
+	next := theLab.NewECKey()
 	s.irsad("apply").succeeds()
 
 	stranger := s.another().inBucket()
 	stranger.withCluster(otherCluster())
 	stranger.irsad("keys", "rotate", "--next", next.PublicFile).fails("belongs to another cluster")
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 	s.irsad("keys", "rotate", "--next", next.PublicFile).fails("must show that this is the issuer's cluster")
-	door.Shut.Store(false)
-	s.irsad("keys", "rotate", "--next", string(next.PrivatePEM)).fails("--next", "content of a file").neverSays("PRIVATE")
+	apiProxy.Down.Store(false)
+	s.irsad("keys", "rotate", "--next", string(next.PrivatePEM)).fails("--next", "content of a file").neverShows("PRIVATE")
 	s.irsad("keys", "rotate", "--next", theLab.File("two", slices.Concat(next.PublicPEM, theLab.NewECKey().PublicPEM))).fails("several keys")
 	s.publishes(live.ID)
 
@@ -85,53 +90,54 @@ func TestStagedKeyStaysUntilAborted(t *testing.T) {
 	}
 	s.publishes(live.ID, next.ID)
 	g := s.rotate()
-	equal(t, "step and servers", append(g.Pending, g.Step), []string{door.URL, "verify"})
+	equal(t, "step and servers", append(g.Pending, g.Step), []string{apiProxy.URL, "verify"})
 
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 	s.irsad("keys", "rotate", "--abort").fails("so it stays")
-	door.Shut.Store(false)
+	apiProxy.Down.Store(false)
 	s.irsad("keys", "rotate", "--abort").succeeds("is aborted")
 	s.publishes(live.ID)
 	s.irsad("keys", "rotate", "--abort").succeeds("No rotation is under way")
 }
 
 func TestRotationWaitsUntilTheKeyIsSeenFromOutside(t *testing.T) {
-	s := newScene(t, moto...).inBucket().with("--no-iam", "--cache-wait", "1s")
+	s := newScenario(t, moto...).inBucket().with("--no-iam", "--cache-wait", "1s")
 	s.withKey()
-	// A CDN that has yet to fetch again.
+	// The host acts as a CDN that has not fetched the new JWKS yet.
 	s.hostedElsewhere(theLab.CA.Issue("oidc.example.com"))
 	s.irsad("apply").succeeds()
 	next := theLab.NewECKey()
 	s.irsad("keys", "rotate", "--next", next.PublicFile).fails("next  1. Publish", "Do not touch the API servers", "lacking: "+next.ID)
 	contains(t, s.object(ledgerKey), `"public_since": null`)
 
-	s.Route("oidc.example.com", theLab.Serve(new(theLab.CA.Issue("oidc.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		must(w.Write([]byte(s.object(strings.TrimPrefix(r.URL.Path, "/")))))
-	})))
+	s.Route("oidc.example.com",
+		theLab.Serve(new(theLab.CA.Issue("oidc.example.com")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			must(w.Write([]byte(s.object(strings.TrimPrefix(r.URL.Path, "/")))))
+		})))
 	s.awaitStep("wait-for-caches", "verify")
 }
 
 func TestRotationKeepsAKeyThatAnotherNodeShows(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	old, next := s.withKey(), theLab.NewECKey()
 	lagging := s.another().inBucket().with("--no-cluster", "--key", theLab.File("sa.pub", old.PublicPEM))
 	s.irsad("apply").succeeds()
 	s.rotate("--next", next.PublicFile)
-	s.Elapse(2 * time.Hour)
+	s.AdvanceS3Clock(2 * time.Hour)
 	replaceFile(t, old.PublicFile, next.PublicPEM)
 	equal(t, "step", s.rotate().Step, "wait-for-tokens")
 
-	s.Elapse(26 * time.Hour)
+	s.AdvanceS3Clock(26 * time.Hour)
 	lagging.irsad("apply").succeeds()
 	s.irsad("keys", "rotate").succeeds("next  6.", "other nodes")
 	s.publishes(old.ID, next.ID)
-	s.Elapse(26 * time.Hour)
+	s.AdvanceS3Clock(26 * time.Hour)
 	equal(t, "step", s.rotate().Step, "done")
 	s.publishes(next.ID)
 }
 
 func TestRotationFromARevokedKeyDoesNotWait(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	old, next := s.withKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 	equal(t, "step", s.rotate("--next", next.PublicFile).Step, "wait-for-caches")
@@ -143,35 +149,36 @@ func TestRotationFromARevokedKeyDoesNotWait(t *testing.T) {
 }
 
 func TestWaitForTokensSurvivesAFaultAndNotARollback(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	old, next := theLab.NewECKey(), theLab.NewECKey()
-	cluster, door := s.ownCluster(old)
+	cluster, apiProxy := s.ownCluster(old)
 	cluster.MustKubectl("create", "serviceaccount", "default")
 	signWith := func(signing *lab.SigningKey, accepted ...*lab.SigningKey) {
-		cluster.Key, cluster.Accepted = signing, accepted
+		cluster.Key = signing
+		cluster.Accepted = accepted
 		cluster.Restart()
 	}
 	s.irsad("apply").succeeds()
 	s.rotate("--next", next.PublicFile)
-	s.Elapse(2 * time.Hour)
+	s.AdvanceS3Clock(2 * time.Hour)
 	signWith(next, old)
 	equal(t, "step", s.rotate().Step, "wait-for-tokens")
 
 	signWith(old, next)
 	s.irsad("status")
 	equal(t, "status has voided the wait", strings.Contains(s.object(ledgerKey), `"signing_since": null`), false)
-	d := s.run().awaitLog("the wait for the old key's tokens begins again")
+	d := s.startDaemon().awaitLog("the wait for the old key's tokens begins again")
 	d.Stop()
-	s.Elapse(26 * time.Hour)
+	s.AdvanceS3Clock(26 * time.Hour)
 	signWith(next)
 	equal(t, "step", s.rotate().Step, "wait-for-tokens")
 
-	s.Elapse(26 * time.Hour)
-	saboteur := &lab.Saboteur{Name: func(name string) string { return name }}
-	saboteur.Aim("GET /api/v1/pods 1", lab.ServerError, func() {})
-	door.Saboteur.Store(saboteur)
+	s.AdvanceS3Clock(26 * time.Hour)
+	injector := &lab.FaultInjector{Name: func(name string) string { return name }}
+	injector.Inject("GET /api/v1/pods 1", lab.ServerError, func() {})
+	apiProxy.Faults.Store(injector)
 	s.irsad("keys", "rotate").fails("so it stays")
 	s.publishes(old.ID, next.ID)
-	door.Saboteur.Store(nil)
+	apiProxy.Faults.Store(nil)
 	equal(t, "step", s.rotate().Step, "done")
 }

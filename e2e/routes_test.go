@@ -10,7 +10,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A pinnedRoute is one that probes, scrapes, API servers or STS are set up to call. Add to them, and change none.
+// A pinnedRoute is a route that probes, scrapers, API servers or STS are configured to call. Routes may be added, but none may change.
 type pinnedRoute struct {
 	method, path string
 	status       int
@@ -38,24 +38,25 @@ func (r pinnedRoute) check(t *testing.T, client *http.Client, base string) error
 	return nil
 }
 
-// checkRoutes also tries each under another path, to show that no catch-all answers for it.
+// checkRoutes checks each route, and tries it under another path to show that no catch-all answers for it.
 func checkRoutes(t *testing.T, client *http.Client, base string, routes ...pinnedRoute) {
 	t.Helper()
 	for _, route := range routes {
 		if err := route.check(t, client, base); err != nil {
 			t.Error(err)
 		}
-		if route.path += "-moved"; route.check(t, client, base) == nil {
+		route.path += "-moved"
+		if route.check(t, client, base) == nil {
 			t.Errorf("%s %s answers too", route.method, route.path)
 		}
 	}
 }
 
 func TestPinnedRoutesOfTheDaemon(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.withKey()
 	stateDir := s.serving(true)
-	d := s.run("--no-iam").awaitReady()
+	d := s.startDaemon("--no-iam").awaitReady()
 	s.trustCAIn(stateDir)
 	checkRoutes(t, s.Web, s.issuer,
 		pinnedRoute{http.MethodGet, "/.well-known/openid-configuration", http.StatusOK, `"jwks_uri"`},
@@ -68,9 +69,9 @@ func TestPinnedRoutesOfTheDaemon(t *testing.T) {
 		pinnedRoute{http.MethodGet, "/metrics", http.StatusOK, "irsad_passes_total"})
 }
 
-// This webhook's API server has nothing, so it never gets ready.
+// TestPinnedRoutesOfTheWebhook gives the webhook an API server that has nothing, so the webhook never gets ready.
 func TestPinnedRoutesOfTheWebhook(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	secure, plain := lab.FreeAddress(), lab.FreeAddress()
 	port := func(address string) string { return strings.TrimPrefix(address, "127.0.0.1:") }
 	certFile, keyFile := theLab.CA.IssueFiles("webhook.example.com")
@@ -81,7 +82,8 @@ func TestPinnedRoutesOfTheWebhook(t *testing.T) {
 	d.await("it is alive", func() bool { return d.get("/healthz").Status == http.StatusOK })
 
 	probes := []pinnedRoute{{http.MethodGet, "/healthz", http.StatusOK, "ok"}, {http.MethodGet, "/readyz", http.StatusServiceUnavailable, ""}}
-	checkRoutes(t, lab.Direct, d.metrics, append(probes, pinnedRoute{http.MethodGet, "/metrics", http.StatusOK, "irsad_webhook_reviews_total"})...)
+	checkRoutes(t, lab.Direct, d.metrics,
+		append(probes, pinnedRoute{http.MethodGet, "/metrics", http.StatusOK, "irsad_webhook_reviews_total"})...)
 	s.Route("webhook.example.com", secure)
 	checkRoutes(t, s.Web, "https://webhook.example.com", append(probes,
 		pinnedRoute{http.MethodPost, "/mutate", http.StatusOK, `"uid":"pinned"`},

@@ -16,17 +16,22 @@ import (
 )
 
 func servingAt(address string, cluster *lab.Cluster, certificate []string) []string {
-	return append([]string{"--listen", address, "--issuer-url", "https://" + address, "--state-dir", theLab.Dir(), "--kubeconfig", cluster.Kubeconfig, "--no-iam", "--no-configmap"}, certificate...)
+	return append([]string{"--listen", address, "--issuer-url", "https://" + address, "--state-dir", theLab.Dir(),
+		"--kubeconfig", cluster.Kubeconfig, "--no-iam", "--no-configmap"}, certificate...)
 }
 
 // BenchmarkJWKS has each server but the API server send the same bytes under the same certificate.
 func BenchmarkJWKS(b *testing.B) {
-	cluster, certificate := benchCluster(b, "nginx", "wrk"), labCertificate()
+	cluster := benchCluster(b, "nginx", "wrk")
+	certificate := labCertificate()
 	address, bareAddress := lab.FreeAddress(), lab.FreeAddress()
-	d, url, bareURL := benchDaemon(b, theLab.Env(), servingAt(address, cluster, certificate)...), "https://"+address+"/keys.json", "https://"+bareAddress+"/keys.json"
+	d := benchDaemon(b, theLab.Env(), servingAt(address, cluster, certificate)...)
+	url := "https://" + address + "/keys.json"
+	bareURL := "https://" + bareAddress + "/keys.json"
 	jwks := lab.Get(theLab.CA.Client(), url).Body
 	nginx, nginxURL := startNginx(b, certificate, jwks)
-	bare := theLab.Start(theLab.Env(), theLab.Build("e2e/bare"), bareAddress, certificate[1], certificate[3], theLab.File("keys.json", []byte(jwks)))
+	bare := theLab.Start(theLab.Env(), theLab.Build("e2e/bare"), bareAddress,
+		certificate[1], certificate[3], theLab.File("keys.json", []byte(jwks)))
 	b.Cleanup(bare.Kill)
 	awaitIn(b, bare, "the bare handler", func() bool { return lab.Get(theLab.CA.Client(), bareURL).Body == jwks })
 
@@ -51,7 +56,8 @@ func BenchmarkJWKS(b *testing.B) {
 // only the key exchange that both servers have.
 func handshakes(b *testing.B, url string) func() (requests, perSecond float64) {
 	b.Helper()
-	dialer := &tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}}} //nolint:gosec // The client's work is not what is measured.
+	//nolint:gosec // The client's work is not what is measured.
+	dialer := &tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}}}
 	request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, url, nil))
 	request.Close = true
 	fetch := func() error {
@@ -68,7 +74,8 @@ func handshakes(b *testing.B, url string) func() (requests, perSecond float64) {
 			return err
 		}
 		defer response.Body.Close()
-		if _, err = io.Copy(io.Discard, response.Body); response.StatusCode != http.StatusOK {
+		_, err = io.Copy(io.Discard, response.Body)
+		if response.StatusCode != http.StatusOK {
 			return fmt.Errorf("%s answered %s", url, response.Status)
 		}
 		return err
@@ -79,8 +86,9 @@ func handshakes(b *testing.B, url string) func() (requests, perSecond float64) {
 		began := time.Now()
 		for range 16 {
 			group.Go(func() (err error) {
-				for ; err == nil && time.Since(began) < time.Second; count.Add(1) {
+				for err == nil && time.Since(began) < time.Second {
 					err = fetch()
+					count.Add(1)
 				}
 				return err
 			})

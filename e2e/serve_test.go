@@ -15,8 +15,8 @@ import (
 	"github.com/irsad/irsad/e2e/sts"
 )
 
-// serving has irsad host the issuer itself, and returns its state folder.
-func (s *scene) serving(reachable bool) string {
+// serving makes irsad serve the issuer itself, and returns its state folder.
+func (s *scenario) serving(reachable bool) string {
 	s.address, s.issuer = lab.FreeAddress(), "https://oidc.example.com/c1"
 	if reachable {
 		s.Route("oidc.example.com", s.address)
@@ -26,27 +26,27 @@ func (s *scene) serving(reachable bool) string {
 	return stateDir
 }
 
-func (s *scene) trust(caPEM []byte) {
+func (s *scenario) trust(caPEM []byte) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(caPEM)
 	s.Web = s.WebTrusting(roots)
 }
 
-func (s *scene) trustCAIn(stateDir string) (caFile string) {
+func (s *scenario) trustCAIn(stateDir string) (caFile string) {
 	caFile = filepath.Join(stateDir, "ca.crt")
 	s.trust(read(caFile))
 	return caFile
 }
 
 func TestRestartServesFromTheLedgerAlone(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
-	door := s.withCluster(sharedCluster())
-	door.Shut.Store(true)
-	first := s.run().awaitLog("cannot reach the API server")
+	apiProxy := s.withCluster(sharedCluster())
+	apiProxy.Down.Store(true)
+	first := s.startDaemon().awaitLog("cannot reach the API server")
 	equal(t, "readiness with no keys", first.get("/readyz").Status, http.StatusServiceUnavailable)
 
-	door.Shut.Store(false)
+	apiProxy.Down.Store(false)
 	first.awaitUpToDate()
 	s.trustCAIn(stateDir)
 	registered := s.provider()
@@ -55,19 +55,19 @@ func TestRestartServesFromTheLedgerAlone(t *testing.T) {
 		equal(t, "mode of "+name, must(os.Stat(filepath.Join(stateDir, name))).Mode(), fs.FileMode(0o600))
 	}
 
-	door.Shut.Store(true)
-	s.Calls()
-	s.run().awaitReady().awaitMetric(`irsad_step_failing{step="keys"} 1`)
+	apiProxy.Down.Store(true)
+	s.TakeCalls()
+	s.startDaemon().awaitReady().awaitMetric(`irsad_step_failing{step="keys"} 1`)
 	s.publishes(sharedCluster().Key.ID)
 	equal(t, "provider", s.provider(), registered)
 	s.wroteNothing()
 }
 
 func TestRegistrationIsFinishedFromOutside(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.serving(false)
 	s.withKey()
-	d := s.run().awaitReady().awaitLog("on a machine outside")
+	d := s.startDaemon().awaitReady().awaitLog("on a machine outside")
 	s.irsad("status").fails("on a machine outside")
 	s.hasNoProvider()
 
@@ -84,7 +84,7 @@ func TestRegistrationIsFinishedFromOutside(t *testing.T) {
 }
 
 func TestUsersCertificateIsReloaded(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	key := s.withKey()
 	oldCA, newCA := theLab.NewCA("Old CA"), theLab.NewCA("New CA")
@@ -93,7 +93,7 @@ func TestUsersCertificateIsReloaded(t *testing.T) {
 	s.with("--issuer-ca", theLab.File("cas.crt", append(read(oldCA.File), read(newCA.File)...)))
 
 	s.irsad("run", "--tls-cert", certFile, "--tls-key", newKey).fails("are not a pair")
-	d := s.run("--tls-cert", certFile, "--tls-key", keyFile).awaitUpToDate()
+	d := s.startDaemon("--tls-cert", certFile, "--tls-key", keyFile).awaitUpToDate()
 	s.trust(read(oldCA.File))
 
 	replaceFile(t, certFile, read(newCert))
@@ -110,14 +110,15 @@ func TestUsersCertificateIsReloaded(t *testing.T) {
 }
 
 func TestReplicasShareLedgerAndCAInSecrets(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	cluster := sharedCluster()
 	s.withCluster(cluster)
 	s.serving(true)
 	s.with("--state", "secret://"+s.name+"/state")
-	extra, secondAddress := theLab.NewECKey(), lab.FreeAddress()
+	extra := theLab.NewECKey()
+	secondAddress := lab.FreeAddress()
 
-	first, second := s.run(), s.run("--listen", secondAddress)
+	first, second := s.startDaemon(), s.startDaemon("--listen", secondAddress)
 	first.awaitUpToDate()
 	second.awaitUpToDate()
 	s.trust([]byte(s.status().CACertificate))
@@ -133,17 +134,17 @@ func TestReplicasShareLedgerAndCAInSecrets(t *testing.T) {
 }
 
 func TestWritersToASecretLoseNoKey(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	s.with("--state", "secret://"+s.name+"/state", "--key", sharedCluster().Key.PublicFile)
 	s.publishes(append(s.applyAtOnce(4), sharedCluster().Key.ID)...)
 }
 
 func TestLedgerLostWhileServing(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	key, retained := s.withKey(), theLab.NewECKey()
-	d := s.run("--key", retained.PublicFile).awaitUpToDate()
+	d := s.startDaemon("--key", retained.PublicFile).awaitUpToDate()
 	s.trustCAIn(stateDir)
 
 	if err := os.Remove(filepath.Join(stateDir, "ledger.json")); err != nil {
@@ -156,10 +157,10 @@ func TestLedgerLostWhileServing(t *testing.T) {
 }
 
 func TestLostCAHoldsUpNoKey(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	first, second := s.withKey(), theLab.NewECKey()
-	d := s.run().awaitUpToDate()
+	d := s.startDaemon().awaitUpToDate()
 	s.trustCAIn(stateDir)
 
 	if err := os.Remove(filepath.Join(stateDir, "ca.pem")); err != nil {
@@ -170,17 +171,17 @@ func TestLostCAHoldsUpNoKey(t *testing.T) {
 }
 
 func TestLedgerAloneIsEnoughToServeAndToAsk(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	s.with("--no-cluster")
 	s.irsad("run").fails("no source of keys")
 
 	key := theLab.NewECKey()
-	s.run("--key", key.PublicFile).awaitUpToDate().Stop()
+	s.startDaemon("--key", key.PublicFile).awaitUpToDate().Stop()
 	s.trustCAIn(stateDir)
 	s.irsad("status").fails("only `irsad run` serves")
 
-	s.run().awaitReady()
+	s.startDaemon().awaitReady()
 	s.publishes(key.ID)
 	s.irsad("status").succeeds()
 	equal(t, "states", s.keyStates(), map[string]string{key.ID: "active"})
@@ -199,16 +200,16 @@ func TestMakeRun(t *testing.T) {
 		curl := regexp.MustCompile(`curl --cacert .*`).FindString(d.Output())
 		outcome{lab.Run(env, "sh", "-c", curl), t}.succeeds(kid)
 		equal(t, "exit status", d.Stop(), 0)
-		outcome{lab.Run(env, "sh", "-c", curl), t}.exits(7) // could not connect
+		outcome{lab.Run(env, "sh", "-c", curl), t}.exits(7) // Status 7 means that curl could not connect.
 	}
 	outcome{lab.Run(append(theLab.Env(), "KEY=absent.pub"), "../scripts/run-local", binary), t}.fails("absent.pub")
 }
 
 func TestSecondServerWithStateOfItsOwnRefuses(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.serving(true)
 	s.withKey()
-	first := s.run().awaitUpToDate()
+	first := s.startDaemon().awaitUpToDate()
 	registered := s.provider()
 	const how = "--state secret://kube-system/irsad-state on each"
 	second := []string{"--listen", lab.FreeAddress(), "--state-dir", theLab.Dir()}
@@ -223,16 +224,16 @@ func TestSecondServerWithStateOfItsOwnRefuses(t *testing.T) {
 	// If the first is gone for good, consent lets the second take its place.
 	s.irsad(append(second, "apply", "--adopt")...).fails("only `irsad run` serves")
 	equal(t, "the first one's CA is still trusted", slices.Contains(s.provider().Thumbprints, registered.Thumbprints[0]), false)
-	s.run(second...).awaitUpToDate()
+	s.startDaemon(second...).awaitUpToDate()
 	equal(t, "thumbprints", len(s.provider().Thumbprints), 1)
 }
 
 func TestSecondServerWithoutIAMRefusesOnceItSeesTheFirst(t *testing.T) {
-	s := newScene(t, moto...).with("--no-iam")
+	s := newScenario(t, moto...).with("--no-iam")
 	s.serving(false)
 	s.withKey()
-	s.run().awaitReady()
-	second := s.run("--listen", lab.FreeAddress(), "--state-dir", theLab.Dir()).awaitLog("cannot reach its own public URL")
+	s.startDaemon().awaitReady()
+	second := s.startDaemon("--listen", lab.FreeAddress(), "--state-dir", theLab.Dir()).awaitLog("cannot reach its own public URL")
 
 	s.Route("oidc.example.com", s.address)
 	equal(t, "exit status", second.awaitLog("must share one ledger and CA").Wait(), 1)

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// applyAfter ages the ledger, and then once more for the last call, with an apply after each.
-func (s *scene) applyAfter(wait time.Duration, args ...string) {
+// applyAfter ages the ledger by wait, and then again by enough for a key's last call. It runs apply after each.
+func (s *scenario) applyAfter(wait time.Duration, args ...string) {
 	s.Helper()
 	for _, by := range []time.Duration{wait, 2 * time.Hour} {
 		s.ageLedger(by)
@@ -24,7 +24,7 @@ func TestIssuerKeepsItsLongestRetention(t *testing.T) {
 		"lengthened later": {second: week},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
+			s := newScenario(t, moto...).inBucket()
 			current, old := s.withKey(), theLab.NewECKey()
 			s.irsad(append([]string{"apply", "--key", old.PublicFile}, c.first...)...).succeeds()
 			s.irsad(append([]string{"apply"}, c.second...)...).succeeds()
@@ -39,7 +39,7 @@ func TestIssuerKeepsItsLongestRetention(t *testing.T) {
 }
 
 func TestShorterRetentionNeedsItsOwnFlag(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	current, old := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", old.PublicFile, "--key-retention", "168h").succeeds()
 	warns := func(args ...string) bool {
@@ -60,18 +60,18 @@ func TestDaemonsWithDifferentAudiencesSettle(t *testing.T) {
 	t.Parallel()
 	for audience, differs := range map[string]bool{"vault": true, "sts.amazonaws.com": false} {
 		t.Run(audience, func(t *testing.T) {
-			s := newScene(t, kubernetes...).inBucket()
-			door := s.withCluster(sharedCluster())
-			first := s.run("--audience", "sts.amazonaws.com", shortInterval).awaitUpToDate()
-			second := s.withNewHome().run("--audience", audience, shortInterval)
+			s := newScenario(t, kubernetes...).inBucket()
+			apiProxy := s.withCluster(sharedCluster())
+			first := s.startDaemon("--audience", "sts.amazonaws.com", shortInterval).awaitUpToDate()
+			second := s.withNewHome().startDaemon("--audience", audience, shortInterval)
 			second.finishPasses(2)
 			first.finishPasses(2)
 
-			settled := door.Writes.Load()
+			settled := apiProxy.Writes.Load()
 			second.finishPasses(2)
 			first.finishPasses(2)
-			equal(t, "further writes to the cluster", door.Writes.Load()-settled, 0)
-			// Both are overruled if the issuer has the audiences of both.
+			equal(t, "further writes to the cluster", apiProxy.Writes.Load()-settled, 0)
+			// If the issuer has the audiences of both daemons, it overrules the settings of each.
 			warns := first.hasWarning("audiences-kept") || second.hasWarning("audiences-kept")
 			equal(t, "a daemon warns", warns, differs)
 		})
@@ -80,9 +80,9 @@ func TestDaemonsWithDifferentAudiencesSettle(t *testing.T) {
 
 func TestRepairThatKeepsBeingUndoneNeedsAPerson(t *testing.T) {
 	const edited = "edited-by-the-test"
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
-	d := s.run(shortInterval).awaitUpToDate()
+	d := s.startDaemon(shortInterval).awaitUpToDate()
 	isAlarmed := func() bool { return d.hasWarning("repeated-repair") && d.metric("irsad_needs_person") == 1 }
 	edit := func() {
 		s.inNamespace(http.MethodPatch, "configmaps/trust", `{"data":{"provider-arn":"`+edited+`"}}`)

@@ -21,7 +21,7 @@ func TestUnitsAreSoundAndSandboxed(t *testing.T) {
 		for _, name := range []string{"irsad.service", "irsad-apply.service", "irsad.socket", "irsad-apply.timer"} {
 			units = append(units, filepath.Join(dir, name))
 			// verify wants the programs to exist.
-			text := strings.NewReplacer("/usr/bin/irsad", binary, "/bin/kill", binary).Replace(deployed("systemd/" + name))
+			text := strings.NewReplacer("/usr/bin/irsad", binary, "/bin/kill", binary).Replace(deployFile("systemd/" + name))
 			replaceFile(t, units[len(units)-1], []byte(edit(text)))
 			if err := os.Chmod(units[len(units)-1], 0o644); err != nil { //nolint:gosec // As units are installed.
 				t.Fatal(err)
@@ -41,21 +41,22 @@ func TestUnitsAreSoundAndSandboxed(t *testing.T) {
 	contains(t, analyze("verify", weakened[0]).Stderr, "SystemCallFilters")
 	analyze("security", "--offline=true", "--threshold=20", weakened[0]).fails()
 
-	_, daemonSandbox, _ := strings.Cut(deployed("systemd/irsad.service"), "DynamicUser=")
-	_, oneShotSandbox, _ := strings.Cut(deployed("systemd/irsad-apply.service"), "DynamicUser=")
+	_, daemonSandbox, _ := strings.Cut(deployFile("systemd/irsad.service"), "DynamicUser=")
+	_, oneShotSandbox, _ := strings.Cut(deployFile("systemd/irsad-apply.service"), "DynamicUser=")
 	equal(t, "the two sandboxes", oneShotSandbox, strings.TrimSuffix(daemonSandbox, "\n[Install]\nWantedBy=multi-user.target\n"))
 }
 
-func (s *scene) bucketSettings() string {
+func (s *scenario) bucketSettings() string {
 	return fmt.Sprintf("bucket: %s\nregion: %s\nconfigmap: %[1]s/trust\n", s.name, lab.Region)
 }
 
 func TestServiceFromFirstBootToReload(t *testing.T) {
-	s := newScene(t, onNode...).inBucket()
-	cluster, next := sharedCluster(), theLab.NewECKey()
-	door := s.withCluster(cluster)
+	s := newScenario(t, forNodes...).inBucket()
+	cluster := sharedCluster()
+	next := theLab.NewECKey()
+	apiProxy := s.withCluster(cluster)
 	n := s.newNode(s.bucketSettings() + "prefix: typo\n")
-	d := n.start(deployed("systemd/irsad.service"))
+	d := n.start(deployFile("systemd/irsad.service"))
 	for _, text := range []string{"READY=1", "WATCHDOG=1", "STATUS=waiting for a control plane's key"} {
 		n.awaitNotified(d, text)
 	}
@@ -71,7 +72,7 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 	n.Put(k3sKey, cluster.Key.PrivatePEM, rootOnly)
 	s.awaitPublished(d.awaitLog("chose k3s: keys from "+k3sKey+", kubeconfig "+k3sKubeconfig), cluster.Key.ID)
 	n.awaitNotified(d, "STATUS=retrying keys: cannot reach the API server yet")
-	n.installK3s(cluster.Key, door)
+	n.installK3s(cluster.Key, apiProxy)
 	n.awaitNotified(d, "STATUS="+s.issuer+" is up to date")
 	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
 
@@ -88,7 +89,9 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 	}
 	n.configure(s.bucketSettings() + "audience: [sts.amazonaws.com, reloaded]\n")
 	d.Signal(syscall.SIGHUP)
-	d.await("the ConfigMap has the new audience", func() bool { return strings.Contains(s.configMap()["trust-policy-strict.json"], "reloaded") })
+	d.await("the ConfigMap has the new audience", func() bool {
+		return strings.Contains(s.configMap()["trust-policy-strict.json"], "reloaded")
+	})
 	equal(t, "client IDs", s.provider().ClientIDs, []string{"sts.amazonaws.com", "reloaded"})
 
 	equal(t, "exit status", d.Stop(), 0)
@@ -96,8 +99,8 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 }
 
 func TestServiceStopsForGoodAtWhatNeedsAPerson(t *testing.T) {
-	s := newScene(t, lab.Machines, "moto_server").inBucket()
-	unit := deployed("systemd/irsad.service")
+	s := newScenario(t, lab.UserNamespaces, "moto_server").inBucket()
+	unit := deployFile("systemd/irsad.service")
 	withoutCapability := regexp.MustCompile(`AmbientCapabilities=.*`).ReplaceAllString(unit, "")
 	for says, c := range map[string]struct{ unit, settings string }{
 		"no issuer is set":             {unit, ""},
@@ -115,13 +118,13 @@ func TestServiceStopsForGoodAtWhatNeedsAPerson(t *testing.T) {
 }
 
 func TestNodeThatJoinsAnotherClusterIsRefused(t *testing.T) {
-	s := newScene(t, onNode...).inBucket()
-	door := s.withCluster(sharedCluster())
+	s := newScenario(t, forNodes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
 	n := s.newNode(s.bucketSettings())
-	n.installK3s(sharedCluster().Key, door)
-	d := n.start(deployed("systemd/irsad.service")).awaitUpToDate()
+	n.installK3s(sharedCluster().Key, apiProxy)
+	d := n.start(deployFile("systemd/irsad.service")).awaitUpToDate()
 
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 	if err := os.Remove(filepath.Join(n.Root, k3sKey)); err != nil {
 		t.Fatal(err)
 	}
@@ -132,19 +135,19 @@ func TestNodeThatJoinsAnotherClusterIsRefused(t *testing.T) {
 }
 
 func TestThreeNodesOnAnEmptyAccount(t *testing.T) {
-	s := newScene(t, onNode...).inBucket()
-	door := s.withCluster(sharedCluster())
-	door.Shut.Store(true)
+	s := newScenario(t, forNodes...).inBucket()
+	apiProxy := s.withCluster(sharedCluster())
+	apiProxy.Down.Store(true)
 	var daemons []daemon
 	for range 3 {
 		n := s.newNode(s.bucketSettings())
-		n.installK3s(sharedCluster().Key, door)
-		daemons = append(daemons, n.start(deployed("systemd/irsad.service")))
+		n.installK3s(sharedCluster().Key, apiProxy)
+		daemons = append(daemons, n.start(deployFile("systemd/irsad.service")))
 	}
 	daemons[0].await("there is a provider", func() bool { return s.provider().Exists })
 	s.publishes(sharedCluster().Key.ID)
 
-	door.Shut.Store(false)
+	apiProxy.Down.Store(false)
 	for _, d := range daemons {
 		d.awaitUpToDate()
 	}
@@ -155,10 +158,10 @@ func TestThreeNodesOnAnEmptyAccount(t *testing.T) {
 }
 
 func TestThreeNodesServeTheSameKeysAndCA(t *testing.T) {
-	s := newScene(t, onNode...)
+	s := newScenario(t, forNodes...)
 	s.issuer = "https://oidc.example.com"
-	cluster, door := s.ownCluster(theLab.NewECKey())
-	unit, settings := deployed("systemd/irsad.service"), "issuer-url: "+s.issuer+"\n"
+	cluster, apiProxy := s.ownCluster(theLab.NewECKey())
+	unit, settings := deployFile("systemd/irsad.service"), "issuer-url: "+s.issuer+"\n"
 	type server struct {
 		*node
 		daemon
@@ -166,7 +169,7 @@ func TestThreeNodesServeTheSameKeysAndCA(t *testing.T) {
 	}
 	join := func(key *lab.SigningKey) server {
 		n := s.newNode(settings)
-		n.installK3s(cluster.Key, door)
+		n.installK3s(cluster.Key, apiProxy)
 		n.Put(k3sKey, append(key.PrivatePEM, cluster.Key.PrivatePEM...), rootOnly)
 		address := n.listen()
 		s.Route("oidc.example.com", address)
@@ -204,7 +207,7 @@ func TestThreeNodesServeTheSameKeysAndCA(t *testing.T) {
 	})
 
 	// A control plane that boots has no API server yet.
-	door.Shut.Store(true)
+	apiProxy.Down.Store(true)
 	for i, each := range servers {
 		each.Stop()
 		servers[i].daemon = each.start(unit).awaitLog("serving this node's copy")

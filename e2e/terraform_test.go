@@ -22,24 +22,24 @@ import (
 )
 
 var (
-	tofuProviders      = []string{"terraform-provider-aws_v6.46.0", "terraform-provider-external_v2.4.0"}
-	withTofu           = slices.Concat([]string{"moto_server", "tofu"}, tofuProviders)
-	withTofuAndCluster = slices.Concat(withTofu, kubernetes)
+	tofuProviders     = []string{"terraform-provider-aws_v6.46.0", "terraform-provider-external_v2.4.0"}
+	forTofu           = slices.Concat([]string{"moto_server", "tofu"}, tofuProviders)
+	forTofuAndCluster = slices.Concat(forTofu, kubernetes)
 )
 
-// A workspace is a folder in a scene's own copy of deploy/terraform.
+// A workspace is a folder in a scenario's own copy of deploy/terraform.
 type workspace struct {
-	*scene
+	*scenario
 	dir string
-	// tofuEnv is the scene's at the start, and so never names a kubeconfig.
+	// tofuEnv is a copy of the scenario's first environment, and so never names a kubeconfig.
 	tofuEnv []string
 }
 
 // workspace initialises a folder, after writing main.tf there if one is given.
-func (s *scene) workspace(folder, mainTF string) *workspace {
+func (s *scenario) workspace(folder, mainTF string) *workspace {
 	s.Helper()
 	root := theLab.Dir()
-	w := &workspace{scene: s, dir: filepath.Join(root, folder)}
+	w := &workspace{scenario: s, dir: filepath.Join(root, folder)}
 	w.check(os.CopyFS(root, os.DirFS("../deploy/terraform")))
 	if mainTF != "" {
 		w.check(os.MkdirAll(w.dir, 0o700))
@@ -70,7 +70,7 @@ func (w *workspace) writeMain(content string) {
 	w.check(os.WriteFile(filepath.Join(w.dir, "main.tf"), []byte(content), 0o600))
 }
 
-// tofu undoes the wrapping of error messages.
+// tofu runs OpenTofu, and undoes its wrapping of error messages.
 func (w *workspace) tofu(args ...string) outcome {
 	result := lab.Run(w.tofuEnv, "tofu", append([]string{"-chdir=" + w.dir}, args...)...)
 	result.Stderr = strings.Join(strings.Fields(result.Stderr), " ")
@@ -111,15 +111,17 @@ type issuerOutputs struct {
 }
 
 func issuerModule(bucket, arguments string) string {
-	return fmt.Sprintf("module \"issuer\" {\n source = \"./..\"\n bucket = %q\n%s\n}\noutput \"issuer\" { value = module.issuer }\n", bucket, arguments)
+	return fmt.Sprintf("module \"issuer\" {\n source = \"./..\"\n bucket = %q\n%s\n}\noutput \"issuer\" { value = module.issuer }\n",
+		bucket, arguments)
 }
 
 func roleModule(name, arguments string) string {
-	return fmt.Sprintf("module %q {\n source = \"../modules/role\"\n name = %[1]q\n provider_arn = module.issuer.provider_arn\n%s\n}\n", name, arguments)
+	return fmt.Sprintf("module %q {\n source = \"../modules/role\"\n name = %[1]q\n provider_arn = module.issuer.provider_arn\n%s\n}\n",
+		name, arguments)
 }
 
 // configured returns an irsad that has the module's settings and no others.
-func (s *scene) configured(issuer issuerOutputs) *scene {
+func (s *scenario) configured(issuer issuerOutputs) *scenario {
 	return s.another("--config", theLab.File("irsad.yaml", []byte(issuer.Config)))
 }
 
@@ -146,11 +148,11 @@ func (w *workspace) handOver(issuer issuerOutputs, furtherGrants ...string) *lab
 	rendered := policyGrants(w.T, irsad.permissions("daemon"))
 	equal(w.T, "irsad's policy", policyGrants(w.T, issuer.Policy), slices.Compact(sorted(append(rendered, furtherGrants...)...)))
 
-	w.Calls()
+	w.TakeCalls()
 	w.Restrict(issuer.Policy)
 	irsad.irsad("apply").succeeds("answers anonymously")
 	w.Restrict("")
-	for _, call := range w.Writes() {
+	for _, call := range w.TakeWrites() {
 		if call.Action != "s3:PutObject" && call.Action != "cloudfront:CreateInvalidation" {
 			w.Errorf("irsad changed more than its objects: %s", call)
 		}
@@ -162,8 +164,8 @@ func (w *workspace) handOver(issuer issuerOutputs, furtherGrants ...string) *lab
 	return cluster
 }
 
-// admitsOnly exchanges real tokens of the namespace default.
-func (s *scene) admitsOnly(cluster *lab.Cluster, roleARN string, admitted ...string) {
+// admitsOnly checks which ServiceAccounts of the namespace default can assume a role, with real tokens.
+func (s *scenario) admitsOnly(cluster *lab.Cluster, roleARN string, admitted ...string) {
 	s.Helper()
 	refusal := func(name, audience string) string {
 		cluster.Call(http.MethodPost, "/api/v1/namespaces/default/serviceaccounts", fmt.Sprintf(`{"metadata":{"name":%q}}`, name))
@@ -171,32 +173,33 @@ func (s *scene) admitsOnly(cluster *lab.Cluster, roleARN string, admitted ...str
 	}
 	for _, name := range admitted {
 		equal(s.T, "refusal of "+name, refusal(name, "sts.amazonaws.com"), "<nil>")
-		if errorText := refusal(name, "vault"); !strings.Contains(errorText, "AccessDenied") && !strings.Contains(errorText, "Incorrect token audience") {
+		errorText := refusal(name, "vault")
+		if !strings.Contains(errorText, "AccessDenied") && !strings.Contains(errorText, "Incorrect token audience") {
 			s.Errorf("want the audience vault refused for %s, got %s", name, errorText)
 		}
 	}
 	contains(s.T, refusal("other", "sts.amazonaws.com"), "AccessDenied")
 }
 
-// trustMeaning is the same for policies that differ only in how they write a list of one.
-func trustMeaning(t *testing.T, policy string) string {
+// normalizeTrustPolicy returns the same text for policies that differ only in how they write a list of one.
+func normalizeTrustPolicy(t *testing.T, policy string) string {
 	t.Helper()
 	canonical := must(json.Marshal(decode[any](t, policy)))
 	return regexp.MustCompile(`\[("[^"]*")\]`).ReplaceAllString(string(canonical), "$1")
 }
 
 func TestTerraformIsFormattedAndValid(t *testing.T) {
-	s := newScene(t, withTofu...)
+	s := newScenario(t, forTofu...)
 	example := s.workspace("examples/one-apply", "")
-	example.tofu("validate").succeeds().neverSays("Warning")
+	example.tofu("validate").succeeds().neverShows("Warning")
 	module := s.workspace(".", "")
-	module.tofu("validate").succeeds().neverSays("Warning")
+	module.tofu("validate").succeeds().neverShows("Warning")
 	module.tofu("fmt", "-check", "-diff", "-recursive").succeeds()
 }
 
 func TestTerraformPublicBucket(t *testing.T) {
-	s := newScene(t, withTofuAndCluster...)
-	attached, boundary := s.rolePolicy("attached"), s.rolePolicy("boundary")
+	s := newScenario(t, forTofuAndCluster...)
+	attached, boundary := s.createManagedPolicy("attached"), s.createManagedPolicy("boundary")
 	const arguments = `prefix = "clusters/prod"
 		audiences = ["sts.amazonaws.com", "vault"]
 		tags = { team = "platform" }`
@@ -214,22 +217,28 @@ func TestTerraformPublicBucket(t *testing.T) {
 	cluster := w.handOver(issuer)
 
 	s.putObject("clusters/prod/private", "text")
-	for key, want := range map[string]int{discoveryKey: http.StatusOK, "keys.json": http.StatusOK, ledgerKey: http.StatusForbidden, "private": http.StatusForbidden} {
+	for key, want := range map[string]int{
+		discoveryKey: http.StatusOK, "keys.json": http.StatusOK, ledgerKey: http.StatusForbidden, "private": http.StatusForbidden,
+	} {
 		equal(t, "anonymous read of "+key, s.anonymousStatus("clusters/prod/"+key), want)
 	}
-	equal(t, "Block Public Access", s.block(), block{ACLs: true})
+	equal(t, "Block Public Access", s.publicAccessBlock(), publicAccessBlock{ACLs: true})
 
 	s.admitsOnly(cluster, s.roleARN("exact"), "api")
 	s.admitsOnly(cluster, s.roleARN("wild"), "job-17")
 	s.admitsOnly(cluster, s.roleARN("shop/mixed"), "api", "web", "job-1")
 	for role, account := range map[string]string{"exact": "default/api", "wild": "default/job-*"} {
 		rendered := s.irsad("render", "trust-policy", "--issuer-url", s.issuer, "--service-account", account).succeeds().Stdout
-		equal(t, "trust of "+role, trustMeaning(t, s.roleTrust(role)), trustMeaning(t, rendered))
+		equal(t, "trust of "+role, normalizeTrustPolicy(t, s.roleTrust(role)), normalizeTrustPolicy(t, rendered))
 	}
 	mixed := new("mixed")
-	equal(t, "boundary", *must(s.IAM.GetRole(t.Context(), &iam.GetRoleInput{RoleName: mixed})).Role.PermissionsBoundary.PermissionsBoundaryArn, boundary)
-	equal(t, "inline policies", must(s.IAM.ListRolePolicies(t.Context(), &iam.ListRolePoliciesInput{RoleName: mixed})).PolicyNames, []string{"own"})
-	equal(t, "attached policy", *must(s.IAM.ListAttachedRolePolicies(t.Context(), &iam.ListAttachedRolePoliciesInput{RoleName: mixed})).AttachedPolicies[0].PolicyArn, attached)
+	equal(t, "boundary",
+		*must(s.IAM.GetRole(t.Context(), &iam.GetRoleInput{RoleName: mixed})).Role.PermissionsBoundary.PermissionsBoundaryArn, boundary)
+	equal(t, "inline policies",
+		must(s.IAM.ListRolePolicies(t.Context(), &iam.ListRolePoliciesInput{RoleName: mixed})).PolicyNames, []string{"own"})
+	equal(t, "attached policy",
+		*must(s.IAM.ListAttachedRolePolicies(t.Context(),
+			&iam.ListAttachedRolePoliciesInput{RoleName: mixed})).AttachedPolicies[0].PolicyArn, attached)
 
 	// A change of the thumbprint from outside is no drift, until one is configured.
 	must(s.IAM.UpdateOpenIDConnectProviderThumbprint(t.Context(), &iam.UpdateOpenIDConnectProviderThumbprintInput{
@@ -240,7 +249,7 @@ func TestTerraformPublicBucket(t *testing.T) {
 	w.apply().succeeds("0 added, 1 changed, 0 destroyed")
 	equal(t, "thumbprints", s.provider().Thumbprints, []string{strings.Repeat("b", 40)})
 
-	// Removal, as the manual has it.
+	// Remove the issuer as the manual describes.
 	contains(t, s.bucketPolicy(), "s3:DeleteBucket")
 	w.apply("-destroy").fails("prevent_destroy")
 	equal(t, "provider exists", s.provider().Exists, true)
@@ -262,14 +271,14 @@ func TestTerraformCloudFront(t *testing.T) {
 		cluster := w.handOver(issuer, "Allow cloudfront:CreateInvalidation "+*distribution.ARN)
 		w.admitsOnly(cluster, w.roleARN("api"), "api")
 
-		equal(w.T, "Block Public Access", w.block(), block{ACLs: true, Policy: true, Restrict: true})
+		equal(w.T, "Block Public Access", w.publicAccessBlock(), publicAccessBlock{ACLs: true, Policy: true, Restrict: true})
 		contains(w.T, w.object(prefix+"keys.json"), cluster.Key.ID)
 		equal(w.T, "the JWKS, straight from S3", w.anonymousStatus(prefix+"keys.json"), http.StatusForbidden)
 		equal(w.T, "the ledger, through CloudFront", lab.Get(w.Web, w.issuer+"/"+ledgerKey).Status, http.StatusForbidden)
 	}
 
 	t.Run("under its own name", func(t *testing.T) {
-		s := newScene(t, withTofuAndCluster...)
+		s := newScenario(t, forTofuAndCluster...)
 		s.name += "-" + s.ID + "-" + lab.Region + "-an"
 		w := s.workspace("root", issuerModule(s.name, "cloudfront = true")+role)
 		w.apply().succeeds()
@@ -278,8 +287,8 @@ func TestTerraformCloudFront(t *testing.T) {
 	})
 
 	t.Run("under a domain", func(t *testing.T) {
-		s := newScene(t, withTofuAndCluster...)
-		// terraform_data plays a DNS provider's record.
+		s := newScenario(t, forTofuAndCluster...)
+		// terraform_data acts as a DNS provider's record.
 		w := s.workspace("root", role+issuerModule(s.name, `cloudfront = true
 			prefix = "prod"
 			domain = "oidc.example.com"
@@ -288,7 +297,8 @@ func TestTerraformCloudFront(t *testing.T) {
 			resource "terraform_data" "record" { input = module.issuer.dns_record }
 			output "record" { value = terraform_data.record.output }`)
 		log := w.apply().fails("Could not connect to https://oidc.example.com/prod").Stdout
-		contains(t, log[max(0, strings.Index(log, "terraform_data.record: Creation complete")):], "aws_iam_openid_connect_provider.this: Creating")
+		contains(t, log[max(0, strings.Index(log, "terraform_data.record: Creation complete")):],
+			"aws_iam_openid_connect_provider.this: Creating")
 		distribution := must(s.CloudFront.ListDistributions(t.Context(), nil)).DistributionList.Items[0]
 		equal(t, "DNS record", tofuOutput[struct{ Name, Type, Value string }](w, "record"),
 			struct{ Name, Type, Value string }{"oidc.example.com", "CNAME", *distribution.DomainName})
@@ -300,7 +310,7 @@ func TestTerraformCloudFront(t *testing.T) {
 	})
 }
 
-// inRegion has the provider take the partition from the region, as the lab's STS has only one.
+// inRegion configures the AWS provider to take the partition from the region, because the lab's STS has only one partition.
 func inRegion(region string) string {
 	return fmt.Sprintf(`provider "aws" {
 		region = %q
@@ -312,10 +322,11 @@ func inRegion(region string) string {
 }
 
 func TestTerraformPartitions(t *testing.T) {
-	s := newScene(t, withTofu...)
+	s := newScenario(t, forTofu...)
 	w := s.workspace("root", issuerModule(s.name, ""))
 	for region, want := range map[string]struct{ partition, suffix string }{
-		"cn-northwest-1": {"aws-cn", "amazonaws.com.cn"}, "us-gov-west-1": {"aws-us-gov", "amazonaws.com"}, "eusc-de-east-1": {"aws-eusc", "amazonaws.eu"},
+		"cn-northwest-1": {"aws-cn", "amazonaws.com.cn"},
+		"us-gov-west-1":  {"aws-us-gov", "amazonaws.com"}, "eusc-de-east-1": {"aws-eusc", "amazonaws.eu"},
 	} {
 		w.writeMain(inRegion(region) + issuerModule(s.name, ""))
 		w.tofu("plan", "-out=plan").succeeds("arn:" + want.partition + ":s3:::" + s.name + "/keys.json")
@@ -339,7 +350,7 @@ func TestTerraformPartitions(t *testing.T) {
 
 // TestTerraformRefusesInThePlan has all cases in one plan, as each start of the provider takes seconds.
 func TestTerraformRefusesInThePlan(t *testing.T) {
-	s := newScene(t, withTofu...)
+	s := newScenario(t, forTofu...)
 	const (
 		issuer  = "source = \"./..\"\n"
 		bucket  = issuer + "bucket = \"good\"\n"
@@ -374,7 +385,8 @@ func TestTerraformRefusesInThePlan(t *testing.T) {
 	}} {
 		var modules, fixes []string
 		for fix, arguments := range cases {
-			modules, fixes = append(modules, fmt.Sprintf("module \"case%d\" {\n%s\n}\n", len(modules), arguments)), append(fixes, fix)
+			modules = append(modules, fmt.Sprintf("module \"case%d\" {\n%s\n}\n", len(modules), arguments))
+			fixes = append(fixes, fix)
 		}
 		s.workspace("root", strings.Join(modules, "")).tofu("plan").fails(fixes...)
 	}
@@ -383,7 +395,8 @@ func TestTerraformRefusesInThePlan(t *testing.T) {
 
 func TestTerraformOneApply(t *testing.T) {
 	t.Parallel()
-	plugin := theLab.File("plugin.sh", []byte(`printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"%s"}}' "$SECRET"`))
+	plugin := theLab.File("plugin.sh",
+		[]byte(`printf '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"%s"}}' "$SECRET"`))
 	for name, signIn := range map[string]func(token string) string{
 		"a token": func(token string) string { return "TF_VAR_token=" + token },
 		"an exec plugin": func(token string) string {
@@ -391,17 +404,18 @@ func TestTerraformOneApply(t *testing.T) {
 		},
 	} {
 		t.Run("with "+name, func(t *testing.T) {
-			s := newScene(t, slices.Concat(withTofuAndCluster, []string{"jq", "openssl"})...)
+			s := newScenario(t, slices.Concat(forTofuAndCluster, []string{"jq", "openssl"})...)
 			s.name = "irsad-" + s.ID + "-" + lab.Region
 			w := s.inBucket().workspace("examples/one-apply", "")
 			cluster, _ := s.ownCluster(theLab.NewRSAKey())
 			scratch := theLab.Dir()
-			w.tofuEnv = append(w.tofuEnv, "TMPDIR="+scratch, "TF_VAR_host="+cluster.URL, "TF_VAR_cluster_ca_certificate="+string(read(theLab.CA.File)),
+			w.tofuEnv = append(w.tofuEnv, "TMPDIR="+scratch, "TF_VAR_host="+cluster.URL,
+				"TF_VAR_cluster_ca_certificate="+string(read(theLab.CA.File)),
 				`TF_VAR_roles={api = {service_accounts = ["default/api"]}}`)
 			w.tofu("plan").fails("set either token or exec")
 
 			w.tofuEnv = append(w.tofuEnv, signIn("a-wrong-token"))
-			w.apply().fails("refused the credentials").neverSays("a-wrong-token")
+			w.apply().fails("refused the credentials").neverShows("a-wrong-token")
 			s.wroteNothing()
 
 			w.tofuEnv = append(w.tofuEnv, signIn(lab.AdminToken))
@@ -410,7 +424,7 @@ func TestTerraformOneApply(t *testing.T) {
 			if strings.Contains(w.tofu("show", "-json", "plan").succeeds().Stdout, lab.AdminToken) {
 				t.Error("the saved plan holds the token")
 			}
-			w.apply().succeeds().neverSays(lab.AdminToken)
+			w.apply().succeeds().neverShows(lab.AdminToken)
 			equal(t, "results",
 				[]string{tofuOutput[string](w, "issuer_url"), tofuOutput[string](w, "provider_arn"), tofuOutput[string](w, "thumbprint")},
 				[]string{s.issuer, s.ProviderARN(s.issuer), s.thumbprintByOpenSSL()})
@@ -418,9 +432,9 @@ func TestTerraformOneApply(t *testing.T) {
 			w.stateLacks(lab.AdminToken, strings.Split(string(read(cluster.Key.PrivateFile)), "\n")[1])
 			equal(t, "kubeconfigs left behind", must(filepath.Glob(scratch+"/tmp.*")), nil)
 
-			// A plan reports a broken issuer and does not mend it; an apply can.
+			// A plan reports a broken issuer and does not repair it; an apply can.
 			s.deleteObject("keys.json")
-			s.Calls()
+			s.TakeCalls()
 			w.tofu("plan").fails("read-back is failed", "-replace=terraform_data.irsad")
 			s.wroteNothing()
 			w.apply("-replace=terraform_data.irsad").succeeds()

@@ -19,50 +19,54 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A release is a folder of testdata/state, with what an earlier irsad stored.
-type release string
+// An earlierRelease is a folder of testdata/state, with what an earlier irsad stored.
+type earlierRelease string
 
-var earlierReleases = []release{"ledger-1", "ledger-2", "ledger-3"}
+var earlierReleases = []earlierRelease{"ledger-1", "ledger-2", "ledger-3"}
 
-func (r release) path(name string) string { return filepath.Join("testdata", "state", string(r), name) }
-func (r release) file(name string) string { return string(read(r.path(name))) }
+func (old earlierRelease) path(name string) string {
+	return filepath.Join("testdata", "state", string(old), name)
+}
+func (old earlierRelease) file(name string) string { return string(read(old.path(name))) }
 
 // keyID returns the ID that kube-apiserver gives the key of that name.
-func (r release) keyID(name string) string {
-	block, _ := pem.Decode(read(r.path(name + ".pub")))
+func (old earlierRelease) keyID(name string) string {
+	block, _ := pem.Decode(read(old.path(name + ".pub")))
 	sum := sha256.Sum256(block.Bytes)
 	return base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
-// sources show the active key, and still the revoked one.
-func (r release) sources() []string {
-	return []string{"--no-cluster", "--cluster-name", "prod", "--key", r.path("active.pub"), "--key", r.path("revoked.pub")}
+// sources returns flags that list the active key, and still list the revoked one.
+func (old earlierRelease) sources() []string {
+	return []string{"--no-cluster", "--cluster-name", "prod", "--key", old.path("active.pub"), "--key", old.path("revoked.pub")}
 }
 
-// restoreProvider creates the provider as the release left it, and returns the ledger with the scene's account in its ARNs.
-func (s *scene) restoreProvider(r release, hosting string) (ledger string) {
+// restoreProvider creates the provider as the release left it, and returns the ledger with the scenario's account in its ARNs.
+func (s *scenario) restoreProvider(old earlierRelease, hosting string) (ledger string) {
 	stored := decode[struct {
 		Account                      string
 		ClientIDs, Thumbprints, Tags []string
-	}](s.T, r.file(hosting+"/provider.json"))
+	}](s.T, old.file(hosting+"/provider.json"))
 	input := &iam.CreateOpenIDConnectProviderInput{Url: &s.issuer, ClientIDList: stored.ClientIDs, ThumbprintList: stored.Thumbprints}
 	for _, tag := range stored.Tags {
 		key, value, _ := strings.Cut(tag, "=")
 		input.Tags = append(input.Tags, iamtypes.Tag{Key: &key, Value: &value})
 	}
 	must(s.IAM.CreateOpenIDConnectProvider(s.Context(), input))
-	return strings.ReplaceAll(r.file(hosting+"/ledger.json"), "::"+stored.Account+":", "::"+s.ID+":")
+	return strings.ReplaceAll(old.file(hosting+"/ledger.json"), "::"+stored.Account+":", "::"+s.ID+":")
 }
 
-func (s *scene) hasKeysOf(r release) {
+func (s *scenario) hasKeysOf(old earlierRelease) {
 	s.Helper()
-	s.publishes(r.keyID("active"), r.keyID("retained"))
+	s.publishes(old.keyID("active"), old.keyID("retained"))
 	states := s.keyStates()
 	// The retention has run out, unless the data was made today.
-	if states[r.keyID("retained")] == "last-call" {
-		states[r.keyID("retained")] = "missing"
+	if states[old.keyID("retained")] == "last-call" {
+		states[old.keyID("retained")] = "missing"
 	}
-	equal(s.T, "states", states, map[string]string{r.keyID("active"): "active", r.keyID("retained"): "missing", r.keyID("revoked"): "revoked"})
+	equal(s.T, "states", states, map[string]string{
+		old.keyID("active"): "active", old.keyID("retained"): "missing", old.keyID("revoked"): "revoked",
+	})
 }
 
 // lostFrom returns the paths of the values in old that current lacks. Lists may have grown, or be in another order.
@@ -93,8 +97,8 @@ func lostFrom(path string, old, current any) (lost []string) {
 	return lost
 }
 
-// upgradesLedger adds a key, which has the ledger written.
-func (s *scene) upgradesLedger(old string, stored func() string) (added *lab.SigningKey) {
+// upgradesLedger adds a key, which makes irsad write the ledger, and checks that the write loses nothing.
+func (s *scenario) upgradesLedger(old string, stored func() string) (added *lab.SigningKey) {
 	s.Helper()
 	added = theLab.NewECKey()
 	s.irsad("apply", "--key", added.PublicFile).succeeds()
@@ -114,19 +118,19 @@ func (s *scene) upgradesLedger(old string, stored func() string) (added *lab.Sig
 
 func TestServedStateOfEarlierReleasesIsOpenedWhole(t *testing.T) {
 	t.Parallel()
-	for _, r := range earlierReleases {
-		t.Run(string(r), func(t *testing.T) {
-			s := newScene(t, moto...).with(r.sources()...)
+	for _, old := range earlierReleases {
+		t.Run(string(old), func(t *testing.T) {
+			s := newScenario(t, moto...).with(old.sources()...)
 			stateDir := s.serving(true)
-			ledger, ledgerFile := s.restoreProvider(r, "served"), filepath.Join(stateDir, "ledger.json")
+			ledger, ledgerFile := s.restoreProvider(old, "served"), filepath.Join(stateDir, "ledger.json")
 			thumbprints := s.provider().Thumbprints
-			if err := os.CopyFS(stateDir, os.DirFS(r.path("served"))); err != nil {
+			if err := os.CopyFS(stateDir, os.DirFS(old.path("served"))); err != nil {
 				t.Fatal(err)
 			}
 			s.removeFiles(filepath.Join(stateDir, "provider.json"))
 			// A checkout does not keep the mode of the CA's key.
-			replaceFile(t, filepath.Join(stateDir, "ca.pem"), read(r.path("served/ca.pem")))
-			s.trust(read(r.path("served/ca.crt")))
+			replaceFile(t, filepath.Join(stateDir, "ca.pem"), read(old.path("served/ca.pem")))
+			s.trust(read(old.path("served/ca.crt")))
 
 			truncated := ledger[:len(ledger)/2]
 			replaceFile(t, ledgerFile, []byte(truncated))
@@ -135,24 +139,24 @@ func TestServedStateOfEarlierReleasesIsOpenedWhole(t *testing.T) {
 			s.wroteNothing()
 
 			replaceFile(t, ledgerFile, []byte(ledger))
-			d := s.run(shortInterval).awaitUpToDate()
-			s.hasKeysOf(r)
+			d := s.startDaemon(shortInterval).awaitUpToDate()
+			s.hasKeysOf(old)
 			equal(t, "the thumbprint", []string{s.status().Thumbprint}, thumbprints)
 
 			added := s.upgradesLedger(ledger, func() string { return contentOf(ledgerFile) })
-			s.publishesSoon(d, r.keyID("active"), r.keyID("retained"), added.ID)
+			s.publishesSoon(d, old.keyID("active"), old.keyID("retained"), added.ID)
 			equal(t, "the provider's thumbprints", s.provider().Thumbprints, thumbprints)
-			equal(t, "the CA is unchanged", contentOf(filepath.Join(stateDir, "ca.pem")) == r.file("served/ca.pem"), true)
+			equal(t, "the CA is unchanged", contentOf(filepath.Join(stateDir, "ca.pem")) == old.file("served/ca.pem"), true)
 		})
 	}
 }
 
 func TestBucketOfEarlierReleasesIsOpenedWhole(t *testing.T) {
 	t.Parallel()
-	for _, r := range earlierReleases {
-		t.Run(string(r), func(t *testing.T) {
-			s := newScene(t, moto...).with(r.sources()...)
-			s.name = "irsad-" + string(r)
+	for _, old := range earlierReleases {
+		t.Run(string(old), func(t *testing.T) {
+			s := newScenario(t, moto...).with(old.sources()...)
+			s.name = "irsad-" + string(old)
 			s.inBucket().createBucket()
 			// The name is part of the data, and a repeated run needs it again.
 			defer func() {
@@ -161,11 +165,11 @@ func TestBucketOfEarlierReleasesIsOpenedWhole(t *testing.T) {
 				}
 				must(s.S3.DeleteBucket(t.Context(), &s3.DeleteBucketInput{Bucket: &s.name}))
 			}()
-			s.setBlock(block{ACLs: true})
-			must(s.S3.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: &s.name, Policy: new(r.file("bucket/policy.json"))}))
-			s.putObject("keys.json", r.file("bucket/keys.json"))
-			s.putObject(discoveryKey, r.file("bucket/openid-configuration"))
-			ledger := s.restoreProvider(r, "bucket")
+			s.setPublicAccessBlock(publicAccessBlock{ACLs: true})
+			must(s.S3.PutBucketPolicy(t.Context(), &s3.PutBucketPolicyInput{Bucket: &s.name, Policy: new(old.file("bucket/policy.json"))}))
+			s.putObject("keys.json", old.file("bucket/keys.json"))
+			s.putObject(discoveryKey, old.file("bucket/openid-configuration"))
+			ledger := s.restoreProvider(old, "bucket")
 			thumbprints := s.provider().Thumbprints
 
 			truncated := ledger[:len(ledger)/2]
@@ -175,26 +179,26 @@ func TestBucketOfEarlierReleasesIsOpenedWhole(t *testing.T) {
 
 			s.putObject(ledgerKey, ledger)
 			equal(t, "it finds a foreign key", s.irsad("apply", "-o", "json").succeeds().hasWarning("foreign-key"), false)
-			s.hasKeysOf(r)
-			equal(t, "the discovery document", s.object(discoveryKey), r.file("bucket/openid-configuration"))
+			s.hasKeysOf(old)
+			equal(t, "the discovery document", s.object(discoveryKey), old.file("bucket/openid-configuration"))
 
 			added := s.upgradesLedger(ledger, func() string { return s.object(ledgerKey) })
-			s.publishes(r.keyID("active"), r.keyID("retained"), added.ID)
+			s.publishes(old.keyID("active"), old.keyID("retained"), added.ID)
 			equal(t, "the provider's thumbprints", s.provider().Thumbprints, thumbprints)
 		})
 	}
 }
 
 func TestWebhookCAOfAnEarlierReleaseIsKept(t *testing.T) {
-	s := newScene(t, kubernetes...)
-	door := s.withCluster(sharedCluster())
-	s.inNamespace(http.MethodPost, "secrets", release("ledger-2").file("webhook-secret.json"))
+	s := newScenario(t, kubernetes...)
+	apiProxy := s.withCluster(sharedCluster())
+	s.inNamespace(http.MethodPost, "secrets", earlierRelease("ledger-2").file("webhook-secret.json"))
 	ca := s.secretFile("webhook-ca", "ca.pem")
 	store := func(content string) {
 		s.inNamespace(http.MethodPatch, "secrets/webhook-ca", fmt.Sprintf(`{"data":{"ca.pem":%q}}`, encoded([]byte(content))))
 	}
 	start := func() (daemon, string) {
-		process, url, _ := startWebhook(t, door.Kubeconfig, slices.Concat(inEuropeBy, []string{
+		process, url, _ := startWebhook(t, apiProxy.Kubeconfig, slices.Concat(regionFlags, []string{
 			"--namespace", s.name, "--no-scan", "--tls-host", "127.0.0.1", "--tls-secret", "webhook-ca", "--webhook-configuration", s.name,
 		})...)
 		return daemon{Process: process, t: t}, url
@@ -216,19 +220,19 @@ func TestWebhookCAOfAnEarlierReleaseIsKept(t *testing.T) {
 
 // TestACMEStateOfAnEarlierReleaseIsKept has no route to the ACME server, so the certificate can only be the stored one.
 func TestACMEStateOfAnEarlierReleaseIsKept(t *testing.T) {
-	const r = release("ledger-3")
-	s := newScene(t, moto...).with("--no-iam")
+	const r = earlierRelease("ledger-3")
+	s := newScenario(t, moto...).with("--no-iam")
 	s.withKey()
 	s.serving(true)
 	s.with("--acme", "--acme-directory", "https://acme.example.com/dir", "--issuer-ca", r.path("acme/root.crt"))
 	state := r.file("acme/acme.json")
 
 	truncated := theLab.File("acme.json", []byte(state[:len(state)/2]))
-	s.launch("--state-dir", filepath.Dir(truncated)).awaitLog("is damaged").Kill()
+	s.startDaemonNoWait("--state-dir", filepath.Dir(truncated)).awaitLog("is damaged").Kill()
 	equal(t, "the truncated state is unchanged", contentOf(truncated) == state[:len(state)/2], true)
 
 	whole := theLab.File("acme.json", []byte(state))
-	s.run("--state-dir", filepath.Dir(whole)).awaitUpToDate()
+	s.startDaemon("--state-dir", filepath.Dir(whole)).awaitUpToDate()
 	stored := firstCertificateIn(decode[struct{ Certificate string }](t, state).Certificate)
 	equal(t, "the stored certificate is served", stored.Equal(s.leafAt(s.address, acmeHost)), true)
 	equal(t, "members that were lost", lostFrom("", decode[jsonObject](t, state), decode[jsonObject](t, contentOf(whole))), nil)
@@ -239,7 +243,8 @@ func TestRosterOfAnEarlierReleaseIsKept(t *testing.T) {
 	// A member of another namespace has the bucket created.
 	f.member("a", "first").withKey().create().applied()
 	m := f.member("b", "test").withKey().create()
-	roster, key := release("ledger-3").file("namespace.roster"), "fleet/.irsad/"+m.namespace+".roster"
+	roster := earlierRelease("ledger-3").file("namespace.roster")
+	key := "fleet/.irsad/" + m.namespace + ".roster"
 
 	truncated := roster[:len(roster)/2]
 	f.putObject(key, truncated)

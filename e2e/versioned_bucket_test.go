@@ -14,10 +14,10 @@ import (
 
 var destroyWithBucket = []string{"destroy", "--yes", "--delete-bucket"}
 
-// versionedScene has a published issuer, with old versions of its objects and a delete marker.
-func versionedScene(t *testing.T) *scene {
+// newVersionedScenario returns a scenario with a published issuer, old versions of its objects, and a delete marker.
+func newVersionedScenario(t *testing.T) *scenario {
 	t.Helper()
-	s, _ := roleScene(t)
+	s, _ := newPublishedScenario(t)
 	must(s.S3.PutBucketVersioning(s.Context(), &s3.PutBucketVersioningInput{
 		Bucket: &s.name, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
 	}))
@@ -27,7 +27,7 @@ func versionedScene(t *testing.T) *scene {
 }
 
 // allowToDestroy adds S3 actions to the rendered policy.
-func (s *scene) allowToDestroy(actions ...string) {
+func (s *scenario) allowToDestroy(actions ...string) {
 	policy := decode[identityPolicy](s.T, s.permissions("destroy"))
 	further := policy.Statement[0]
 	further.Action, further.Resource = actions, []string{"*"}
@@ -35,7 +35,7 @@ func (s *scene) allowToDestroy(actions ...string) {
 	s.Restrict(string(must(json.Marshal(policy))))
 }
 
-func (s *scene) staysDestroyed() {
+func (s *scenario) staysDestroyed() {
 	s.Helper()
 	s.Restrict("")
 	s.Intercept(nil)
@@ -43,31 +43,31 @@ func (s *scene) staysDestroyed() {
 	s.hasNoProvider()
 }
 
-func (s *scene) hasNoBucket() {
+func (s *scenario) hasNoBucket() {
 	s.Helper()
 	_, err := s.S3.ListObjectsV2(s.Context(), &s3.ListObjectsV2Input{Bucket: &s.name})
 	contains(s.T, fmt.Sprint(err), "NoSuchBucket")
 }
 
 func TestVersionedBucketIsDeleted(t *testing.T) {
-	s := versionedScene(t)
+	s := newVersionedScenario(t)
 	s.irsad(destroyWithBucket...).succeeds()
 	s.hasNoBucket()
 }
 
 func TestVersionsOfOtherObjectsKeepTheBucket(t *testing.T) {
-	s := versionedScene(t)
+	s := newVersionedScenario(t)
 	s.putObject("theirs", "data")
 	s.deleteObject("theirs")
-	s.Calls()
+	s.TakeCalls()
 	s.irsad(destroyWithBucket...).fails(`also holds versions of "theirs"`)
 	s.wroteNothing()
 }
 
 func TestMissingPermissionLeavesTheMarkInAVersionedBucket(t *testing.T) {
-	s := versionedScene(t)
+	s := newVersionedScenario(t)
 	s.allowToDestroy("s3:DeleteObject", "s3:DeleteBucket")
-	s.Calls()
+	s.TakeCalls()
 	s.irsad(destroyWithBucket...).fails("is versioned", "s3:ListBucketVersions")
 	s.wroteNothing()
 
@@ -82,7 +82,7 @@ func TestMissingPermissionLeavesTheMarkInAVersionedBucket(t *testing.T) {
 }
 
 func TestLedgerIsPutBackIfTheBucketStays(t *testing.T) {
-	s, _ := roleScene(t)
+	s, _ := newPublishedScenario(t)
 	s.Intercept(func(call lab.Call, _ http.ResponseWriter, _ *http.Request) bool {
 		if call.Action == "s3:DeleteBucket" {
 			s.putObject("latecomer", "data")

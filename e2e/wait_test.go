@@ -11,13 +11,15 @@ import (
 )
 
 func TestWaitOutlastsEachThingThatIsNotThereYet(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
-	cluster, keyFile := sharedCluster(), filepath.Join(theLab.Dir(), "sa.pub")
-	door := s.with("--key", keyFile).withCluster(cluster)
-	door.Shut.Store(true)
+	s := newScenario(t, kubernetes...).inBucket()
+	cluster := sharedCluster()
+	keyFile := filepath.Join(theLab.Dir(), "sa.pub")
+	apiProxy := s.with("--key", keyFile).withCluster(cluster)
+	apiProxy.Down.Store(true)
 	s.RestrictsPublicBuckets.Store(true)
 
-	s.irsad("apply", "--wait", "5s").fails("gave up within --wait 5s", "still waiting for keys (key file "+keyFile, "cannot reach the API server")
+	s.irsad("apply", "--wait", "5s").
+		fails("gave up within --wait 5s", "still waiting for keys (key file "+keyFile, "cannot reach the API server")
 	s.wroteNothing()
 
 	d := daemon{Process: theLab.Start(s.env, binary, slices.Concat(s.settings, []string{"apply", "--wait", "10m"})...), t: t}
@@ -26,16 +28,16 @@ func TestWaitOutlastsEachThingThatIsNotThereYet(t *testing.T) {
 	d.awaitLog("waiting  read-back")
 	s.RestrictsPublicBuckets.Store(false)
 	d.awaitLog("changed  provider")
-	door.Shut.Store(false)
+	apiProxy.Down.Store(false)
 
 	equal(t, "exit status", d.Wait(), 0)
-	contains(t, d.Output(), "Done: 8 changes made") // the ledger twice: its keys, then its UID
+	contains(t, d.Output(), "Done: 8 changes made") // The ledger is written twice: for its keys, and for the UID.
 	equal(t, "lines about the caller", strings.Count(d.Output(), "ok       aws"), 1)
 	equal(t, "issuer-url", s.configMap()["issuer-url"], s.issuer)
 }
 
 func TestWaitDoesNotWaitForAPerson(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	key := s.withKey()
 	s.irsad("apply", "--wait", "1h", "--key", theLab.File("cut.pub", key.PublicPEM[:80])).fails("truncated")
 	s.irsad("apply", "--wait", "1h").succeeds()
@@ -46,16 +48,17 @@ func TestWaitDoesNotWaitForAPerson(t *testing.T) {
 }
 
 func TestIssuerBeforeItsCluster(t *testing.T) {
-	s := newScene(t, kubernetes...).inBucket()
+	s := newScenario(t, kubernetes...).inBucket()
 	dir := theLab.Dir()
 	kid := decode[struct{ Kid string }](t, s.irsad("keys", "generate", "--dir", dir, "-o", "json").succeeds().Stdout).Kid
 	pair := &lab.SigningKey{PublicFile: filepath.Join(dir, "sa.pub"), PrivateFile: filepath.Join(dir, "sa.key")}
 	s.irsad("apply", "--no-cluster", "--key", pair.PublicFile, "--wait", "1m").succeeds()
 
 	cluster, _ := s.ownCluster(pair)
-	s.run().awaitUpToDate()
+	s.startDaemon().awaitUpToDate()
 	s.publishes(kid)
-	equal(t, "issuer-url", cluster.MustKubectl("get", "configmap", "boilerplate-oidc-trust-policy", "-o", "jsonpath={.data.issuer-url}"), s.issuer)
+	equal(t, "issuer-url", cluster.MustKubectl("get", "configmap",
+		"boilerplate-oidc-trust-policy", "-o", "jsonpath={.data.issuer-url}"), s.issuer)
 }
 
 // TestRenewedCredentialsNeedNoRestart covers the two kinds whose expiry the SDK cannot know.
@@ -68,8 +71,9 @@ func TestRenewedCredentialsNeedNoRestart(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, moto...).inBucket()
-			key, file := s.withKey(), theLab.File("credentials", content("expired"))
+			s := newScenario(t, moto...).inBucket()
+			key := s.withKey()
+			file := theLab.File("credentials", content("expired"))
 			s.env = append(s.AnonymousEnv(), "AWS_SHARED_CREDENTIALS_FILE="+file)
 			if strings.Contains(name, "process") {
 				s.env = append(s.AnonymousEnv(), "AWS_CONFIG_FILE="+theLab.File("config", []byte("[default]\ncredential_process = cat "+file+"\n")))
@@ -81,7 +85,7 @@ func TestRenewedCredentialsNeedNoRestart(t *testing.T) {
 				call.Refuse(w, http.StatusForbidden, "ExpiredToken", "The security token included in the request is expired")
 				return true
 			})
-			d := s.run().awaitLog("sign in again")
+			d := s.startDaemon().awaitLog("sign in again")
 			replaceFile(t, file, content("renewed"))
 			s.awaitPublished(d, key.ID)
 		})

@@ -34,44 +34,49 @@ func benchAccount(n int) string {
 	return fmt.Sprintf(`{"metadata":{"name":"account-%d","annotations":{"eks.amazonaws.com/role-arn":"%s-%[1]d"}}}`, n, apiRole)
 }
 
-// benchPod has 3 containers of 20 variables, and is 5 KB in a review.
+// benchPod returns a pod with 3 containers of 20 variables each, which is 5 KB in a review.
 func benchPod(account int) string {
 	var variables, containers []string
 	for i := range 20 {
 		variables = append(variables, fmt.Sprintf(`{"name":"SETTING_NUMBER_%d","value":"the value of setting %[1]d of the app"}`, i))
 	}
 	for i := range 3 {
-		containers = append(containers, fmt.Sprintf(`{"name":"c%d","image":"registry.example.com/shop/api:1.2.3","env":[%s],"resources":{"requests":{"cpu":"100m"}}}`, i, strings.Join(variables, ",")))
+		containers = append(containers,
+			fmt.Sprintf(`{"name":"c%d","image":"registry.example.com/shop/api:1.2.3","env":[%s],"resources":{"requests":{"cpu":"100m"}}}`,
+				i, strings.Join(variables, ",")))
 	}
-	return fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"generateName":"api-","labels":{"app":"api"}},"spec":{"serviceAccountName":"account-%d","containers":[%s]}}`,
+	return fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"generateName":"api-","labels":{"app":"api"}},`+
+		`"spec":{"serviceAccountName":"account-%d","containers":[%s]}}`,
 		account, strings.Join(containers, ","))
 }
 
-// scannedWebhook returns one that knows of that many roles, and has scanned the pods.
-func scannedWebhook(b *testing.B, kubeconfig string, accounts int) hook {
+// scannedWebhook returns a webhook that knows of that many roles, and has scanned the pods.
+func scannedWebhook(b *testing.B, kubeconfig string, accounts int) runningWebhook {
 	b.Helper()
-	process, url, metrics := startWebhook(b, kubeconfig, slices.Concat(inEuropeBy, labCertificate())...)
-	h := hook{daemon{Process: process, metrics: metrics}, url}
-	awaitIn(b, process, "the first scan", func() bool { return h.metric("irsad_webhook_last_scan_timestamp_seconds") > 0 })
-	if h.metric(`irsad_webhook_roles{source="annotation"}`) != float64(accounts) {
-		b.Fatal(h.get("/metrics").Body)
+	process, url, metrics := startWebhook(b, kubeconfig, slices.Concat(regionFlags, labCertificate())...)
+	webhook := runningWebhook{daemon{Process: process, metrics: metrics}, url}
+	awaitIn(b, process, "the first scan", func() bool { return webhook.metric("irsad_webhook_last_scan_timestamp_seconds") > 0 })
+	if webhook.metric(`irsad_webhook_roles{source="annotation"}`) != float64(accounts) {
+		b.Fatal(webhook.get("/metrics").Body)
 	}
-	return h
+	return webhook
 }
 
-// withAccounts returns a kubeconfig for a front of the cluster that lists that many copies of its first
-// ServiceAccount, under other names. Creating 200,000 would take minutes.
+// withAccounts returns a kubeconfig for a proxy that lists count copies of the cluster's first ServiceAccount, under
+// other names. Creating 200,000 real ones would take minutes.
 func withAccounts(cluster *lab.Cluster, count int) string {
 	model := cluster.Call(http.MethodGet, "/api/v1/namespaces/default/serviceaccounts/account-0", "").Body
 	address := theLab.Serve(new(theLab.CA.Issue("127.0.0.1")), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		switch query := r.URL.Query(); {
+		query := r.URL.Query()
+		switch {
 		case query.Has("watch"):
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		case r.URL.Path == "/api/v1/serviceaccounts":
 			first, _ := strconv.Atoi(query.Get("continue"))
-			end, next := min(first+must(strconv.Atoi(query.Get("limit"))), count), ""
+			end := min(first+must(strconv.Atoi(query.Get("limit"))), count)
+			next := ""
 			if end < count {
 				next = strconv.Itoa(end)
 			}
@@ -93,29 +98,33 @@ func BenchmarkWebhook(b *testing.B) {
 	cluster := benchCluster(b, "nginx", "wrk")
 	fill(b, cluster, "serviceaccounts", 0, accounts, benchAccount)
 	fill(b, cluster, "pods", 0, 2000, func(n int) string { return strings.ReplaceAll(benchPod(n), "SETTING_NUMBER_0", "AWS_ROLE_ARN") })
-	h := scannedWebhook(b, cluster.Kubeconfig, accounts)
-	afterScan := megabytes(h.Process, "VmRSS")
+	webhook := scannedWebhook(b, cluster.Kubeconfig, accounts)
+	afterScan := megabytes(webhook.Process, "VmRSS")
 
 	review := `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":"6c9a0f94-f0b1-420a-acf6-5afe32916ca7",` +
-		`"kind":{"group":"","version":"v1","kind":"Pod"},"resource":{"group":"","version":"v1","resource":"pods"},"namespace":"default","operation":"CREATE",` +
-		`"userInfo":{"username":"system:serviceaccount:kube-system:replicaset-controller","groups":["system:serviceaccounts"]},"object":` + benchPod(7) + `,"oldObject":null,"dryRun":false}}`
-	script := theLab.File("post.lua", []byte(`wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body = [==[`+review+`]==]`))
+		`"kind":{"group":"","version":"v1","kind":"Pod"},` +
+		`"resource":{"group":"","version":"v1","resource":"pods"},"namespace":"default","operation":"CREATE",` +
+		`"userInfo":{"username":"system:serviceaccount:kube-system:replicaset-controller","groups":["system:serviceaccounts"]},"object":` +
+		benchPod(7) + `,"oldObject":null,"dryRun":false}}`
+	script := theLab.File("post.lua",
+		[]byte(`wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body = [==[`+review+`]==]`))
 	nginx, static := startNginx(b, labCertificate(), cluster.Call(http.MethodGet, "/openid/v1/jwks", "").Body)
 	compare(b, "Admission review",
-		contender{"irsad", h.Process, wrk(b, "-s", script, h.url+"/mutate"), ""},
+		contender{"irsad", webhook.Process, wrk(b, "-s", script, webhook.url+"/mutate"), ""},
 		contender{"nginx's static JWKS", nginx, wrk(b, static), "0.25"})
-	if h.reviews("injected") < 1 || h.reviews("unchanged") > 0 {
-		b.Fatal(h.get("/metrics").Body)
+	if webhook.reviews("injected") < 1 || webhook.reviews("unchanged") > 0 {
+		b.Fatal(webhook.get("/metrics").Body)
 	}
-	row(b, "Webhook, 20,000 ServiceAccounts", "50 MB", "**%.1f MB** at the peak, under that load; %.1f MB after the scan", megabytes(h.Process, "VmHWM"), afterScan)
+	reportRow(b, "Webhook, 20,000 ServiceAccounts", "50 MB",
+		"**%.1f MB** at the peak, under that load; %.1f MB after the scan", megabytes(webhook.Process, "VmHWM"), afterScan)
 
 	var peaks []float64
 	for count := 50_000; count <= 200_000; count += 50_000 {
-		h := scannedWebhook(b, withAccounts(cluster, count), count)
-		peaks = append(peaks, megabytes(h.Process, "VmHWM"))
-		h.Kill()
+		webhook := scannedWebhook(b, withAccounts(cluster, count), count)
+		peaks = append(peaks, megabytes(webhook.Process, "VmHWM"))
+		webhook.Kill()
 	}
-	row(b, "… 50,000, 100,000, 150,000 and 200,000", "linear", "%s MB at the peak", series(peaks))
+	reportRow(b, "… 50,000, 100,000, 150,000 and 200,000", "linear", "%s MB at the peak", series(peaks))
 }
 
 // BenchmarkPolicy times the dry run of a pod as its namespace gains ServiceAccounts.
@@ -123,7 +132,8 @@ func BenchmarkPolicy(b *testing.B) { once(measurePolicy)(b) }
 
 func measurePolicy(b *testing.B) {
 	b.Helper()
-	cluster, accounts := benchCluster(b), 0
+	cluster := benchCluster(b)
+	accounts := 0
 	admit := func() string {
 		return cluster.Call(http.MethodPost, "/api/v1/namespaces/default/pods?dryRun=All", benchPod(accounts-1)).Body
 	}
@@ -139,14 +149,17 @@ func measurePolicy(b *testing.B) {
 	}
 	for _, count := range []int{1, 20, 200, 1000} {
 		fill(b, cluster, "serviceaccounts", accounts, count, benchAccount)
-		if accounts = count; count == 1 {
+		accounts = count
+		if count == 1 {
 			measure()
-			cluster.MustKubectl("apply", "-f", theLab.File("policy.yaml", []byte(lab.Run(theLab.Env(), binary, append([]string{"render", "admission-policy"}, inEuropeBy...)...).Stdout)))
+			cluster.MustKubectl("apply", "-f", theLab.File("policy.yaml",
+				[]byte(lab.Run(theLab.Env(), binary, append([]string{"render", "admission-policy"}, regionFlags...)...).Stdout)))
 		}
 		if !lab.Eventually(func() bool { return strings.Contains(admit(), apiRole) }) {
 			b.Fatal(admit())
 		}
 		measure()
 	}
-	row(b, "A pod's dry run under the policy, with 1, 20, 200 and 1,000 ServiceAccounts in its namespace", "", "%s ms; %.1f ms with no policy", series(medians[1:]), medians[0])
+	reportRow(b, "A pod's dry run under the policy, with 1, 20, 200 and 1,000 ServiceAccounts in its namespace",
+		"", "%s ms; %.1f ms with no policy", series(medians[1:]), medians[0])
 }

@@ -19,11 +19,12 @@ import (
 )
 
 var (
-	withSDKs = slices.Concat(lab.Programs, []string{"helm", "unshare", "node-with-aws-sdk", lab.Machines})
-	goSDK    = sync.OnceValue(func() string { return theLab.Build("e2e/sdk") })
+	forSDKs = slices.Concat(lab.Programs, []string{"helm", "unshare", "node-with-aws-sdk", lab.UserNamespaces})
+	goSDK   = sync.OnceValue(func() string { return theLab.Build("e2e/sdk") })
 )
 
-const jsSDK = `new (require("@aws-sdk/client-sts").STSClient)({}).config.credentials().then(c => console.log(JSON.stringify(c)), e => { console.error(e); process.exit(1) })`
+const jsSDK = `new (require("@aws-sdk/client-sts").STSClient)({}).config.credentials().then(c => console.log(JSON.stringify(c)), ` +
+	`e => { console.error(e); process.exit(1) })`
 
 // A workload is a pod's first container: its variables, and its files where it would have them.
 type workload struct {
@@ -31,13 +32,13 @@ type workload struct {
 	root string
 }
 
-func (s *scene) workloadOf(cluster *lab.Cluster, pod corev1.Pod, env ...string) workload {
+func (s *scenario) workloadOf(cluster *lab.Cluster, pod corev1.Pod, env ...string) workload {
 	w := workload{env: append(s.podEnv(), env...), root: theLab.Dir()}
-	in := &installation{scene: s, cluster: cluster, namespace: pod.Namespace, pod: pod.Spec}
+	release := &installation{scenario: s, cluster: cluster, namespace: pod.Namespace, pod: pod.Spec}
 	for _, variable := range pod.Spec.Containers[0].Env {
 		w.env = append(w.env, variable.Name+"="+variable.Value)
 	}
-	for path, content := range in.mountedFiles() {
+	for path, content := range release.mountedFiles() {
 		path = filepath.Join(w.root, strings.TrimPrefix(path, "/var/run"))
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			s.Fatal(err)
@@ -47,7 +48,7 @@ func (s *scene) workloadOf(cluster *lab.Cluster, pod corev1.Pod, env ...string) 
 	return w
 }
 
-// run gives the program a /var/run and a HOME of its own. The CLI keeps credentials in the latter.
+// run runs a program with a /var/run and a HOME of its own. The AWS CLI caches credentials in HOME.
 func (w workload) run(t *testing.T, program ...string) outcome {
 	t.Helper()
 	args := append([]string{"--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" /var/run && exec "$@"`, w.root}, program...)
@@ -60,51 +61,52 @@ func (w workload) sdks(t *testing.T) []outcome {
 }
 
 // operator returns a pod of a Deployment that has been given the rendered Secret and patch.
-func (s *scene) operator(in *space, name string, args ...string) corev1.Pod {
+func (s *scenario) operator(ns *testNamespace, name string, args ...string) corev1.Pod {
 	render := func(as string) string {
-		return s.irsad(slices.Concat([]string{"render", "aws-config", "--region", lab.Region, "--container", "app", "--as", as}, args)...).succeeds().Stdout
+		return s.irsad(slices.Concat([]string{"render", "aws-config", "--region", lab.Region, "--container", "app", "--as", as}, args)...).
+			succeeds().Stdout
 	}
-	in.apply(render("secret"))
-	in.cluster.MustKubectl("create", "deployment", name, "-n", in.name, "--image", "app")
-	for range 2 { // a second patch must change nothing
-		in.cluster.MustKubectl("patch", "deployment", name, "-n", in.name, "--patch-file", theLab.File("patch.yaml", []byte(render("patch"))))
+	ns.apply(render("secret"))
+	ns.cluster.MustKubectl("create", "deployment", name, "-n", ns.name, "--image", "app")
+	for range 2 { // A second patch must change nothing.
+		ns.cluster.MustKubectl("patch", "deployment", name, "-n", ns.name, "--patch-file", theLab.File("patch.yaml", []byte(render("patch"))))
 	}
 	template := decode[struct {
 		Metadata struct{ Generation int }
 		Spec     struct{ Template corev1.PodTemplateSpec }
-	}](s.T, in.must(http.MethodGet, "/apis/apps/v1/namespaces/"+in.name+"/deployments/"+name, "").Body)
+	}](s.T, ns.mustCall(http.MethodGet, "/apis/apps/v1/namespaces/"+ns.name+"/deployments/"+name, "").Body)
 	equal(s.T, "the Deployment's generation", template.Metadata.Generation, 2)
-	return in.admit("spec: " + encode(template.Spec.Template.Spec))
+	return ns.admit("spec: " + encode(template.Spec.Template.Spec))
 }
 
 func TestSDKsGetCredentialsFromMinIO(t *testing.T) {
-	s := newScene(t, withSDKs...).inBucket()
+	s := newScenario(t, forSDKs...).inBucket()
 	cluster, _ := s.ownCluster(theLab.NewRSAKey())
 	s.irsad("apply").succeeds()
 	minio := s.NewMinIO(s.issuer, theLab.CA.File)
 	s.Cleanup(minio.Kill)
 	must(minio.S3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("reports")}))
 
-	in := newSpace(t, cluster)
-	in.withWebhook()
-	in.account("default", "")
-	in.account("annotated", "eks.amazonaws.com/role-arn: "+minio.RoleARN)
-	in.account("misdirected", "eks.amazonaws.com/audience: vault, eks.amazonaws.com/role-arn: "+minio.RoleARN)
+	ns := newNamespace(t, cluster)
+	ns.withWebhook()
+	ns.createServiceAccount("default", "")
+	ns.createServiceAccount("annotated", "eks.amazonaws.com/role-arn: "+minio.RoleARN)
+	ns.createServiceAccount("misdirected", "eks.amazonaws.com/audience: vault, eks.amazonaws.com/role-arn: "+minio.RoleARN)
 	inPod := func(pod corev1.Pod) workload {
 		return s.workloadOf(cluster, pod, "AWS_ENDPOINT_URL_STS="+minio.URL, "AWS_ENDPOINT_URL_S3="+minio.URL)
 	}
 	fromSecret := func(name string, args ...string) workload {
-		return inPod(s.operator(in, name, append(args, "--role-arn", minio.RoleARN, "--secret", in.name+"/"+name)...))
+		return inPod(s.operator(ns, name, append(args, "--role-arn", minio.RoleARN, "--secret", ns.name+"/"+name)...))
 	}
 
-	for _, w := range []workload{inPod(in.admit(podOf("annotated"))), fromSecret("a"), fromSecret("b", "--secret-key", "config")} {
+	for _, w := range []workload{inPod(ns.admit(podOf("annotated"))), fromSecret("a"), fromSecret("b", "--secret-key", "config")} {
 		w.run(t, "aws", "s3", "ls").succeeds("reports")
 		for _, sdk := range w.sdks(t) {
 			got := decode[aws.Credentials](t, sdk.succeeds().Stdout)
 			must(minio.S3.ListBuckets(t.Context(), nil, func(o *s3.Options) { o.Credentials = credentials.StaticCredentialsProvider{Value: got} }))
 		}
 	}
-	for _, w := range []workload{inPod(in.admit(podOf("misdirected"))), fromSecret("c", "--audience", "openshift")} {
+	for _, w := range []workload{inPod(ns.admit(podOf("misdirected"))), fromSecret("c", "--audience", "openshift")} {
 		for _, program := range append(w.sdks(t), w.run(t, "aws", "s3", "ls")) {
 			if program.Code == 0 || !strings.Contains(program.Stderr, "azp") {
 				t.Errorf("with the wrong audience: %s", program.Result)
@@ -114,29 +116,33 @@ func TestSDKsGetCredentialsFromMinIO(t *testing.T) {
 }
 
 func TestCredentialsRequestChainsIntoAnotherRole(t *testing.T) {
-	s := newScene(t, withSDKs...).inBucket().with("--audience", "openshift")
+	s := newScenario(t, forSDKs...).inBucket().with("--audience", "openshift")
 	cluster, _ := s.ownCluster(theLab.NewECKey())
 	s.irsad("apply").succeeds()
-	in := newSpace(t, cluster)
-	in.account("default", "")
-	s.roleFor("prod-"+in.name+"-cloud", in.name+"/default")
+	ns := newNamespace(t, cluster)
+	ns.createServiceAccount("default", "")
+	s.roleFor("prod-"+ns.name+"-cloud", ns.name+"/default")
 	far := *must(s.IAM.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: new("far"), AssumeRolePolicyDocument: new("{}")})).Role.Arn
 	request := theLab.File("request.yaml", []byte(`
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 spec:
-  secretRef: {namespace: `+in.name+`, name: cloud}
+  secretRef: {namespace: `+ns.name+`, name: cloud}
   providerSpec: {kind: AWSProviderSpec}
 `))
 	operator := func(name, prefix string) workload {
-		pod := s.operator(in, name, "--credentials-request", request, "--role-prefix", prefix, "--account-id", s.ID, "--chain-role-arn", far, "--external-id", "tenant-7")
-		contains(t, summary(pod), "bound-sa-token:/var/run/secrets/openshift/serviceaccount:ro", "bound-sa-token:openshift:86400:token")
+		pod := s.operator(ns, name, "--credentials-request", request, "--role-prefix", prefix,
+			"--account-id", s.ID, "--chain-role-arn", far, "--external-id", "tenant-7")
+		contains(t, podSummary(pod), "bound-sa-token:/var/run/secrets/openshift/serviceaccount:ro", "bound-sa-token:openshift:86400:token")
 		return s.workloadOf(cluster, pod)
 	}
 
 	w := operator("right", "prod")
 	w.run(t, "aws", "sts", "get-caller-identity").succeeds("assumed-role/far/")
-	asCredentialsFile := workload{root: w.root, env: append(slices.Clone(w.env), "AWS_CONFIG_FILE=/absent", "AWS_SHARED_CREDENTIALS_FILE=/var/run/secrets/aws-config/credentials")}
+	asCredentialsFile := workload{
+		root: w.root, env: append(slices.Clone(w.env), "AWS_CONFIG_FILE=/absent",
+			"AWS_SHARED_CREDENTIALS_FILE=/var/run/secrets/aws-config/credentials"),
+	}
 	got := decode[aws.Credentials](t, w.run(t, goSDK()).succeeds().Stdout)
 	asCredentialsFile.run(t, goSDK()).succeeds("AssumeRoleProvider")
 	equal(t, "the source of the Go SDK's credentials", got.Source, "AssumeRoleProvider")

@@ -1,4 +1,4 @@
-// Command bare serves one file with net/http and nothing else: the most that a Go server can be expected to do.
+// Command bare serves one file with net/http and nothing else. The benchmarks use it as the upper bound for a Go server.
 //
 // Usage: bare ADDRESS CERT KEY FILE
 package main
@@ -14,8 +14,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	log.Fatal(http.ListenAndServeTLS(os.Args[1], os.Args[2], os.Args[3], http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { //nolint:gosec // Timeouts would cost.
+	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body) // the load generator counts what fails
-	})))
+		_, _ = w.Write(body) // The load generator counts failures.
+	})
+	log.Fatal(http.ListenAndServeTLS(os.Args[1], os.Args[2], os.Args[3], handler)) //nolint:gosec // Timeouts would slow it down.
 }

@@ -83,7 +83,9 @@ func readObject(t terminal, account *lab.Account, l *lab.Lab) {
 	t.run(account.AnonymousEnv(), "! aws --endpoint-url "+minio.URL+" --no-sign-request s3 cp s3://orders/hello.txt -")
 
 	say("With the two variables that a pod gets, and no access key, the stock AWS CLI reads it.")
-	t.run(account.AnonymousEnv(), fmt.Sprintf("export AWS_ROLE_ARN=%s AWS_WEB_IDENTITY_TOKEN_FILE=api.token\nAWS_ENDPOINT_URL=%s aws s3 cp s3://orders/hello.txt -", minio.RoleARN, minio.URL))
+	t.run(account.AnonymousEnv(),
+		fmt.Sprintf("export AWS_ROLE_ARN=%s AWS_WEB_IDENTITY_TOKEN_FILE=api.token\nAWS_ENDPOINT_URL=%s aws s3 cp s3://orders/hello.txt -",
+			minio.RoleARN, minio.URL))
 }
 
 func say(text string) { fmt.Printf("\n# %s\n", text) }

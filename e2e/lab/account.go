@@ -20,14 +20,16 @@ import (
 	standin "github.com/irsad/irsad/e2e/sts"
 )
 
-// Region is that of the lab's clients.
+// Region is the AWS region of the lab's clients.
 const Region = "eu-west-1"
 
-// Children sign with the first key, and the test's own clients with the second,
-// which is neither recorded nor restricted.
+// These are the lab's AWS credentials.
 const (
-	UserKey   = "LABUSERACCESSKEY"
-	adminKey  = "LABADMINACCESSKEY"
+	// UserKey is the access key of the programs under test. Their calls are recorded and restricted.
+	UserKey = "LABUSERACCESSKEY"
+	// adminKey is the access key of the test's own clients, which are neither recorded nor restricted.
+	adminKey = "LABADMINACCESSKEY"
+	// SecretKey goes with both access keys.
 	SecretKey = "lab-secret-key"
 )
 
@@ -38,33 +40,35 @@ func (l *Lab) startMoto() string {
 	return address
 }
 
-// An Account is one test's own AWS account in moto, and its own internet.
+// An Account is one test's own AWS account in moto, with a proxy through which programs reach it under AWS's host names.
 type Account struct {
-	internet
+	connectProxy
 	ID  string
 	S3  *s3.Client
 	IAM *iam.Client
 	STS *sts.Client
-	// CloudFront leads to a stand-in, which also serves.
+	// CloudFront is a client of the lab's CloudFront stand-in, which also serves the distributions.
 	CloudFront *cloudfront.Client
-	// Web fetches anonymously, and trusts the lab's public CA.
+	// Web is an anonymous client that trusts the lab's public CA.
 	Web *http.Client
 
 	// BlocksPublicPolicy and RestrictsPublicBuckets are the account's own Block Public Access.
 	BlocksPublicPolicy, RestrictsPublicBuckets atomic.Bool
-	// Skew makes every object that much older, however new, as a time.Duration.
+	// Skew is a time.Duration that makes every S3 object look that much older, even one that was just written.
 	Skew atomic.Int64
-	// IgnoresConditions makes S3 one of the stores that drop If-Match and If-None-Match.
+	// IgnoresConditions makes S3 drop If-Match and If-None-Match, as some S3-compatible stores do.
 	IgnoresConditions atomic.Bool
-	STSCache          atomic.Pointer[standin.Cache]
-	STSWaivesClaims   atomic.Bool
-	// Saboteur sees all but the test's own signed calls.
-	Saboteur atomic.Pointer[Saboteur]
+	// STSCache, if set, makes STS cache the issuers' documents.
+	STSCache atomic.Pointer[standin.Cache]
+	// STSWaivesClaims makes STS accept a discovery document without claims_supported.
+	STSWaivesClaims atomic.Bool
+	// Faults, if set, sees every call except those that the test's own clients sign.
+	Faults atomic.Pointer[FaultInjector]
 
 	lab        *Lab
-	clock      clock
+	clock      s3Clock
 	cloudFront cloudFront
-	// siblings maps an ID to its *Account.
+	// siblings maps an account ID to the *Account that NewSibling returned.
 	siblings  sync.Map
 	mu        sync.Mutex
 	calls     []Call
@@ -74,13 +78,13 @@ type Account struct {
 
 var accounts atomic.Int64
 
-// NewAccount returns an empty one.
+// NewAccount returns an empty account.
 func (l *Lab) NewAccount() *Account {
 	a := &Account{ID: fmt.Sprint(111122223332 + accounts.Add(1)), lab: l}
 	l.moto()
 	a.awsAddress = l.serve(&tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return new(l.CA.Issue(hello.ServerName)), nil
-	}}, http.HandlerFunc(a.front))
+	}}, http.HandlerFunc(a.serveAWS))
 	a.proxyURL = "http://" + l.Serve(nil, http.HandlerFunc(a.tunnel))
 	a.Web = a.WebTrusting(l.CA.Pool())
 
@@ -88,47 +92,55 @@ func (l *Lab) NewAccount() *Account {
 		Region: Region, HTTPClient: a.Web, RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider(adminKey, SecretKey, ""),
 	}
-	a.S3, a.IAM, a.STS = s3.NewFromConfig(config), iam.NewFromConfig(config), sts.NewFromConfig(config)
+	a.S3 = s3.NewFromConfig(config)
+	a.IAM = iam.NewFromConfig(config)
+	a.STS = sts.NewFromConfig(config)
 	a.CloudFront = cloudfront.NewFromConfig(config)
 	return a
 }
 
-// WebTrusting is Web with other roots.
+// WebTrusting returns an anonymous client like Web that trusts other root CAs.
 func (a *Account) WebTrusting(roots *x509.CertPool) *http.Client {
-	return &http.Client{Timeout: patience, Transport: &http.Transport{DialContext: a.dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	return &http.Client{
+		Timeout: waitTimeout, Transport: &http.Transport{
+			DialContext: a.dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots},
+		},
+	}
 }
 
-// AnonymousEnv is that of a child that reaches this account's internet.
+// AnonymousEnv returns the environment of a program that uses this account's proxy and has no AWS credentials.
 func (a *Account) AnonymousEnv() []string {
-	return append(a.lab.Env(), "HTTPS_PROXY="+a.proxyURL, "HTTP_PROXY="+a.proxyURL, "NO_PROXY=127.0.0.1", "AWS_REGION="+Region, "AWS_DEFAULT_REGION="+Region)
+	return append(a.lab.Env(), "HTTPS_PROXY="+a.proxyURL, "HTTP_PROXY="+a.proxyURL,
+		"NO_PROXY=127.0.0.1", "AWS_REGION="+Region, "AWS_DEFAULT_REGION="+Region)
 }
 
-// CredentialsFile returns one for children, as `aws configure export-credentials` spells it.
+// CredentialsFile returns an AWS credentials file for UserKey, spelled as `aws configure export-credentials` spells it.
 func CredentialsFile(secret string) []byte {
 	return []byte("[default]\nAWS_ACCESS_KEY_ID=" + UserKey + "\nAWS_SECRET_ACCESS_KEY=" + secret + "\nAWS_SESSION_TOKEN=" + secret + "\n")
 }
 
-// Env adds credentials to AnonymousEnv.
+// Env returns AnonymousEnv with the credentials of UserKey added.
 func (a *Account) Env() []string {
 	return append(a.AnonymousEnv(), "AWS_ACCESS_KEY_ID="+UserKey, "AWS_SECRET_ACCESS_KEY="+SecretKey)
 }
 
-// Restrict gives children an identity policy. With "", they may do anything.
+// Restrict gives the programs under test an identity policy. With "", they may do anything.
 func (a *Account) Restrict(policy string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.policy = policy
 }
 
-// Intercept shows children's calls to a function first, which reports whether it answered.
+// Intercept shows each call of the programs under test to a function first. If the function reports that it has
+// answered, the call goes no further.
 func (a *Account) Intercept(answer func(Call, http.ResponseWriter, *http.Request) bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.intercept = answer
 }
 
-// Calls returns the signed calls that children have made since the last time it was asked.
-func (a *Account) Calls() []Call {
+// TakeCalls returns the signed calls that the programs under test have made, and forgets them.
+func (a *Account) TakeCalls() []Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	calls := a.calls
@@ -136,12 +148,12 @@ func (a *Account) Calls() []Call {
 	return calls
 }
 
-// Writes is Calls without the reads.
-func (a *Account) Writes() []Call { return slices.DeleteFunc(a.Calls(), Call.IsRead) }
+// TakeWrites is TakeCalls without the calls that only read.
+func (a *Account) TakeWrites() []Call { return slices.DeleteFunc(a.TakeCalls(), Call.IsRead) }
 
-// OutsideProxy returns a second way to this account, from which host is reachable.
+// OutsideProxy returns the URL of a second proxy to this account. Through it, host leads to address.
 func (a *Account) OutsideProxy(host, address string) string {
-	outside := &internet{awsAddress: a.awsAddress}
+	outside := &connectProxy{awsAddress: a.awsAddress}
 	outside.Route(host, address)
 	return "http://" + a.lab.Serve(nil, http.HandlerFunc(outside.tunnel))
 }

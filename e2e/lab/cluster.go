@@ -13,10 +13,10 @@ import (
 	"strings"
 )
 
-// DefaultIssuer is kubeadm's.
+// DefaultIssuer is the service-account issuer that kubeadm sets.
 const DefaultIssuer = "https://kubernetes.default.svc.cluster.local"
 
-// The bearer tokens that every cluster takes. The user "limited" has no role.
+// Every cluster accepts these bearer tokens. The user "limited" has no role.
 const (
 	AdminToken   = "lab-admin-token"
 	LimitedToken = "lab-limited-token"
@@ -30,22 +30,22 @@ func (l *Lab) startEtcd() string {
 	return client
 }
 
-// A Cluster is a kube-apiserver with storage of its own, or one of several that share it.
+// A Cluster is one kube-apiserver. It has storage of its own in etcd, unless it is a replica.
 type Cluster struct {
 	*Process
 	URL string
-	// Kubeconfig is an administrator's.
+	// Kubeconfig is the path of an administrator's kubeconfig.
 	Kubeconfig string
-	// Key signs. Key, Accepted, Issuers, Audiences and Announces take effect at a Restart.
+	// Key signs the tokens. A change to it, or to any field below, takes effect at the next Restart.
 	Key *SigningKey
-	// Accepted are the keys that it verifies with, beside Key.
+	// Accepted are further keys whose tokens the server accepts.
 	Accepted []*SigningKey
 	Issuers  []string
 	// Audiences default to the issuers.
 	Audiences []string
-	// Announces is whether it enters its address, which must not be a loopback one, in the EndpointSlice.
-	Announces bool
-	// Flags come after the lab's own.
+	// PublishesEndpoint makes the server enter its address in the EndpointSlice "kubernetes". The address must not be a loopback one.
+	PublishesEndpoint bool
+	// Flags are passed after the lab's own flags, and so override them.
 	Flags []string
 
 	lab       *Lab
@@ -53,23 +53,23 @@ type Cluster struct {
 	transport *http.Transport
 }
 
-// NewCluster starts one that signs with key, as the first of issuers.
+// NewCluster starts an API server that signs with key, as the first of issuers.
 func (l *Lab) NewCluster(key *SigningKey, issuers ...string) *Cluster {
-	c := l.PlanCluster(FreeAddress(), key, issuers...)
+	c := l.NewStoppedCluster(FreeAddress(), key, issuers...)
 	c.Restart()
 	return c
 }
 
-// PlanCluster returns one that is not started yet.
-func (l *Lab) PlanCluster(address string, key *SigningKey, issuers ...string) *Cluster {
+// NewStoppedCluster returns an API server that a test can configure before it starts it with Restart.
+func (l *Lab) NewStoppedCluster(address string, key *SigningKey, issuers ...string) *Cluster {
 	return &Cluster{
 		URL: "https://" + address, Kubeconfig: l.Kubeconfig("https://"+address, "token: "+AdminToken), Key: key, Issuers: issuers,
 		lab: l, prefix: rand.Text(), transport: &http.Transport{MaxIdleConnsPerHost: 16, TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
 	}
 }
 
-// UseCertificate has it serve these files from the next Restart on, as an installer made them.
-// The certificate must have the server's address.
+// UseCertificate makes the server use an installer's certificate from the next Restart on. The certificate must name the
+// server's address.
 func (c *Cluster) UseCertificate(caFile, certFile, keyFile string) {
 	c.Flags = append(c.Flags, "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile)
 	c.transport.TLSClientConfig.RootCAs = x509.NewCertPool()
@@ -79,13 +79,14 @@ func (c *Cluster) UseCertificate(caFile, certFile, keyFile string) {
 
 // NewReplica starts another server of the same cluster.
 func (c *Cluster) NewReplica(address string, key *SigningKey) *Cluster {
-	replica := c.lab.PlanCluster(address, key, c.Issuers...)
-	replica.prefix, replica.Announces = c.prefix, c.Announces
+	replica := c.lab.NewStoppedCluster(address, key, c.Issuers...)
+	replica.prefix = c.prefix
+	replica.PublishesEndpoint = c.PublishesEndpoint
 	replica.Restart()
 	return replica
 }
 
-// Restart returns when the server is ready.
+// Restart starts the server, after killing it if it runs, and returns when it is ready.
 func (c *Cluster) Restart() {
 	if c.Process != nil {
 		c.Kill()
@@ -103,7 +104,7 @@ func (c *Cluster) Restart() {
 		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--service-account-key-file=" + l.File("sa.pub", c.PublicKeys()), "--service-account-signing-key-file=" + c.Key.PrivateFile,
 	}
-	if !c.Announces {
+	if !c.PublishesEndpoint {
 		args = append(args, "--endpoint-reconciler-type=none")
 	}
 	if len(c.Audiences) > 0 {
@@ -126,7 +127,7 @@ func (c *Cluster) PublicKeys() []byte {
 	return content
 }
 
-// Kubeconfig writes one whose context is "lab". user is one line of YAML.
+// Kubeconfig writes a kubeconfig whose context is "lab", and returns its path. The user is one line of YAML.
 func (l *Lab) Kubeconfig(server, user string) string {
 	return l.File("kubeconfig", fmt.Appendf(nil, `apiVersion: v1
 kind: Config
@@ -137,7 +138,7 @@ users: [{name: lab, user: {%s}}]
 `, server, l.CA.File, user))
 }
 
-// Kubectl runs it as the administrator.
+// Kubectl runs kubectl as the administrator.
 func (c *Cluster) Kubectl(args ...string) Result {
 	return Run(append(c.lab.Env(), "KUBECONFIG="+c.Kubeconfig), "kubectl", args...)
 }
@@ -151,26 +152,27 @@ func (c *Cluster) MustKubectl(args ...string) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
-// Call is the administrator's, and much quicker than kubectl. A PATCH is a merge patch.
-func (c *Cluster) Call(method, path, body string) Answer {
+// Call sends a request as the administrator, which is much quicker than kubectl. A PATCH is a merge patch.
+func (c *Cluster) Call(method, path, body string) Response {
 	return c.CallAs(AdminToken, method, path, body)
 }
 
 // CallAs is Call with another bearer token.
-func (c *Cluster) CallAs(token, method, path, body string) Answer {
+func (c *Cluster) CallAs(token, method, path, body string) Response {
 	request := must(http.NewRequestWithContext(context.Background(), method, c.URL+path, strings.NewReader(body)))
 	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	return send(&http.Client{Transport: c.transport, Timeout: patience}, request)
+	return send(&http.Client{Transport: c.transport, Timeout: waitTimeout}, request)
 }
 
-// Token returns one that this very server has signed, or "" if it is down.
+// Token returns a ServiceAccount's token that this very server has signed, or "" if the server is down.
 func (c *Cluster) Token(namespace, name, audience string) string {
 	body := fmt.Sprintf(`{"spec":{"audiences":[%q]}}`, audience)
 	var answer struct{ Status struct{ Token string } }
-	if json.Unmarshal([]byte(c.Call(http.MethodPost, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", body).Body), &answer) != nil {
+	response := c.Call(http.MethodPost, "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+name+"/token", body)
+	if json.Unmarshal([]byte(response.Body), &answer) != nil {
 		return ""
 	}
 	return answer.Status.Token

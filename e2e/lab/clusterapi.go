@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// The releases whose CRDs the lab installs. They are read from the Go module cache, and never linked.
+// clusterAPISources returns the folders of Cluster API's CRDs. They are read from the Go module cache, and never linked.
 var clusterAPISources = sync.OnceValue(func() (patterns []string) {
 	for module, folders := range map[string][]string{
 		"sigs.k8s.io/cluster-api@v1.14.2":                 {"core", "bootstrap/kubeadm", "controlplane/kubeadm"},

@@ -2,7 +2,10 @@
 // kube-apiserver, moto and MinIO, behind a proxy that gives them AWS's host
 // names. irsad is told nothing but what a user behind a proxy would tell it.
 //
-// Setting up cannot be recovered from, so the package panics where it fails.
+// Start at New. Lab.NewAccount gives a test its own AWS account, whose requests Account.serveAWS handles,
+// and Lab.NewCluster gives it an API server. APIProxy and FaultInjector simulate outages.
+//
+// A test cannot recover from a lab that fails to start, so the package panics in place of returning errors.
 package lab
 
 import (
@@ -13,17 +16,17 @@ import (
 	"sync"
 )
 
-// Programs are those of the whole chain. scripts/lab-path installs them.
+// Programs are the programs that the tests of the whole token exchange need. scripts/lab-path installs them.
 var Programs = []string{"etcd", "kube-apiserver", "kubectl", "moto_server", "minio", "aws", "openssl", "envsubst", "curl"}
 
-// Machines stands, among programs, for the kernel's leave to make a Machine.
-const Machines = "user namespaces"
+// UserNamespaces can be listed among programs. It is missing if the kernel does not allow a Machine to be created.
+const UserNamespaces = "user namespaces"
 
 // Missing returns those of programs that are not on PATH.
 func Missing(programs ...string) []string {
 	return slices.DeleteFunc(slices.Clone(programs), func(name string) bool {
-		if name == Machines {
-			return hasMachines()
+		if name == UserNamespaces {
+			return hasUserNamespaces()
 		}
 		_, err := exec.LookPath(name)
 		return err == nil
@@ -32,7 +35,7 @@ func Missing(programs ...string) []string {
 
 // A Lab holds what tests share. It is safe for concurrent use.
 type Lab struct {
-	// CA stands for the public CAs. Children have it as their system store.
+	// CA stands for the public CAs. It is the only system root of the programs that the lab runs.
 	CA *CA
 
 	dir        string
@@ -44,7 +47,7 @@ type Lab struct {
 	cleanups []func()
 }
 
-// New starts nothing yet; servers start when first needed.
+// New returns a lab that runs nothing yet. Each server starts when it is first needed.
 func New() *Lab {
 	l := &Lab{dir: must(os.MkdirTemp("", "irsad-lab-"))}
 	l.CA = l.NewCA("Lab public root")
@@ -79,27 +82,28 @@ func (l *Lab) File(name string, content []byte) string {
 	return path
 }
 
-// Env returns a child's whole environment: a new HOME, and nothing inherited but PATH.
+// Env returns the whole environment for a program. It has a new HOME, and inherits only PATH.
 func (l *Lab) Env() []string {
 	return append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + l.Dir(), "AWS_EC2_METADATA_DISABLED=true",
 		"SSL_CERT_FILE=" + l.CA.File, "SSL_CERT_DIR=" + filepath.Dir(l.CA.File), "AWS_CA_BUNDLE=" + l.CA.File, "CURL_CA_BUNDLE=" + l.CA.File,
-	}, l.instrumentsEnv()...)
+	}, l.instrumentationEnv()...)
 }
 
-// BuildIrsad builds the binary as it ships, unless it is to have instruments, and returns its path.
+// BuildIrsad builds irsad and returns the binary's path. E2E_RACE and E2E_COVERDIR add instrumentation.
 func (l *Lab) BuildIrsad() string {
-	env, flags := instruments()
+	env, flags := instrumentation()
 	return l.build("cmd/irsad", env, flags)
 }
 
-// Build is for any program of the module.
+// Build builds another program of this module, and returns the binary's path.
 func (l *Lab) Build(program string) string { return l.build(program, nil, nil) }
 
 func (l *Lab) build(program string, env, flags []string) string {
 	binary := filepath.Join(l.Dir(), filepath.Base(program))
 	env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
-	if result := Run(env, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/irsad/irsad/" + program})...); result.Code != 0 {
+	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/irsad/irsad/" + program})
+	if result := Run(env, "go", args...); result.Code != 0 {
 		panic(result.Stderr)
 	}
 	return binary

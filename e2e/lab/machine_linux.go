@@ -15,8 +15,7 @@ const Unprivileged = 65532
 
 const capDACReadSearch = 2
 
-// A Machine is a root folder of its own, which stands for a node or a
-// container. In it, irsad finds its files at their real paths.
+// A Machine is a chroot in a user namespace, which stands for a node or a container. In it, irsad finds its files at their real paths.
 type Machine struct {
 	Root string
 	// ReadsAnything gives programs CAP_DAC_READ_SEARCH, as an ambient capability.
@@ -27,7 +26,7 @@ type Machine struct {
 	lab *Lab
 }
 
-// NewMachine returns one that has nothing but the lab's public CA.
+// NewMachine returns a machine whose only file is the lab's public CA.
 func (l *Lab) NewMachine() *Machine {
 	m := &Machine{Root: l.Dir(), lab: l}
 	check(os.Chmod(m.Root, 0o755)) //nolint:gosec // It is a root folder.
@@ -58,10 +57,12 @@ func (m *Machine) Mkdir(path string, mode fs.FileMode) {
 	}
 }
 
-// Start runs a program as process 1 of the machine, on this one's loopback.
+// Start runs a program as process 1 of the machine. The program shares the test's network.
 func (m *Machine) Start(env []string, commandLine ...string) *Process {
 	cmd := exec.CommandContext(context.Background(), commandLine[0], commandLine[1:]...)
-	cmd.Env, cmd.Dir, cmd.SysProcAttr = env, "/", isolated(m.Root)
+	cmd.Env = env
+	cmd.Dir = "/"
+	cmd.SysProcAttr = isolated(m.Root)
 	if m.ReadsAnything {
 		cmd.SysProcAttr.AmbientCaps = []uintptr{capDACReadSearch}
 	}
@@ -73,7 +74,7 @@ func (m *Machine) Start(env []string, commandLine ...string) *Process {
 }
 
 func isolated(root string) *syscall.SysProcAttr {
-	// A user other than root, or the root of OwnNetwork, can only lend the child its own ID.
+	// A user other than root, or the root of CommandInNetworkNamespace, can only lend the program its own ID.
 	isRoot := os.Geteuid() == 0 && strings.TrimSpace(string(must(os.ReadFile("/proc/self/setgroups")))) == "allow"
 	mappings := func(own int) []syscall.SysProcIDMap {
 		if !isRoot {
@@ -82,14 +83,16 @@ func isolated(root string) *syscall.SysProcAttr {
 		return []syscall.SysProcIDMap{{ContainerID: 0, HostID: own, Size: 1}, {ContainerID: Unprivileged, HostID: Unprivileged, Size: 1}}
 	}
 	attributes := dieWithParent()
-	attributes.Chroot, attributes.Cloneflags = root, syscall.CLONE_NEWUSER|syscall.CLONE_NEWPID
-	attributes.UidMappings, attributes.GidMappings = mappings(os.Geteuid()), mappings(os.Getegid())
+	attributes.Chroot = root
+	attributes.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWPID
+	attributes.UidMappings = mappings(os.Geteuid())
+	attributes.GidMappings = mappings(os.Getegid())
 	attributes.GidMappingsEnableSetgroups = isRoot
 	attributes.Credential = &syscall.Credential{Uid: Unprivileged, Gid: Unprivileged, NoSetGroups: !isRoot}
 	return attributes
 }
 
-func hasMachines() bool {
+func hasUserNamespaces() bool {
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", ":")
 	cmd.SysProcAttr = isolated("/")
 	return cmd.Run() == nil

@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// A MinIO is an S3 store that checks signatures, and a verifier of tokens that
-// is not ours. It takes the credentials of an Account's Env.
+// A MinIO is an S3 store that checks signatures, and a verifier of tokens that we did not write. It accepts the
+// credentials in Account.Env.
 type MinIO struct {
 	*Process
 	URL string
@@ -22,8 +22,8 @@ type MinIO struct {
 
 var minioRole = regexp.MustCompile(`arn:minio:iam:::role/[\w-]+`)
 
-// NewMinIO starts one that trusts issuerURL, if that is not "". It fetches the
-// issuer's documents as it starts, and trusts the CAs in caFile for that.
+// NewMinIO starts a MinIO that trusts issuerURL, unless that is "". MinIO fetches the issuer's documents as it starts,
+// and trusts the CAs in caFile for that.
 func (a *Account) NewMinIO(issuerURL, caFile string) *MinIO {
 	address := FreeAddress()
 	env := append(a.AnonymousEnv(), "MINIO_ROOT_USER="+UserKey, "MINIO_ROOT_PASSWORD="+SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off")
@@ -44,6 +44,7 @@ func (a *Account) NewMinIO(issuerURL, caFile string) *MinIO {
 		Credentials:                credentials.NewStaticCredentialsProvider(UserKey, SecretKey, ""),
 		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
 	}
-	m.S3, m.STS = s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), sts.NewFromConfig(config)
+	m.S3 = s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true })
+	m.STS = sts.NewFromConfig(config)
 	return m
 }

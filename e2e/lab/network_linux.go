@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// OwnNetwork returns a command whose only network is a loopback of its own.
-func OwnNetwork(ctx context.Context, name string, args ...string) *exec.Cmd {
+// CommandInNetworkNamespace returns a command whose only network is a loopback interface of its own.
+func CommandInNetworkNamespace(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.SysProcAttr = dieWithParent()
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET
@@ -21,8 +21,8 @@ func OwnNetwork(ctx context.Context, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// RaiseLoopback is for the process of OwnNetwork. It gives its loopback further addresses.
-func RaiseLoopback(addresses ...string) {
+// SetUpLoopback brings up the loopback interface of a new network namespace, and gives it further addresses.
+func SetUpLoopback(addresses ...string) {
 	socket := must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0))
 	defer unix.Close(socket)
 	loopback := must(unix.NewIfreq("lo"))

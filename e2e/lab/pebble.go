@@ -11,11 +11,11 @@ import (
 	"time"
 )
 
-// A Pebble is Let's Encrypt's ACME server for tests. To it, every name is 127.0.0.1.
+// A Pebble is Let's Encrypt's ACME server for tests. It resolves every name to 127.0.0.1.
 type Pebble struct {
 	*Process
 	Directory string
-	// RootFile holds the root of what it issues. Its own address is under the lab's CA.
+	// RootFile holds the root of the certificates that Pebble issues. Pebble's own certificate is from the lab's CA.
 	RootFile string
 }
 
@@ -35,8 +35,8 @@ func tool(name string) func() string {
 	})
 }
 
-// NewPebble starts one that takes the loopback address port443 for port 443 of every
-// name. It validates each order anew, and issues certificates that last for lifetime.
+// NewPebble starts a Pebble that connects to the loopback address port443 in place of port 443 of any name. It validates
+// each order anew, and issues certificates that last for lifetime.
 func (l *Lab) NewPebble(port443 string, lifetime time.Duration) *Pebble {
 	dnsProgram, program := pebbleDNS(), pebble()
 	dns, address, management := FreeAddress(), FreeAddress(), FreeAddress()
@@ -56,15 +56,16 @@ func (l *Lab) NewPebble(port443 string, lifetime time.Duration) *Pebble {
 	env := append(l.Env(), "PEBBLE_VA_NOSLEEP=1", "PEBBLE_AUTHZREUSE=0")
 
 	p := &Pebble{Process: l.Start(env, program, "-config", config, "-dnsserver", dns), Directory: "https://" + address + "/dir"}
-	client, root := l.CA.Client(), "https://"+management+"/roots/0"
+	client := l.CA.Client()
+	root := "https://" + management + "/roots/0"
 	p.awaitOK(client, p.Directory)
 	p.awaitOK(client, root)
 	p.RootFile = l.File("root.crt", []byte(Get(client, root).Body))
 	return p
 }
 
-// Accounts returns how many were made.
+// Accounts returns the number of ACME accounts that were created.
 func (p *Pebble) Accounts() int { return strings.Count(p.Output(), "accounts in memory") }
 
-// Orders returns how many were placed.
+// Orders returns the number of orders that were placed.
 func (p *Pebble) Orders() int { return strings.Count(p.Output(), "Added order") }

@@ -45,8 +45,10 @@ func encode(label string, der []byte) []byte {
 
 // NewCA returns a root that nobody trusts yet.
 func (l *Lab) NewCA(name string) *CA {
-	key, root := newECKey(), template(name)
-	root.IsCA, root.KeyUsage = true, x509.KeyUsageCertSign
+	key := newECKey()
+	root := template(name)
+	root.IsCA = true
+	root.KeyUsage = x509.KeyUsageCertSign
 	der := must(x509.CreateCertificate(rand.Reader, root, root, key.Public(), key))
 	return &CA{Certificate: must(x509.ParseCertificate(der)), File: l.File("ca.crt", encode("CERTIFICATE", der)), lab: l, key: key}
 }
@@ -58,22 +60,25 @@ func (ca *CA) Pool() *x509.CertPool {
 	return pool
 }
 
-// Client trusts the CA alone.
-func (ca *CA) Client() *http.Client { return Trusting(encode("CERTIFICATE", ca.Certificate.Raw)) }
+// Client returns a client that trusts only this CA.
+func (ca *CA) Client() *http.Client { return ClientTrusting(encode("CERTIFICATE", ca.Certificate.Raw)) }
 
-// Trusting returns a client that makes a new connection for each request.
-func Trusting(bundle []byte) *http.Client {
+// ClientTrusting returns a client that trusts the CAs in a PEM bundle, and makes a new connection for each request.
+func ClientTrusting(bundle []byte) *http.Client {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(bundle)
-	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: patience}
+	return &http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: waitTimeout,
+	}
 }
 
-// Issue returns a chain of a leaf for hosts, then the CA.
+// Issue returns a chain of two certificates: a leaf for hosts, and the CA.
 func (ca *CA) Issue(hosts ...string) tls.Certificate { return ca.issue(template("leaf"), hosts) }
 
 func (ca *CA) issue(leaf *x509.Certificate, hosts []string) tls.Certificate {
 	key := newECKey()
-	leaf.KeyUsage, leaf.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	leaf.KeyUsage = x509.KeyUsageDigitalSignature
+	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	for _, host := range hosts {
 		if address := net.ParseIP(host); address != nil {
 			leaf.IPAddresses = append(leaf.IPAddresses, address)
@@ -85,12 +90,12 @@ func (ca *CA) issue(leaf *x509.Certificate, hosts []string) tls.Certificate {
 	return tls.Certificate{Certificate: [][]byte{der, ca.Certificate.Raw}, PrivateKey: key}
 }
 
-// IssueFiles is Issue, into files.
+// IssueFiles is like Issue, but writes the chain and the key to files.
 func (ca *CA) IssueFiles(hosts ...string) (certFile, keyFile string) {
 	return ca.save(ca.Issue(hosts...))
 }
 
-// IssueFilesBetween is IssueFiles, with the leaf's dates.
+// IssueFilesBetween is like IssueFiles, but takes the leaf's period of validity.
 func (ca *CA) IssueFilesBetween(notBefore, notAfter time.Time, hosts ...string) (certFile, keyFile string) {
 	leaf := template("leaf")
 	leaf.NotBefore, leaf.NotAfter = notBefore, notAfter
@@ -132,7 +137,7 @@ func (l *Lab) signingKey(key crypto.Signer, algorithm jose.SignatureAlgorithm, p
 	return k
 }
 
-// Sign makes a token that an API server will not, such as one that has expired.
+// Sign makes a token with any claims, including one that no API server would issue.
 func (k *SigningKey) Sign(claims string) string {
 	return must(must(must(jose.NewSigner(k.signer, nil)).Sign([]byte(claims))).CompactSerialize())
 }

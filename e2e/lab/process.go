@@ -15,10 +15,10 @@ import (
 	"time"
 )
 
-// patience is generous, since it only matters when something is broken.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. It is generous, since it only matters when something is broken.
+const waitTimeout = 2 * time.Minute
 
-// A Result is how a program ended.
+// A Result is the output and the exit code of a program that has ended.
 type Result struct {
 	Stdout, Stderr string
 	Code           int
@@ -30,12 +30,16 @@ func (r Result) String() string {
 
 // Run runs a program to its end.
 func Run(env []string, name string, args ...string) Result {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute) // a cold release build
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute) // A release build with a cold cache can take this long.
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, &stdout, &stderr, dieWithParent()
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	cmd.Env = env
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.SysProcAttr = dieWithParent()
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		panic(err)
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}
@@ -53,7 +57,8 @@ type Process struct {
 // Start runs a program until it is stopped, or the lab closes.
 func (l *Lab) Start(env []string, name string, args ...string) *Process {
 	cmd := exec.CommandContext(context.Background(), name, args...)
-	cmd.Env, cmd.SysProcAttr = env, dieWithParent()
+	cmd.Env = env
+	cmd.SysProcAttr = dieWithParent()
 	return l.start(cmd)
 }
 
@@ -63,7 +68,7 @@ func (l *Lab) start(cmd *exec.Cmd) *Process {
 	p.cmd.WaitDelay = time.Second
 	check(p.cmd.Start())
 	go func() {
-		_ = p.cmd.Wait() // the exit code is in ProcessState
+		_ = p.cmd.Wait() // The exit code is in ProcessState.
 		close(p.ended)
 	}()
 	l.onClose(p.Kill)
@@ -86,7 +91,7 @@ func (p *Process) Output() string {
 // PID returns the process's ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Signal sends one, unless the process has ended.
+// Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Stop sends SIGTERM, and returns the exit code.
@@ -95,7 +100,7 @@ func (p *Process) Stop() int {
 	return p.Wait()
 }
 
-// Ended reports whether the process has.
+// Ended reports whether the process has ended.
 func (p *Process) Ended() bool {
 	select {
 	case <-p.ended:
@@ -107,7 +112,7 @@ func (p *Process) Ended() bool {
 
 // Wait returns the exit code of a process that ends by itself.
 func (p *Process) Wait() int {
-	defer time.AfterFunc(patience, p.Kill).Stop()
+	defer time.AfterFunc(waitTimeout, p.Kill).Stop()
 	<-p.ended
 	return p.cmd.ProcessState.ExitCode()
 }
@@ -115,13 +120,14 @@ func (p *Process) Wait() int {
 // Kill ends the process at once.
 func (p *Process) Kill() {
 	p.flushCoverage()
-	_ = p.cmd.Process.Kill() // it may have ended
+	_ = p.cmd.Process.Kill() // The process may have ended already.
 	<-p.ended
 }
 
-// Eventually polls until holds does, and reports whether that was in time.
+// Eventually polls a condition, and reports whether it came true within waitTimeout.
 func Eventually(holds func() bool) bool {
-	deadline, tick := time.After(patience), time.NewTicker(50*time.Millisecond)
+	deadline := time.After(waitTimeout)
+	tick := time.NewTicker(50 * time.Millisecond)
 	defer tick.Stop()
 	for !holds() {
 		select {
@@ -133,7 +139,7 @@ func Eventually(holds func() bool) bool {
 	return true
 }
 
-// Await is Eventually, but gives up as soon as the process ends.
+// Await is like Eventually, but gives up as soon as the process ends. Its error has the process's output.
 func (p *Process) Await(what string, ready func() bool) error {
 	var held bool
 	Eventually(func() bool {
@@ -147,54 +153,54 @@ func (p *Process) Await(what string, ready func() bool) error {
 	return nil
 }
 
-// An Answer is an HTTP response. Its Status is 0 if there was none.
-type Answer struct {
+// A Response is an HTTP response. If the request failed, Status is 0 and Body is the error.
+type Response struct {
 	Status int
 	Header http.Header
 	Body   string
 }
 
 // Get fetches a URL.
-func Get(client *http.Client, url string) Answer {
+func Get(client *http.Client, url string) Response {
 	return send(client, must(http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)))
 }
 
 // Post sends JSON.
-func Post(client *http.Client, url, body string) Answer {
+func Post(client *http.Client, url, body string) Response {
 	request := must(http.NewRequestWithContext(context.Background(), http.MethodPost, url, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
 	return send(client, request)
 }
 
-func send(client *http.Client, request *http.Request) Answer {
+func send(client *http.Client, request *http.Request) Response {
 	response, err := client.Do(request)
 	if err != nil {
-		return Answer{Body: err.Error()}
+		return Response{Body: err.Error()}
 	}
 	defer response.Body.Close()
 	var body bytes.Buffer
 	if _, err := body.ReadFrom(response.Body); err != nil {
-		return Answer{Body: err.Error()}
+		return Response{Body: err.Error()}
 	}
-	return Answer{Status: response.StatusCode, Header: response.Header, Body: body.String()}
+	return Response{Status: response.StatusCode, Header: response.Header, Body: body.String()}
 }
 
 // Direct is a client that ignores this machine's proxy settings.
-var Direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}, Timeout: patience}
+var Direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}, Timeout: waitTimeout}
 
 func (p *Process) awaitOK(client *http.Client, url string) {
 	check(p.Await(url, func() bool { return Get(client, url).Status == http.StatusOK }))
 }
 
 var (
-	firstPort = rand.Int32N(portRange) //nolint:gosec // Not a secret.
+	firstPort = rand.Int32N(portRange) //nolint:gosec // The port is no secret.
 	portsUsed atomic.Int32
 )
 
 const portRange = 12000
 
-// FreeAddress returns a loopback address for a child to listen on. It lies below
-// the ephemeral ports, so no client can take it in the meantime.
+// FreeAddress returns a loopback address for a program to listen on. Its port is below the ephemeral ports, so no client
+// can take it in the meantime.
 func FreeAddress() string {
 	for {
 		address := fmt.Sprintf("127.0.0.1:%d", 20000+(firstPort+portsUsed.Add(1))%portRange)

@@ -1,4 +1,4 @@
-// Command sdk plays a workload: it prints the credentials that AWS's SDK for Go finds by itself.
+// Command sdk acts as a workload: it prints the credentials that AWS's SDK for Go finds by itself.
 package main
 
 import (

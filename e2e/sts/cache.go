@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Cache keeps an issuer's documents, and fetches none again before its time, not even for a key ID that it lacks.
+// A Cache keeps an issuer's documents for Lifetime. It never fetches one early, not even for a key ID that it lacks.
 type Cache struct {
 	Lifetime time.Duration
 
@@ -37,7 +37,8 @@ func (t cachingTransport) RoundTrip(request *http.Request) (*http.Response, erro
 			return response, err
 		}
 		defer response.Body.Close()
-		if document.body, err = io.ReadAll(response.Body); err != nil {
+		document.body, err = io.ReadAll(response.Body)
+		if err != nil {
 			return nil, err
 		}
 		if t.documents == nil {

@@ -16,25 +16,25 @@ import (
 
 var errThumbprint = errors.New("OpenIDConnect provider's HTTPS certificate doesn't match configured thumbprint")
 
-// Thumbprint is IAM's name for a certificate.
+// Thumbprint returns the hash by which IAM identifies a certificate.
 func Thumbprint(certificate *x509.Certificate) string {
 	sum := sha1.Sum(certificate.Raw) //nolint:gosec // See the import.
 	return hex.EncodeToString(sum[:])
 }
 
-// client fetches from port 443, within five seconds and without redirects.
+// client returns a client that fetches as STS does: from port 443, within five seconds, and without following redirects.
 func (v Verifier) client(thumbprints []string) *http.Client {
 	return &http.Client{
 		Timeout:       5 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport:     fallback{v.transport(tls.VersionTLS12, thumbprints), v.transport(tls.VersionTLS13, thumbprints)},
+		Transport:     tlsFallback{v.transport(tls.VersionTLS12, thumbprints), v.transport(tls.VersionTLS13, thumbprints)},
 	}
 }
 
-// fallback takes TLS 1.3 only from a host that insists.
-type fallback struct{ tls12, tls13 http.RoundTripper }
+// tlsFallback uses TLS 1.3 only with a host that refuses TLS 1.2.
+type tlsFallback struct{ tls12, tls13 http.RoundTripper }
 
-func (f fallback) RoundTrip(request *http.Request) (*http.Response, error) {
+func (f tlsFallback) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := f.tls12.RoundTrip(request)
 	if err != nil && strings.Contains(err.Error(), "protocol version") {
 		return f.tls13.RoundTrip(request)
@@ -64,7 +64,7 @@ func (v Verifier) checkChain(state tls.ConnectionState, thumbprints []string) er
 	options := x509.VerifyOptions{DNSName: state.ServerName, Roots: v.PublicRoots, Intermediates: x509.NewCertPool()}
 	for i, certificate := range sent[1:] {
 		if sent[i].CheckSignatureFrom(certificate) != nil || sent[i].Equal(certificate) {
-			return errThumbprint // out of order, a stray or a repeat
+			return errThumbprint // The certificate is out of order, unrelated or repeated.
 		}
 		options.Intermediates.AddCert(certificate)
 	}

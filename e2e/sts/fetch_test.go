@@ -24,10 +24,12 @@ func TestWhenAThumbprintCounts(t *testing.T) {
 		"a certificate twice":           {oldest: tls.VersionTLS12, isPinned: true, isSentTwice: true},
 	} {
 		server := httptest.NewUnstartedServer(http.NotFoundHandler())
-		server.TLS, server.Config.ErrorLog = &tls.Config{MinVersion: c.oldest}, log.New(io.Discard, "", 0)
+		server.TLS = &tls.Config{MinVersion: c.oldest}
+		server.Config.ErrorLog = log.New(io.Discard, "", 0)
 		server.StartTLS()
 		defer server.Close()
-		if served := &server.TLS.Certificates[0]; c.isSentTwice {
+		served := &server.TLS.Certificates[0]
+		if c.isSentTwice {
 			served.Certificate = [][]byte{served.Certificate[0], served.Certificate[0]}
 		}
 		v := Verifier{PublicRoots: x509.NewCertPool(), Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {

@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-type oneOrAll []string
+// A stringList is a JSON member that may be one string or a list of them.
+type stringList []string
 
-func (o *oneOrAll) UnmarshalJSON(data []byte) error {
-	*o = oneOrAll{string(data)} // as it stands for a number or a Boolean
+func (o *stringList) UnmarshalJSON(data []byte) error {
+	*o = stringList{string(data)} // A number or a Boolean stays as it is written.
 	switch data[0] {
 	case '"':
 		return json.Unmarshal(data, &(*o)[0])
@@ -20,7 +21,7 @@ func (o *oneOrAll) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (o oneOrAll) like(text string) bool {
+func (o stringList) matches(text string) bool {
 	return slices.ContainsFunc(o, func(pattern string) bool {
 		pattern = strings.NewReplacer(`\*`, `.*`, `\?`, `.`).Replace(regexp.QuoteMeta(pattern))
 		return regexp.MustCompile("^" + pattern + "$").MatchString(text)
@@ -30,11 +31,11 @@ func (o oneOrAll) like(text string) bool {
 type statement struct {
 	Effect           string
 	Principal        json.RawMessage
-	Action, Resource oneOrAll
-	Condition        map[string]map[string]oneOrAll
+	Action, Resource stringList
+	Condition        map[string]map[string]stringList
 }
 
-// decide is IAM's rule: some statement allows, and none denies.
+// decide applies IAM's rule: some statement must allow, and none may deny.
 func decide(document string, applies func(statement) bool) bool {
 	var policy struct{ Statement []statement }
 	if json.Unmarshal([]byte(document), &policy) != nil {
@@ -46,48 +47,50 @@ func decide(document string, applies func(statement) bool) bool {
 
 // Allows evaluates an identity policy that has no conditions.
 func Allows(document, action, resource string) bool {
-	return decide(document, func(s statement) bool { return s.Action.like(action) && s.Resource.like(resource) })
+	return decide(document, func(s statement) bool { return s.Action.matches(action) && s.Resource.matches(resource) })
 }
 
 // AllowsAnyone evaluates a bucket policy for an anonymous caller.
 func AllowsAnyone(document, action, resource string) bool {
 	return decide(document, func(s statement) bool {
-		return strings.Contains(string(s.Principal), `"*"`) && s.Condition == nil && s.Action.like(action) && s.Resource.like(resource)
+		return strings.Contains(string(s.Principal), `"*"`) && s.Condition == nil && s.Action.matches(action) && s.Resource.matches(resource)
 	})
 }
 
 // AllowsService evaluates a bucket policy for a read that CloudFront signs.
 func AllowsService(document, principal, sourceARN, resource string) bool {
 	return decide(document, func(s statement) bool {
-		return s.names(principal) && s.Action.like("s3:GetObject") && s.Resource.like(resource) && s.conditionsHold(only("aws:SourceArn", sourceARN))
+		return s.names(principal) && s.Action.matches("s3:GetObject") &&
+			s.Resource.matches(resource) && s.conditionsHold(singleKey("aws:SourceArn", sourceARN))
 	})
 }
 
 // TrustsAccount evaluates a trust policy for AssumeRole.
 func TrustsAccount(document, accountID, externalID string) bool {
 	return decide(document, func(s statement) bool {
-		return s.names("arn:aws:iam::"+accountID+":root") && s.Action.like("sts:AssumeRole") && s.conditionsHold(only("sts:ExternalId", externalID))
+		return s.names("arn:aws:iam::"+accountID+":root") && s.Action.matches("sts:AssumeRole") &&
+			s.conditionsHold(singleKey("sts:ExternalId", externalID))
 	})
 }
 
 func (s statement) names(principal string) bool {
-	var named struct{ AWS, Service oneOrAll }
+	var named struct{ AWS, Service stringList }
 	return json.Unmarshal(s.Principal, &named) == nil && slices.Contains(slices.Concat(named.AWS, named.Service), principal)
 }
 
-func only(key, value string) func(string) (string, bool) {
+func singleKey(key, value string) func(string) (string, bool) {
 	return func(asked string) (string, bool) { return value, value != "" && strings.EqualFold(asked, key) }
 }
 
 func trusts(document, providerARN string, claim func(key string) (string, bool)) bool {
 	return decide(document, func(s statement) bool {
-		var principal struct{ Federated oneOrAll }
+		var principal struct{ Federated stringList }
 		return json.Unmarshal(s.Principal, &principal) == nil && slices.Contains(principal.Federated, providerARN) &&
-			s.Action.like("sts:AssumeRoleWithWebIdentity") && s.conditionsHold(claim)
+			s.Action.matches("sts:AssumeRoleWithWebIdentity") && s.conditionsHold(claim)
 	})
 }
 
-// conditionsHold fails on any operator or key that it does not know.
+// conditionsHold reports whether all conditions hold. An unknown operator or key does not hold.
 func (s statement) conditionsHold(claim func(key string) (string, bool)) bool {
 	for operator, tests := range s.Condition {
 		for key, allowed := range tests {
@@ -96,7 +99,7 @@ func (s statement) conditionsHold(claim func(key string) (string, bool)) bool {
 			case "StringEquals":
 				holds = holds && slices.Contains(allowed, value)
 			case "StringLike":
-				holds = holds && allowed.like(value)
+				holds = holds && allowed.matches(value)
 			default:
 				holds = false
 			}

@@ -1,6 +1,7 @@
 // Package sts stands in for AssumeRoleWithWebIdentity, which moto grants for
 // any string and MinIO checks only in part. It follows what AWS documents, takes
 // the stricter reading where AWS is silent, and shares no code with irsad.
+// Start at Verifier.Check. The lab also uses this package's evaluation of IAM policies.
 package sts
 
 import (
@@ -24,20 +25,21 @@ import (
 
 const clockAllowance = 5 * time.Minute
 
-// A Verifier judges exchanges against the providers and roles of one account.
+// A Verifier checks token exchanges against the OIDC providers and roles of one account.
 type Verifier struct {
 	IAM *iam.Client
-	// Dial is the internet.
+	// Dial connects to the issuer's host.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// PublicRoots stand for AWS's library of CAs.
 	PublicRoots *x509.CertPool
-	// With no Cache, the documents are fetched anew each time.
+	// Cache may be nil, and then the documents are fetched for each exchange.
 	Cache *Cache
-	// WaivesClaims follows the reports that STS does without claims_supported, which AWS lists as required.
+	// WaivesClaims accepts a discovery document without claims_supported. AWS lists that member as required, but users
+	// report that STS does without it.
 	WaivesClaims bool
 }
 
-// A Refusal is STS's error.
+// A Refusal is an error response of STS.
 type Refusal struct {
 	Status        int
 	Code, Message string
@@ -48,12 +50,12 @@ func invalid(message string) *Refusal {
 }
 
 type claims struct {
-	Issuer    string   `json:"iss"`
-	Subject   string   `json:"sub"`
-	Audience  oneOrAll `json:"aud"`
-	IssuedAt  int64    `json:"iat"`
-	NotBefore int64    `json:"nbf"`
-	Expiry    int64    `json:"exp"`
+	Issuer    string     `json:"iss"`
+	Subject   string     `json:"sub"`
+	Audience  stringList `json:"aud"`
+	IssuedAt  int64      `json:"iat"`
+	NotBefore int64      `json:"nbf"`
+	Expiry    int64      `json:"exp"`
 }
 
 // Check returns nil if the token may assume the role.
@@ -108,7 +110,10 @@ func readClaims(token string) (claims, *Refusal) {
 
 func checkTime(c claims, now time.Time) *Refusal {
 	if now.Add(-clockAllowance).Unix() >= c.Expiry {
-		return &Refusal{http.StatusBadRequest, "ExpiredTokenException", fmt.Sprintf("Token expired: current date/time %d must be before the expiration date/time %d", now.Unix(), c.Expiry)}
+		return &Refusal{
+			http.StatusBadRequest, "ExpiredTokenException",
+			fmt.Sprintf("Token expired: current date/time %d must be before the expiration date/time %d", now.Unix(), c.Expiry),
+		}
 	}
 	if now.Add(clockAllowance).Unix() < c.NotBefore {
 		return invalid("Token is not yet valid")

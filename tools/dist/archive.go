@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A file is one in an archive or a package. A name that ends in a slash is a folder's.
+// A file is an entry of an archive or a package. A name that ends in a slash stands for a folder.
 type file struct {
 	name    string
 	content []byte

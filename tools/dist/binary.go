@@ -31,15 +31,16 @@ func (p platform) fileName(version string) string {
 func (r *release) compileAll(scratch string) ([]binary, error) {
 	binaries := make([]binary, len(platforms))
 	for i, p := range platforms {
-		var err error
-		if binaries[i], err = r.compile(p, scratch); err != nil {
+		b, err := r.compile(p, scratch)
+		if err != nil {
 			return nil, err
 		}
+		binaries[i] = b
 	}
 	return binaries, nil
 }
 
-// compile sets each variable with which the machine could change the output.
+// compile builds irsad for one platform. It sets each variable through which this machine could change the output.
 func (r *release) compile(p platform, scratch string) (b binary, err error) {
 	b = binary{platform: p, path: filepath.Join(scratch, p.fileName(r.version))}
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false",

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// writeChart packs as `helm package` does, but without the time of packing.
+// writeChart packs the chart as `helm package` does, but without the time of packing, so that the archive is reproducible.
 func (r *release) writeChart() error {
 	files, err := readTree(os.DirFS(filepath.Join(r.source, "deploy", "helm", "irsad")))
 	if err != nil {
@@ -25,7 +25,8 @@ func (r *release) writeChart() error {
 	if err != nil {
 		return err
 	}
-	if archive, err = gzipped(archive); err != nil {
+	archive, err = gzipped(archive)
+	if err != nil {
 		return err
 	}
 	return r.write("irsad-"+r.version+".tgz", archive, 0o644)

@@ -44,7 +44,7 @@ func (r *release) writeImage(binaries []binary, scratch string) error {
 	return r.write("irsad_"+r.version+"_image.oci.tar", archive, 0o644)
 }
 
-// image holds the binary and its licence. The binary brings its own root certificates.
+// image returns an image with only the binary and its licence. The binary has its own root certificates.
 func (r *release) image(b binary) (v1.Image, error) {
 	license, err := os.ReadFile(filepath.Join(r.source, "LICENSE"))
 	if err != nil {
@@ -59,7 +59,8 @@ func (r *release) image(b binary) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+	blank := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	base, err := mutate.ConfigFile(blank, &v1.ConfigFile{
 		OS: b.os, Architecture: b.arch, Created: v1.Time{Time: r.time}, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			Entrypoint: []string{"/irsad"}, Cmd: []string{"run"}, User: "65532:65532",

@@ -1,5 +1,6 @@
 // Command dist builds every file of a release. Equal sources and an equal Go
 // toolchain give equal bytes: the only time in any of them is that of -epoch.
+// Start at release.build.
 //
 // It is a module of its own, so that packaging libraries cannot move the
 // versions that irsad is built with.
@@ -71,7 +72,8 @@ func (r *release) build() error {
 	for _, b := range linux {
 		err = errors.Join(err, r.writePackages(b, manual, scratch))
 	}
-	if err = errors.Join(err, r.writeImage(linux, scratch), r.writeChart()); err != nil {
+	err = errors.Join(err, r.writeImage(linux, scratch), r.writeChart())
+	if err != nil {
 		return err
 	}
 	return r.writeChecksums()

@@ -51,7 +51,7 @@ var (
 	escaped = strings.NewReplacer(`\`, `\e`, "-", `\-`).Replace
 )
 
-// pages returns the page of a command and those of all below it.
+// pages returns the manual pages of a command and of all its subcommands.
 func (r *release) pages(program string, command []string) ([]file, error) {
 	help, err := output(program, append(slices.Clone(command), "--help")...)
 	if err != nil {
@@ -75,7 +75,8 @@ func (r *release) pages(program string, command []string) ([]file, error) {
 }
 
 func (r *release) roff(name, help string) (page string, commands []string) {
-	page = fmt.Sprintf(".TH %s 1 %s \"irsad %s\"\n.SH NAME\n%s \\- ", strings.ToUpper(name), r.time.Format("2006-01-02"), r.version, escaped(name))
+	page = fmt.Sprintf(".TH %s 1 %s \"irsad %s\"\n.SH NAME\n%s \\- ",
+		strings.ToUpper(name), r.time.Format("2006-01-02"), r.version, escaped(name))
 	var section string
 	for line := range strings.SplitSeq(help, "\n") {
 		title, entry := heading.FindStringSubmatch(line), item.FindStringSubmatch(line)

@@ -26,7 +26,7 @@ func (r *release) writePackages(b binary, manual []file, scratch string) error {
 			Description: "IAM Roles for Service Accounts, for any Kubernetes cluster",
 			Overridables: nfpm.Overridables{
 				Contents: contents,
-				// For the units' ExecReload.
+				// The units' ExecReload needs kill.
 				Depends: []string{map[nfpm.Packager]string{deb.Default: "procps", rpm.DefaultRPM: "/bin/kill"}[packager]},
 				Scripts: nfpm.Scripts{PostInstall: r.deploy("package/after-install"), PreRemove: r.deploy("package/before-remove")},
 				RPM:     nfpm.RPM{BuildHost: "localhost"},

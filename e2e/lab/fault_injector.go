@@ -12,29 +12,29 @@ import (
 // A Fault is a way for one call to go wrong.
 type Fault string
 
-// The faults.
+// These are the faults that a FaultInjector can cause.
 const (
 	ServerError Fault = "500"
 	Throttling  Fault = "throttling"
 	Timeout     Fault = "timeout"
 	// Reset drops the connection after the call has taken effect.
 	Reset Fault = "reset"
-	// StaleRead repeats the last answer that differs from today's, if there was one.
+	// StaleRead repeats the last response that differs from the current one, if there was one.
 	StaleRead          Fault = "stale"
 	ExpiredCredentials Fault = "expired"
 )
 
-// Faults returns them all.
-func Faults() []Fault {
+// AllFaults returns every kind of fault.
+func AllFaults() []Fault {
 	return []Fault{ServerError, Throttling, Timeout, Reset, StaleRead, ExpiredCredentials}
 }
 
 // sdkAttempts is how often a refusal is repeated, so that an SDK's own retries do not hide it.
 const sdkAttempts = 3
 
-// A Saboteur sees the calls to an Account and through a Door, and spoils one.
-type Saboteur struct {
-	// Name makes a call's name the same in every test.
+// A FaultInjector records the calls to an Account or through an APIProxy, and can make one of them fail.
+type FaultInjector struct {
+	// Name normalizes a call's name, so that the name is the same in every test.
 	Name func(string) string
 
 	mu      sync.Mutex
@@ -43,36 +43,40 @@ type Saboteur struct {
 	calls   []string
 	target  string
 	fault   Fault
-	// spoiling is the call that is refused that many more times.
-	spoiling string
+	// failing names the call that fails another refusals times.
+	failing  string
 	refusals int
-	struck   bool
+	fired    bool
 	after    func()
 }
 
-// Aim forgets the calls so far, but not their answers. target is one that Calls
-// has returned, or "". after runs when each call has taken effect.
-func (s *Saboteur) Aim(target string, fault Fault, after func()) {
+// Inject makes the call named target fail. The target is a name that Calls has returned, or "" for none. The function
+// after runs when each call has taken effect. Inject forgets the calls so far, but keeps their responses for StaleRead.
+func (s *FaultInjector) Inject(target string, fault Fault, after func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls, s.counts, s.target, s.fault, s.after = nil, nil, target, fault, after
+	s.calls = nil
+	s.counts = nil
+	s.target = target
+	s.fault = fault
+	s.after = after
 }
 
-// Calls names each call by what it is, and by how many like it came before.
-func (s *Saboteur) Calls() []string {
+// Calls returns the calls so far. Each name ends with a number that tells equal calls apart.
+func (s *FaultInjector) Calls() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.calls)
 }
 
-// HasStruck reports whether the target has been called.
-func (s *Saboteur) HasStruck() bool {
+// Fired reports whether the target has been called.
+func (s *FaultInjector) Fired() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.struck
+	return s.fired
 }
 
-func (s *Saboteur) faultFor(name string) (Fault, func()) {
+func (s *FaultInjector) faultFor(name string) (Fault, func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.counts == nil {
@@ -82,20 +86,23 @@ func (s *Saboteur) faultFor(name string) (Fault, func()) {
 	call := fmt.Sprint(name, " ", s.counts[name])
 	s.calls = append(s.calls, call)
 	if call == s.target {
-		s.struck, s.spoiling, s.refusals = true, name, 1
+		s.fired = true
+		s.failing = name
+		s.refusals = 1
 		if s.fault == ServerError || s.fault == Throttling {
 			s.refusals = sdkAttempts
 		}
 	}
-	if name != s.spoiling || s.refusals == 0 {
+	if name != s.failing || s.refusals == 0 {
 		return "", s.after
 	}
 	s.refusals--
 	return s.fault, s.after
 }
 
-// handle takes refuse for the faults whose form depends on the service. A nil Saboteur only serves.
-func (s *Saboteur) handle(name string, w http.ResponseWriter, r *http.Request, refuse func(Fault), serve func(http.ResponseWriter)) {
+// handle serves one call, or injects the fault. It calls refuse for the faults whose form depends on the service. A nil
+// FaultInjector only serves.
+func (s *FaultInjector) handle(name string, w http.ResponseWriter, r *http.Request, refuse func(Fault), serve func(http.ResponseWriter)) {
 	if s == nil {
 		serve(w)
 		return
@@ -116,7 +123,8 @@ func (s *Saboteur) handle(name string, w http.ResponseWriter, r *http.Request, r
 	if after != nil {
 		after()
 	}
-	if older := s.remember(name, answer); fault == StaleRead {
+	older := s.remember(name, answer)
+	if fault == StaleRead {
 		answer = older
 	}
 	if fault == Reset {
@@ -127,7 +135,7 @@ func (s *Saboteur) handle(name string, w http.ResponseWriter, r *http.Request, r
 	fmt.Fprint(w, answer.Body.String())
 }
 
-func (s *Saboteur) remember(name string, answer *httptest.ResponseRecorder) (older *httptest.ResponseRecorder) {
+func (s *FaultInjector) remember(name string, answer *httptest.ResponseRecorder) (older *httptest.ResponseRecorder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	older = answer

@@ -13,10 +13,9 @@ import (
 	"sync"
 )
 
-var silent = log.New(io.Discard, "", 0)
+var silentLog = log.New(io.Discard, "", 0)
 
-// Serve answers on loopback until the lab closes, over TLS if it has a
-// certificate, and returns its address.
+// Serve runs a handler on loopback until the lab closes, and returns its address. With a certificate, it uses TLS.
 func (l *Lab) Serve(certificate *tls.Certificate, handler http.Handler) string {
 	if certificate == nil {
 		return l.serve(nil, handler)
@@ -29,33 +28,32 @@ func (l *Lab) serve(config *tls.Config, handler http.Handler) string {
 	if config != nil {
 		listener = tls.NewListener(listener, config)
 	}
-	server := &http.Server{Handler: handler, ErrorLog: silent, ReadHeaderTimeout: patience}
-	go func() { _ = server.Serve(listener) }() // it returns when closed
+	server := &http.Server{Handler: handler, ErrorLog: silentLog, ReadHeaderTimeout: waitTimeout}
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is closed.
 	l.onClose(func() { _ = server.Close() })
 	return listener.Addr().String()
 }
 
-// An internet is a CONNECT proxy that leads AWS's names, and those given to
-// Route, to loopback. It refuses every other name.
-type internet struct {
+// A connectProxy leads AWS's host names, and those given to Route, to loopback. It refuses every other name.
+type connectProxy struct {
 	proxyURL   string
 	awsAddress string
 	routes     sync.Map
-	// outer, if set, leads to every name but AWS's own.
-	outer *internet
+	// parent, if set, resolves every name other than AWS's own.
+	parent *connectProxy
 }
 
 var awsHost = regexp.MustCompile(`\.amazonaws\.com(:443)?$`)
 
 // Route leads port 443 of host to a loopback address.
-func (n *internet) Route(host, address string) { n.routes.Store(host+":443", address) }
+func (n *connectProxy) Route(host, address string) { n.routes.Store(host+":443", address) }
 
-func (n *internet) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (n *connectProxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	target := ""
 	if routed, ok := n.routes.Load(address); ok {
 		target, _ = routed.(string)
-	} else if n.outer != nil && !awsHost.MatchString(address) {
-		return n.outer.dial(ctx, network, address)
+	} else if n.parent != nil && !awsHost.MatchString(address) {
+		return n.parent.dial(ctx, network, address)
 	} else if awsHost.MatchString(address) || strings.HasSuffix(address, ".cloudfront.net:443") {
 		target = n.awsAddress
 	}
@@ -65,7 +63,7 @@ func (n *internet) dial(ctx context.Context, network, address string) (net.Conn,
 	return new(net.Dialer).DialContext(ctx, network, target)
 }
 
-func (n *internet) tunnel(w http.ResponseWriter, r *http.Request) {
+func (n *connectProxy) tunnel(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodConnect {
 		http.Error(w, "the lab's proxy takes CONNECT only", http.StatusMethodNotAllowed)
 		return
@@ -84,7 +82,7 @@ func (n *internet) tunnel(w http.ResponseWriter, r *http.Request) {
 
 	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
 	go func() {
-		_, _ = io.Copy(upstream, buffered) // either side may hang up
+		_, _ = io.Copy(upstream, buffered) // Either side may hang up.
 		_ = upstream.Close()
 	}()
 	_, _ = io.Copy(client, upstream)

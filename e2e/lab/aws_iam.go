@@ -14,7 +14,7 @@ import (
 	"github.com/irsad/irsad/e2e/sts"
 )
 
-// ProviderARN returns that of an issuer in this account.
+// ProviderARN returns the ARN that an issuer's OIDC provider has in this account.
 func (a *Account) ProviderARN(issuerURL string) string {
 	return "arn:aws:iam::" + a.ID + ":oidc-provider/" + strings.TrimPrefix(issuerURL, "https://")
 }
@@ -33,48 +33,51 @@ func (a *Account) queryCall(service string, form url.Values) Call {
 	return call
 }
 
-func (a *Account) answerQuery(e *exchange, form url.Values) {
-	switch e.Action {
+func (a *Account) answerQuery(req *awsRequest, form url.Values) {
+	switch req.Action {
 	case "sts:AssumeRoleWithWebIdentity":
-		verifier := sts.Verifier{IAM: a.named(form.Get("RoleArn")).IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(), Cache: a.STSCache.Load(), WaivesClaims: a.STSWaivesClaims.Load()}
-		if refusal := verifier.Check(e.r.Context(), form.Get("RoleArn"), form.Get("WebIdentityToken")); refusal != nil {
-			e.Refuse(e.w, refusal.Status, refusal.Code, refusal.Message)
+		verifier := sts.Verifier{
+			IAM: a.accountFor(form.Get("RoleArn")).IAM, Dial: a.dial, PublicRoots: a.lab.CA.Pool(),
+			Cache: a.STSCache.Load(), WaivesClaims: a.STSWaivesClaims.Load(),
+		}
+		if refusal := verifier.Check(req.r.Context(), form.Get("RoleArn"), form.Get("WebIdentityToken")); refusal != nil {
+			req.Refuse(req.w, refusal.Status, refusal.Code, refusal.Message)
 			return
 		}
 	case "sts:AssumeRole":
-		if strings.Contains(e.r.Header.Get("Authorization"), UserKey) { // moto knows the other sessions
-			a.assumeRole(e, form)
+		if strings.Contains(req.r.Header.Get("Authorization"), UserKey) { // Other sessions are known to moto.
+			a.assumeRole(req, form)
 			return
 		}
 	case "iam:AddClientIDToOpenIDConnectProvider":
-		a.addClientID(e, form.Get("ClientID"))
+		a.addClientID(req, form.Get("ClientID"))
 		return
 	case "iam:CreateOpenIDConnectProvider":
-		if !a.completeProvider(e, form) {
+		if !a.completeProvider(req, form) {
 			return
 		}
 	}
-	e.reply(a.forward(e, a.ID))
+	req.reply(a.forward(req, a.ID))
 }
 
 // completeProvider refuses the URLs that moto takes, and fetches a thumbprint
 // where none was sent, as IAM does.
-func (a *Account) completeProvider(e *exchange, form url.Values) bool {
+func (a *Account) completeProvider(req *awsRequest, form url.Values) bool {
 	issuer, err := url.Parse(form.Get("Url"))
 	if err != nil || issuer.Scheme != "https" || issuer.Port() != "" || issuer.RawQuery != "" {
-		e.Refuse(e.w, http.StatusBadRequest, "ValidationError", "Invalid Open ID Connect Provider URL")
+		req.Refuse(req.w, http.StatusBadRequest, "ValidationError", "Invalid Open ID Connect Provider URL")
 		return false
 	}
 	if form.Has("ThumbprintList.member.1") {
 		return true
 	}
-	thumbprint, err := a.fetchThumbprint(e.r.Context(), issuer.Host)
+	thumbprint, err := a.fetchThumbprint(req.r.Context(), issuer.Host)
 	if err != nil {
-		e.Refuse(e.w, http.StatusBadRequest, "OpenIdIdpCommunicationError", "Could not connect to "+issuer.String())
+		req.Refuse(req.w, http.StatusBadRequest, "OpenIdIdpCommunicationError", "Could not connect to "+issuer.String())
 		return false
 	}
 	form.Set("ThumbprintList.member.1", thumbprint)
-	e.body = []byte(form.Encode())
+	req.body = []byte(form.Encode())
 	return true
 }
 
@@ -84,7 +87,7 @@ func (a *Account) fetchThumbprint(ctx context.Context, host string) (string, err
 		return "", err
 	}
 	defer conn.Close()
-	secured := tls.Client(conn, &tls.Config{ServerName: host, InsecureSkipVerify: true}) //nolint:gosec // IAM takes what it finds.
+	secured := tls.Client(conn, &tls.Config{ServerName: host, InsecureSkipVerify: true}) //nolint:gosec // IAM does not verify here.
 	if err := secured.HandshakeContext(ctx); err != nil {
 		return "", err
 	}
@@ -92,19 +95,19 @@ func (a *Account) fetchThumbprint(ctx context.Context, host string) (string, err
 	return sts.Thumbprint(sent[len(sent)-1]), nil
 }
 
-// addClientID makes the provider anew, as moto lacks the call.
-func (a *Account) addClientID(e *exchange, clientID string) {
-	ctx := context.WithoutCancel(e.r.Context())
-	old, err := a.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &e.Resource})
+// addClientID deletes the provider and creates it again, because moto lacks AddClientIDToOpenIDConnectProvider.
+func (a *Account) addClientID(req *awsRequest, clientID string) {
+	ctx := context.WithoutCancel(req.r.Context())
+	old, err := a.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &req.Resource})
 	if err != nil {
-		e.Refuse(e.w, http.StatusNotFound, "NoSuchEntity", "OpenIDConnect Provider not found for arn "+e.Resource)
+		req.Refuse(req.w, http.StatusNotFound, "NoSuchEntity", "OpenIDConnect Provider not found for arn "+req.Resource)
 		return
 	}
 	if !slices.Contains(old.ClientIDList, clientID) {
-		must(a.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &e.Resource}))
+		must(a.IAM.DeleteOpenIDConnectProvider(ctx, &iam.DeleteOpenIDConnectProviderInput{OpenIDConnectProviderArn: &req.Resource}))
 		must(a.IAM.CreateOpenIDConnectProvider(ctx, &iam.CreateOpenIDConnectProviderInput{
 			Url: new("https://" + *old.Url), ClientIDList: append(old.ClientIDList, clientID), ThumbprintList: old.ThumbprintList, Tags: old.Tags,
 		}))
 	}
-	fmt.Fprint(e.w, "<AddClientIDToOpenIDConnectProviderResponse/>")
+	fmt.Fprint(req.w, "<AddClientIDToOpenIDConnectProviderResponse/>")
 }

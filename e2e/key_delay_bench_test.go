@@ -22,32 +22,37 @@ func BenchmarkKeyDelay(b *testing.B) {
 	live := sharedCluster().Key
 	for _, c := range []struct {
 		name, target string
-		// period is that of the daemon's polling.
+		// period is how often the daemon polls this source.
 		period time.Duration
-		change func(keyFile string, door *lab.Door, next string) error
+		change func(keyFile string, apiProxy *lab.APIProxy, next string) error
 	}{
-		{"a file is rewritten", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error { return os.WriteFile(keyFile, read(next), 0o600) }},
-		{"a file is renamed over", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error { return os.Rename(next, keyFile) }},
-		{"a symlink is swapped", "1 s", filePoll, func(keyFile string, _ *lab.Door, next string) error {
+		{"a file is rewritten", "1 s", filePoll, func(keyFile string, _ *lab.APIProxy, next string) error {
+			return os.WriteFile(keyFile, read(next), 0o600)
+		}},
+		{"a file is renamed over", "1 s", filePoll, func(keyFile string, _ *lab.APIProxy, next string) error { return os.Rename(next, keyFile) }},
+		{"a symlink is swapped", "1 s", filePoll, func(keyFile string, _ *lab.APIProxy, next string) error {
 			link := filepath.Join(theLab.Dir(), "link")
 			if err := os.Symlink(next, link); err != nil {
 				return err
 			}
 			return os.Rename(link, keyFile)
 		}},
-		{"a file changes while the API server hangs", "1 s", clusterPoll, func(keyFile string, door *lab.Door, next string) error {
-			door.Hangs.Store(true)
+		{"a file changes while the API server hangs", "1 s", clusterPoll, func(keyFile string, apiProxy *lab.APIProxy, next string) error {
+			apiProxy.Hangs.Store(true)
 			return os.Rename(next, keyFile)
 		}},
-		{"the API server lists it", "10 s", clusterPoll, func(_ string, door *lab.Door, next string) error {
-			door.JWKS.Store(new(lab.Run(theLab.Env(), binary, "render", "jwks", "--key", next).Stdout))
+		{"the API server lists it", "10 s", clusterPoll, func(_ string, apiProxy *lab.APIProxy, next string) error {
+			apiProxy.JWKS.Store(new(lab.Run(theLab.Env(), binary, "render", "jwks", "--key", next).Stdout))
 			return nil
 		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			account, door, keyFile := theLab.NewAccount(), sharedCluster().NewDoor(), theLab.File("sa.pub", live.PublicPEM)
+			account := theLab.NewAccount()
+			apiProxy := sharedCluster().NewProxy()
+			keyFile := theLab.File("sa.pub", live.PublicPEM)
 			bucket := "delay-" + account.ID
-			daemon := theLab.Start(account.Env(), binary, "run", "--bucket", bucket, "--kubeconfig", door.Kubeconfig, "--key", keyFile, "--no-configmap")
+			daemon := theLab.Start(account.Env(), binary, "run", "--bucket", bucket,
+				"--kubeconfig", apiProxy.Kubeconfig, "--key", keyFile, "--no-configmap")
 			defer daemon.Kill()
 			await := func(key *lab.SigningKey) {
 				if err := daemon.Await(key.ID, func() bool {
@@ -63,14 +68,15 @@ func BenchmarkKeyDelay(b *testing.B) {
 				next := theLab.NewECKey()
 				content := theLab.File("next", slices.Concat(live.PublicPEM, next.PublicPEM))
 				<-time.After(rand.N(c.period)) //nolint:gosec // A change comes at any phase of the daemon's polling.
-				if err := c.change(keyFile, door, content); err != nil {
+				if err := c.change(keyFile, apiProxy, content); err != nil {
 					b.Fatal(err)
 				}
 				changed := time.Now()
 				await(next)
 				delays = append(delays, time.Since(changed))
 			}
-			row(b, "A key is public after "+c.name, c.target, "%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
+			reportRow(b, "A key is public after "+c.name, c.target,
+				"%.2f s, and **%.2f s** at the slowest", median(delays).Seconds(), slices.Max(delays).Seconds())
 		})
 	}
 }

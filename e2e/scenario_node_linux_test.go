@@ -10,10 +10,10 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A node is a machine with the package's files, on which a test plays systemd.
+// A node is a machine with the package's files, on which a test acts as systemd.
 type node struct {
 	*lab.Machine
-	scene *scene
+	scenario *scenario
 
 	mu       sync.Mutex
 	notified []string
@@ -26,33 +26,33 @@ const (
 	rootOnly      = 0
 )
 
-var onNode = append([]string{lab.Machines}, kubernetes...)
+var forNodes = append([]string{lab.UserNamespaces}, kubernetes...)
 
-// newNode adds settings to the packaged config file.
-func (s *scene) newNode(settings string) *node {
-	n := &node{Machine: theLab.NewMachine(), scene: s}
+// newNode returns a node whose config file is the packaged one, with settings appended.
+func (s *scenario) newNode(settings string) *node {
+	n := &node{Machine: theLab.NewMachine(), scenario: s}
 	n.Install("/usr/bin/irsad", binary)
-	n.Put("/etc/irsad/environment", []byte(deployed("package/environment")), rootOnly)
+	n.Put("/etc/irsad/environment", []byte(deployFile("package/environment")), rootOnly)
 	n.Put("/etc/irsad/aws-credentials", lab.CredentialsFile(lab.SecretKey), rootOnly)
 	n.configure(settings)
 	return n
 }
 
 func (n *node) configure(settings string) {
-	n.Put(nodeConfig, []byte(deployed("package/irsad.yaml")+settings), 0o644)
+	n.Put(nodeConfig, []byte(deployFile("package/irsad.yaml")+settings), 0o644)
 }
 
-func (n *node) installK3s(key *lab.SigningKey, door *lab.Door) {
-	n.Put(k3sKubeconfig, read(door.Kubeconfig), rootOnly)
+func (n *node) installK3s(key *lab.SigningKey, apiProxy *lab.APIProxy) {
+	n.Put(k3sKubeconfig, read(apiProxy.Kubeconfig), rootOnly)
 	n.Put(k3sKey, key.PrivatePEM, rootOnly)
 }
 
-// listen plays irsad.socket, and returns the address.
+// listen opens the socket as irsad.socket would, and returns its address.
 func (n *node) listen() string {
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	defer listener.Close()
 	n.Socket = must(listener.File())
-	n.scene.Cleanup(func() { _ = n.Socket.Close() })
+	n.scenario.Cleanup(func() { _ = n.Socket.Close() })
 	return listener.Addr().String()
 }
 
@@ -71,28 +71,29 @@ func (n *node) start(unit string) daemon {
 	n.Mkdir(stateDir, 0o777)
 	n.ReadsAnything = strings.Join(directive(unit, "AmbientCapabilities"), " ") == "CAP_DAC_READ_SEARCH"
 
-	env := append(n.scene.AnonymousEnv(), "STATE_DIRECTORY="+stateDir, "NOTIFY_SOCKET="+n.receiveNotifications())
+	env := append(n.scenario.AnonymousEnv(), "STATE_DIRECTORY="+stateDir, "NOTIFY_SOCKET="+n.receiveNotifications())
 	env = append(env, directive(unit, "Environment")...)
 	if file := strings.TrimPrefix(directive(unit, "EnvironmentFile")[0], "-"); file == "/etc/irsad/environment" {
-		env = append(env, assignment.FindAllString(deployed("package/environment"), -1)...)
+		env = append(env, assignment.FindAllString(deployFile("package/environment"), -1)...)
 	}
 	if directive(unit, "WatchdogSec") != nil {
 		env = append(env, "WATCHDOG_USEC=300000")
 	}
 	process := n.Start(env, strings.Fields(directive(unit, "ExecStart")[0])...)
-	n.scene.Cleanup(process.Kill)
-	return daemon{Process: process, t: n.scene.T}
+	n.scenario.Cleanup(process.Kill)
+	return daemon{Process: process, t: n.scenario.T}
 }
 
 func (n *node) receiveNotifications() string {
 	address := &net.UnixAddr{Net: "unixgram", Name: "@irsad-test-" + rand.Text()}
 	socket := must(net.ListenUnixgram(address.Net, address))
-	n.scene.Cleanup(func() { _ = socket.Close() })
+	n.scenario.Cleanup(func() { _ = socket.Close() })
 	n.mu.Lock()
 	n.notified = nil
 	n.mu.Unlock()
 	go func() {
-		for buffer := make([]byte, 4096); ; {
+		buffer := make([]byte, 4096)
+		for {
 			length, err := socket.Read(buffer)
 			if err != nil {
 				return
@@ -112,8 +113,8 @@ func (n *node) notifications() string {
 }
 
 func (n *node) awaitNotified(d daemon, text string) {
-	n.scene.Helper()
+	n.scenario.Helper()
 	if !lab.Eventually(func() bool { return strings.Contains(n.notifications(), text) }) {
-		n.scene.Fatalf("systemd was never told %q, only:\n%s\nThe log:\n%s", text, n.notifications(), d.Output())
+		n.scenario.Fatalf("systemd was never told %q, only:\n%s\nThe log:\n%s", text, n.notifications(), d.Output())
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// What a test does and sees in AWS as the account's administrator.
+// The helpers in this file read and change AWS as the account's administrator.
 
 const (
 	ledgerKey    = ".irsad/ledger.json"
@@ -27,55 +27,56 @@ func errorCode(err error) string {
 	return ""
 }
 
-func (s *scene) createBucket() {
+func (s *scenario) createBucket() {
 	must(s.S3.CreateBucket(s.Context(), &s3.CreateBucketInput{
 		Bucket: &s.name, CreateBucketConfiguration: &types.CreateBucketConfiguration{LocationConstraint: lab.Region},
 	}))
 }
 
-func (s *scene) putObject(key, content string) {
+func (s *scenario) putObject(key, content string) {
 	must(s.S3.PutObject(s.Context(), &s3.PutObjectInput{Bucket: &s.name, Key: &key, Body: strings.NewReader(content)}))
 }
 
-func (s *scene) object(key string) string {
+func (s *scenario) object(key string) string {
 	body := must(s.S3.GetObject(s.Context(), &s3.GetObjectInput{Bucket: &s.name, Key: &key})).Body
 	defer body.Close()
 	return string(must(io.ReadAll(body)))
 }
 
-func (s *scene) hasObject(key string) bool {
+func (s *scenario) hasObject(key string) bool {
 	_, err := s.S3.HeadObject(s.Context(), &s3.HeadObjectInput{Bucket: &s.name, Key: &key})
 	return err == nil
 }
 
-func (s *scene) deleteObject(key string) {
+func (s *scenario) deleteObject(key string) {
 	must(s.S3.DeleteObject(s.Context(), &s3.DeleteObjectInput{Bucket: &s.name, Key: &key}))
 }
 
-func (s *scene) anonymousStatus(key string) int {
+func (s *scenario) anonymousStatus(key string) int {
 	return lab.Get(s.Web, "https://"+s.name+".s3."+lab.Region+".amazonaws.com/"+key).Status
 }
 
-func (s *scene) putPolicy(statements ...string) {
+func (s *scenario) putPolicy(statements ...string) {
 	policy := `{"Version":"2012-10-17","Id":"theirs","Statement":[` + strings.Join(statements, ",") + `]}`
 	must(s.S3.PutBucketPolicy(s.Context(), &s3.PutBucketPolicyInput{Bucket: &s.name, Policy: &policy}))
 }
 
-func (s *scene) bucketPolicy() string {
+func (s *scenario) bucketPolicy() string {
 	return *must(s.S3.GetBucketPolicy(s.Context(), &s3.GetBucketPolicyInput{Bucket: &s.name})).Policy
 }
 
-type block struct{ ACLs, Policy, Restrict bool }
+type publicAccessBlock struct{ ACLs, Policy, Restrict bool }
 
-func (s *scene) setBlock(b block) {
-	must(s.S3.PutPublicAccessBlock(s.Context(), &s3.PutPublicAccessBlockInput{Bucket: &s.name, PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
-		BlockPublicAcls: &b.ACLs, IgnorePublicAcls: &b.ACLs, BlockPublicPolicy: &b.Policy, RestrictPublicBuckets: &b.Restrict,
-	}}))
+func (s *scenario) setPublicAccessBlock(b publicAccessBlock) {
+	must(s.S3.PutPublicAccessBlock(s.Context(),
+		&s3.PutPublicAccessBlockInput{Bucket: &s.name, PublicAccessBlockConfiguration: &types.PublicAccessBlockConfiguration{
+			BlockPublicAcls: &b.ACLs, IgnorePublicAcls: &b.ACLs, BlockPublicPolicy: &b.Policy, RestrictPublicBuckets: &b.Restrict,
+		}}))
 }
 
-func (s *scene) block() block {
+func (s *scenario) publicAccessBlock() publicAccessBlock {
 	b := must(s.S3.GetPublicAccessBlock(s.Context(), &s3.GetPublicAccessBlockInput{Bucket: &s.name})).PublicAccessBlockConfiguration
-	return block{ACLs: *b.BlockPublicAcls && *b.IgnorePublicAcls, Policy: *b.BlockPublicPolicy, Restrict: *b.RestrictPublicBuckets}
+	return publicAccessBlock{ACLs: *b.BlockPublicAcls && *b.IgnorePublicAcls, Policy: *b.BlockPublicPolicy, Restrict: *b.RestrictPublicBuckets}
 }
 
 type provider struct {
@@ -83,8 +84,10 @@ type provider struct {
 	ClientIDs, Thumbprints, Tags []string
 }
 
-func (s *scene) provider() provider {
-	out, err := s.IAM.GetOpenIDConnectProvider(s.Context(), &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: new(s.ProviderARN(s.issuer))})
+func (s *scenario) provider() provider {
+	out, err := s.IAM.GetOpenIDConnectProvider(s.Context(), &iam.GetOpenIDConnectProviderInput{
+		OpenIDConnectProviderArn: new(s.ProviderARN(s.issuer)),
+	})
 	if errorCode(err) == "NoSuchEntity" {
 		return provider{}
 	}
@@ -96,7 +99,7 @@ func (s *scene) provider() provider {
 	return found
 }
 
-func (s *scene) hasNoProvider() {
+func (s *scenario) hasNoProvider() {
 	s.Helper()
 	equal(s.T, "provider", s.provider(), provider{})
 }

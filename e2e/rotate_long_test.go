@@ -23,7 +23,7 @@ const (
 
 // A controlPlane is three API servers on one etcd, each with an irsad beside it.
 type controlPlane struct {
-	*scene
+	*scenario
 	servers  []*lab.Cluster
 	keyFiles []string
 	daemons  []daemon
@@ -37,7 +37,7 @@ type controlPlane struct {
 
 func newControlPlane(t *testing.T, key *lab.SigningKey) *controlPlane {
 	t.Helper()
-	c := &controlPlane{scene: newScene(t, kubernetes...).inBucket(), tried: map[string]int{}}
+	c := &controlPlane{scenario: newScenario(t, kubernetes...).inBucket(), tried: map[string]int{}}
 	first := theLab.NewCluster(key, c.issuer)
 	c.servers = []*lab.Cluster{first, first.NewReplica(lab.FreeAddress(), key), first.NewReplica(lab.FreeAddress(), key)}
 	first.MustKubectl("create", "serviceaccount", "default")
@@ -49,9 +49,9 @@ func newControlPlane(t *testing.T, key *lab.SigningKey) *controlPlane {
 	}
 	for _, server := range c.servers {
 		c.keyFiles = append(c.keyFiles, theLab.File("sa.pub", server.PublicKeys()))
-		c.daemons = append(c.daemons, c.run("--kubeconfig", server.Kubeconfig, "--key", c.keyFiles[len(c.keyFiles)-1]).awaitUpToDate())
+		c.daemons = append(c.daemons, c.startDaemon("--kubeconfig", server.Kubeconfig, "--key", c.keyFiles[len(c.keyFiles)-1]).awaitUpToDate())
 	}
-	c.with("--kubeconfig", theLab.Kubeconfig(theLab.Balance(urls...), "token: "+lab.AdminToken))
+	c.with("--kubeconfig", theLab.Kubeconfig(theLab.LoadBalance(urls...), "token: "+lab.AdminToken))
 	c.role = c.roleFor("app", "default/default")
 	c.STSCache.Store(&sts.Cache{Lifetime: cacheLifetime})
 	return c
@@ -60,12 +60,13 @@ func newControlPlane(t *testing.T, key *lab.SigningKey) *controlPlane {
 // roll restarts one server with other keys.
 func (c *controlPlane) roll(i int, signing *lab.SigningKey, accepted ...*lab.SigningKey) {
 	server := c.servers[i]
-	server.Key, server.Accepted = signing, accepted
+	server.Key = signing
+	server.Accepted = accepted
 	replaceFile(c.T, c.keyFiles[i], server.PublicKeys())
 	server.Restart()
 }
 
-// exchangeThroughout has workloads exchange both a fresh token of each server and the oldest that they may still hold.
+// exchangeThroughout keeps exchanging a fresh token of each server, and the oldest token that a workload may still hold.
 func (c *controlPlane) exchangeThroughout(keys ...*lab.SigningKey) (stop func()) {
 	ctx, cancel := context.WithCancel(c.Context())
 	var group sync.WaitGroup
@@ -77,7 +78,8 @@ func (c *controlPlane) exchangeThroughout(keys ...*lab.SigningKey) (stop func())
 				asked := time.Now()
 				fresh := server.Token("default", "default", "sts.amazonaws.com")
 				if time.Since(heldSince) > tokenUse {
-					held, heldSince = fresh, asked
+					held = fresh
+					heldSince = asked
 				}
 				for _, token := range slices.DeleteFunc([]string{held, fresh}, func(t string) bool { return t == "" }) {
 					c.count(token, keys, c.exchange(c.STS, c.role, token))
@@ -85,7 +87,10 @@ func (c *controlPlane) exchangeThroughout(keys ...*lab.SigningKey) (stop func())
 			}
 		})
 	}
-	stop = func() { cancel(); group.Wait() }
+	stop = func() {
+		cancel()
+		group.Wait()
+	}
 	c.Cleanup(stop)
 	c.awaitExchanges(keys[0], 3)
 	return stop
@@ -95,7 +100,7 @@ func (c *controlPlane) count(token string, keys []*lab.SigningKey, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range keys {
-		if strings.Contains(lab.Claims("."+token), key.ID) { // the header, in the claims' place
+		if strings.Contains(lab.Claims("."+token), key.ID) { // The dot makes Claims decode the header.
 			c.tried[key.ID]++
 		}
 	}
@@ -115,7 +120,7 @@ func (c *controlPlane) awaitExchanges(key *lab.SigningKey, least int) {
 
 func (c *controlPlane) expect(step string, pending ...*lab.Cluster) {
 	c.Helper()
-	want := guide{Step: step}
+	want := rotationGuide{Step: step}
 	for _, server := range pending {
 		want.Pending = append(want.Pending, server.URL)
 	}
@@ -129,13 +134,15 @@ func (c *controlPlane) expect(step string, pending ...*lab.Cluster) {
 func (c *controlPlane) createPod(name, audience string, lifetime int) {
 	c.servers[0].MustKubectl("create", "-f", theLab.File("pod.yaml", fmt.Appendf(nil, `---
 {apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: i}],
-  volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, audience: %s, expirationSeconds: %d}}]}}]}}`, name, audience, lifetime)))
+  volumes: [{name: t, projected: {sources: [{serviceAccountToken: {path: t, audience: %s, expirationSeconds: %d}}]}}]}}`,
+		name, audience, lifetime)))
 }
 
 func (c *controlPlane) createTokenSecret(name string, key *lab.SigningKey) {
 	c.servers[0].MustKubectl("create", "-f", theLab.File("secret.yaml", fmt.Appendf(nil, `---
 {apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
-  metadata: {name: %s, annotations: {kubernetes.io/service-account.name: default}}, stringData: {token: %s}}`, name, key.Sign(`{"iss":"kubernetes/serviceaccount"}`))))
+  metadata: {name: %s, annotations: {kubernetes.io/service-account.name: default}}, stringData: {token: %s}}`,
+		name, key.Sign(`{"iss":"kubernetes/serviceaccount"}`))))
 }
 
 func TestRotationFailsNoExchange(t *testing.T) {
@@ -158,7 +165,8 @@ func TestRotationFailsNoExchange(t *testing.T) {
 		c.expect("sign", c.servers[i:]...)
 		c.roll(i, next, old)
 	}
-	c.irsad("keys", "rotate").succeeds("next  5.", "(24h", "pod default/aws", "pod default/vault", "Secret default/legacy", "from before the switch: 2").neverSays("renewed")
+	c.irsad("keys", "rotate").succeeds("next  5.", "(24h", "pod default/aws", "pod default/vault",
+		"Secret default/legacy", "from before the switch: 2").neverShows("renewed")
 	c.servers[0].MustKubectl("delete", "pod", "aws")
 	equal(t, "dependents before the old key goes", len(c.awaitStep("wait-for-tokens", "remove").Dependents), 3)
 	for i := range c.servers {

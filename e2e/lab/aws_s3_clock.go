@@ -6,22 +6,22 @@ import (
 	"time"
 )
 
-// A clock is S3's, which a test can put forward.
-type clock struct {
+// An s3Clock sets the times in S3's responses, so that a test can move them forward.
+type s3Clock struct {
 	mu    sync.Mutex
 	ahead time.Duration
-	// writtenAhead is by ETag.
+	// writtenAhead maps an object's ETag to how far ahead the clock was when the object was written.
 	writtenAhead map[string]time.Duration
 }
 
-// Elapse lets time pass in S3.
-func (a *Account) Elapse(duration time.Duration) {
+// AdvanceS3Clock moves S3's clock forward, which ages the objects that exist.
+func (a *Account) AdvanceS3Clock(duration time.Duration) {
 	a.clock.mu.Lock()
 	defer a.clock.mu.Unlock()
 	a.clock.ahead += duration
 }
 
-func (c *clock) stamp(action string, answer http.Header, skew time.Duration) {
+func (c *s3Clock) stamp(action string, answer http.Header, skew time.Duration) {
 	if answer == nil {
 		return
 	}

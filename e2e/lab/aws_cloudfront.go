@@ -27,11 +27,11 @@ type element struct {
 type distribution struct {
 	id, arn, domain, etag, tags string
 	config                      distributionConfig
-	// deployed is what the edge serves by, or nil.
+	// deployed is the configuration that the edge serves with. It is nil until the first deployment ends.
 	deployed *distributionConfig
-	// readsLeft is how often it is still reported as InProgress.
+	// readsLeft is the number of reads that will still report the distribution as InProgress.
 	readsLeft int
-	cache     map[string]Answer
+	cache     map[string]Response
 }
 
 type distributionConfig struct {
@@ -63,9 +63,12 @@ func newID() string { return "E" + rand.Text()[:13] }
 func (a *Account) cloudFrontCall(r *http.Request) (call Call, id string) {
 	parts := append(strings.Split(strings.TrimPrefix(r.URL.Path, "/2020-05-31/"), "/"), "", "")
 	noun := map[string]string{"distribution": "Distribution", "origin-access-control": "OriginAccessControl"}[parts[0]]
-	verb := map[string]string{http.MethodGet: "Get", http.MethodPost: "Create", http.MethodPut: "Update", http.MethodDelete: "Delete"}[r.Method]
+	verb := map[string]string{
+		http.MethodGet: "Get", http.MethodPost: "Create", http.MethodPut: "Update", http.MethodDelete: "Delete",
+	}[r.Method]
 	call = Call{Action: verb + noun, Resource: "*"}
-	if id = parts[1]; id != "" {
+	id = parts[1]
+	if id != "" {
 		call.Resource = "arn:aws:cloudfront::" + a.ID + ":" + parts[0] + "/" + id
 	}
 	switch {
@@ -85,109 +88,118 @@ func (a *Account) cloudFrontCall(r *http.Request) (call Call, id string) {
 	return call, id
 }
 
-func (a *Account) answerCloudFront(e *exchange, id string) {
+func (a *Account) answerCloudFront(req *awsRequest, id string) {
 	c := &a.cloudFront
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.distributions, func(d *distribution) bool { return d.id == id })
-	switch action := strings.TrimPrefix(e.Action, "cloudfront:"); {
+	action := strings.TrimPrefix(req.Action, "cloudfront:")
+	switch {
 	case strings.Contains(action, "OriginAccessControl"):
-		c.answerControl(e, action, id)
+		c.answerControl(req, action, id)
 	case action == "CreateDistribution":
-		c.create(e, a.ID)
+		c.create(req, a.ID)
 	case action == "ListDistributions":
 		var items string
 		for _, d := range c.distributions {
 			items += "<DistributionSummary>" + d.head() + d.config.XML + "</DistributionSummary>"
 		}
-		fmt.Fprintf(e.w, "<DistributionList><IsTruncated>false</IsTruncated><Items>%s</Items></DistributionList>", items)
+		fmt.Fprintf(req.w, "<DistributionList><IsTruncated>false</IsTruncated><Items>%s</Items></DistributionList>", items)
 	case i < 0:
-		e.Refuse(e.w, http.StatusNotFound, "NoSuchDistribution", "The specified distribution does not exist.")
+		req.Refuse(req.w, http.StatusNotFound, "NoSuchDistribution", "The specified distribution does not exist.")
 	default:
-		c.answerDistribution(e, action, c.distributions[i])
+		c.answerDistribution(req, action, c.distributions[i])
 	}
 }
 
-func (c *cloudFront) create(e *exchange, accountID string) {
+func (c *cloudFront) create(req *awsRequest, accountID string) {
 	var tagged struct {
 		DistributionConfig distributionConfig
 		Tags               element
 	}
-	if check(xml.Unmarshal(e.body, &tagged)); !e.r.URL.Query().Has("WithTags") {
-		check(xml.Unmarshal(e.body, &tagged.DistributionConfig))
+	check(xml.Unmarshal(req.body, &tagged))
+	if !req.r.URL.Query().Has("WithTags") {
+		check(xml.Unmarshal(req.body, &tagged.DistributionConfig))
 	}
-	d := &distribution{id: newID(), domain: "d" + strings.ToLower(rand.Text()[:13]) + ".cloudfront.net", tags: tagged.Tags.XML, cache: map[string]Answer{}}
+	d := &distribution{
+		id: newID(), domain: "d" + strings.ToLower(rand.Text()[:13]) + ".cloudfront.net", tags: tagged.Tags.XML, cache: map[string]Response{},
+	}
 	d.arn = "arn:aws:cloudfront::" + accountID + ":distribution/" + d.id
 	if reference := tagged.DistributionConfig.CallerReference; slices.Contains(c.references, reference) {
-		e.Refuse(e.w, http.StatusConflict, "DistributionAlreadyExists", "The caller reference is associated with another distribution.")
-	} else if c.configure(e, d, tagged.DistributionConfig) {
-		c.distributions, c.references = append(c.distributions, d), append(c.references, reference)
+		req.Refuse(req.w, http.StatusConflict, "DistributionAlreadyExists", "The caller reference is associated with another distribution.")
+	} else if c.configure(req, d, tagged.DistributionConfig) {
+		c.distributions = append(c.distributions, d)
+		c.references = append(c.references, reference)
 	}
 }
 
-func (c *cloudFront) configure(e *exchange, d *distribution, config distributionConfig) bool {
+func (c *cloudFront) configure(req *awsRequest, d *distribution, config distributionConfig) bool {
 	hasAlias := func(other *distribution) bool {
 		return other != d && slices.ContainsFunc(config.Aliases, func(alias string) bool { return slices.Contains(other.config.Aliases, alias) })
 	}
 	lacksControl := func(o origin) bool { return o.Control != "" && c.control(o.Control) == nil }
 	switch {
 	case len(config.Aliases) > 0 && !strings.HasPrefix(config.Certificate, "arn:aws:acm:us-east-1:"):
-		e.Refuse(e.w, http.StatusBadRequest, "InvalidViewerCertificate", "The specified SSL certificate doesn't exist, isn't in us-east-1 region, or isn't valid.")
+		req.Refuse(req.w, http.StatusBadRequest, "InvalidViewerCertificate",
+			"The specified SSL certificate doesn't exist, isn't in us-east-1 region, or isn't valid.")
 	case slices.ContainsFunc(c.distributions, hasAlias):
-		e.Refuse(e.w, http.StatusConflict, "CNAMEAlreadyExists", "One or more of the CNAMEs you provided are already associated with a different resource.")
+		req.Refuse(req.w, http.StatusConflict, "CNAMEAlreadyExists",
+			"One or more of the CNAMEs you provided are already associated with a different resource.")
 	case slices.ContainsFunc(config.Origins, lacksControl):
-		e.Refuse(e.w, http.StatusBadRequest, "InvalidOriginAccessControl", "The origin access control is not valid.")
+		req.Refuse(req.w, http.StatusBadRequest, "InvalidOriginAccessControl", "The origin access control is not valid.")
 	default:
-		d.config, d.etag, d.readsLeft = config, newID(), 4
-		d.describe(e)
+		d.config = config
+		d.etag = newID()
+		d.readsLeft = 4
+		d.describe(req)
 		return true
 	}
 	return false
 }
 
-func (c *cloudFront) answerDistribution(e *exchange, action string, d *distribution) {
+func (c *cloudFront) answerDistribution(req *awsRequest, action string, d *distribution) {
 	switch {
 	case action == "GetDistribution":
 		if d.readsLeft == 0 {
 			d.deployed = new(d.config)
 		}
-		d.describe(e)
+		d.describe(req)
 		d.readsLeft = max(0, d.readsLeft-1)
 	case action == "GetDistributionConfig":
-		e.w.Header().Set("ETag", d.etag)
-		fmt.Fprintf(e.w, "<DistributionConfig>%s</DistributionConfig>", d.config.XML)
+		req.w.Header().Set("ETag", d.etag)
+		fmt.Fprintf(req.w, "<DistributionConfig>%s</DistributionConfig>", d.config.XML)
 	case action == "ListTagsForResource":
-		fmt.Fprintf(e.w, "<Tags>%s</Tags>", d.tags)
+		fmt.Fprintf(req.w, "<Tags>%s</Tags>", d.tags)
 	case action == "CreateInvalidation":
-		c.invalidate(e, d)
-	case e.r.Header.Get("If-Match") != d.etag:
-		e.Refuse(e.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
+		c.invalidate(req, d)
+	case req.r.Header.Get("If-Match") != d.etag:
+		req.Refuse(req.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
 	case action == "UpdateDistribution":
 		var config distributionConfig
-		check(xml.Unmarshal(e.body, &config))
-		c.configure(e, d, config)
+		check(xml.Unmarshal(req.body, &config))
+		c.configure(req, d, config)
 	case d.config.Enabled || d.deployed == nil || d.deployed.Enabled:
-		e.Refuse(e.w, http.StatusConflict, "DistributionNotDisabled", "The distribution you are trying to delete has not been disabled.")
+		req.Refuse(req.w, http.StatusConflict, "DistributionNotDisabled", "The distribution you are trying to delete has not been disabled.")
 	default:
 		c.distributions = slices.DeleteFunc(c.distributions, func(other *distribution) bool { return other == d })
-		e.w.WriteHeader(http.StatusNoContent)
+		req.w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-// invalidate does nothing for a reference that it has seen.
-func (c *cloudFront) invalidate(e *exchange, d *distribution) {
+// invalidate drops paths from the edge's cache. Like CloudFront, it ignores a caller reference that it has seen.
+func (c *cloudFront) invalidate(req *awsRequest, d *distribution) {
 	var batch struct {
 		CallerReference string
 		Paths           []string `xml:"Paths>Items>Path"`
 	}
-	check(xml.Unmarshal(e.body, &batch))
+	check(xml.Unmarshal(req.body, &batch))
 	if reference := d.id + batch.CallerReference; !slices.Contains(c.references, reference) {
 		c.references = append(c.references, reference)
 		for _, path := range batch.Paths {
 			delete(d.cache, path)
 		}
 	}
-	fmt.Fprintf(e.w, "<Invalidation><Id>%s</Id><Status>InProgress</Status></Invalidation>", newID())
+	fmt.Fprintf(req.w, "<Invalidation><Id>%s</Id><Status>InProgress</Status></Invalidation>", newID())
 }
 
 func (d *distribution) head() string {
@@ -195,20 +207,23 @@ func (d *distribution) head() string {
 	if d.readsLeft > 0 {
 		status = "InProgress"
 	}
-	return fmt.Sprintf("<Id>%s</Id><ARN>%s</ARN><Status>%s</Status><DomainName>%s</DomainName><LastModifiedTime>2026-01-01T00:00:00Z</LastModifiedTime>", d.id, d.arn, status, d.domain)
+	return fmt.Sprintf(
+		"<Id>%s</Id><ARN>%s</ARN><Status>%s</Status><DomainName>%s</DomainName><LastModifiedTime>2026-01-01T00:00:00Z</LastModifiedTime>",
+		d.id, d.arn, status, d.domain)
 }
 
 const noneEnabled = "<Enabled>false</Enabled><Quantity>0</Quantity>"
 
-func (d *distribution) describe(e *exchange) {
-	e.w.Header().Set("ETag", d.etag)
+func (d *distribution) describe(req *awsRequest) {
+	req.w.Header().Set("ETag", d.etag)
 	// Terraform's provider crashes without these parts, which it expects in every answer.
-	const signers = "<ActiveTrustedSigners>" + noneEnabled + "</ActiveTrustedSigners><ActiveTrustedKeyGroups>" + noneEnabled + "</ActiveTrustedKeyGroups>"
+	const signers = "<ActiveTrustedSigners>" + noneEnabled +
+		"</ActiveTrustedSigners><ActiveTrustedKeyGroups>" + noneEnabled + "</ActiveTrustedKeyGroups>"
 	config := d.config.XML
 	if !strings.Contains(config, "<OriginGroups>") {
 		config += "<OriginGroups><Quantity>0</Quantity></OriginGroups>"
 	}
-	fmt.Fprintf(e.w, "<Distribution>%s%s<DistributionConfig>%s</DistributionConfig></Distribution>", d.head(), signers, config)
+	fmt.Fprintf(req.w, "<Distribution>%s%s<DistributionConfig>%s</DistributionConfig></Distribution>", d.head(), signers, config)
 }
 
 func (c *cloudFront) control(id string) *accessControl {
@@ -218,7 +233,7 @@ func (c *cloudFront) control(id string) *accessControl {
 	return nil
 }
 
-func (c *cloudFront) answerControl(e *exchange, action, id string) {
+func (c *cloudFront) answerControl(req *awsRequest, action, id string) {
 	control := c.control(id)
 	usesIt := func(d *distribution) bool {
 		return slices.ContainsFunc(d.config.Origins, func(o origin) bool { return o.Control == id })
@@ -229,31 +244,32 @@ func (c *cloudFront) answerControl(e *exchange, action, id string) {
 		for _, control := range c.controls {
 			items += "<OriginAccessControlSummary><Id>" + control.id + "</Id>" + control.XML + "</OriginAccessControlSummary>"
 		}
-		fmt.Fprintf(e.w, "<OriginAccessControlList><IsTruncated>false</IsTruncated><Items>%s</Items></OriginAccessControlList>", items)
+		fmt.Fprintf(req.w, "<OriginAccessControlList><IsTruncated>false</IsTruncated><Items>%s</Items></OriginAccessControlList>", items)
 	case action == "CreateOriginAccessControl":
 		control = &accessControl{id: newID()}
-		check(xml.Unmarshal(e.body, control))
+		check(xml.Unmarshal(req.body, control))
 		if slices.ContainsFunc(c.controls, func(other *accessControl) bool { return other.Name == control.Name }) {
-			e.Refuse(e.w, http.StatusConflict, "OriginAccessControlAlreadyExists", "An origin access control with the same name already exists.")
+			req.Refuse(req.w, http.StatusConflict, "OriginAccessControlAlreadyExists", "An origin access control with the same name already exists.")
 			return
 		}
 		c.controls = append(c.controls, control)
-		control.describe(e)
+		control.describe(req)
 	case control == nil:
-		e.Refuse(e.w, http.StatusNotFound, "NoSuchOriginAccessControl", "The origin access control does not exist.")
+		req.Refuse(req.w, http.StatusNotFound, "NoSuchOriginAccessControl", "The origin access control does not exist.")
 	case action == "GetOriginAccessControl":
-		control.describe(e)
-	case action != "DeleteOriginAccessControl" || e.r.Header.Get("If-Match") != "V"+id:
-		e.Refuse(e.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
+		control.describe(req)
+	case action != "DeleteOriginAccessControl" || req.r.Header.Get("If-Match") != "V"+id:
+		req.Refuse(req.w, http.StatusPreconditionFailed, "PreconditionFailed", "The If-Match version is missing or not valid for the resource.")
 	case slices.ContainsFunc(c.distributions, usesIt):
-		e.Refuse(e.w, http.StatusConflict, "OriginAccessControlInUse", "The origin access control is in use.")
+		req.Refuse(req.w, http.StatusConflict, "OriginAccessControlInUse", "The origin access control is in use.")
 	default:
 		c.controls = slices.DeleteFunc(c.controls, func(other *accessControl) bool { return other == control })
-		e.w.WriteHeader(http.StatusNoContent)
+		req.w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-func (c *accessControl) describe(e *exchange) {
-	e.w.Header().Set("ETag", "V"+c.id)
-	fmt.Fprintf(e.w, "<OriginAccessControl><Id>%s</Id><OriginAccessControlConfig>%s</OriginAccessControlConfig></OriginAccessControl>", c.id, c.XML)
+func (c *accessControl) describe(req *awsRequest) {
+	req.w.Header().Set("ETag", "V"+c.id)
+	fmt.Fprintf(req.w,
+		"<OriginAccessControl><Id>%s</Id><OriginAccessControlConfig>%s</OriginAccessControlConfig></OriginAccessControl>", c.id, c.XML)
 }

@@ -21,29 +21,30 @@ const (
 	irsadFinalizer = "irsad.dev/issuer"
 )
 
-// sharedManagement has fleets that keep apart by --namespace-selector.
+// sharedManagement is a management cluster. Each test keeps to its own Clusters with --namespace-selector.
 var sharedManagement = sync.OnceValue(func() *lab.Cluster {
-	otherCluster().InstallClusterAPI("clusters", "awsclusters", "awsclusterroleidentities", "awsclustercontrolleridentities", "awsclusterstaticidentities")
+	otherCluster().InstallClusterAPI("clusters", "awsclusters", "awsclusterroleidentities",
+		"awsclustercontrolleridentities", "awsclusterstaticidentities")
 	return otherCluster()
 })
 
-// A fleetScene's issuer is the one above all members'.
-type fleetScene struct {
-	*scene
+// A fleetScenario is a scenario with --fleet. Its issuer is the base URL of all the members' issuers.
+type fleetScenario struct {
+	*scenario
 	management *lab.Cluster
 }
 
-func (s *scene) managing(management *lab.Cluster) fleetScene {
+func (s *scenario) managing(management *lab.Cluster) fleetScenario {
 	s.with("--fleet", "--kubeconfig", management.Kubeconfig, "--namespace-selector", "fleet="+s.name)
-	return fleetScene{s, management}
+	return fleetScenario{s, management}
 }
 
-func newFleet(t *testing.T) fleetScene {
+func newFleet(t *testing.T) fleetScenario {
 	t.Helper()
-	return newScene(t, kubernetes...).inBucket().underPrefix("fleet").managing(sharedManagement())
+	return newScenario(t, kubernetes...).inBucket().underPrefix("fleet").managing(sharedManagement())
 }
 
-func (f fleetScene) call(method, path, body string) string {
+func (f fleetScenario) call(method, path, body string) string {
 	f.Helper()
 	answer := f.management.Call(method, path, body)
 	if answer.Status >= http.StatusBadRequest {
@@ -52,19 +53,20 @@ func (f fleetScene) call(method, path, body string) string {
 	return answer.Body
 }
 
-// A member is a Cluster. Its scene has the fleet's settings, --member, and its own issuer.
+// A member is one Cluster object of a fleet. Its scenario has the fleet's settings, --member, and the member's own issuer.
 type member struct {
-	*scene
-	fleet              fleetScene
+	*scenario
+	fleet              fleetScenario
 	namespace, cluster string
 	key                *lab.SigningKey
 }
 
-// member makes only the namespace.
-func (f fleetScene) member(team, name string) member {
+// member returns a member, and creates only its namespace.
+func (f fleetScenario) member(team, name string) member {
 	m := member{fleet: f, namespace: f.name + "-" + team, cluster: name, key: theLab.NewECKey()}
-	f.management.Call(http.MethodPost, "/api/v1/namespaces", fmt.Sprintf(`{"metadata":{"name":%q,"labels":{"fleet":%q}}}`, m.namespace, f.name))
-	m.scene = f.another(slices.Concat(f.settings, []string{"--member", m.id()})...)
+	f.management.Call(http.MethodPost, "/api/v1/namespaces",
+		fmt.Sprintf(`{"metadata":{"name":%q,"labels":{"fleet":%q}}}`, m.namespace, f.name))
+	m.scenario = f.another(slices.Concat(f.settings, []string{"--member", m.id()})...)
 	m.issuer += "/" + m.id()
 	return m
 }
@@ -75,7 +77,8 @@ func (m member) path() string {
 }
 
 func clusterObject(name, spec string) string {
-	return fmt.Sprintf(`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster","metadata":{"name":%q,"labels":{"irsad.dev/issuer":"enabled"},"finalizers":[%q]},"spec":%s}`, name, capiFinalizer, spec)
+	return fmt.Sprintf(`{"apiVersion":"cluster.x-k8s.io/v1beta2","kind":"Cluster",`+
+		`"metadata":{"name":%q,"labels":{"irsad.dev/issuer":"enabled"},"finalizers":[%q]},"spec":%s}`, name, capiFinalizer, spec)
 }
 
 func (m member) createWith(spec string) member {
@@ -85,11 +88,13 @@ func (m member) createWith(spec string) member {
 
 func (m member) create() member { return m.createWith(`{"paused":false}`) }
 
-// createOnAWS gives it an AWSCluster with more members in its spec.
+// createOnAWS creates the Cluster with an AWSCluster, whose spec also has the JSON members in more.
 func (m member) createOnAWS(more string) member {
 	m.fleet.call(http.MethodPost, capaAPI+"/namespaces/"+m.namespace+"/awsclusters",
-		fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":"AWSCluster","metadata":{"name":%q},"spec":{"region":%q,%s}}`, m.cluster, lab.Region, more))
-	return m.createWith(fmt.Sprintf(`{"infrastructureRef":{"apiGroup":"infrastructure.cluster.x-k8s.io","kind":"AWSCluster","name":%q}}`, m.cluster))
+		fmt.Sprintf(`{"apiVersion":"infrastructure.cluster.x-k8s.io/v1beta2","kind":"AWSCluster","metadata":{"name":%q},`+
+			`"spec":{"region":%q,%s}}`, m.cluster, lab.Region, more))
+	return m.createWith(fmt.Sprintf(
+		`{"infrastructureRef":{"apiGroup":"infrastructure.cluster.x-k8s.io","kind":"AWSCluster","name":%q}}`, m.cluster))
 }
 
 func (m member) patch(patch string) { m.fleet.call(http.MethodPatch, m.path(), patch) }
@@ -114,9 +119,10 @@ func (m member) withKey(more ...*lab.SigningKey) member {
 	return m.putSecret("-sa", fmt.Sprintf(`"tls.crt":%q,"tls.key":%q`, encoded(public), encoded(m.key.PrivatePEM)))
 }
 
-// inlineKubeconfig takes one line of YAML for the user.
+// inlineKubeconfig returns a kubeconfig that refers to no file. The user is one line of YAML.
 func inlineKubeconfig(server, user string) []byte {
-	return fmt.Appendf(nil, "apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\nclusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s}}]\nusers: [{name: u, user: {%s}}]\n",
+	return fmt.Appendf(nil, "apiVersion: v1\nkind: Config\ncurrent-context: c\ncontexts: [{name: c, context: {cluster: c, user: u}}]\n"+
+		"clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s}}]\nusers: [{name: u, user: {%s}}]\n",
 		server, encoded(read(theLab.CA.File)), user)
 }
 
@@ -124,9 +130,9 @@ func (m member) withKubeconfig(server, user string) member {
 	return m.putSecret("-kubeconfig", fmt.Sprintf(`"value":%q`, encoded(inlineKubeconfig(server, user))))
 }
 
-// boot starts the member's real API server.
-func (m member) boot(accepted ...*lab.SigningKey) *lab.Cluster {
-	workload := theLab.PlanCluster(lab.FreeAddress(), m.key, m.issuer)
+// startAPIServer starts the member's real API server.
+func (m member) startAPIServer(accepted ...*lab.SigningKey) *lab.Cluster {
+	workload := theLab.NewStoppedCluster(lab.FreeAddress(), m.key, m.issuer)
 	workload.Accepted = accepted
 	workload.Restart()
 	m.Cleanup(workload.Kill)
@@ -145,7 +151,7 @@ type clusterMetadata struct {
 	}
 }
 
-// metadata is empty for a Cluster that is gone.
+// metadata returns the Cluster's metadata, which is empty if the Cluster is gone.
 func (m member) metadata() clusterMetadata {
 	return decode[struct{ Metadata clusterMetadata }](m.T, m.fleet.management.Call(http.MethodGet, m.path(), "").Body).Metadata
 }
@@ -159,12 +165,13 @@ func (m member) awaitState(d daemon, state string) member {
 func (m member) awaitEvent(d daemon, text string) {
 	m.Helper()
 	d.await("an Event of "+m.id()+" says "+text, func() bool {
-		return strings.Contains(m.fleet.call(http.MethodGet, "/api/v1/namespaces/"+m.namespace+"/events?fieldSelector=involvedObject.kind=Cluster,involvedObject.name="+m.cluster, ""), text)
+		return strings.Contains(m.fleet.call(http.MethodGet,
+			"/api/v1/namespaces/"+m.namespace+"/events?fieldSelector=involvedObject.kind=Cluster,involvedObject.name="+m.cluster, ""), text)
 	})
 }
 
-// dismantle ends a deletion as Cluster API does: the Secrets go with the control plane, and then its finalizer.
-func (m member) dismantle() {
+// finishDeletion deletes the Cluster as Cluster API does: first the Secrets, with the control plane, and then Cluster API's finalizer.
+func (m member) finishDeletion() {
 	for _, suffix := range []string{"-sa", "-kubeconfig"} {
 		m.fleet.management.Call(http.MethodDelete, "/api/v1/namespaces/"+m.namespace+"/secrets/"+m.cluster+suffix, "")
 	}
@@ -178,7 +185,7 @@ func (m member) awaitGone(d daemon) {
 	d.await(m.id()+" is gone", func() bool { return m.metadata().UID == "" })
 }
 
-// refusal is "<nil>" if STS gives a role to the ServiceAccount shop/api, as key signs for this member.
+// refusal returns STS's error for a token of shop/api that key signs as this member's issuer, or "<nil>" if STS accepts it.
 func (m member) refusal(role string, key *lab.SigningKey) string {
-	return fmt.Sprint(m.exchange(m.STS, role, m.roleToken(key, "shop/api", "sts.amazonaws.com")))
+	return fmt.Sprint(m.exchange(m.STS, role, m.signToken(key, "shop/api", "sts.amazonaws.com")))
 }

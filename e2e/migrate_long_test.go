@@ -14,21 +14,21 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A migrationPlane is three API servers on one etcd, at the default issuer, behind a load balancer.
-type migrationPlane struct {
-	*scene
+// A migratingControlPlane is three API servers on one etcd, at the default issuer, behind a load balancer.
+type migratingControlPlane struct {
+	*scenario
 	servers []*lab.Cluster
 	urls    []string
 
 	mu sync.Mutex
-	// held has the first token of each kind, which a pod may keep for good.
+	// held has the first token of each issuer, which a pod may keep forever.
 	held     map[string]string
 	statuses map[int]int
 }
 
-func newMigrationPlane(t *testing.T) *migrationPlane {
+func newMigratingControlPlane(t *testing.T) *migratingControlPlane {
 	t.Helper()
-	m := &migrationPlane{scene: newScene(t, kubernetes...).inBucket(), held: map[string]string{}, statuses: map[int]int{}}
+	m := &migratingControlPlane{scenario: newScenario(t, kubernetes...).inBucket(), held: map[string]string{}, statuses: map[int]int{}}
 	key := theLab.NewRSAKey()
 	first := theLab.NewCluster(key, lab.DefaultIssuer)
 	m.servers = []*lab.Cluster{first, first.NewReplica(lab.FreeAddress(), key), first.NewReplica(lab.FreeAddress(), key)}
@@ -38,15 +38,16 @@ func newMigrationPlane(t *testing.T) *migrationPlane {
 		m.urls = append(m.urls, server.URL)
 		m.with("--api-server", server.URL)
 	}
-	m.with("--kubeconfig", theLab.Kubeconfig(theLab.Balance(m.urls...), "token: "+lab.AdminToken))
+	m.with("--kubeconfig", theLab.Kubeconfig(theLab.LoadBalance(m.urls...), "token: "+lab.AdminToken))
 	return m
 }
 
-// migrationRoll restarts a server with the text that migrate prints for an installer of no known kind.
-func migrationRoll(server *lab.Cluster, change migrationChange) {
+// restartWithChange restarts a server with the flags that migrate prints for an unknown installer.
+func restartWithChange(server *lab.Cluster, change migrationChange) {
 	server.Issuers, server.Audiences = nil, nil
 	for flag := range strings.FieldsSeq(change.Edits[0].Content) {
-		switch name, value, _ := strings.Cut(flag, "="); name {
+		name, value, _ := strings.Cut(flag, "=")
+		switch name {
 		case "--service-account-issuer":
 			server.Issuers = append(server.Issuers, value)
 		case "--api-audiences":
@@ -59,7 +60,7 @@ func migrationRoll(server *lab.Cluster, change migrationChange) {
 }
 
 // useTokens sends every token that was ever held, and a fresh one of each server, to each server.
-func (m *migrationPlane) useTokens() {
+func (m *migratingControlPlane) useTokens() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var tokens []string
@@ -87,7 +88,7 @@ func (m *migrationPlane) useTokens() {
 	}
 }
 
-func (m *migrationPlane) useTokensThroughout() (stop func()) {
+func (m *migratingControlPlane) useTokensThroughout() (stop func()) {
 	m.useTokens()
 	ctx, cancel := context.WithCancel(m.Context())
 	var group sync.WaitGroup
@@ -96,23 +97,26 @@ func (m *migrationPlane) useTokensThroughout() (stop func()) {
 			m.useTokens()
 		}
 	})
-	stop = func() { cancel(); group.Wait() }
+	stop = func() {
+		cancel()
+		group.Wait()
+	}
 	m.Cleanup(stop)
 	return stop
 }
 
-func (m *migrationPlane) rollAll(step string) {
+func (m *migratingControlPlane) rollAll(step string) {
 	m.Helper()
 	for i, server := range m.servers {
 		guide := m.migrationGuide()
 		equal(m.T, "the step and its servers", append(guide.Pending, guide.Step), append(slices.Clone(m.urls[i:]), step))
-		migrationRoll(server, guide.Change)
+		restartWithChange(server, guide.Change)
 		m.useTokens()
 	}
 }
 
 func TestMigrationRefusesNoToken(t *testing.T) {
-	m := newMigrationPlane(t)
+	m := newMigratingControlPlane(t)
 	stop := m.useTokensThroughout()
 
 	m.rollAll("accept")
@@ -132,14 +136,15 @@ func TestMigrationRefusesNoToken(t *testing.T) {
 	m.rollAll("sign")
 	done := m.migrationGuide()
 	equal(t, "the last step", done.Step, "done")
-	migrationPod(m.servers[0], "uploader", "sts.amazonaws.com")
-	migrationPod(m.servers[0], "secrets", "vault")
-	m.irsad("migrate").succeeds("delete pod uploader").neverSays("delete pod secrets")
+	createPodWithToken(m.servers[0], "uploader", "sts.amazonaws.com")
+	createPodWithToken(m.servers[0], "secrets", "vault")
+	m.irsad("migrate").succeeds("delete pod uploader").neverShows("delete pod secrets")
 	for _, server := range m.servers {
 		equal(t, "STS's answer", exchange(server), nil)
-		equal(t, "a login with a token for AWS", server.CallAs(server.Token("default", "default", "sts.amazonaws.com"), http.MethodGet, "/api", "").Status, http.StatusUnauthorized)
+		equal(t, "a login with a token for AWS",
+			server.CallAs(server.Token("default", "default", "sts.amazonaws.com"), http.MethodGet, "/api", "").Status, http.StatusUnauthorized)
 	}
-	migrationRoll(m.servers[0], done.WayBack)
+	restartWithChange(m.servers[0], done.WayBack)
 	m.useTokens()
 	equal(t, "the servers that went back", m.migrationGuide().Pending, m.urls[:1])
 
@@ -151,7 +156,7 @@ func TestMigrationRefusesNoToken(t *testing.T) {
 }
 
 func TestMigrationInOneStepRefusesTokens(t *testing.T) {
-	m := newMigrationPlane(t)
+	m := newMigratingControlPlane(t)
 	m.useTokens()
 	equal(t, "401s before", m.statuses[http.StatusUnauthorized], 0)
 
@@ -161,40 +166,43 @@ func TestMigrationInOneStepRefusesTokens(t *testing.T) {
 	equal(t, "there are 401s", m.statuses[http.StatusUnauthorized] > 0, true)
 	t.Logf("answers by status: %v", m.statuses)
 	m.irsad("migrate").fails("2 servers refuse tokens of "+m.issuer, "1 server refuses tokens of "+lab.DefaultIssuer).neverSays("way back")
-	m.another("--bucket", m.name, "--kubeconfig", m.settings[len(m.settings)-1]).irsad("migrate").fails("refuses tokens of " + m.issuer + ": a server behind")
+	m.another("--bucket", m.name, "--kubeconfig", m.settings[len(m.settings)-1]).
+		irsad("migrate").fails("refuses tokens of " + m.issuer + ": a server behind")
 
-	// Its step mends that, for the tokens of both issuers.
+	// The step that migrate prints fixes that, for the tokens of both issuers.
 	for _, server := range m.servers {
-		migrationRoll(server, decode[migrationGuide](t, m.irsad("migrate", "-o", "json").Stdout).Change)
+		restartWithChange(server, decode[migrationGuide](t, m.irsad("migrate", "-o", "json").Stdout).Change)
 	}
 	clear(m.statuses)
 	m.useTokens()
 	equal(t, "answers after the repair", m.statuses, map[int]int{http.StatusOK: 15})
 }
 
-// RKE1's issuer is a bare word, so its server has no JWKS endpoint. This one has AWS's audience too.
+// TestMigrationFromABareWordToAServedIssuer imitates RKE1, whose issuer is a bare word, so that its server has no JWKS
+// endpoint. This server also accepts AWS's audience.
 func TestMigrationFromABareWordToAServedIssuer(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	s.serving(true)
-	server := theLab.PlanCluster(lab.FreeAddress(), theLab.NewECKey(), "rke")
+	server := theLab.NewStoppedCluster(lab.FreeAddress(), theLab.NewECKey(), "rke")
 	server.Audiences = []string{"unknown", "sts.amazonaws.com"}
 	server.Restart()
 	t.Cleanup(func() { server.Kill() })
 	server.MustKubectl("create", "serviceaccount", "default")
 	s.with("--kubeconfig", server.Kubeconfig, "--api-server", server.URL)
-	held, forAWS := server.MustKubectl("create", "token", "default"), server.Token("default", "default", "sts.amazonaws.com")
+	held := server.MustKubectl("create", "token", "default")
+	forAWS := server.Token("default", "default", "sts.amazonaws.com")
 	logins := func() []int {
 		return []int{server.CallAs(held, http.MethodGet, "/api", "").Status, server.CallAs(forAWS, http.MethodGet, "/api", "").Status}
 	}
 	equal(t, "logins before", logins(), []int{http.StatusOK, http.StatusOK})
-	s.irsad("init", "--file", initialPath()).succeeds("Signs as:    rke", "Add `key: FILE`")
+	s.irsad("init", "--file", newConfigPath()).succeeds("Signs as:    rke", "Add `key: FILE`")
 	s.irsad("migrate").succeeds("logs in to the cluster", "for want of a JWKS endpoint")
 
-	migrationRoll(server, s.migrationGuide().Change)
+	restartWithChange(server, s.migrationGuide().Change)
 	equal(t, "the step while nothing serves", s.migrationGuide().Step, "publish")
-	s.run("--key", server.Key.PublicFile).awaitUpToDate()
+	s.startDaemon("--key", server.Key.PublicFile).awaitUpToDate()
 	s.irsad("migrate", "--state-dir", theLab.Dir()).succeeds("next  2.", "--issuer-ca")
-	migrationRoll(server, s.migrationGuide().Change)
+	restartWithChange(server, s.migrationGuide().Change)
 	equal(t, "the issuers", server.Issuers, []string{s.issuer, "rke"})
 	equal(t, "the last step", s.migrationGuide().Step, "done")
 	equal(t, "logins after", logins(), []int{http.StatusOK, http.StatusUnauthorized})

@@ -20,16 +20,16 @@ import (
 // shortInterval lets a test wait for several passes.
 const shortInterval = "--interval=200ms"
 
-// launch is run for a daemon that may refuse to go on, and exit before it answers a probe.
-func (s *scene) launch(args ...string) daemon {
+// startDaemonNoWait is startDaemon for a daemon that may exit before it answers a probe.
+func (s *scenario) startDaemonNoWait(args ...string) daemon {
 	address := lab.FreeAddress()
 	process := theLab.Start(s.env, s.program, slices.Concat([]string{"run", "--metrics-listen", address}, s.settings, args)...)
 	s.Cleanup(process.Kill)
 	return daemon{Process: process, t: s.T, metrics: "http://" + address}
 }
 
-// withNewHome takes away whatever earlier commands kept in the default state folder.
-func (s *scene) withNewHome() *scene {
+// withNewHome gives later commands a new HOME, without what earlier ones kept in the default state folder.
+func (s *scenario) withNewHome() *scenario {
 	s.env = append(s.env, "HOME="+theLab.Dir())
 	return s
 }
@@ -38,8 +38,7 @@ func (d daemon) passCount() int {
 	return int(max(0, d.metric(`irsad_passes_total{result="success"}`)) + max(0, d.metric(`irsad_passes_total{result="failure"}`)))
 }
 
-// finishPasses returns once that many further passes have ended, or the daemon has.
-// The first may have begun before the call.
+// finishPasses returns once count more passes have ended, or the daemon has exited. The first pass may have begun before the call.
 func (d daemon) finishPasses(count int) daemon {
 	d.t.Helper()
 	goal := d.passCount() + count
@@ -47,7 +46,7 @@ func (d daemon) finishPasses(count int) daemon {
 	return d
 }
 
-// awaitSoon is await for what a few passes must bring about, so that a failure does not take the lab's whole time-out.
+// awaitSoon is like await, but gives up after a few passes, so that a failure does not take the lab's whole timeout.
 func (d daemon) awaitSoon(what string, holds func() bool) {
 	d.t.Helper()
 	const passes = 8
@@ -63,7 +62,7 @@ func (d daemon) awaitSoon(what string, holds func() bool) {
 	}
 }
 
-func (s *scene) publishesSoon(d daemon, ids ...string) {
+func (s *scenario) publishesSoon(d daemon, ids ...string) {
 	s.Helper()
 	d.awaitSoon("it publishes "+strings.Join(ids, ", "), func() bool { return slices.Equal(s.publicKeyIDs(), sorted(ids...)) })
 }
@@ -71,7 +70,7 @@ func (s *scene) publishesSoon(d daemon, ids ...string) {
 // hasWarning reports whether the daemon's last pass gave the warning.
 func (d daemon) hasWarning(id string) bool { return d.metric(`irsad_warnings{id="`+id+`"}`) > 0 }
 
-// hasWarning is for a command that was run with -o json.
+// hasWarning reports whether a command that was run with -o json gave the warning.
 func (o outcome) hasWarning(id string) bool {
 	o.t.Helper()
 	type warning struct{ ID string }
@@ -79,9 +78,10 @@ func (o outcome) hasWarning(id string) bool {
 }
 
 // forbidServing fetches the JWKS until the test ends, and fails the test if an answer has the key.
-func (s *scene) forbidServing(key *lab.SigningKey) {
+func (s *scenario) forbidServing(key *lab.SigningKey) {
 	ctx, cancel := context.WithCancel(s.Context())
-	web, url := s.Web, s.issuer+"/keys.json"
+	web := s.Web
+	url := s.issuer + "/keys.json"
 	var group sync.WaitGroup
 	group.Go(func() {
 		for tick := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-tick {
@@ -98,7 +98,7 @@ func (s *scene) forbidServing(key *lab.SigningKey) {
 }
 
 // refuseCalls fails every call whose action has the prefix, with an error that the SDK does not retry.
-func (s *scene) refuseCalls(prefix string) {
+func (s *scenario) refuseCalls(prefix string) {
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		if !strings.HasPrefix(call.Action, prefix) {
 			return false
@@ -108,7 +108,7 @@ func (s *scene) refuseCalls(prefix string) {
 	})
 }
 
-func (s *scene) removeFiles(paths ...string) {
+func (s *scenario) removeFiles(paths ...string) {
 	s.Helper()
 	for _, path := range paths {
 		if err := os.RemoveAll(path); err != nil {
@@ -117,14 +117,14 @@ func (s *scene) removeFiles(paths ...string) {
 	}
 }
 
-// contentOf is "" for a file that does not exist.
+// contentOf returns a file's content, or "" if the file does not exist.
 func contentOf(path string) string {
 	content, _ := os.ReadFile(path)
 	return string(content)
 }
 
-// inNamespace calls the shared cluster at a path below the scene's namespace.
-func (s *scene) inNamespace(method, path, body string) string {
+// inNamespace calls the shared cluster at a path below the scenario's namespace.
+func (s *scenario) inNamespace(method, path, body string) string {
 	s.Helper()
 	answer := sharedCluster().Call(method, "/api/v1/namespaces/"+s.name+"/"+path, body)
 	if answer.Status >= http.StatusBadRequest {
@@ -133,17 +133,19 @@ func (s *scene) inNamespace(method, path, body string) string {
 	return answer.Body
 }
 
-// secretFile is "" if the Secret in the scene's namespace does not exist.
-func (s *scene) secretFile(secret, key string) string {
+// secretFile returns one key of a Secret in the scenario's namespace, or "" if the Secret does not exist.
+func (s *scenario) secretFile(secret, key string) string {
 	s.Helper()
 	answer := sharedCluster().Call(http.MethodGet, "/api/v1/namespaces/"+s.name+"/secrets/"+secret, "")
 	return string(decode[struct{ Data map[string][]byte }](s.T, answer.Body).Data[key])
 }
 
 // withStateInSecrets has the ledger go into the Secret "state", and the CA into "state-ca".
-func (s *scene) withStateInSecrets() *scene { return s.with("--state", "secret://"+s.name+"/state") }
+func (s *scenario) withStateInSecrets() *scenario {
+	return s.with("--state", "secret://"+s.name+"/state")
+}
 
-func (s *scene) revokedIn(ledger string) (ids []string) {
+func (s *scenario) revokedIn(ledger string) (ids []string) {
 	s.Helper()
 	for _, entry := range decode[struct{ Revoked []struct{ Kid string } }](s.T, ledger).Revoked {
 		ids = append(ids, entry.Kid)
@@ -151,7 +153,7 @@ func (s *scene) revokedIn(ledger string) (ids []string) {
 	return ids
 }
 
-// firstCertificateIn skips any private key that comes before it in the PEM text.
+// firstCertificateIn returns the first certificate in PEM text, and skips any private key before it.
 func firstCertificateIn(text string) *x509.Certificate {
 	block, rest := pem.Decode([]byte(text))
 	for block.Type != "CERTIFICATE" {

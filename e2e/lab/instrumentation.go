@@ -9,15 +9,15 @@ import (
 )
 
 var (
-	// racing has irsad built with the race detector.
-	racing = os.Getenv("E2E_RACE") != ""
+	// withRaceDetector makes the lab build irsad with the race detector.
+	withRaceDetector = os.Getenv("E2E_RACE") != ""
 	// coverDir, if set, is where irsad leaves its coverage counters.
 	coverDir = os.Getenv("E2E_COVERDIR")
 )
 
-// instruments returns what to add to the environment and the flags of irsad's build.
-func instruments() (env, flags []string) {
-	if racing {
+// instrumentation returns what to add to the environment and the flags of irsad's build.
+func instrumentation() (env, flags []string) {
+	if withRaceDetector {
 		env, flags = []string{"CGO_ENABLED=1"}, []string{"-race"}
 	}
 	if coverDir != "" {
@@ -26,8 +26,8 @@ func instruments() (env, flags []string) {
 	return env, flags
 }
 
-func (l *Lab) instrumentsEnv() (env []string) {
-	if racing {
+func (l *Lab) instrumentationEnv() (env []string) {
+	if withRaceDetector {
 		env = append(env, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(l.dir, "race"))
 	}
 	if coverDir != "" {
@@ -45,7 +45,7 @@ func (l *Lab) Races() string {
 	return reports.String()
 }
 
-// flushCoverage lets irsad end in order, since a killed process writes no counters.
+// flushCoverage lets irsad shut down cleanly, because a killed process writes no coverage counters.
 func (p *Process) flushCoverage() {
 	if coverDir == "" || filepath.Base(p.cmd.Path) != "irsad" {
 		return

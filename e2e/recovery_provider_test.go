@@ -14,10 +14,10 @@ import (
 	"github.com/irsad/irsad/e2e/sts"
 )
 
-// These tests are about the IAM provider as the last witness of what the state has lost.
+// These tests lose state, and check what irsad recovers from the tags of the IAM provider.
 
 // backUp returns a function that puts the whole folder back as it is now.
-func (s *scene) backUp(dir string) (restore func()) {
+func (s *scenario) backUp(dir string) (restore func()) {
 	copyDir := func(from, to string) {
 		if err := os.CopyFS(to, os.DirFS(from)); err != nil {
 			s.Fatal(err)
@@ -31,7 +31,7 @@ func (s *scene) backUp(dir string) (restore func()) {
 	}
 }
 
-func (s *scene) refuseIAM(code string) {
+func (s *scenario) refuseIAM(code string) {
 	s.Intercept(func(call lab.Call, w http.ResponseWriter, _ *http.Request) bool {
 		isIAM := strings.HasPrefix(call.Action, "iam:")
 		if isIAM {
@@ -42,9 +42,11 @@ func (s *scene) refuseIAM(code string) {
 }
 
 func TestNewLedgerHearsTheProviderBeforeOrAfter(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.issuer = "https://" + ownDomain
-	root, stateDir, revoked := theLab.Dir(), theLab.Dir(), theLab.NewECKey()
+	root := theLab.Dir()
+	stateDir := theLab.Dir()
+	revoked := theLab.NewECKey()
 	live := s.with("--issuer-url", s.issuer, "--web-root", root, "--state-dir", stateDir, "--key", revoked.PublicFile).withKey()
 	s.Route(ownDomain, theLab.Serve(new(theLab.CA.Issue(ownDomain)), http.FileServer(http.Dir(root))))
 	s.irsad("apply").succeeds()
@@ -64,10 +66,10 @@ func TestNewLedgerHearsTheProviderBeforeOrAfter(t *testing.T) {
 }
 
 func TestRefusedServerStillHearsTheProvider(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	revoked, next := s.withKey(), theLab.NewECKey()
-	d := s.run(shortInterval).awaitUpToDate().finishPasses(1)
+	d := s.startDaemon(shortInterval).awaitUpToDate().finishPasses(1)
 	s.trustCAIn(stateDir)
 	restore := s.backUp(stateDir)
 	replaceFile(t, revoked.PublicFile, next.PublicPEM)
@@ -77,14 +79,14 @@ func TestRefusedServerStillHearsTheProvider(t *testing.T) {
 	// The restored ledger knows nothing of the next key, so no pass gets to the provider step.
 	restore()
 	s.refuseCalls("iam:")
-	d = s.launch(shortInterval).finishPasses(1)
+	d = s.startDaemonNoWait(shortInterval).finishPasses(1)
 	s.publishes(revoked.ID)
 	s.Intercept(nil)
 	d.await("the revoked key is gone", func() bool { return !strings.Contains(lab.Get(s.Web, s.issuer+"/keys.json").Body, revoked.ID) })
 }
 
 func TestBucketRestoredAsAWholePublishesNoRevokedKey(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	live, revoked, next := s.withKey(), theLab.NewECKey(), theLab.NewECKey()
 	s.irsad("apply").succeeds()
 	ledger, jwks := s.object(ledgerKey), s.object("keys.json")
@@ -98,12 +100,13 @@ func TestBucketRestoredAsAWholePublishesNoRevokedKey(t *testing.T) {
 }
 
 func TestReplacedCAStaysOutAfterARestore(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	stateDir := s.serving(true)
 	s.withKey()
-	s.run().awaitUpToDate().Stop()
+	s.startDaemon().awaitUpToDate().Stop()
 	stored := func() string { return sts.Thumbprint(firstCertificateIn(contentOf(filepath.Join(stateDir, "ca.pem")))) }
-	leaked, restore := stored(), s.backUp(stateDir)
+	leaked := stored()
+	restore := s.backUp(stateDir)
 	s.removeFiles(filepath.Join(stateDir, "ca.pem"))
 	s.irsad("apply", "--adopt").fails("only `irsad run` serves")
 
@@ -115,7 +118,7 @@ func TestReplacedCAStaysOutAfterARestore(t *testing.T) {
 }
 
 func TestUnlistedKeysCanBeDroppedOverABackup(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
+	s := newScenario(t, moto...).inBucket()
 	backup, live, _, _ := s.withHistory()
 	s.putObject(ledgerKey, backup)
 	s.irsad("apply", "--adopt", "--unlisted-keys", "drop").succeeds()
@@ -123,10 +126,10 @@ func TestUnlistedKeysCanBeDroppedOverABackup(t *testing.T) {
 }
 
 func TestTeardownStopsWhenTheIssuerChangesHands(t *testing.T) {
-	s := newScene(t, moto...).inBucket()
-	heir := s.another(slices.Clone(s.settings)...).withNewHome()
+	s := newScenario(t, moto...).inBucket()
+	successor := s.another(slices.Clone(s.settings)...).withNewHome()
 	s.withKey()
-	heirsKey := heir.withKey()
+	successorsKey := successor.withKey()
 	s.irsad("apply").succeeds()
 
 	stalled, resume := make(chan struct{}), make(chan struct{})
@@ -140,16 +143,16 @@ func TestTeardownStopsWhenTheIssuerChangesHands(t *testing.T) {
 	})
 	go func() {
 		<-stalled
-		heir.irsad("apply", "--take-over")
+		successor.irsad("apply", "--take-over")
 		close(resume)
 	}()
 	s.irsad("destroy", "--yes").fails("taken over during this teardown")
 	equal(t, "the provider exists", s.provider().Exists, true)
-	s.publishes(heirsKey.ID)
+	s.publishes(successorsKey.ID)
 }
 
 func TestFormerBucketLeavesTheProviderWithACopiedLedgerOrNone(t *testing.T) {
-	s := newScene(t, moto...)
+	s := newScenario(t, moto...)
 	s.issuer = "https://" + ownDomain
 	key := s.with("--issuer-url", s.issuer).withKey()
 	former, current := s.bucketOrigin("-a"), s.bucketOrigin("-b")
@@ -173,29 +176,31 @@ func TestFormerBucketLeavesTheProviderWithACopiedLedgerOrNone(t *testing.T) {
 }
 
 func TestTwoServersOfOneMachineKeepTheirSparesApart(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	stateDir := s.serving(true)
 	s.withCluster(sharedCluster())
-	s.withStateInSecrets().run(shortInterval).awaitUpToDate().finishPasses(1)
+	s.withStateInSecrets().startDaemon(shortInterval).awaitUpToDate().finishPasses(1)
 	spare := contentOf(filepath.Join(stateDir, "spare", "ledger.json"))
 
 	address := lab.FreeAddress()
 	s.Route("two.example.com", address)
-	second := s.another("--listen", address, "--issuer-url", "https://two.example.com", "--state-dir", stateDir, "--no-configmap", "--state", "secret://"+s.name+"/second")
-	second.run(shortInterval).awaitUpToDate().finishPasses(1)
+	second := s.another("--listen", address, "--issuer-url", "https://two.example.com",
+		"--state-dir", stateDir, "--no-configmap", "--state", "secret://"+s.name+"/second")
+	second.startDaemon(shortInterval).awaitUpToDate().finishPasses(1)
 	equal(t, "the first one's spare", contentOf(filepath.Join(stateDir, "spare", "ledger.json")), spare)
 	equal(t, "they share a CA", s.secretFile("second-ca", "ca.pem") == s.secretFile("state-ca", "ca.pem"), false)
 }
 
 func TestFleetServesAfterARestartWhileIAMIsSilent(t *testing.T) {
-	s := newScene(t, kubernetes...)
+	s := newScenario(t, kubernetes...)
 	s.address, s.issuer = lab.FreeAddress(), "https://oidc.example.com/f"
 	s.Route("oidc.example.com", s.address)
 	pair := pairFile(-time.Hour, time.Hour, "oidc.example.com")
-	s.with("--listen", s.address, "--issuer-url", s.issuer, "--state-dir", theLab.Dir(), "--tls-cert", pair, "--tls-key", pair, "--issuer-ca", theLab.CA.File, "--no-configmap")
+	s.with("--listen", s.address, "--issuer-url", s.issuer, "--state-dir", theLab.Dir(),
+		"--tls-cert", pair, "--tls-key", pair, "--issuer-ca", theLab.CA.File, "--no-configmap")
 	f := s.managing(sharedManagement())
 	m := f.member("a", "prod").withKey().create()
-	d := f.run()
+	d := f.startDaemon()
 	m.awaitState(d, "published")
 	m.patch(`{"metadata":{"labels":{"irsad.dev/issuer":null}}}`)
 	m.awaitState(d, "unmanaged")
@@ -208,6 +213,6 @@ func TestFleetServesAfterARestartWhileIAMIsSilent(t *testing.T) {
 		}
 		return isIAM
 	})
-	d = f.run().awaitReady()
+	d = f.startDaemon().awaitReady()
 	d.await("it serves the member", func() bool { return lab.Get(s.Web, m.issuer+"/keys.json").Status == http.StatusOK })
 }

@@ -16,74 +16,80 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// A scene is one test's AWS account, and the settings that its irsad runs with.
-type scene struct {
+// A scenario is one test's AWS account, and the settings that its irsad runs with.
+type scenario struct {
 	*testing.T
 	*lab.Account
 	program  string
 	env      []string
 	settings []string
-	// name is unique, for a bucket or a namespace.
+	// name is unique to the test, and names its bucket and its namespace.
 	name   string
 	issuer string
-	// address is the one that irsad serves on, if it does.
+	// address is where irsad serves the issuer, if it does.
 	address string
 }
 
-func newScene(t *testing.T, programs ...string) *scene {
+// newScenario runs t in parallel, once the programs that it needs are there, and gives it an empty AWS account.
+func newScenario(t *testing.T, programs ...string) *scenario {
 	t.Helper()
 	needs(t, programs...)
 	account := theLab.NewAccount()
-	return &scene{T: t, Account: account, program: binary, env: account.Env(), name: "t" + strings.ToLower(rand.Text()[:12])}
+	return &scenario{T: t, Account: account, program: binary, env: account.Env(), name: "t" + strings.ToLower(rand.Text()[:12])}
 }
 
-func (s *scene) with(settings ...string) *scene {
+// with adds flags to every later command of the scenario.
+func (s *scenario) with(settings ...string) *scenario {
 	s.settings = append(s.settings, settings...)
 	return s
 }
 
-func (s *scene) inBucket() *scene {
+// inBucket hosts the issuer in an S3 bucket with the scenario's name.
+func (s *scenario) inBucket() *scenario {
 	s.issuer = "https://" + s.name + ".s3." + lab.Region + ".amazonaws.com"
 	return s.with("--bucket", s.name)
 }
 
-func (s *scene) underPrefix(prefix string) *scene {
+func (s *scenario) underPrefix(prefix string) *scenario {
 	s.issuer += "/" + prefix
 	return s.with("--prefix", prefix)
 }
 
-// withKey makes a new key file the only source.
-func (s *scene) withKey() *lab.SigningKey {
+// withKey makes a new key file the only source of keys.
+func (s *scenario) withKey() *lab.SigningKey {
 	key := theLab.NewECKey()
 	s.with("--no-cluster", "--key", key.PublicFile)
 	return key
 }
 
-// withCluster makes a cluster a source, and has the ConfigMap go into a namespace of the scene's own.
-func (s *scene) withCluster(cluster *lab.Cluster) *lab.Door {
+// withCluster makes a cluster a source of keys, and puts the ConfigMap into a namespace of the scenario's own.
+func (s *scenario) withCluster(cluster *lab.Cluster) *lab.APIProxy {
 	cluster.MustKubectl("create", "namespace", s.name)
-	door := cluster.NewDoor()
-	s.env = append(s.env, "KUBECONFIG="+door.Kubeconfig)
+	apiProxy := cluster.NewProxy()
+	s.env = append(s.env, "KUBECONFIG="+apiProxy.Kubeconfig)
 	s.with("--configmap", s.name+"/trust")
-	return door
+	return apiProxy
 }
 
-// another returns a second irsad for the same account and issuer, with other settings.
-func (s *scene) another(settings ...string) *scene {
+// another returns a second irsad for the same account and issuer, which has only the given settings.
+func (s *scenario) another(settings ...string) *scenario {
 	other := *s
 	other.settings, other.env = settings, slices.Clone(s.env)
 	return &other
 }
 
+// An outcome is the result of a command, with methods that assert on it.
 type outcome struct {
 	lab.Result
 	t *testing.T
 }
 
-func (s *scene) irsad(args ...string) outcome {
+// irsad runs one command with the scenario's settings.
+func (s *scenario) irsad(args ...string) outcome {
 	return outcome{lab.Run(s.env, s.program, slices.Concat(s.settings, args)...), s.T}
 }
 
+// exits checks the exit status, and that the output contains each phrase of says.
 func (o outcome) exits(code int, says ...string) outcome {
 	o.t.Helper()
 	if o.Code != code {
@@ -93,10 +99,24 @@ func (o outcome) exits(code int, says ...string) outcome {
 	return o
 }
 
-func (o outcome) succeeds(says ...string) outcome { o.t.Helper(); return o.exits(0, says...) }
-func (o outcome) fails(says ...string) outcome    { o.t.Helper(); return o.exits(1, says...) }
+func (o outcome) succeeds(says ...string) outcome {
+	o.t.Helper()
+	return o.exits(0, says...)
+}
+func (o outcome) fails(says ...string) outcome {
+	o.t.Helper()
+	return o.exits(1, says...)
+}
 
-func (o outcome) neverSays(text string) {
+// neverSays checks that the output lacks a phrase of one of irsad's messages. TestNeverSaysQuotesTheProduct checks that
+// irsad still has the phrase. If irsad assembles it from several strings, write it as their sum: "a" + "b".
+func (o outcome) neverSays(phrase string) {
+	o.t.Helper()
+	o.neverShows(phrase)
+}
+
+// neverShows checks that the output lacks text that is not irsad's own wording: a test's data, or another program's output.
+func (o outcome) neverShows(text string) {
 	o.t.Helper()
 	if strings.Contains(o.Stdout+o.Stderr, text) {
 		o.t.Errorf("the output has %q: %s", text, o.Result)
@@ -129,7 +149,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-// must is for a test's own calls to the lab.
+// must panics at an error. It is for a test's own calls to the lab.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -137,7 +157,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// replaceFile is atomic, as a daemon may be reading.
+// replaceFile replaces a file atomically, because a daemon may be reading it.
 func replaceFile(t *testing.T, path string, content []byte) {
 	t.Helper()
 	if err := os.Rename(theLab.File("new", content), path); err != nil {
@@ -145,9 +165,10 @@ func replaceFile(t *testing.T, path string, content []byte) {
 	}
 }
 
-func (s *scene) wroteNothing() {
+// wroteNothing checks that irsad changed nothing in AWS since the calls were last taken.
+func (s *scenario) wroteNothing() {
 	s.Helper()
-	if writes := s.Writes(); len(writes) > 0 {
+	if writes := s.TakeWrites(); len(writes) > 0 {
 		s.Errorf("want no write to AWS, got %v", writes)
 	}
 }
@@ -163,8 +184,8 @@ func (j jwks) ids() (ids []string) {
 	return ids
 }
 
-// publicKeyIDs is nil unless the JWKS can be read anonymously.
-func (s *scene) publicKeyIDs() []string {
+// publicKeyIDs returns the key IDs in the JWKS, or nil if the JWKS cannot be read anonymously.
+func (s *scenario) publicKeyIDs() []string {
 	s.Helper()
 	answer := lab.Get(s.Web, s.issuer+"/keys.json")
 	if answer.Status != http.StatusOK {
@@ -173,7 +194,8 @@ func (s *scene) publicKeyIDs() []string {
 	return decode[jwks](s.T, answer.Body).ids()
 }
 
-func (s *scene) publishes(ids ...string) {
+// publishes checks that the public JWKS has exactly these keys.
+func (s *scenario) publishes(ids ...string) {
 	s.Helper()
 	equal(s.T, "published keys", s.publicKeyIDs(), sorted(ids...))
 }
@@ -193,18 +215,20 @@ type status struct {
 	}
 }
 
-func (s *scene) status() status {
+func (s *scenario) status() status {
 	s.Helper()
 	return decode[status](s.T, s.irsad("status", "-o", "json").Stdout)
 }
 
+// A daemon is an irsad that runs in the background.
 type daemon struct {
 	*lab.Process
 	t       *testing.T
 	metrics string
 }
 
-func (s *scene) run(args ...string) daemon {
+// startDaemon starts `irsad run`, and returns once it answers its liveness probe.
+func (s *scenario) startDaemon(args ...string) daemon {
 	address := lab.FreeAddress()
 	process := theLab.Start(s.env, s.program, slices.Concat([]string{"run", "--metrics-listen", address}, s.settings, args)...)
 	s.Cleanup(process.Kill)
@@ -213,7 +237,7 @@ func (s *scene) run(args ...string) daemon {
 	return d
 }
 
-func (d daemon) get(path string) lab.Answer { return lab.Get(lab.Direct, d.metrics+path) }
+func (d daemon) get(path string) lab.Response { return lab.Get(lab.Direct, d.metrics+path) }
 
 func (d daemon) await(what string, holds func() bool) {
 	d.t.Helper()
@@ -234,26 +258,31 @@ func (d daemon) awaitLog(text string) daemon {
 	return d
 }
 
-func (d daemon) awaitUpToDate() daemon { d.t.Helper(); return d.awaitLog("issuer is up to date") }
+func (d daemon) awaitUpToDate() daemon {
+	d.t.Helper()
+	return d.awaitLog("issuer is up to date")
+}
 
 func (d daemon) awaitMetric(line string) {
 	d.t.Helper()
 	d.await("its metrics have "+line, func() bool { return strings.Contains(d.get("/metrics").Body, "\n"+line+"\n") })
 }
 
-func (s *scene) awaitPublished(d daemon, ids ...string) {
+func (s *scenario) awaitPublished(d daemon, ids ...string) {
 	s.Helper()
 	d.await("it publishes "+strings.Join(ids, ", "), func() bool { return slices.Equal(s.publicKeyIDs(), sorted(ids...)) })
 }
 
 func read(path string) []byte { return must(os.ReadFile(path)) }
 
-func deployed(name string) string { return string(read(filepath.Join("..", "deploy", name))) }
+// deployFile returns the content of a file below deploy/.
+func deployFile(name string) string { return string(read(filepath.Join("..", "deploy", name))) }
 
 const chart = "../deploy/helm/irsad"
 
 func helmTemplate(t *testing.T, namespace, example string, args ...string) outcome {
 	t.Helper()
-	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"}, args...)
+	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"},
+		args...)
 	return outcome{lab.Run(theLab.Env(), "helm", args...), t}
 }

@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// An installation is a set of manifests applied to a cluster. The test acts as the kubelet of its pods.
+type installation struct {
+	*scenario
+	cluster   *lab.Cluster
+	namespace string
+	// pod is the workload's pod, as the API server admits it.
+	pod    corev1.PodSpec
+	labels map[string]string
+}
+
+func (s *scenario) restrictedNamespace(cluster *lab.Cluster, name string) {
+	cluster.MustKubectl("create", "namespace", name, "--save-config")
+	cluster.MustKubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+	cluster.MustKubectl("create", "secret", "generic", "-n", name, "irsad-aws",
+		"--from-file=credentials="+theLab.File("credentials", lab.CredentialsFile(lab.SecretKey)))
+}
+
+func (s *scenario) install(cluster *lab.Cluster, namespace, manifests string) *installation {
+	s.Helper()
+	outcome{cluster.Kubectl("apply", "--warnings-as-errors", "--validate=strict",
+		"-f", theLab.File("manifests.yaml", []byte(manifests))), s.T}.succeeds()
+	workloads := decode[struct {
+		Items []struct {
+			Spec struct{ Template corev1.PodTemplateSpec }
+		}
+	}](s.T, cluster.MustKubectl("get", "deployments,jobs", "-n", namespace, "-o", "json"))
+
+	// Pod security is enforced on pods alone.
+	release := &installation{scenario: s, cluster: cluster, namespace: namespace, labels: workloads.Items[0].Spec.Template.Labels}
+	release.pod = decode[corev1.Pod](s.T, release.admit(workloads.Items[0].Spec.Template.Spec).succeeds().Stdout).Spec
+	equal(s.T, "enableServiceLinks", *release.pod.EnableServiceLinks, false)
+	return release
+}
+
+func (release *installation) admit(spec corev1.PodSpec) outcome {
+	pod := corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: "p", Namespace: release.namespace, Labels: release.labels}, Spec: spec,
+	}
+	return outcome{release.cluster.Kubectl("create", "--dry-run=server",
+		"-o", "json", "-f", theLab.File("pod.json", must(json.Marshal(pod)))), release.T}
+}
+
+// podEnv returns only the variables that lead a pod to the lab.
+func (s *scenario) podEnv() []string {
+	return slices.DeleteFunc(s.AnonymousEnv(), func(pair string) bool { return strings.Contains(pair, "REGION=") })
+}
+
+// A replica is a running pod. Its ports are on loopback.
+type replica struct {
+	daemon
+	https string
+}
+
+// start runs the pod's arguments, variables and files under a token of its ServiceAccount.
+func (release *installation) start(extraEnv ...string) replica {
+	machine := theLab.NewMachine()
+	container := release.pod.Containers[0]
+	machine.Install("/irsad", binary)
+	for path, content := range release.mountedFiles() {
+		machine.Put(path, content, 0o444)
+	}
+
+	host, port, _ := net.SplitHostPort(strings.TrimPrefix(release.cluster.URL, "https://"))
+	env := append(release.podEnv(), "KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port, "IRSAD_BIND_ADDRESS=127.0.0.1")
+	addresses := map[string]string{}
+	for _, variable := range container.Env {
+		for _, declared := range container.Ports {
+			if variable.Value == fmt.Sprintf(":%d", declared.ContainerPort) {
+				variable.Value = lab.FreeAddress()
+				addresses[declared.Name] = variable.Value
+			} else if variable.Value == fmt.Sprint(declared.ContainerPort) {
+				addresses[declared.Name] = lab.FreeAddress()
+				_, variable.Value, _ = net.SplitHostPort(addresses[declared.Name])
+			}
+		}
+		env = append(env, variable.Name+"="+variable.Value)
+	}
+	process := machine.Start(append(env, extraEnv...), append([]string{"/irsad"}, container.Args...)...)
+	release.Cleanup(process.Kill)
+
+	r := replica{daemon: daemon{Process: process, t: release.T}, https: addresses["https"]}
+	if probe := container.ReadinessProbe; probe != nil {
+		r.metrics = "http://" + addresses[probe.HTTPGet.Port.StrVal]
+		equal(release.T, "probes", []string{container.LivenessProbe.HTTPGet.Path, probe.HTTPGet.Path}, []string{"/healthz", "/readyz"})
+	}
+	return r
+}
+
+func (release *installation) get(kind, name string) string {
+	return release.cluster.MustKubectl("get", kind, name, "-n", release.namespace, "-o", "json")
+}
+
+func (release *installation) secret(name string) map[string][]byte {
+	return decode[corev1.Secret](release.T, release.get("secret", name)).Data
+}
+
+// mountedFiles returns the files that the first container mounts, by path.
+func (release *installation) mountedFiles() map[string][]byte {
+	mounted := map[string][]byte{}
+	for _, mount := range release.pod.Containers[0].VolumeMounts {
+		volume := release.pod.Volumes[slices.IndexFunc(release.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		for name, content := range release.files(volume) {
+			mounted[path.Join(mount.MountPath, name)] = content
+		}
+	}
+	return mounted
+}
+
+func (release *installation) files(volume corev1.Volume) map[string][]byte {
+	files := map[string][]byte{}
+	switch {
+	case volume.Secret != nil:
+		return release.secret(volume.Secret.SecretName)
+	case volume.ConfigMap != nil:
+		for name, text := range decode[corev1.ConfigMap](release.T, release.get("configmap", volume.ConfigMap.Name)).Data {
+			files[name] = []byte(text)
+		}
+		return files
+	}
+	for _, source := range volume.Projected.Sources {
+		switch {
+		case source.ServiceAccountToken != nil:
+			request := []string{"create", "token", release.pod.ServiceAccountName, "-n", release.namespace}
+			if audience := source.ServiceAccountToken.Audience; audience != "" {
+				request = append(request, "--audience", audience)
+			}
+			files[source.ServiceAccountToken.Path] = []byte(release.cluster.MustKubectl(request...))
+		case source.ConfigMap != nil:
+			files["ca.crt"] = read(theLab.CA.File)
+		case source.DownwardAPI != nil:
+			files["namespace"] = []byte(release.namespace)
+		}
+	}
+	return files
+}
