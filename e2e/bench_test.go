@@ -48,7 +48,9 @@ func benchCluster(b *testing.B, programs ...string) *lab.Cluster {
 	if missing := lab.Missing(append(programs, forAdmission...)...); len(missing) > 0 {
 		b.Skip("needs ", missing)
 	}
-	cluster := theLab.NewCluster(theLab.NewRSAKey(), lab.DefaultIssuer)
+	cluster := theLab.NewStoppedCluster(lab.FreeAddress(), theLab.NewRSAKey(), lab.DefaultIssuer)
+	cluster.Env = theLab.Env() // A server that is measured keeps its default garbage collection.
+	cluster.Restart()
 	b.Cleanup(cluster.Kill)
 	return cluster
 }

@@ -100,8 +100,8 @@ func TestClusterWithoutAJWKSEndpoint(t *testing.T) {
 
 func (s *scenario) configMap() map[string]string {
 	s.Helper()
-	return decode[struct{ Data map[string]string }](s.T,
-		sharedCluster().MustKubectl("get", "configmap", "-n", s.name, "trust", "-o", "json")).Data
+	configMap := sharedCluster().MustCall(http.MethodGet, "/api/v1/namespaces/"+s.name+"/configmaps/trust", "")
+	return decode[struct{ Data map[string]string }](s.T, configMap).Data
 }
 
 func TestConfigMap(t *testing.T) {

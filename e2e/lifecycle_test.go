@@ -102,6 +102,7 @@ func TestDaemonWatchesTheLedgersOwnBucketWithOneReadAPass(t *testing.T) {
 }
 
 func TestPublicLedgerIsWarnedOfInEveryPass(t *testing.T) {
+	t.Parallel()
 	for _, way := range []string{"policy", "acl", "none"} {
 		t.Run(way, func(t *testing.T) {
 			s := newScenario(t, moto...).inBucket().with("--public-by", way, "--allow-public-policy")

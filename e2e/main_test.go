@@ -37,8 +37,10 @@ var (
 const builtBinaryEnv = "E2E_BINARY"
 
 func TestMain(m *testing.M) {
-	// Some tests mostly wait, so one more than there are cores keeps those busy. -parallel is parsed later, and wins.
-	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)); err != nil {
+	// Tests spend most of their time waiting, so it takes three for each core to keep it busy. The limit bounds the
+	// memory of the API servers. A -parallel on the command line is parsed later, and wins.
+	parallel := min(3*runtime.GOMAXPROCS(0), 12)
+	if err := flag.Set("test.parallel", strconv.Itoa(parallel)); err != nil {
 		panic(err)
 	}
 	theLab = lab.New()

@@ -52,7 +52,7 @@ func TestServerWithItsCAAndNoLedgerNeverServesARevokedKey(t *testing.T) {
 
 			if c.hasSpare {
 				s.publishes(kept.ID)
-				equal(t, "the ledger's revocations", s.revokedIn(string(read(ledgerFile))), []string{revoked.ID})
+				equal(t, "the ledger's revocations", s.revokedIn(contentOf(ledgerFile)), []string{revoked.ID})
 				return
 			}
 			equal(t, "there is a ledger", contentOf(ledgerFile) != "", false)
@@ -339,7 +339,7 @@ func (s *scenario) withLoopbackReplica(jwks *string) *loopbackReplica {
 		}
 	}))
 	host, port, _ := strings.Cut(address, ":")
-	front := theLab.Serve(&certificate, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	loadBalancer := theLab.Serve(&certificate, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasSuffix(r.URL.Path, "/endpointslices/kubernetes") {
 			proxy.ServeHTTP(w, r)
 			return
@@ -347,7 +347,7 @@ func (s *scenario) withLoopbackReplica(jwks *string) *loopbackReplica {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"ports":[{"port":%s}],"endpoints":[{"addresses":[%q]}]}`, port, host)
 	}))
-	s.with("--no-configmap", "--kubeconfig", theLab.Kubeconfig("https://"+front, "token: "+lab.AdminToken))
+	s.with("--no-configmap", "--kubeconfig", theLab.Kubeconfig("https://"+loadBalancer, "token: "+lab.AdminToken))
 	return replica
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -26,9 +27,10 @@ type installation struct {
 
 func (s *scenario) restrictedNamespace(cluster *lab.Cluster, name string) {
 	cluster.MustKubectl("create", "namespace", name, "--save-config")
-	cluster.MustKubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
-	cluster.MustKubectl("create", "secret", "generic", "-n", name, "irsad-aws",
-		"--from-file=credentials="+theLab.File("credentials", lab.CredentialsFile(lab.SecretKey)))
+	cluster.MustCall(http.MethodPatch, "/api/v1/namespaces/"+name,
+		`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+	cluster.MustCall(http.MethodPost, "/api/v1/namespaces/"+name+"/secrets",
+		fmt.Sprintf(`{"metadata":{"name":"irsad-aws"},"data":{"credentials":%q}}`, encoded(lab.CredentialsFile(lab.SecretKey))))
 }
 
 func (s *scenario) install(cluster *lab.Cluster, namespace, manifests string) *installation {

@@ -64,7 +64,7 @@ func (s *scenario) withKey() *lab.SigningKey {
 
 // withCluster makes a cluster a source of keys, and puts the ConfigMap into a namespace of the scenario's own.
 func (s *scenario) withCluster(cluster *lab.Cluster) *lab.APIProxy {
-	cluster.MustKubectl("create", "namespace", s.name)
+	cluster.MustCall(http.MethodPost, "/api/v1/namespaces", `{"metadata":{"name":"`+s.name+`"}}`)
 	apiProxy := cluster.NewProxy()
 	s.env = append(s.env, "KUBECONFIG="+apiProxy.Kubeconfig)
 	s.with("--configmap", s.name+"/trust")
@@ -284,5 +284,5 @@ func helmTemplate(t *testing.T, namespace, example string, args ...string) outco
 	t.Helper()
 	args = append([]string{"template", "irsad", chart, "--namespace", namespace, "--values", chart + "/ci/" + example + "-values.yaml"},
 		args...)
-	return outcome{lab.Run(theLab.Env(), "helm", args...), t}
+	return outcome{lab.Run(theLab.ToolEnv(), "helm", args...), t}
 }

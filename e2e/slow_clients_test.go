@@ -88,7 +88,7 @@ func TestIssuerAnswersBesideSlowClients(t *testing.T) {
 	needs(t)
 	key := theLab.NewECKey()
 	address := lab.FreeAddress()
-	// The issuer URL leads nowhere, so that the daemon's own read-back takes no place in the crowd.
+	// The issuer URL leads nowhere, so that the daemon's own read-back takes up no connection.
 	process := theLab.Start(theLab.Env(), binary,
 		append(labCertificate(), "run", "--listen", address, "--issuer-url", "https://"+lab.FreeAddress(), "--metrics-listen", lab.FreeAddress(),
 			"--state-dir", theLab.Dir(), "--key", theLab.File("sa.pub", key.PublicPEM), "--no-cluster", "--no-iam")...)

@@ -120,12 +120,12 @@ func TestChartsWebhookBesideTheIssuerAndWithOtherCertificates(t *testing.T) {
 		[]int{strings.Count(both.Stdout, "kind: Deployment"), strings.Count(both.Stdout, "kind: PodDisruptionBudget")}, []int{2, 2})
 
 	cluster := newCluster(t)
-	front := lab.FreeAddress()
-	release := s.installChart(cluster, "webhook", "--set", "webhook.url=https://"+front+",webhook.tlsSecret=tls",
+	loadBalancer := lab.FreeAddress()
+	release := s.installChart(cluster, "webhook", "--set", "webhook.url=https://"+loadBalancer+",webhook.tlsSecret=tls",
 		"--set-file", "webhook.caBundle="+theLab.CA.File)
 	files := labCertificate()
 	cluster.MustKubectl("create", "secret", "tls", "tls", "-n", s.name, "--cert", files[1], "--key", files[3])
 	r := release.start()
-	theLab.LoadBalanceAt(front, r.https)
+	theLab.LoadBalanceAt(loadBalancer, r.https)
 	newNamespace(t, cluster).awaitRole("api", apiRole)
 }

@@ -4,11 +4,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -32,13 +32,6 @@ const (
 	// SecretKey goes with both access keys.
 	SecretKey = "lab-secret-key"
 )
-
-func (l *Lab) startMoto() string {
-	address := FreeAddress()
-	host, port, _ := net.SplitHostPort(address)
-	l.Start(l.Env(), "moto_server", "-H", host, "-p", port).awaitOK(Direct, "http://"+address+"/moto-api/data.json")
-	return address
-}
 
 // An Account is one test's own AWS account in moto, with a proxy through which programs reach it under AWS's host names.
 type Account struct {
@@ -82,14 +75,14 @@ var accounts atomic.Int64
 func (l *Lab) NewAccount() *Account {
 	a := &Account{ID: fmt.Sprint(111122223332 + accounts.Add(1)), lab: l}
 	l.moto()
-	a.awsAddress = l.serve(&tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return new(l.CA.Issue(hello.ServerName)), nil
-	}}, http.HandlerFunc(a.serveAWS))
+	a.awsAddress = l.serve(&tls.Config{GetCertificate: l.awsCertificate}, http.HandlerFunc(a.serveAWS))
 	a.proxyURL = "http://" + l.Serve(nil, http.HandlerFunc(a.tunnel))
 	a.Web = a.WebTrusting(l.CA.Pool())
 
+	// Unlike Web, whose routes a test may change, the SDK's clients only ever reach AWS, and so can keep their connections.
+	transport := &http.Transport{DialContext: a.dial, IdleConnTimeout: 5 * time.Second, TLSClientConfig: clientTLS(l.CA.Pool())}
 	config := aws.Config{
-		Region: Region, HTTPClient: a.Web, RetryMaxAttempts: 1,
+		Region: Region, HTTPClient: &http.Client{Transport: transport, Timeout: waitTimeout}, RetryMaxAttempts: 1,
 		Credentials: credentials.NewStaticCredentialsProvider(adminKey, SecretKey, ""),
 	}
 	a.S3 = s3.NewFromConfig(config)
@@ -99,13 +92,19 @@ func (l *Lab) NewAccount() *Account {
 	return a
 }
 
+// awsCertificate issues one certificate for each host name, and keeps it.
+func (l *Lab) awsCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	certificate, exists := l.awsCertificates.Load(hello.ServerName)
+	if !exists {
+		certificate, _ = l.awsCertificates.LoadOrStore(hello.ServerName, new(l.CA.Issue(hello.ServerName)))
+	}
+	return certificate.(*tls.Certificate), nil
+}
+
 // WebTrusting returns an anonymous client like Web that trusts other root CAs.
 func (a *Account) WebTrusting(roots *x509.CertPool) *http.Client {
-	return &http.Client{
-		Timeout: waitTimeout, Transport: &http.Transport{
-			DialContext: a.dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots},
-		},
-	}
+	transport := &http.Transport{DialContext: a.dial, DisableKeepAlives: true, TLSClientConfig: clientTLS(roots)}
+	return &http.Client{Transport: transport, Timeout: waitTimeout}
 }
 
 // AnonymousEnv returns the environment of a program that uses this account's proxy and has no AWS credentials.

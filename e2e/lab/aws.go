@@ -1,8 +1,6 @@
 package lab
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"html"
 	"io"
@@ -151,16 +149,6 @@ func (a *Account) recordAndAuthorize(req *awsRequest) bool {
 		}
 	}
 	return true
-}
-
-// toMoto sends a request to moto on behalf of an account.
-func (l *Lab) toMoto(ctx context.Context, accountID, method, host, uri string, header http.Header, body []byte) Response {
-	request := must(http.NewRequestWithContext(context.WithoutCancel(ctx), method, "http://"+l.moto()+uri, bytes.NewReader(body)))
-	request.Host = host
-	request.Header = header.Clone()
-	request.Header.Set("X-Moto-Account-Id", accountID)
-	request.Header.Del("Expect")
-	return send(Direct, request)
 }
 
 func (a *Account) forward(req *awsRequest, accountID string) Response {

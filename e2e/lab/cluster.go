@@ -24,7 +24,8 @@ const (
 
 func (l *Lab) startEtcd() string {
 	client, peer := "http://"+FreeAddress(), "http://"+FreeAddress()
-	l.Start(l.Env(), "etcd", "--data-dir", l.Dir(), "--listen-client-urls", client, "--advertise-client-urls", client,
+	l.Start(l.ToolEnv(), "etcd", "--unsafe-no-fsync", "--data-dir", l.Dir(),
+		"--listen-client-urls", client, "--advertise-client-urls", client,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer,
 	).awaitOK(Direct, client+"/health")
 	return client
@@ -47,10 +48,14 @@ type Cluster struct {
 	PublishesEndpoint bool
 	// Flags are passed after the lab's own flags, and so override them.
 	Flags []string
+	// Env is the server's environment.
+	Env []string
 
-	lab       *Lab
-	prefix    string
-	transport *http.Transport
+	lab    *Lab
+	prefix string
+	// kubectlCache saves each kubectl from fetching the discovery and OpenAPI documents again.
+	kubectlCache string
+	transport    *http.Transport
 }
 
 // NewCluster starts an API server that signs with key, as the first of issuers.
@@ -64,7 +69,8 @@ func (l *Lab) NewCluster(key *SigningKey, issuers ...string) *Cluster {
 func (l *Lab) NewStoppedCluster(address string, key *SigningKey, issuers ...string) *Cluster {
 	return &Cluster{
 		URL: "https://" + address, Kubeconfig: l.Kubeconfig("https://"+address, "token: "+AdminToken), Key: key, Issuers: issuers,
-		lab: l, prefix: rand.Text(), transport: &http.Transport{MaxIdleConnsPerHost: 16, TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
+		Env: l.ToolEnv(), lab: l, prefix: rand.Text(), kubectlCache: l.Dir(),
+		transport: &http.Transport{MaxIdleConnsPerHost: 16, TLSClientConfig: &tls.Config{RootCAs: l.CA.Pool()}},
 	}
 }
 
@@ -113,9 +119,13 @@ func (c *Cluster) Restart() {
 	for _, issuer := range c.Issuers {
 		args = append(args, "--service-account-issuer="+issuer)
 	}
-	c.Process = l.Start(l.Env(), "kube-apiserver", append(args, c.Flags...)...)
+	c.Process = l.Start(c.Env, "kube-apiserver", append(args, c.Flags...)...)
 	c.awaitOK(&http.Client{Transport: c.transport}, c.URL+"/readyz")
-	check(c.Await("the system namespaces", func() bool { return c.Kubectl("get", "namespace", "default", "kube-system").Code == 0 }))
+	for _, name := range []string{"default", "kube-system"} {
+		check(c.Await("the namespace "+name, func() bool {
+			return c.Call(http.MethodGet, "/api/v1/namespaces/"+name, "").Status == http.StatusOK
+		}))
+	}
 }
 
 // PublicKeys returns the content of the server's key file.
@@ -140,7 +150,7 @@ users: [{name: lab, user: {%s}}]
 
 // Kubectl runs kubectl as the administrator.
 func (c *Cluster) Kubectl(args ...string) Result {
-	return Run(append(c.lab.Env(), "KUBECONFIG="+c.Kubeconfig), "kubectl", args...)
+	return Run(append(c.lab.ToolEnv(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.kubectlCache), "kubectl", args...)
 }
 
 // MustKubectl returns the trimmed output of a command that has to succeed.
@@ -155,6 +165,15 @@ func (c *Cluster) MustKubectl(args ...string) string {
 // Call sends a request as the administrator, which is much quicker than kubectl. A PATCH is a merge patch.
 func (c *Cluster) Call(method, path, body string) Response {
 	return c.CallAs(AdminToken, method, path, body)
+}
+
+// MustCall returns the body of the response to a Call that has to succeed.
+func (c *Cluster) MustCall(method, path, body string) string {
+	response := c.Call(method, path, body)
+	if response.Status/100 != 2 {
+		panic(fmt.Sprintf("%s %s: %d %s", method, path, response.Status, response.Body))
+	}
+	return response.Body
 }
 
 // CallAs is Call with another bearer token.

@@ -42,6 +42,10 @@ type Lab struct {
 	moto, etcd func() string
 	// buckets maps a bucket's name to its bucketHome. Names are global, as on AWS.
 	buckets sync.Map
+	// motoCaches maps an account ID and a service to its *motoCache.
+	motoCaches sync.Map
+	// awsCertificates maps a host name of AWS to its *tls.Certificate.
+	awsCertificates sync.Map
 
 	mu       sync.Mutex
 	cleanups []func()
@@ -90,6 +94,10 @@ func (l *Lab) Env() []string {
 	}, l.instrumentationEnv()...)
 }
 
+// ToolEnv is Env for a Go program that is not under test. It trades memory for less garbage collection,
+// because starting kube-apiserver and kubectl takes much of the suite's CPU time.
+func (l *Lab) ToolEnv() []string { return append(l.Env(), "GOGC=400") }
+
 // BuildIrsad builds irsad and returns the binary's path. E2E_RACE and E2E_COVERDIR add instrumentation.
 func (l *Lab) BuildIrsad() string {
 	env, flags := instrumentation()
@@ -102,7 +110,7 @@ func (l *Lab) Build(program string) string { return l.build(program, nil, nil) }
 func (l *Lab) build(program string, env, flags []string) string {
 	binary := filepath.Join(l.Dir(), filepath.Base(program))
 	env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
-	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{"github.com/irsad/irsad/" + program})
+	args := slices.Concat([]string{"build", "-ldflags=-s -w", "-o", binary}, flags, []string{"github.com/irsad/irsad/" + program})
 	if result := Run(env, "go", args...); result.Code != 0 {
 		panic(result.Stderr)
 	}

@@ -67,9 +67,12 @@ func (ca *CA) Client() *http.Client { return ClientTrusting(encode("CERTIFICATE"
 func ClientTrusting(bundle []byte) *http.Client {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(bundle)
-	return &http.Client{
-		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}, Timeout: waitTimeout,
-	}
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: clientTLS(roots)}, Timeout: waitTimeout}
+}
+
+// clientTLS offers only the cheapest key exchange, because the tests make many thousands of handshakes.
+func clientTLS(roots *x509.CertPool) *tls.Config {
+	return &tls.Config{RootCAs: roots, CurvePreferences: []tls.CurveID{tls.X25519}}
 }
 
 // Issue returns a chain of two certificates: a leaf for hosts, and the CA.

@@ -6,4 +6,4 @@ import "syscall"
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
 
-func hasMachines() bool { return false }
+func hasUserNamespaces() bool { return false }
