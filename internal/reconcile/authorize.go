@@ -135,5 +135,5 @@ func (p *pass) narrowToGrant(grant ledger.Grant) {
 	if grant.Ledger.MissesReplicas(p.view.Observation) {
 		p.view.MissingReplicas = errors.New(p.view.Survey.NoReplicasReason)
 	}
-	p.view.Narrow(grant.Sighting)
+	p.view.Narrow(grant.Observation)
 }

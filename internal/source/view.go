@@ -16,7 +16,7 @@ const APIServerName = "api-server"
 
 // A View is what all sources showed at one moment. Keys and errors come together, as some sources answer while others fail.
 type View struct {
-	// Sighting is the part that the ledger's rules judge.
+	// Observation is the part that the ledger's rules judge.
 	ledger.Observation
 	// Seen is the union of all sources' keys. It is empty if there is a Clash.
 	Seen keys.Set

@@ -115,7 +115,7 @@ func (k *Keeper) IsBoundTo(l ledger.Ledger) bool {
 	return l.Issuer == iss.URL() && (l.JWKSPath == iss.JWKSPath() || !k.HoldsKeys)
 }
 
-// Write replaces the version in seen, or fails with store.ErrConflict. next must come from ledger.Ledger.Succeeding.
+// Write replaces the version in seen, or fails with store.ErrConflict. next must come from ledger.Ledger.AsNextVersionOf.
 func (k *Keeper) Write(ctx context.Context, seen store.Snapshot, next ledger.Ledger) error {
 	data, err := next.Encode()
 	if err != nil {
