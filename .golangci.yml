@@ -31,7 +31,7 @@ linters:
           allow: [$gostd, github.com/go-jose, github.com/irsad/irsad/internal/textfile]
         issuer:
           files: ["**/issuer/*.go", "!$test"]
-          allow: [$gostd, golang.org/x/crypto, k8s.io/apimachinery/pkg/util/validation, github.com/irsad/irsad/keys]
+          allow: [$gostd, golang.org/x/crypto, k8s.io/apimachinery/pkg/util/validation, sigs.k8s.io/json, github.com/irsad/irsad/keys]
         # Imports point one way: cmd -> daemon -> fleet -> setup -> rotation, revocation and report -> reconcile -> the rest.
         below-daemon:
           files: ["**/internal/**", "**/publisher/**"]

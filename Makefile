@@ -70,7 +70,7 @@ $(LINT_PREFIX)/bin/golangci-lint:
 manifests:
 	$(WITH_LAB) scripts/manifests deploy
 
-# Run this after a change to a command, flag, metric or export. The packages share one page, so they take turns.
+# Run this after a change to a command, flag or metric. The packages share one page, so they take turns.
 docs:
 	go test -p 1 ./cmd/irsad ./internal/config ./internal/report ./internal/pod/webhook ./internal/testsurface -run '^Test(Reference|Pinned)' -update
 

@@ -374,7 +374,7 @@ func TestDoctorsText(t *testing.T) {
 
 	setup.page(discoveryPath, setup.discovery(`/c1",`, `/\u001b[2J\npass  sts.exchange",`))
 	text := setup.irsad("doctor", "--issuer-url", setup.issuer).
-		fails("The first broken link is discovery.document", "waits for discovery.document")
+		fails("The first broken link is discovery.document", "requires discovery.document, which failed")
 	text.neverShows("\x1b")
 	text.neverShows("\npass  sts.exchange")
 }

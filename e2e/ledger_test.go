@@ -76,7 +76,7 @@ func TestVanishedKeyOutlivesItsTokens(t *testing.T) {
 	current, old := s.withKey(), theLab.NewECKey()
 	s.irsad("apply", "--key", old.PublicFile).succeeds()
 
-	s.irsad("apply").succeeds(old.ID + ", but it stays published")
+	s.irsad("apply").succeeds(old.ID + ". AWS goes on trusting it")
 	equal(t, "states", s.keyStates(), map[string]string{current.ID: "active", old.ID: "missing"})
 	s.ageLedger(24 * time.Hour)
 	for _, key := range s.status().Keys {
@@ -211,7 +211,7 @@ func TestOthersObjectsAreNotReplaced(t *testing.T) {
 	s.deleteObject("keys.json")
 	s.putObject(discoveryKey, `{"issuer": "https://old.example.com"}`)
 	s.irsad("apply").fails("irsad did not write it", "--adopt")
-	s.irsad("apply", "--adopt").fails("would stop every token of that one")
+	s.irsad("apply", "--adopt").fails("would stop all of that issuer's tokens")
 	s.wroteNothing()
 
 	s.putObject(discoveryKey, `{"issuer": "`+s.issuer+`"}`)

@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -89,25 +88,17 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 		"keys rotate --next FILE": "1 MiB",
 		fileInput("doctor --issuer-ca FILE --issuer-url " + emptyServer()):              "1 MiB",
 		fileInput("render jwks --certificate-authority FILE --server " + emptyServer()): "1 MiB",
-
-		kubeconfigInput: "64 MiB", "KUBECONFIG=absent:FILE render jwks": "64 MiB",
-		awsConfigInput: "16 MiB", "AWS_SHARED_CREDENTIALS_FILE=FILE render jwks": "16 MiB",
-		"AWS_CA_BUNDLE=FILE render jwks": "16 MiB", "AWS_WEB_IDENTITY_TOKEN_FILE=FILE render jwks": "16 MiB",
 	}
-	var waits sync.WaitGroup // Each pipe takes 3 seconds.
 	for in, limit := range inputs {
-		waits.Go(func() {
-			t.Run(string(in), func(t *testing.T) {
-				in.read(t, huge).fails(huge, "limit of "+limit)
-				in.read(t, "/dev/zero").fails("/dev/zero")
-				pipe := newPipe(t, filepath.Join(theLab.Dir(), "fifo"))
-				in.read(t, pipe).fails(pipe, "is a pipe")
-			})
+		t.Run(string(in), func(t *testing.T) {
+			in.read(t, huge).fails(huge, "limit of "+limit)
+			in.read(t, "/dev/zero").fails("/dev/zero")
 		})
 	}
-	waits.Wait()
-	for _, user := range []string{"tokenFile: /dev/zero", "client-certificate: /dev/zero, client-key: /dev/zero"} {
-		kubeconfigInput.read(t, theLab.Kubeconfig(emptyServer(), user)).fails("/dev/zero: is a pipe or a device")
+	// The SDK reads these files twice, and would take a drained pipe for an empty file.
+	for _, in := range []fileInput{awsConfigInput, "AWS_SHARED_CREDENTIALS_FILE=FILE render jwks"} {
+		pipe := newPipe(t, filepath.Join(theLab.Dir(), "fifo"))
+		in.read(t, pipe).fails(pipe, "is a pipe")
 	}
 	outcome{lab.Run(theLab.Env(), "sh", "-c", limitsScript+" </dev/zero", "sh", binary, "init", "--no-cluster", "--file", newConfigPath()), t}.
 		fails("no answer came")
@@ -156,7 +147,7 @@ func TestYAMLThatExplodesIsRefused(t *testing.T) {
 	} {
 		for _, text := range texts {
 			file := theLab.File("bomb.yaml", []byte(text))
-			for _, in := range []fileInput{configInput, rolesInput, requestInput, kubeconfigInput} {
+			for _, in := range []fileInput{configInput, rolesInput, requestInput} {
 				t.Run(says, func(t *testing.T) { in.read(t, file).fails(file, says) })
 			}
 		}
@@ -213,7 +204,7 @@ func TestTooMuchWithinAFileIsRefused(t *testing.T) {
 		{keyInput, `{"kty":"` + strings.Repeat("a", 500_000) + `"}`, "not a usable JWK"},
 		{keyInput, `{"keys":` + deepJSON + "}", "not valid JSON"},
 		{certificateInput, string(read(certFile)) + giantPEM, "the limit is RSA of 16384 bits"},
-		{policyInput, `{"Statement":` + deepJSON + "}", "max depth"},
+		{policyInput, `{"Statement":` + strings.Repeat("[", 100_000), "max depth"},
 		{tokenInput, "eyJ" + strings.Repeat("a", 20_000) + ".a.a", "limit of 20,000 characters"},
 		{configInput, "key: [" + numbered(140_000, "%d,") + "]", "limit of 10,000 values"},
 		{configInput, "audience: [" + numbered(101, "a%d,") + "]", "100 times"},

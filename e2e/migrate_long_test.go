@@ -196,7 +196,7 @@ func TestMigrationFromABareWordToAServedIssuer(t *testing.T) {
 	}
 	equal(t, "logins before", logins(), []int{http.StatusOK, http.StatusOK})
 	s.irsad("init", "--file", newConfigPath()).succeeds("Signs as:    rke", "Add `key: FILE`")
-	s.irsad("migrate").succeeds("logs in to the cluster", "for want of a JWKS endpoint")
+	s.irsad("migrate").succeeds("logs in to the cluster", "there is no JWKS endpoint")
 
 	restartWithChange(server, s.migrationGuide().Change)
 	equal(t, "the step while nothing serves", s.migrationGuide().Step, "publish")

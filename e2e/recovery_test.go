@@ -52,6 +52,11 @@ func TestServerWithItsCAAndNoLedgerNeverServesARevokedKey(t *testing.T) {
 
 			if c.hasSpare {
 				s.publishes(kept.ID)
+				if c.isIAMDown { // Only IAM can say that the issuer was not destroyed on purpose.
+					equal(t, "there is a ledger before IAM answers", contentOf(ledgerFile) != "", false)
+					s.Intercept(nil)
+					d.finishPasses(2)
+				}
 				equal(t, "the ledger's revocations", s.revokedIn(contentOf(ledgerFile)), []string{revoked.ID})
 				return
 			}

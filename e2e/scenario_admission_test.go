@@ -142,7 +142,8 @@ func startWebhook(tb testing.TB, kubeconfig string, args ...string) (process *la
 	secure, plain := lab.FreeAddress(), lab.FreeAddress()
 	host, port, _ := net.SplitHostPort(secure)
 	_, metricsPort, _ := net.SplitHostPort(plain)
-	process = theLab.Start(theLab.Env(), binary,
+	const chartsMemoryLimit = "GOMEMLIMIT=192MiB"
+	process = theLab.Start(append(theLab.Env(), chartsMemoryLimit), binary,
 		append([]string{"webhook", "--kubeconfig", kubeconfig, "--bind-address", host, "--port", port, "--metrics-port", metricsPort},
 			args...)...)
 	tb.Cleanup(process.Kill)

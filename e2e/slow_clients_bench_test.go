@@ -25,7 +25,7 @@ func BenchmarkCrowd(b *testing.B) {
 	b.Run("issuer", once(func(b *testing.B) {
 		b.Helper()
 		address := lab.FreeAddress()
-		d := benchDaemon(b, theLab.Env(), servingAt(address, cluster, labCertificate())...)
+		d := benchDaemon(b, append(theLab.Env(), "GOMEMLIMIT=80MiB"), servingAt(address, cluster, labCertificate())...)
 		(&stalledClients{t: b, address: address}).connect(clients, "GET /keys.json HTTP/1.1\r\n"+tinyHeaders())
 		reportRow(b, fmt.Sprintf("Serving daemon, %d stalled requests", clients),
 			"128 MiB", "**%.0f MB** at the peak", megabytes(d.Process, "VmHWM"))

@@ -157,7 +157,7 @@ func TestRolesFromTheConfigMap(t *testing.T) {
 	// A replica that starts on a broken one has no last good mappings, and must not pretend to.
 	ns.mustCall(http.MethodPost, "configmaps", "{metadata: {name: pod-identity-webhook}, data: {config: '{'}}")
 	webhook := ns.withWebhook("--watch-config-map")
-	contains(t, ns.dryRun(requiredPod+podOf("web")).Body, "denied the request", "mend the JSON")
+	contains(t, ns.dryRun(requiredPod+podOf("web")).Body, "denied the request", "fix the JSON")
 
 	write(good)
 	ns.awaitRole("web", role)

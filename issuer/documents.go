@@ -3,6 +3,8 @@ package issuer
 import (
 	"encoding/json"
 
+	strictjson "sigs.k8s.io/json"
+
 	"github.com/irsad/irsad/keys"
 )
 
@@ -25,10 +27,10 @@ type DiscoveryDocument struct {
 }
 
 // ParseDiscovery reads anyone's discovery document, and checks only that it is JSON of the right shape.
-// With an error, it still returns the members that it could read.
+// Names are case-sensitive, as they are in OpenID Connect. With an error, it still returns the members that it could read.
 func ParseDiscovery(data []byte) (DiscoveryDocument, error) {
 	var document DiscoveryDocument
-	err := json.Unmarshal(data, &document)
+	err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &document)
 	return document, err
 }
 

@@ -137,7 +137,7 @@ tests:
               summary: irsad's passes keep failing, so the next change of keys may not be published.
               runbook: runbook.md#irsadpassesfailing
 
-  - name: a mended ledger alerts for an hour
+  - name: a repaired ledger alerts for an hour
     interval: 1m
     input_series:
       - {series: 'irsad_warnings{id="ledger-mended",job="irsad"}', values: _x5 1 stale}

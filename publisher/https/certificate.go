@@ -118,8 +118,9 @@ func (p *Publisher) certificateStep(ctx context.Context) plan.Step {
 }
 
 // certificateFilesStep fails for as long as the daemon refuses what the files hold.
+// It asks Files for the certificate in use, because a member of a fleet has none of its own.
 func (p *Publisher) certificateFilesStep() plan.Step {
-	expiry := p.Certificate.Current().Leaf.NotAfter.UTC().Format(time.RFC3339)
+	expiry := p.Files.Serving.Current().Leaf.NotAfter.UTC().Format(time.RFC3339)
 	step := plan.Step{Name: plan.StepCertificate, Detail: "in " + p.Files.Cert + ", until " + expiry, ContinuesOnError: true}
 	if err := p.Files.LastError(); err != nil {
 		step.Err = fmt.Errorf("%w. The certificate in use stays, and expires at %s", err, expiry)

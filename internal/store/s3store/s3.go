@@ -92,7 +92,8 @@ func (o Object) Swap(ctx context.Context, seen store.Snapshot, data []byte) erro
 
 // Delete implements store.Document.
 func (o Object) Delete(ctx context.Context) error {
-	if _, err := o.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.Bucket, Key: &o.Key}); err != nil {
+	_, err := o.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &o.Bucket, Key: &o.Key})
+	if err != nil && session.ErrorCode(err) != "NoSuchBucket" {
 		return fmt.Errorf("delete %s: %w", o, err)
 	}
 	return nil

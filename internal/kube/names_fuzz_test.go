@@ -1,10 +1,9 @@
-package client
+package kube
 
 import (
 	"net/url"
 	"testing"
 
-	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/shell"
 )
 
@@ -14,11 +13,11 @@ func FuzzNames(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		// Printed commands hold these names without quotes.
-		name, err := kube.ParseObjectName(text)
+		name, err := ParseObjectName(text)
 		if err == nil && (name.String() != shell.Quote(text) || name.Namespace[0] == '-' || name.Name[0] == '-') {
 			t.Fatalf("%+v is not two plain words", name)
 		}
-		if replica, err := kube.ParseReplica(text); err == nil {
+		if replica, err := ParseReplica(text); err == nil {
 			if address, err := url.Parse(replica); err != nil || address.Scheme != "https" || address.User != nil || address.Hostname() == "" {
 				t.Fatalf("credentials would go to %q: %v", replica, err)
 			}
