@@ -47,7 +47,9 @@ func TestWhoMayPublish(t *testing.T) {
 			byKeys, Evidence{Observation: Observation{ClusterUID: "2", FromCluster: set(keyB), FromFiles: set(keyA)}}, ErrOtherCluster,
 		},
 		"a file that links ledger and API server": {
-			byKeys, Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyA, keyB)}, Token: signedBy(keyB)}, nil,
+			byKeys,
+			Evidence{Observation: Observation{ClusterUID: "1", FromCluster: set(keyB), FromFiles: set(keyA, keyB)}, Token: signedBy(keyB)},
+			nil,
 		},
 		"the same Cluster": {member, Evidence{Observation: listsBoth, MemberUID: "old"}, nil},
 		"a moved Cluster":  {member, Evidence{Observation: listsBoth, MemberUID: "new", Token: signedBy(keyA)}, nil},

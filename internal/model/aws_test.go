@@ -44,7 +44,9 @@ type simS3 struct {
 func newSimS3(w *world) *simS3 {
 	s := &simS3{world: w, buckets: map[string]map[string][]byte{stateBucket: {}}}
 	answer := middleware.InitializeMiddlewareFunc("model",
-		func(ctx context.Context, in middleware.InitializeInput, _ middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+		func(ctx context.Context, in middleware.InitializeInput, _ middleware.InitializeHandler) (
+			middleware.InitializeOutput, middleware.Metadata, error,
+		) {
 			result, err := s.schedule(ctx, in.Parameters)
 			return middleware.InitializeOutput{Result: result}, middleware.Metadata{}, err
 		})
@@ -256,7 +258,9 @@ func (a *simAccount) TagOpenIDConnectProvider(ctx context.Context, in *sdkiam.Ta
 	})
 }
 
-func (a *simAccount) AddClientIDToOpenIDConnectProvider(ctx context.Context, in *sdkiam.AddClientIDToOpenIDConnectProviderInput, _ ...iamOption) (
+func (a *simAccount) AddClientIDToOpenIDConnectProvider(
+	ctx context.Context, in *sdkiam.AddClientIDToOpenIDConnectProviderInput, _ ...iamOption,
+) (
 	*sdkiam.AddClientIDToOpenIDConnectProviderOutput, error,
 ) {
 	return nil, a.change(ctx, "adds an audience", *in.OpenIDConnectProviderArn, func(provider *sdkiam.GetOpenIDConnectProviderOutput) {
@@ -264,7 +268,9 @@ func (a *simAccount) AddClientIDToOpenIDConnectProvider(ctx context.Context, in 
 	})
 }
 
-func (a *simAccount) UpdateOpenIDConnectProviderThumbprint(ctx context.Context, in *sdkiam.UpdateOpenIDConnectProviderThumbprintInput, _ ...iamOption) (
+func (a *simAccount) UpdateOpenIDConnectProviderThumbprint(
+	ctx context.Context, in *sdkiam.UpdateOpenIDConnectProviderThumbprintInput, _ ...iamOption,
+) (
 	*sdkiam.UpdateOpenIDConnectProviderThumbprintOutput, error,
 ) {
 	return nil, a.change(ctx, "sets the thumbprints", *in.OpenIDConnectProviderArn, func(provider *sdkiam.GetOpenIDConnectProviderOutput) {
@@ -289,7 +295,8 @@ func (a *simAccount) ListOpenIDConnectProviders(context.Context, *sdkiam.ListOpe
 func (a *simAccount) ListRoles(context.Context, *sdkiam.ListRolesInput, ...iamOption) (*sdkiam.ListRolesOutput, error) {
 	listing := &sdkiam.ListRolesOutput{}
 	for _, arn := range slices.Sorted(maps.Keys(a.providers)) {
-		listing.Roles = append(listing.Roles, iamtypes.Role{Arn: aws.String(roleTrusting(arn)), AssumeRolePolicyDocument: aws.String(`"` + arn + `"`)})
+		role := iamtypes.Role{Arn: aws.String(roleTrusting(arn)), AssumeRolePolicyDocument: aws.String(`"` + arn + `"`)}
+		listing.Roles = append(listing.Roles, role)
 	}
 	return listing, nil
 }

@@ -184,7 +184,8 @@ var brokenRules = map[string][]mutation{
 		{
 			"ledger/former_issuers.go",
 			"if l.Issuer != \"\" && l.Issuer != url {",
-			"l.Providers, l.Thumbprints = slices.DeleteFunc(slices.Clone(l.Providers), func(Provider) bool { return l.Issuer != url }), nil\nif false {",
+			"l.Providers, l.Thumbprints = slices.DeleteFunc(slices.Clone(l.Providers), " +
+				"func(Provider) bool { return l.Issuer != url }), nil\nif false {",
 		},
 		{"reconcile/teardown.go", "if t.DeleteBucket {", "if false {"},
 	},

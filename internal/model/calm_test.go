@@ -62,7 +62,8 @@ func (w *world) judgeCalm() {
 func (w *world) keysOnProvidersRecord() keys.Set {
 	provider := w.accounts[0].provider()
 	isOffRecord := func(s signer) bool {
-		return provider == nil || !slices.ContainsFunc(provider.Tags, func(tag iamtypes.Tag) bool { return strings.Contains(*tag.Value, s.key.Fingerprint()) })
+		namesTheKey := func(tag iamtypes.Tag) bool { return strings.Contains(*tag.Value, s.key.Fingerprint()) }
+		return provider == nil || !slices.ContainsFunc(provider.Tags, namesTheKey)
 	}
 	return setOf(slices.DeleteFunc(slices.Clone(allSigners), isOffRecord)...)
 }

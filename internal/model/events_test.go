@@ -19,9 +19,12 @@ import (
 
 // chooseEvents gives each history a few kinds of event, so that it gets deep into them.
 func (w *world) chooseEvents() []func() {
-	events := []func(){w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.wait, w.wait, w.stallOrResume, w.stallOrResume, w.changeKeys}
+	events := []func(){
+		w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.runAPass, w.wait, w.wait, w.stallOrResume, w.stallOrResume, w.changeKeys,
+	}
 	for _, event := range []func(){
-		w.changeKeys, w.failASource, w.failAService, w.crash, w.reload, w.apply, w.applyAStrayKey, w.revoke, w.revoke, w.rotate, w.adopt, w.destroy,
+		w.changeKeys, w.failASource, w.failAService, w.crash, w.reload, w.apply, w.applyAStrayKey,
+		w.revoke, w.revoke, w.rotate, w.adopt, w.destroy,
 		w.runTheRival, w.takeOver, w.moveTheCluster, w.moveTheURL, w.destroyTheOldPlace,
 		w.forgeTheJWKS, w.plantAKey, w.harmTheLedger, w.harmTheLedger, w.loseTheCA, w.replaceTheCA, w.loseADisk, w.restoreEtcd,
 		w.restoreTheBucket, w.expireTheBucket, w.loseStateUnderADaemon, w.rebuildTheCluster, w.meetALaterFormat,
@@ -112,7 +115,9 @@ func (w *world) stallOrResume() {
 }
 
 func (w *world) wait() {
-	w.pass(pick(w, []time.Duration{time.Second, time.Minute, 59 * time.Minute, time.Hour, 2 * time.Hour, 24 * time.Hour, shortRetention, shortRetention}))
+	w.pass(pick(w, []time.Duration{
+		time.Second, time.Minute, 59 * time.Minute, time.Hour, 2 * time.Hour, 24 * time.Hour, shortRetention, shortRetention,
+	}))
 }
 
 // pass moves both clocks.
@@ -279,8 +284,10 @@ func (w *world) teardown(options publisher.TeardownOptions) func(context.Context
 			planned, err = op.reconciler.Destroy(ctx, planned, options, nil)
 		}
 		w.log(op.name, "ends:", fmt.Sprint(planned.Done, " ", err, " ", planned.Err()))
-		mayBeRevived := w.revivingAt >= op.began || slices.ContainsFunc(w.commands, func(p *process) bool { return p.consent.Revive && p.running != nil })
-		if err == nil && planned.Done && !op.isKilled && !mayBeRevived && op.cluster == w.owner && w.movedJWKS == nil && w.ledger.current().Exists != options.DeleteBucket {
+		mayBeRevived := w.revivingAt >= op.began ||
+			slices.ContainsFunc(w.commands, func(p *process) bool { return p.consent.Revive && p.running != nil })
+		if err == nil && planned.Done && !op.isKilled && !mayBeRevived &&
+			op.cluster == w.owner && w.movedJWKS == nil && w.ledger.current().Exists != options.DeleteBucket {
 			w.destroyedAt = w.tick
 		}
 	}
@@ -293,6 +300,7 @@ func (w *world) destroy() {
 	}
 	options := publisher.TeardownOptions{DeleteBucket: w.host == inBucket && !w.isFleet && w.oneIn(2), Force: w.isFleet}
 	w.wasDestroyed, w.areMarksInDoubt = true, w.areMarksInDoubt || w.harmedAt > 0
-	p := w.command(fmt.Sprint("destroy (deletes the bucket: ", options.DeleteBucket, ")"), pick(w, w.daemons), settings{retention: shortRetention})
+	name := fmt.Sprint("destroy (deletes the bucket: ", options.DeleteBucket, ")")
+	p := w.command(name, pick(w, w.daemons), settings{retention: shortRetention})
 	w.proceed(p, w.teardown(options))
 }

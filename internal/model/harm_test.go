@@ -61,7 +61,8 @@ func (w *world) harmTheLedger() {
 	w.log("the ledger is lost, damaged or replaced by a backup, and has", nameOf(heldIn(harmed)))
 	// The JWKS shows the harm if it was made from the latest ledger, and the harmed one is from another epoch.
 	isShown := w.harmedAt == 0 && w.jwks != nil && w.jwks.current().Exists && !w.jwks.current().byIntruder && !w.isAnyRunning(nil) &&
-		keysIn(w.jwks.current().Data).Equal(w.published) && epochOf(good) == epochOf(w.ledger.versions[w.publishedBasis].Data) && epochOf(harmed) != epochOf(good)
+		keysIn(w.jwks.current().Data).Equal(w.published) &&
+		epochOf(good) == epochOf(w.ledger.versions[w.publishedBasis].Data) && epochOf(harmed) != epochOf(good)
 	if w.harmedAt, w.lostLedger = w.tick, good; !isShown {
 		w.harm()
 	}

@@ -310,7 +310,8 @@ func (p *process) judgeServed(op *operation) {
 	for _, key := range after.Keys() {
 		bar := p.record(key).bar
 		// Its next poll takes out a key that was barred after it last read the ledger.
-		isUnheardOf := bar != nil && !op.knows[string(bar.marker)] && op.readTick < bar.since && (op.began < bar.since || !bar.isOnProvider || op.missedIAM)
+		isUnheardOf := bar != nil && !op.knows[string(bar.marker)] && op.readTick < bar.since &&
+			(op.began < bar.since || !bar.isOnProvider || op.missedIAM)
 		if isUnheardOf {
 			before = union(before, setOf(signerOf(key)))
 		}
@@ -407,9 +408,11 @@ func (op *operation) judgePass(result reconcile.Result) {
 	isAlarmed := result.Warns(plan.ForeignKey)
 	op.require(!isAlarmed || op.readForged || op.harmedAt > 0 || op.wasDestroyed || op.host == elsewhere, "no alarm without an intruder")
 	isRefused := errors.Is(result.Err(), ledger.ErrOtherCluster)
-	op.require(!isRefused || op.provenAt == 0 || op.isStranger || op.cluster != op.owner || op.harmedAt > 0 || op.wasDestroyed || op.hasAPIServer,
+	op.require(!isRefused || op.provenAt == 0 || op.isStranger || op.cluster != op.owner ||
+		op.harmedAt > 0 || op.wasDestroyed || op.hasAPIServer,
 		"a proven daemon stays proven")
-	if !result.Status(plan.StepLedger).IsDone() || !result.Status(plan.StepDocuments).IsDone() || op.readStale || op.isStranger || !result.Status(plan.StepKeys).IsDone() {
+	if !result.Status(plan.StepLedger).IsDone() || !result.Status(plan.StepDocuments).IsDone() ||
+		op.readStale || op.isStranger || !result.Status(plan.StepKeys).IsDone() {
 		return
 	}
 	op.require(isAlarmed || !op.holdsForged || op.harmedAt > 0 || op.hadFault, "a foreign key raises an alarm")

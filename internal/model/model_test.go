@@ -85,7 +85,8 @@ func (v *verdicts) report(t *testing.T) {
 	}
 	for _, invariant := range slices.Sorted(maps.Keys(v.seeds)) {
 		seeds := slices.Sorted(slices.Values(v.seeds[invariant]))
-		t.Errorf("the history with -first-seed %d breaks the invariant: %s (%d in all: %d)", seeds[0], invariant, len(seeds), seeds[:min(len(seeds), 10)])
+		t.Errorf("the history with -first-seed %d breaks the invariant: %s (%d in all: %d)",
+			seeds[0], invariant, len(seeds), seeds[:min(len(seeds), 10)])
 	}
 }
 

@@ -151,7 +151,8 @@ func (w *world) destroyTheOldPlace() {
 	w.calmly(func() {
 		w.finishAll()
 		w.movedJWKS = append(issuer.JWKS(union(w.published, setOf(w.owner.signing))), ' ')
-		w.command("destroy for the old place", w.daemons[0], settings{retention: shortRetention}).complete(w.teardown(publisher.TeardownOptions{}))
+		p := w.command("destroy for the old place", w.daemons[0], settings{retention: shortRetention})
+		p.complete(w.teardown(publisher.TeardownOptions{}))
 		w.movedJWKS = nil
 	})
 }

@@ -42,7 +42,8 @@ func (h AssumedRole) credentials(config aws.Config) aws.CredentialsProvider {
 	}))
 }
 
-// WithRoleChain returns a session with the credentials at the end of route, in a region. It shares its connections with s, and makes no call.
+// WithRoleChain returns a session with the credentials at the end of route, in a region.
+// It shares its connections with s, and makes no call.
 func (s *Session) WithRoleChain(route RoleChain, region string) *Session {
 	derived := &Session{config: s.config.Copy(), region: region, parent: s}
 	// The last option is always explainErrors. It is replaced, so that a refusal of these credentials is not blamed on those of s.

@@ -143,7 +143,8 @@ func (m *Management) withStaticKeys(ctx context.Context, route session.RoleChain
 		return session.RoleChain{}, err
 	}
 	if data == nil || len(data.AccessKeyID) == 0 {
-		return session.RoleChain{}, fmt.Errorf("the static identity's Secret %s is missing, or has no AccessKeyID; check --provider-namespace", name)
+		return session.RoleChain{}, fmt.Errorf(
+			"the static identity's Secret %s is missing, or has no AccessKeyID; check --provider-namespace", name)
 	}
 	route.AccessKeyID = string(data.AccessKeyID)
 	route.SecretAccessKey = string(data.SecretAccessKey)

@@ -28,7 +28,8 @@ func (m *Management) AddFinalizer(ctx context.Context, cluster *Cluster) error {
 	return m.patchMetadata(ctx, cluster, metadataPatch{ResourceVersion: cluster.resourceVersion, Finalizers: finalizers})
 }
 
-// RemoveFinalizer removes irsad's finalizer, and writes a last report. Like AddFinalizer, it fails if the Cluster has changed since it was read.
+// RemoveFinalizer removes irsad's finalizer, and writes a last report.
+// Like AddFinalizer, it fails if the Cluster has changed since it was read.
 func (m *Management) RemoveFinalizer(ctx context.Context, cluster *Cluster, report Report) error {
 	// The list must not be nil, or the patch would leave the finalizers as they are.
 	others := slices.DeleteFunc(append([]string{}, cluster.finalizers...), func(name string) bool { return name == Finalizer })

@@ -87,7 +87,8 @@ func (m *Management) SigningKey(ctx context.Context, cluster kube.ObjectName) (S
 	return key, nil
 }
 
-// WorkloadClient returns a client of the workload cluster, which lasts as long as ctx. It returns an error only if the management cluster fails.
+// WorkloadClient returns a client of the workload cluster, which lasts as long as ctx.
+// It returns an error only if the management cluster fails.
 // Without a usable kubeconfig it returns a client whose every call fails. The API server then counts
 // as a source that did not answer, so none of its keys ages out.
 func (m *Management) WorkloadClient(ctx context.Context, cluster kube.ObjectName, options client.Options) (*client.Client, error) {

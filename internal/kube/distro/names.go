@@ -42,7 +42,8 @@ func Installers() []Name {
 	return []Name{Kubeadm, ClusterAPI, K3s, RKE2, RKE1, K0s, MicroK8s, Talos, KOps, Kubespray, Kind, OpenShift, Other, Managed}
 }
 
-// ParseInstaller reads a value of --distro. It returns "" for Auto and for empty text, which both leave the choice to ClusterInfo.Recognise.
+// ParseInstaller reads a value of --distro.
+// It returns "" for Auto and for empty text, which both leave the choice to ClusterInfo.Recognise.
 func ParseInstaller(text string) (Name, error) {
 	name := Name(strings.ToLower(strings.TrimSpace(text)))
 	switch {
