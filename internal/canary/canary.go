@@ -30,7 +30,7 @@ type Canary struct {
 	// RoleARN, if set, is the role that a token must get from STS.
 	RoleARN string
 	STS     STS
-	// Audience is the one that the user chose. The default is the issuer's first.
+	// Audience is the audience of the token for STS. The default is the issuer's first audience.
 	Audience string
 }
 
@@ -71,12 +71,12 @@ func (c Canary) Check(ctx context.Context, recorder *plan.Recorder, in Input) (v
 		recorder.Skip(plan.StepCanary, "no token can be verified until the issuer URL answers")
 		return verdicts
 	}
-	exchanges := c.RoleARN != ""
+	hasRole := c.RoleARN != ""
 	tokens, err := in.Sources.FreshTokens(ctx, in.View, c.audience(in))
 	if err := noteRollback(ctx, recorder, in, tokens); err != nil {
 		return verdicts
 	}
-	if errors.Is(err, kube.ErrNoToken) && !exchanges && in.Sources.TokenAccount.Name == "" { // Nobody has asked for a canary.
+	if errors.Is(err, kube.ErrNoToken) && !hasRole && in.Sources.TokenAccount.Name == "" { // Nobody has asked for a canary.
 		recorder.Skip(plan.StepCanary, err.Error())
 		return verdicts
 	}
@@ -85,7 +85,7 @@ func (c Canary) Check(ctx context.Context, recorder *plan.Recorder, in Input) (v
 	}
 	verdicts.Token = readback.VerdictOn(err)
 	switch {
-	case errors.Is(err, errOtherIssuer) && !exchanges: // That is normal until the cluster has been migrated.
+	case errors.Is(err, errOtherIssuer) && !hasRole: // That is normal until the cluster has been migrated.
 		recorder.Skip(plan.StepCanary, err.Error())
 		return verdicts
 	case err != nil:
@@ -95,7 +95,7 @@ func (c Canary) Check(ctx context.Context, recorder *plan.Recorder, in Input) (v
 
 	step := plan.Step{Name: plan.StepCanary, Status: plan.OK}
 	step.Detail = "a fresh token of " + tokens[0].Subject + " verifies from the public URL"
-	if exchanges && !in.IsProviderPlanned {
+	if hasRole && !in.IsProviderPlanned {
 		step.Err = c.exchange(ctx, tokens)
 		step.Detail += ", and STS gives it " + c.RoleARN
 		verdicts.Exchange = readback.VerdictOn(step.Err)
@@ -104,7 +104,7 @@ func (c Canary) Check(ctx context.Context, recorder *plan.Recorder, in Input) (v
 	return verdicts
 }
 
-// audience is one that AWS accepts only if the token is to be exchanged.
+// audience returns an audience that AWS accepts only if the token is to be exchanged, so that any other token is useless if it leaks.
 func (c Canary) audience(in Input) string {
 	switch {
 	case c.RoleARN == "":
@@ -115,7 +115,8 @@ func (c Canary) audience(in Input) string {
 	return in.Audiences[0]
 }
 
-// verify reports an unpublished key in preference to another issuer, which may only be a migration that is yet to come.
+// verify checks each token's issuer and signature. If it finds both faults, it reports the unpublished key,
+// because a token of another issuer may only mean that the cluster has not been migrated yet.
 func verify(recorder *plan.Recorder, in Input, tokens []source.FreshToken) error {
 	var unpublished, otherIssuers []string
 	for _, token := range tokens {
@@ -160,7 +161,7 @@ func (c Canary) exchange(ctx context.Context, tokens []source.FreshToken) error 
 }
 
 // noteRollback restarts a rotation's wait for old tokens if a server signs with an old key again.
-// `irsad keys rotate` sees only the moments at which it is run, and would miss that. An error has been recorded.
+// `irsad keys rotate` sees only the moments at which it is run, and would miss that. It records any error that it returns.
 func noteRollback(ctx context.Context, recorder *plan.Recorder, in Input, tokens []source.FreshToken) error {
 	rotation := in.Records.Ledger.Rotation
 	if rotation == nil || !rotation.SigningSince.IsSet() || !in.IsProven {

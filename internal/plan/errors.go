@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Only the code that talks to a service knows what its errors mean, so that code marks them. The outermost mark counts.
+// A markedError says how callers should react to an error. Only the code that talks to a service knows what its errors mean,
+// so that code marks them. If an error has several marks, the outermost one counts.
 type markedError struct {
 	error
 	kind errorKind
@@ -35,7 +36,7 @@ func mark(err error, kind errorKind) error {
 // Conflict marks an error after which the caller must read again and decide again, because another writer came first.
 func Conflict(err error) error { return mark(err, conflict) }
 
-// Transient marks an error that may go away with nothing changed, such as an outage.
+// Transient marks an error that may go away with nothing changed, such as an outage. A conflict stays a conflict.
 func Transient(err error) error {
 	if IsConflict(err) {
 		return err
@@ -84,7 +85,8 @@ func RetryConflicts(ctx context.Context, attempt func() error) error {
 	}
 	// The wide jitter separates writers that have started at the same moment.
 	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 1.22, Jitter: 3, Steps: 19}
-	_ = wait.ExponentialBackoffWithContext(ctx, backoff, func(context.Context) (bool, error) { // The last conflict says more.
+	// The last conflict says more than the timeout does.
+	_ = wait.ExponentialBackoffWithContext(ctx, backoff, func(context.Context) (bool, error) {
 		err = attempt()
 		return !IsConflict(err), nil
 	})

@@ -17,7 +17,8 @@ type Recorder struct {
 	report   Report
 	// shown names the steps that progress has been told of.
 	shown []StepName
-	kept  []string
+	// kept holds the notes of Keepf.
+	kept []string
 }
 
 // NewRecorder returns a Recorder that makes changes. progress, which may be nil, is told of each step as it ends.
@@ -35,7 +36,7 @@ func (r *Recorder) Do(ctx context.Context, step Step) error {
 		step.Status = OK
 	}
 	switch {
-	case step.Err != nil || len(step.Changes) == 0:
+	case step.Err != nil || len(step.Changes) == 0: // There is nothing to write.
 	case r.isDryRun:
 		step.Status = Pending
 	default:
@@ -82,7 +83,7 @@ func (r *Recorder) Record(step Step) {
 		step.Status = Failed
 		step.Detail = Message(step.Err)
 	}
-	if r.isNews(step) {
+	if r.shouldShow(step) {
 		r.shown = append(r.shown, step.Name)
 		r.ShowProgress(step)
 	}
@@ -99,7 +100,8 @@ func (r *Recorder) Record(step Step) {
 	r.report.Steps[i] = step
 }
 
-func (r *Recorder) isNews(step Step) bool {
+// shouldShow keeps a step that runs again from being shown again, unless it has changed something or failed in a new way.
+func (r *Recorder) shouldShow(step Step) bool {
 	switch {
 	case IsConflict(step.Err): // It is retried, so Attempt shows it only if it is the last one.
 		return false

@@ -73,7 +73,7 @@ type Step struct {
 	IsBookkeeping bool `json:"-"`
 	// PreparesHost marks a step whose changes must be made before the issuer URL can answer at all.
 	PreparesHost bool `json:"-"`
-	// RestartsPass marks changes whose result the following steps need, so that those must be planned again.
+	// RestartsPass marks a step that changes the issuer's address, so that the following steps must be planned again.
 	RestartsPass bool `json:"-"`
 }
 
@@ -100,7 +100,8 @@ type Change struct {
 	Action   Action `json:"action"`
 	Resource string `json:"resource"`
 	Name     string `json:"name"`
-	// Details are lines for people. Each starts with "+ ", "- " or "~ ".
+	// Details are lines for people. In a pass or a teardown, each starts with "+ ", "- " or "~ ".
+	// Those of `irsad role` are plain phrases with no sign.
 	Details []string `json:"details,omitempty"`
 
 	// Do makes the write. A dry run never calls it.

@@ -26,7 +26,7 @@ const (
 	UnexplainedKey        WarningID = "unexplained-key"
 	StagedKey             WarningID = "staged-key"
 	OutdatedJWKS          WarningID = "outdated-jwks"
-	LedgerMended          WarningID = "ledger-mended"
+	LedgerRepaired        WarningID = "ledger-mended"
 	UnsafeStore           WarningID = "unsafe-store"
 	ServersDisagree       WarningID = "servers-disagree"
 	ServerSilent          WarningID = "server-silent"

@@ -94,7 +94,7 @@ type Result struct {
 	Status plan.Status
 	// Verdict says whether both documents could be fetched, whichever keys they had.
 	Verdict Verdict
-	// Public is nil if they could not, and FetchErr then says why.
+	// Public is nil if the documents could not be fetched, and FetchErr then says why.
 	Public   *issuer.Published
 	FetchErr error
 	// Chains are the certificates of the hosts, from the last fetch that found keys.
@@ -104,7 +104,7 @@ type Result struct {
 // AllowsNewTrust reports whether AWS may be told to trust what the issuer URL gives.
 func (r Result) AllowsNewTrust() bool { return r.Status.Succeeded() }
 
-// Thumbprint returns the one for the host of the JWKS, or "".
+// Thumbprint returns the CA thumbprint for the host of the JWKS, or "" if that is not known.
 func (r Result) Thumbprint() string {
 	if len(r.Chains) == 0 {
 		return ""

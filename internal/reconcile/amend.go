@@ -21,9 +21,9 @@ type Amendment struct {
 	// Change is applied after what the sources show, and again from the start after a conflict.
 	Change func(context.Context, Draft) (ledger.Ledger, error)
 	// IsRevocation needs no proof of the cluster, and asks no source, so that none can hold it up.
-	// It also purges caches in any case, and leaves word on the provider.
+	// It also purges caches even if nothing was written, and records the revocation in the provider's tags.
 	IsRevocation bool
-	// RevokedKey is the key that a revocation bars, if that is known.
+	// RevokedKey is the key that is being revoked. It is zero if only its ID is known.
 	RevokedKey keys.Key
 }
 
@@ -45,12 +45,12 @@ type Amended struct {
 	View      source.View
 	Retention ledger.Retention
 	ReadBack  readback.Result
-	// Providers lists all that may trust the issuer.
+	// Providers lists every provider that may trust the issuer.
 	Providers func(context.Context) []trust.Provider
 }
 
 // Amend makes a pass as far as the read-back, with one more change to the ledger. It sets up and repairs nothing but the documents.
-// It fails if the change may not be published. A failed read-back is only in the report.
+// It returns an error if the change might not have been published. A failed read-back appears only in the report.
 func (r *Reconciler) Amend(ctx context.Context, amendment Amendment) (Amended, error) {
 	p := r.newPass(plan.NewRecorder(nil))
 	defer p.commit()
@@ -76,7 +76,7 @@ func (r *Reconciler) Amend(ctx context.Context, amendment Amendment) (Amended, e
 
 func (p *pass) isRevocation() bool { return p.amendment != nil && p.amendment.IsRevocation }
 
-// RequireLedger reads the ledger, and refuses settings under which an amendment would begin a new issuer.
+// RequireLedger reads the ledger, and refuses settings under which an amendment would create a new issuer.
 func (r *Reconciler) RequireLedger(ctx context.Context) (state.Stored, error) {
 	if !r.Keeper.HoldsKeys {
 		return state.Stored{}, errors.New("these settings host no documents, so there is no ledger to change; " +

@@ -56,7 +56,7 @@ func (p *pass) challengeCluster(ctx context.Context) (ledger.Token, error) {
 	return ledger.Token{WasRequested: true, IsSignedBy: isSignedBy}, nil
 }
 
-// ownToken is that of irsad's pod. In a fleet the credentials come from a tenant, and prove nothing.
+// ownToken returns the ServiceAccount token of irsad's pod. In a fleet the credentials come from a tenant, and prove nothing.
 func (p *pass) ownToken() (token.Token, bool) {
 	if p.Member != nil || p.sources.Cluster == nil {
 		return token.Token{}, false
@@ -73,7 +73,7 @@ func (p *pass) authorizeOrTakeOver(ctx context.Context, l ledger.Ledger) (ledger
 	}
 	grant, err := p.authorize(ctx, intent, l, ledger.HostingEvidence{})
 	if errors.Is(err, ledger.ErrOtherCluster) {
-		p.proof = ledger.Proof{} // Otherwise its key files would be believed once its API server is down.
+		p.proof = ledger.Proof{} // Otherwise the other cluster's key files would be trusted once its API server is down.
 		grant, err = p.takeOver(ctx, l, err)
 	}
 	if err == nil {
@@ -101,10 +101,10 @@ func (p *pass) takeOver(ctx context.Context, l ledger.Ledger, refusal error) (le
 	return p.authorize(ctx, ledger.ToPublish, l, ledger.HostingEvidence{})
 }
 
-// checkMayTakeOver returns refusal with its fix, unless the former owner's keys may be dropped.
+// checkMayTakeOver returns nil if the former owner's keys may be dropped, and otherwise adds the fix to refusal.
 func (p *pass) checkMayTakeOver(refusal error) error {
 	// A fleet's new cluster has no API server until its first node boots, and that server will have the key of its Secret.
-	isUnbooted := p.Member != nil && p.view.FileErr == nil && errors.Is(p.view.ClusterErr, kube.ErrNotYet)
+	isBeforeFirstBoot := p.Member != nil && p.view.FileErr == nil && errors.Is(p.view.ClusterErr, kube.ErrNotYet)
 	switch {
 	case !p.consent.TakeOver && p.Member != nil:
 		return fmt.Errorf("%w; run `irsad apply --take-over --member %s` to drop the other cluster's keys, and give this one its roles",
@@ -112,7 +112,7 @@ func (p *pass) checkMayTakeOver(refusal error) error {
 	case !p.consent.TakeOver:
 		return fmt.Errorf("%w; check --context and --key, publish this cluster's next key with `irsad keys rotate --next`, "+
 			"give another cluster an issuer of its own, or run `irsad apply --take-over` to drop the owner's keys", refusal)
-	case !p.view.Complete && !isUnbooted:
+	case !p.view.Complete && !isBeforeFirstBoot:
 		return errors.New("--take-over drops keys, so it waits until every source answers")
 	}
 	return nil

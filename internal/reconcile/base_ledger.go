@@ -27,7 +27,7 @@ func (p *pass) baseLedger(ctx context.Context, found state.Recovered, hosted sta
 		}
 	}
 	if !p.Keeper.IsBoundTo(l) && !p.consent.AdoptDocuments && !l.Destroyed.IsSet() {
-		return l, fmt.Errorf("the ledger %s is that of the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, "+
+		return l, fmt.Errorf("the ledger %s belongs to the issuer %q with its JWKS at %q; use those settings, or another place for this issuer, "+
 			"or pass --adopt to move it: roles that trust the old issuer then stop working", p.records, l.Issuer, l.JWKSPath)
 	}
 	l, err := p.confirmIfDoubted(ctx, found, hosted)
@@ -44,7 +44,7 @@ func (p *pass) baseLedger(ctx context.Context, found state.Recovered, hosted sta
 	return l, nil
 }
 
-// confirmIfDoubted goes on from a ledger that a witness objects to only with a person's --adopt.
+// confirmIfDoubted requires --adopt for a ledger that is damaged, or that the JWKS or the provider's tags show to be out of date.
 func (p *pass) confirmIfDoubted(ctx context.Context, found state.Recovered, hosted state.HostedKeys) (ledger.Ledger, error) {
 	if found.Verdict == ledger.Current || found.Verdict == ledger.Restored {
 		return found.Ledger, nil
@@ -68,8 +68,8 @@ func (p *pass) describeObjection(found state.Recovered, hosted state.HostedKeys)
 	published, _ := found.Published() // It was checked when it was read.
 	switch {
 	case found.Verdict == ledger.BehindJWKS:
-		return fmt.Errorf("the ledger %s is older than %s, as a backup would be. Restore its latest version, or confirm the keys with --adopt. %s",
-			p.records, hosted.Where, p.describeAdoption(found, hosted.Keys))
+		return fmt.Errorf("the ledger %s is older than %s, as a backup would be. "+
+			"Restore its latest version, or confirm the keys with --adopt. %s", p.records, hosted.Where, p.describeAdoption(found, hosted.Keys))
 	case found.Verdict == ledger.BehindProvider:
 		return fmt.Errorf("the ledger %s is older than the IAM provider's tag %s, as a backup would be: it lacks a take-over or revocations. "+
 			"Restore its latest version, or confirm the keys with --adopt. %s", p.records, owner.Record, p.describeAdoption(found, published))
@@ -109,7 +109,7 @@ func (p *pass) keysToKeep(published keys.Set) (keys.Set, error) {
 	return published.Without(unlisted), nil
 }
 
-// inheritName gives a fleet's new Cluster the issuer URL of a namesake that was torn down, and none of its keys.
+// inheritName lets a fleet's new Cluster reuse the issuer URL of a destroyed Cluster that had the same name. No key is inherited.
 func (p *pass) inheritName(l ledger.Ledger) (ledger.Ledger, error) {
 	if p.view.Seen.Len() == 0 {
 		return l, p.sourcesFailure()
@@ -136,11 +136,11 @@ func (p *pass) keepDestroyed(ctx context.Context, found state.Recovered) error {
 	return cmp.Or(p.recorder.Do(ctx, step), state.ErrFullyDestroyed)
 }
 
-// checkLossIsAccident is for a process that has a copy of the ledger, and finds the stored one gone. If every provider is gone
-// as well, the issuer was destroyed with its bucket, and must not be created again. No role is then left to protect.
+// checkLossIsAccident decides whether a process may restore a missing ledger from its own copy. If every provider is gone
+// as well, the issuer was destroyed with its bucket, and must not be created again. No role then depends on the issuer.
 func (p *pass) checkLossIsAccident(ctx context.Context, remembered ledger.Ledger, hosted state.HostedKeys) error {
-	var hadProvider, hasProvider, isSilent bool
-	var requiredAnswer error
+	var hadProvider, hasProvider, hasLookupFailed bool
+	var managedProviderErr error // This is the first failure to read a provider that irsad manages.
 	for _, provider := range p.Registrar.Providers(ctx, p.recorder, p.Issuer(), remembered) {
 		if !remembered.HasSeenProvider(provider.ARN) {
 			continue
@@ -148,16 +148,16 @@ func (p *pass) checkLossIsAccident(ctx context.Context, remembered ledger.Ledger
 		exists, err := provider.Exists(ctx)
 		hadProvider = true
 		hasProvider = hasProvider || exists
-		isSilent = isSilent || err != nil
+		hasLookupFailed = hasLookupFailed || err != nil
 		if !provider.IsObservedOnly {
-			requiredAnswer = cmp.Or(requiredAnswer, err)
+			managedProviderErr = cmp.Or(managedProviderErr, err)
 		}
 	}
-	// A JWKS does not outweigh IAM's answer, as it may have been read just before it was deleted too. It only stands in for silence.
-	isAccident := hasProvider || isSilent || !hadProvider && !hosted.IsNameFree
+	// A JWKS does not outweigh IAM's answer, as it may have been read just before it was deleted. It counts only if IAM has failed.
+	isAccident := hasProvider || hasLookupFailed || !hadProvider && !hosted.IsNameFree
 	switch {
-	case requiredAnswer != nil && !hasProvider && !hosted.Exists:
-		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.records, requiredAnswer)
+	case managedProviderErr != nil && !hasProvider && !hosted.Exists:
+		return fmt.Errorf("the ledger %s is gone, and IAM must say whether the issuer was destroyed: %w", p.records, managedProviderErr)
 	case isAccident && !remembered.IsInTeardown():
 		return nil
 	case !p.consent.Revive:

@@ -16,13 +16,14 @@ import (
 // A decision is what the ledger's rules have made of one attempt's reads.
 type decision struct {
 	stored state.Stored
-	next   ledger.Ledger
+	// next is the version of the ledger that the pass will write.
+	next ledger.Ledger
 	// published are the keys that next publishes.
 	published keys.Set
 	proof     ledger.Proof
-	// isFirst is whether no ledger speaks for what is hosted.
+	// isFirst is whether there is no ledger for this issuer URL yet, so that any hosted documents may be someone else's.
 	isFirst bool
-	// isRepaired is whether the stored ledger had lost something that its witnesses have supplied.
+	// isRepaired is whether the stored ledger had lost something that a copy or the provider's tags have supplied.
 	isRepaired bool
 }
 
@@ -38,7 +39,8 @@ func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher
 	if err != nil {
 		return d, err
 	}
-	if hosted := site.Hosted(); d.isFirst && hosted.Unreadable != nil {
+	hosted := site.Hosted()
+	if d.isFirst && hosted.Unreadable != nil {
 		return d, fmt.Errorf("%s exists and is no usable JWKS (%w), so irsad will not replace it; "+
 			"move it away, or choose another --prefix or --jwks-path", hosted.Where, hosted.Unreadable)
 	}
@@ -76,7 +78,7 @@ func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, erro
 		return next, err
 	}
 	next = next.MoveTo(p.Issuer().URL(), p.Issuer().JWKSPath())
-	if p.needsPlaceInFleet(d) {
+	if p.needsFleetQuota(d) {
 		if err := p.Member.CheckRoom(ctx); err != nil {
 			return next, err
 		}
@@ -94,8 +96,8 @@ func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, erro
 	return next, nil
 }
 
-// needsPlaceInFleet is true of a member's issuer that is about to begin, or to begin again.
-func (p *pass) needsPlaceInFleet(d decision) bool {
+// needsFleetQuota reports whether a fleet member's issuer is about to be created or revived, which counts against a quota.
+func (p *pass) needsFleetQuota(d decision) bool {
 	return p.Member != nil && (!d.stored.IsUsable() || d.stored.Destroyed.IsSet())
 }
 
@@ -128,7 +130,7 @@ func (p *pass) writeLedger(ctx context.Context, d decision, site publisher.Site)
 			return err
 		}
 	}
-	if p.needsPlaceInFleet(d) {
+	if p.needsFleetQuota(d) {
 		if err := p.Member.Reserve(ctx); err != nil {
 			return err
 		}
@@ -140,7 +142,8 @@ func (p *pass) writeLedger(ctx context.Context, d decision, site publisher.Site)
 	return nil
 }
 
-// noteLedgerAgrees keeps the proof and spends the consent. Neither counts until the stored ledger has the decision.
+// noteLedgerAgrees keeps the proof and uses up the consent. Call it only once the stored ledger matches the decision,
+// so that a pass which fails earlier can be repeated with the same consent.
 func (p *pass) noteLedgerAgrees(d decision) {
 	p.proof = d.proof
 	p.unspent.AdoptDocuments = false

@@ -32,7 +32,8 @@ func (p *pass) lookAtExternal(ctx context.Context) (publication, error) {
 	return publication{site: site}, err
 }
 
-// joinExternalLedger writes only after a successful read-back, which is what shows that the issuer is this cluster's.
+// joinExternalLedger reads such an issuer's ledger, and adds this process's settings to it.
+// It writes only after a successful read-back, which is what shows that the issuer is this cluster's.
 func (p *pass) joinExternalLedger(ctx context.Context, readBack readback.Result) {
 	stored := p.records.ReadWithoutKeys(ctx)
 	if p.Storage.Ledger == nil {

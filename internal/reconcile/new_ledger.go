@@ -22,7 +22,8 @@ import (
 var ErrCannotStart = errors.New("no issuer can be started from these sources")
 
 // newLedger returns an issuer's first ledger, or with a person's consent one that replaces a lost ledger.
-// Nobody depends on a first one yet, and the other kind can bring revoked keys back, so this waits until IAM has said which it is.
+// It fails until IAM has said which case this is. Replacing a lost ledger can bring revoked keys back,
+// and waiting does no harm to a new issuer, on which nothing depends yet.
 func (p *pass) newLedger(ctx context.Context, stored state.Stored, hosted state.HostedKeys) (ledger.Ledger, error) {
 	if err := p.checkSourcesToStart(); err != nil {
 		return ledger.Ledger{}, err
@@ -68,14 +69,14 @@ func (p *pass) checkSourcesToStart() error {
 	return nil
 }
 
-// publishedKeys looks at the issuer URL where the host has no JWKS, as another process or another place may be serving the issuer.
+// publishedKeys returns the host's JWKS. If the host has none, it tries the issuer URL, which another process or host may be serving.
 func (p *pass) publishedKeys(ctx context.Context, found state.Recovered, hosted state.HostedKeys) (state.HostedKeys, error) {
 	if hosted.Exists || hosted.IsStored && found.Verdict == ledger.New || p.location().IsUnnamed {
 		return hosted, nil
 	}
-	briefly, cancel := context.WithTimeout(ctx, state.WitnessTimeout) // A server's readiness waits for this.
+	fetchCtx, cancel := context.WithTimeout(ctx, state.WitnessTimeout) // A server's readiness waits for this.
 	defer cancel()
-	public, err := p.Client().Fetch(briefly, p.Issuer())
+	public, err := p.Client().Fetch(fetchCtx, p.Issuer())
 	if err == nil {
 		return state.HostedKeys{Where: public.JWKSURL, Exists: true, Keys: public.Keys}, nil
 	}
@@ -96,7 +97,7 @@ func (p *pass) anotherIrsadAnswers() error {
 func (p *pass) replaceLostLedger(ctx context.Context, claimed ledger.Ledger, found state.Recovered, published state.HostedKeys) (
 	ledger.Ledger, error,
 ) {
-	// What looks like a loss may be the work of a replica that has started just now.
+	// Another replica may have created the ledger and the documents since this one read the store.
 	if err := store.CheckUnchanged(ctx, p.Storage.Ledger, found.Stored.Snapshot); err != nil {
 		return claimed, err
 	}

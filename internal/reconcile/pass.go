@@ -17,7 +17,7 @@ func (p *pass) run(ctx context.Context) Result {
 	p.Registrar.Prepare(ctx)
 	found := p.converge(ctx)
 	if p.isContradicted {
-		// The provider's tags have shown the ledger to be old. The memory has them now, so a second attempt repairs it or stops.
+		// The provider's tags show that the ledger is out of date. They are in memory now, so a second attempt repairs the ledger or stops.
 		p.restart()
 		found = p.converge(ctx)
 	}
@@ -34,7 +34,7 @@ func (p *pass) run(ctx context.Context) Result {
 // converge puts the keys first. No failure in IAM or in the cluster holds them up, and no trust is added before they are public.
 func (p *pass) converge(ctx context.Context) (found findings) {
 	var err error
-	found.publication, err = p.publish(ctx) // Sources, ledger and documents.
+	found.publication, err = p.publish(ctx) // This covers the sources, the ledger and the documents.
 	if err != nil {
 		p.Keeper.RetrySilentProvider(ctx)
 		return found
@@ -50,7 +50,7 @@ func (p *pass) converge(ctx context.Context) (found findings) {
 	return found
 }
 
-// findings are what each stage hands to the later ones, and to the Result. Those of a stage that did not run are zero.
+// findings are what each stage hands to the later stages, and to the Result. The field of a stage that did not run is zero.
 type findings struct {
 	publication   publication
 	readBack      readback.Result
@@ -66,7 +66,7 @@ type pass struct {
 	recorder *plan.Recorder
 	// amendment is nil unless a person is changing the keys.
 	amendment *Amendment
-	// sources are the Reconciler's, but a revocation asks none.
+	// sources are the Reconciler's Sources, except in a revocation, which has none.
 	sources source.Sources
 	// unspent is the consent that is left for the next pass. proof is what has been shown about the sources so far.
 	unspent Consent
@@ -77,6 +77,7 @@ type pass struct {
 
 // An attempt is the part of a pass that begins again if the provider's tags contradict the ledger.
 type attempt struct {
+	// consent is what this attempt may do. Unlike pass.unspent, it does not change while the attempt runs.
 	consent Consent
 	// view is what the sources last showed, if hasLooked.
 	view      source.View
@@ -86,10 +87,11 @@ type attempt struct {
 	// audiences and retention are the issuer's, which may differ from this process's settings.
 	audiences []string
 	retention ledger.Retention
-	// overruledRecord is the provider's record of revocations, if a person has confirmed a ledger that lacks some of them.
+	// overruledRecord is the provider's tag that lists revocations. It is set if a person has confirmed a ledger that lacks some of them.
 	overruledRecord string
 	// hasChangedKeys is whether the published or the revoked keys have changed.
 	hasChangedKeys bool
+	// isContradicted is whether the provider's tags show a revocation, a take-over or a replaced CA that the ledger lacks.
 	isContradicted bool
 }
 

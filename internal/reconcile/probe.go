@@ -31,7 +31,8 @@ func (p *pass) probe(ctx context.Context, found findings) (readback.Result, cana
 	}
 	return readBack, p.Canary.Check(ctx, p.recorder, canary.Input{
 		Issuer: p.Issuer(), Sources: p.sources, View: view, Public: readBack.Public, Audiences: p.audiences, Records: p.records,
-		IsProven: p.proof.IsProven(), IsPublishing: p.isPublishing(found), IsProviderPlanned: p.recorder.Status(plan.StepProvider) == plan.Pending,
+		IsProven: p.proof.IsProven(), IsPublishing: p.isPublishing(found),
+		IsProviderPlanned: p.recorder.Status(plan.StepProvider) == plan.Pending,
 	})
 }
 
@@ -42,6 +43,7 @@ func (p *pass) isPublishing(found findings) bool {
 		p.recorder.Status(plan.StepDocuments) == plan.Pending || found.readBack.Status == plan.Failed
 }
 
+// inspect has the host warn of settings that irsad does not manage, such as a bucket's lifecycle rules.
 func (p *pass) inspect(ctx context.Context) {
 	if p.Inspector == nil {
 		return

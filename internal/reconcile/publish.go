@@ -19,8 +19,10 @@ var errRelocated = plan.Conflict(errors.New("the issuer's address keeps changing
 type publication struct {
 	// site is nil if the host could not be read.
 	site publisher.Site
-	// isPlanned is whether a dry run has found changes for the host. With isHostPlanned, the issuer URL cannot answer before them.
-	isPlanned, isHostPlanned bool
+	// isPlanned is whether a dry run has found changes for the host.
+	isPlanned bool
+	// isHostPlanned is whether the issuer URL cannot answer at all until those changes are made.
+	isHostPlanned bool
 	// settleErr says why the documents must not be fetched yet.
 	settleErr error
 }
@@ -35,8 +37,10 @@ func (p *pass) publish(ctx context.Context) (published publication, err error) {
 		published, err = p.tryPublish(ctx)
 		return err
 	})
-	if _, isRemembered := p.Keeper.Memory.Ledger(); err != nil && !p.hasLooked && (p.proof.IsProven() || isRemembered) {
-		// A daemon goes on watching its sources while the store is down. Otherwise it could not vouch for them afterwards.
+	_, isRemembered := p.Keeper.Memory.Ledger()
+	if err != nil && !p.hasLooked && (p.proof.IsProven() || isRemembered) {
+		// A daemon goes on watching its sources while the store is down. Otherwise a key file that is replaced meanwhile
+		// could no longer be shown to be this cluster's.
 		p.lookAtSources(ctx)
 		p.Keeper.ReviewSources(p.view, false)
 	}
@@ -121,10 +125,11 @@ func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (p
 	d.next.CA = planned.CA
 	steps := slices.Concat(planned.Before, []plan.Step{p.ledgerStep(d, site)}, planned.After)
 
-	// A new issuer is not begun if a step is bound to fail. The keys of a running issuer stay current in any case.
-	if i := slices.IndexFunc(steps, func(step plan.Step) bool { return step.Err != nil }); i >= 0 && d.isFirst {
+	// Nothing is created for a new issuer if a step is bound to fail. The keys of a running issuer stay current in any case.
+	failing := slices.IndexFunc(steps, func(step plan.Step) bool { return step.Err != nil })
+	if failing >= 0 && d.isFirst {
 		p.warnOfKeys(d, site.Hosted())
-		return published, p.recorder.Do(ctx, steps[i])
+		return published, p.recorder.Do(ctx, steps[failing])
 	}
 	p.records.Ledger = d.next
 	p.records.Now = d.stored.Snapshot.Now
@@ -159,7 +164,7 @@ func (p *pass) decisionForHost(d decision) publisher.Decision {
 	}
 }
 
-// readOwnWrite gets the times that the store has given the ledger.
+// readOwnWrite reads back the ledger that this pass wrote, because the keys' timestamps come from the store's clock.
 func (p *pass) readOwnWrite(ctx context.Context) {
 	stored, err := p.Keeper.Read(ctx)
 	if err == nil && stored.IsUsable() {

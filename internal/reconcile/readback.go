@@ -54,7 +54,7 @@ func (p *pass) readBack(ctx context.Context, published publication) (result read
 	return result
 }
 
-// withAdvice takes either a clause or whole sentences.
+// withAdvice appends advice to err, with the punctuation that suits either a clause or whole sentences.
 func withAdvice(err error, advice string) error {
 	switch {
 	case advice == "":
@@ -65,7 +65,8 @@ func withAdvice(err error, advice string) error {
 	return fmt.Errorf("%w; %s", err, advice)
 }
 
-// awaitVisible gives this pass's writes the time that they need to show. It repeats check until that succeeds, or the host's patience ends.
+// awaitVisible gives this pass's writes time to show at the issuer URL. It repeats check until that succeeds or the host's timeout
+// has passed. A pass that wrote nothing has nothing to wait for, and checks only once.
 func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, check func() error) error {
 	began := time.Now()
 	var err error
@@ -74,14 +75,14 @@ func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, check func
 		if err == nil || errors.As(err, new(*issuer.UntrustedError)) || errors.Is(err, errAllRevoked) {
 			return true, nil
 		}
-		patience := site.Patience(ctx, p.recorder, p.records.Ledger, err)
-		return !p.recorder.HasWritten() || time.Since(began) >= patience, nil
+		timeout := site.Patience(ctx, p.recorder, p.records.Ledger, err)
+		return !p.recorder.HasWritten() || time.Since(began) >= timeout, nil
 	}
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, isOver) // The last check's error says more than a cancellation.
 	return err
 }
 
-// fetch updates result. It takes a JWKS with no keys as an answer, which that is after the last key was revoked.
+// fetch gets the public documents into result. A JWKS with no keys counts as an answer, as revoking the last key leaves one.
 func (p *pass) fetch(ctx context.Context, result *readback.Result) error {
 	public, err := p.Client().Fetch(ctx, p.Issuer())
 	result.Public = nil
@@ -120,15 +121,15 @@ func (p *pass) compareWithLedger(ctx context.Context, public issuer.Published, w
 	if public.JWKSURL != p.Issuer().JWKSURL() {
 		return fmt.Errorf("%s points to %s, so it is not the document that irsad wrote; %s", p.Issuer().DiscoveryURL(), public.JWKSURL, advice)
 	}
-	if public.Keys.Equal(wanted) || p.isLatestLedgersKeys(ctx, public.Keys) {
+	if public.Keys.Equal(wanted) || p.matchesLatestLedger(ctx, public.Keys) {
 		return nil
 	}
 	return fmt.Errorf("%s %w (lacking: %s; in excess: %s); %s",
 		public.JWKSURL, readback.ErrStale, wanted.Without(public.Keys), public.Keys.Without(wanted), advice)
 }
 
-// isLatestLedgersKeys reads the ledger again, as another node may have added its key meanwhile.
-func (p *pass) isLatestLedgersKeys(ctx context.Context, public keys.Set) bool {
+// matchesLatestLedger reads the ledger again, as another node may have added its key meanwhile.
+func (p *pass) matchesLatestLedger(ctx context.Context, public keys.Set) bool {
 	stored, err := p.Keeper.Read(ctx)
 	if err != nil || !stored.IsUsable() {
 		return false

@@ -4,6 +4,7 @@
 //
 // Start with pass.go, which has that order on one screen. This package knows no vendor and no particular host. It reaches
 // them through source.Sources, publisher.Publisher, trust.Registrar and store.Blob, and the package setup wires those.
+// teardown.go has the order of `irsad destroy`, and amend.go is how a person changes the keys.
 package reconcile
 
 import (
@@ -40,13 +41,14 @@ type Options struct {
 	// LedgerInSecret returns the ledger that another process keeps in a Secret, for documents that someone else hosts.
 	LedgerInSecret func(kube.ObjectName) store.Blob
 
-	// Retention and Audiences are this process's. The issuer's, which are in the ledger, may differ.
+	// Retention and Audiences come from this process's settings, and the issuer's values in the ledger may differ.
+	// IsRetentionChosen and AreAudiencesChosen are false for a default.
 	Retention          ledger.Retention
 	IsRetentionChosen  bool
 	Audiences          []string
 	AreAudiencesChosen bool
 
-	// Probes is whether a pass looks at the issuer from outside even if it could not publish. Canary, which may be nil, needs that.
+	// Probes is whether a pass fetches the issuer URL even if it could not publish. Canary, which may be nil, runs only with Probes.
 	Probes bool
 	Canary *canary.Canary
 	// Inspector may be nil.
@@ -55,7 +57,7 @@ type Options struct {
 	Consent Consent
 	// Member is nil outside a fleet.
 	Member *Member
-	// Memory is that of earlier Reconcilers of this issuer in this process. If it is nil, New starts an empty one.
+	// Memory is shared with this process's earlier Reconcilers for the issuer. If it is nil, New starts an empty one.
 	Memory *Memory
 }
 
@@ -82,11 +84,12 @@ const (
 	DropUnlisted UnlistedKeys = "drop"
 )
 
-// A Member is what sets the issuer of a fleet's cluster apart.
+// A Member holds what a Reconciler needs in addition when its cluster is one of a fleet.
 type Member struct {
-	// UID is that of the Cluster object, or "" if that is gone. Moving a cluster gives it another.
+	// UID identifies the Cluster API Cluster object, and is "" if that object is gone. `clusterctl move` changes it.
 	UID string
-	// CheckRoom fails if the Cluster's namespace may have no further issuer. Reserve also takes a place there, and Release frees it.
+	// CheckRoom fails if the Cluster's namespace has used up its quota of issuers.
+	// Reserve counts this issuer against that quota, and Release undoes that.
 	CheckRoom, Reserve, Release func(context.Context) error
 }
 
@@ -96,12 +99,14 @@ type Memory struct {
 
 	// location is nil until a pass has found out more than the settings say.
 	location atomic.Pointer[publisher.Location]
-	proof    ledger.Proof
+	// proof says which sources have been shown to belong to the issuer's cluster.
+	proof ledger.Proof
 	// hasLoadedProof is whether the node's record of an earlier daemon's proof has been read.
 	hasLoadedProof bool
 	// hasSharedSettings is whether the present settings have been written to the ledger.
 	hasSharedSettings bool
-	repairs           ledger.Repairs
+	// repairs lists what the latest passes had to repair.
+	repairs ledger.Repairs
 }
 
 // IsProven reports whether a pass has shown the sources to be the issuer's own cluster. Call it between passes.
@@ -128,7 +133,7 @@ func New(options Options) *Reconciler {
 }
 
 // ContinueFrom is called after a reload, once previous has stopped. Both have the same Memory.
-// What was proven about a source holds on only if the new settings name the same source.
+// A source stays proven only if the new settings name the same source.
 func (r *Reconciler) ContinueFrom(previous *Reconciler) {
 	r.Memory.hasSharedSettings = false
 	r.Memory.proof = r.Memory.proof.AfterReload(r.Sources.HasSameCluster(previous.Sources), r.Sources.HasSameFiles(previous.Sources))
@@ -146,7 +151,7 @@ func (r *Reconciler) Apply(ctx context.Context, progress func(plan.Step)) Result
 	return p.run(ctx)
 }
 
-// Issuer returns that of the settings, with whatever they leave open filled in.
+// Issuer returns the issuer of the settings, with any part that they leave open filled in, such as a CloudFront domain name.
 func (r *Reconciler) Issuer() issuer.Issuer { return r.location().Issuer }
 
 func (r *Reconciler) location() publisher.Location {
@@ -156,7 +161,7 @@ func (r *Reconciler) location() publisher.Location {
 	return r.Location
 }
 
-// Client returns what fetches from the issuer URL. It trusts irsad's own CA once a pass has read that.
+// Client returns the client for the issuer URL. It trusts irsad's own CA once a pass has read that.
 func (r *Reconciler) Client() readback.Client { return r.Web.Trusting(r.Publisher.Facts().CA) }
 
 func (r *Reconciler) mode() publisher.Mode { return r.Publisher.Facts().Mode }

@@ -13,7 +13,7 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-var errContradicted = plan.Transient(errors.New("the provider's tags know of a revocation or a take-over that the ledger lacks"))
+var errContradicted = plan.Transient(errors.New("the provider's tags record a revocation or a take-over that the ledger lacks"))
 
 // register brings the providers up to date, in every account.
 func (p *pass) register(ctx context.Context, readBack readback.Result) trust.Registration {
@@ -39,7 +39,7 @@ func (p *pass) trustRequest(readBack readback.Result) trust.Request {
 	}
 }
 
-// hostThumbprint prefers the one that the issuer URL has shown to that of irsad's own CA. It is "" if there is neither.
+// hostThumbprint returns the thumbprint that the read-back saw, or else that of irsad's own CA, or else "".
 func (p *pass) hostThumbprint(readBack readback.Result) string {
 	ca := p.Publisher.Facts().CA
 	if readBack.Thumbprint() != "" || ca == nil {
@@ -48,7 +48,7 @@ func (p *pass) hostThumbprint(readBack readback.Result) string {
 	return issuer.Thumbprint(ca)
 }
 
-// noteProviderTags takes the provider as a witness, and reports whether it shows the pass's ledger to be old.
+// noteProviderTags remembers the provider's tags, and reports whether they show that the pass's ledger is out of date.
 func (p *pass) noteProviderTags(tags ledger.ProviderTags) bool {
 	if tags.Record == p.overruledRecord {
 		tags.Record = ""

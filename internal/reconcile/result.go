@@ -35,16 +35,16 @@ type Result struct {
 	Accounts   []trust.AccountStatus   `json:"accounts,omitempty"`
 	// Settings are the flags that keep an issuer as this pass has adopted it.
 	Settings []string `json:"settings,omitempty"`
-	// ConfigMap is set once it is as it should be.
+	// ConfigMap is the NAMESPACE/NAME of the ConfigMap, once that is up to date.
 	ConfigMap string `json:"configmap,omitempty"`
-	// CACertificate is that of irsad's own CA, in PEM.
+	// CACertificate is the certificate of irsad's own CA, in PEM.
 	CACertificate string `json:"ca_certificate,omitempty"`
 
 	Keys []state.KeyStatus `json:"keys"`
 	plan.Report
 }
 
-// Checks are those made from outside.
+// Checks are the results of testing the issuer from outside, as STS and a workload see it.
 type Checks struct {
 	// Issuer is whether both documents could be fetched.
 	Issuer readback.Verdict `json:"issuer,omitempty"`
@@ -92,7 +92,7 @@ func (p *pass) result(ctx context.Context, found findings) Result {
 		result.ConfigMap = p.ConfigMap.String()
 	}
 	p.describeHost(&result, found.publication.site)
-	result.judge()
+	result.setState()
 	return result
 }
 
@@ -110,8 +110,8 @@ func (p *pass) describeHost(result *Result, site publisher.Site) {
 	}
 }
 
-// judge sets Ready, State and each step's NeedsPerson.
-func (r *Result) judge() {
+// setState works out Ready, State and each step's NeedsPerson from the report.
+func (r *Result) setState() {
 	for i, step := range r.Steps {
 		r.Steps[i].NeedsPerson = step.Err != nil && !plan.IsTransient(step.Err)
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // withOwnSettings writes this process's settings into the ledger, where all processes of the issuer share them.
-// The longer retention wins. Audiences and the place have no such order, so only a process's first pass writes them:
-// two processes could otherwise take turns for ever.
+// The longer retention wins. No such rule decides between two lists of audiences or two hosts, so only a process's first pass
+// writes those. Two processes with different settings would otherwise overwrite each other for ever.
 func (p *pass) withOwnSettings(l ledger.Ledger) ledger.Ledger {
 	l = p.Registrar.WithAccounts(p.recorder, l)
 	if p.Keeper.HoldsKeys {

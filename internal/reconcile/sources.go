@@ -11,7 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/state"
 )
 
-// loadProof takes up, before a process's first pass, what an earlier daemon on this node had proven.
+// loadProof reads, before a process's first pass, what an earlier daemon on this node had proven.
 func (p *pass) loadProof(ctx context.Context) {
 	if p.Memory.hasLoadedProof {
 		return
@@ -25,7 +25,7 @@ func (p *pass) loadProof(ctx context.Context) {
 // lookAtSources asks every source, and keeps the process's proof in step with the answers.
 func (p *pass) lookAtSources(ctx context.Context) {
 	if p.proof.IsProven() {
-		p.view = p.sources.LookImpatiently(ctx, p.Keeper.Memory.HasNewKey)
+		p.view = p.sources.LookUntilNewKey(ctx, p.Keeper.Memory.HasNewKey)
 	} else {
 		p.view = p.sources.Look(ctx)
 	}

@@ -19,14 +19,14 @@ type Teardown struct {
 	IssuerURL string `json:"issuer_url"`
 	// Done is whether nothing is left that the teardown was to remove.
 	Done bool `json:"done"`
-	// Roles trust the issuer, in the accounts that would tell. A teardown changes none of them.
+	// Roles are the IAM roles that trust the issuer, in the accounts where they could be listed. A teardown changes none of them.
 	Roles []trust.Role `json:"roles"`
 	// Kept says what stays, and why.
 	Kept []string `json:"kept"`
 	plan.Report
 }
 
-// PlanTeardown changes nothing. Its error is a reason not to begin.
+// PlanTeardown works out what Destroy would do, and changes nothing. An error means that Destroy would refuse to begin.
 func (r *Reconciler) PlanTeardown(ctx context.Context, options publisher.TeardownOptions) (Teardown, error) {
 	t := &teardown{pass: r.newPass(plan.NewDryRun()), TeardownOptions: options, listsRoles: true}
 	return t.run(ctx)
@@ -40,14 +40,15 @@ func (r *Reconciler) Destroy(ctx context.Context, planned Teardown, options publ
 	return t.run(ctx)
 }
 
+// A teardown is one run of PlanTeardown or Destroy.
 type teardown struct {
 	*pass
 	publisher.TeardownOptions
 	listsRoles bool
 	roles      []trust.Role
-	// hasMoved, if set, says why only the hosting goes: the providers and the ConfigMap are those of a live issuer in another place.
-	hasMoved error
-	// hasStoredLedger is whether there is a stored ledger, which a daemon may be keeping, for the mark to go into.
+	// movedReason is set if the issuer is live on another host. Only this old host is then emptied: the providers and the ConfigMap stay.
+	movedReason error
+	// hasStoredLedger is whether the store has a ledger, in which a running daemon would see the teardown's mark.
 	hasStoredLedger bool
 }
 
@@ -68,7 +69,7 @@ func (t *teardown) run(ctx context.Context) (Teardown, error) {
 		result.IssuerURL = t.Issuer().URL()
 	}
 	t.removeHosting(ctx, remainingProviders)
-	t.releasePlaceInFleet(ctx)
+	t.releaseFleetQuota(ctx)
 	t.saveSpares(ctx)
 
 	result.Report = t.recorder.Report()
@@ -78,11 +79,11 @@ func (t *teardown) run(ctx context.Context) (Teardown, error) {
 	return result, nil
 }
 
-// removeTrust returns the ARNs of the providers that remain, or may.
+// removeTrust deletes the ConfigMap and the providers. It returns the ARNs of the providers that remain or could not be checked.
 func (t *teardown) removeTrust(ctx context.Context) []string {
-	if t.hasMoved != nil {
-		t.recorder.Skip(plan.StepProvider, "the providers stay, as "+t.hasMoved.Error())
-		t.recorder.Keepf("the providers and the ConfigMap, as %v", t.hasMoved)
+	if t.movedReason != nil {
+		t.recorder.Skip(plan.StepProvider, "the providers stay, as "+t.movedReason.Error())
+		t.recorder.Keepf("the providers and the ConfigMap, as %v", t.movedReason)
 		return nil
 	}
 	if t.ConfigMap != nil {
@@ -118,8 +119,8 @@ func (t *teardown) forgetProviders(ctx context.Context, forget state.Edit) {
 // hasLedgerFailed reports whether the ledger could not be read or marked. Trust may then go, but hosting may not.
 func (t *teardown) hasLedgerFailed() bool { return t.recorder.Status(plan.StepLedger) == plan.Failed }
 
-// releasePlaceInFleet comes only once nothing of the member is trusted any more.
-func (t *teardown) releasePlaceInFleet(ctx context.Context) {
+// releaseFleetQuota stops counting a fleet's member against its namespace's quota, but only if the whole teardown has succeeded.
+func (t *teardown) releaseFleetQuota(ctx context.Context) {
 	if t.Member == nil || t.recorder.Err() != nil {
 		return
 	}
@@ -128,7 +129,8 @@ func (t *teardown) releasePlaceInFleet(ctx context.Context) {
 	}
 }
 
-// CheckNoKeysHosted is for a fleet's member that has no ledger. The ledger may have been lost, and the issuer may still be trusted.
+// CheckNoKeysHosted fails if the host has a JWKS with keys. Call it for a fleet's member that has no ledger,
+// because the ledger may have been lost while AWS still trusts the issuer.
 func (r *Reconciler) CheckNoKeysHosted(ctx context.Context) error {
 	if r.mode() != publisher.Stored {
 		return nil

@@ -29,7 +29,7 @@ func (t *teardown) checkMayBegin(ctx context.Context) error {
 	if err != nil || t.location().IsUnnamed {
 		return err
 	}
-	// A witness that does not answer gives no evidence. The step that needs it reports the failure.
+	// The host or IAM may not answer. That is no reason to refuse here: the step that needs them reports the failure.
 	hosted, hostErr := t.readHost(ctx)
 	_ = t.Keeper.AskProvider(ctx, stored.Known)
 
@@ -37,10 +37,13 @@ func (t *teardown) checkMayBegin(ctx context.Context) error {
 	if found.ID != "" && !t.hasLedgerFailed() && (stored.IsUsable() || !hosted.IsNameFree) {
 		t.records.Ledger = found.Ledger
 		t.records.Now = stored.Snapshot.Now
-		t.Keeper.Memory.Remember(found.Ledger) // The provider may be the last witness of a revocation, and is about to go.
+		t.Keeper.Memory.Remember(found.Ledger) // The provider's tags may be the last record of a revocation, and are about to go.
 	}
-	if err := t.checkOwner(ctx, hosted); err != nil || !t.DeleteBucket {
+	if err := t.checkOwner(ctx, hosted); err != nil {
 		return err
+	}
+	if !t.DeleteBucket {
+		return nil
 	}
 	if err := t.Publisher.CheckRemovable(ctx, t.location()); err != nil {
 		return err
@@ -112,11 +115,10 @@ func (t *teardown) readHost(ctx context.Context) (state.HostedKeys, error) {
 // checkOwner needs no proof, as the cluster is often gone. It fails on evidence of another owner, or of another place.
 func (t *teardown) checkOwner(ctx context.Context, hosted state.HostedKeys) error {
 	t.view = t.sources.Look(ctx)
-	l, place := t.records.Ledger, t.Publisher.Facts().Place
-	_, err := t.authorize(ctx, ledger.ToDestroy, l, t.hostingEvidence(ctx, hosted))
+	_, err := t.authorize(ctx, ledger.ToDestroy, t.records.Ledger, t.hostingEvidence(ctx, hosted))
 
 	// An old place that has a ledger of its own can be emptied without harm to the new one.
-	isSeparate := t.Keeper.HoldsKeys && !l.HasMovedFrom(place) && !t.DeleteBucket
+	isSeparate := t.Keeper.HoldsKeys && !t.records.Ledger.HasMovedFrom(t.Publisher.Facts().Place) && !t.DeleteBucket
 	switch {
 	case errors.Is(err, ledger.ErrOtherCluster):
 		return fmt.Errorf("%w. Nothing was removed; check --context and --key. To destroy it all the same, "+
@@ -125,9 +127,10 @@ func (t *teardown) checkOwner(ctx context.Context, hosted state.HostedKeys) erro
 		return err
 	case t.Keeper.HoldsKeys && !t.records.HasLedger():
 		return fmt.Errorf("%w, as far as irsad can tell without the ledger %s. Nothing was removed; use settings and credentials that lead to "+
-			"the ledger, or remove only the providers with `irsad destroy --bucket '' --issuer-url %s`", err, t.records, shell.Quote(t.Issuer().URL()))
+			"the ledger, or remove only the providers with `irsad destroy --bucket '' --issuer-url %s`",
+			err, t.records, shell.Quote(t.Issuer().URL()))
 	case isSeparate && t.Force:
-		t.hasMoved = err
+		t.movedReason = err
 		return nil
 	case isSeparate:
 		return fmt.Errorf("%w. Nothing was removed; pass --force to empty only this old place, "+

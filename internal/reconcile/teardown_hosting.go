@@ -55,7 +55,7 @@ func (t *teardown) removeHosting(ctx context.Context, remainingProviders []strin
 	if !t.DeleteBucket {
 		t.recorder.Keepf("the ledger %s, whose mark stops every irsad until an explicit apply", t.records)
 	}
-	if t.hasMoved == nil {
+	if t.movedReason == nil {
 		t.verifyUnpublished(ctx, site)
 	}
 }
@@ -114,7 +114,7 @@ func (t *teardown) dismantle(ctx context.Context) error {
 	})
 }
 
-// checkNameMayBeFreed is the last look: the ledger must still have the mark, and no record of a provider.
+// checkNameMayBeFreed comes right before the bucket is deleted. The ledger must still have the teardown's mark, and list no provider.
 func (t *teardown) checkNameMayBeFreed(ctx context.Context) error {
 	if !t.records.HasLedger() {
 		return nil
@@ -150,7 +150,7 @@ func (t *teardown) verifyUnpublished(ctx context.Context, site publisher.Site) {
 	case err == nil:
 		t.recorder.Record(plan.Step{Name: plan.StepVerify, Status: plan.OK, Detail: t.Issuer().URL() + " gives no key"})
 	case errors.Is(err, readback.ErrStale) && t.recorder.Status(plan.StepCache) != plan.Pending:
-		t.recorder.Fail(plan.StepVerify, fmt.Errorf("%s still has keys (%s); purge any cache before it, or wait five minutes, and run this again",
-			public.JWKSURL, public.Keys))
+		t.recorder.Fail(plan.StepVerify, fmt.Errorf("%s still has keys (%s); purge any cache in front of it, or wait five minutes, "+
+			"and run this again", public.JWKSURL, public.Keys))
 	}
 }

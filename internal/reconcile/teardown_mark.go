@@ -12,7 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/state"
 )
 
-var markDetails = []string{"+ a mark that keeps every irsad from making a provider again"}
+var markDetails = []string{"+ a mark that keeps every irsad from creating a provider again"}
 
 // markLedger stops every process from creating a provider. They go on keeping the keys current until the hosting goes.
 func (t *teardown) markLedger(ctx context.Context) error {
@@ -48,7 +48,7 @@ func (t *teardown) mark(l ledger.Ledger, _ time.Time) (ledger.Ledger, error) {
 	return l.Withdraw(), t.checkSameOwner(l)
 }
 
-// restoreLedger gives the mark a place, if only this node's copy of the ledger is left.
+// restoreLedger writes this node's copy back to a store that has lost the ledger, so that there is a ledger to mark.
 func (t *teardown) restoreLedger(ctx context.Context) error {
 	if !t.Keeper.HoldsKeys || t.hasStoredLedger {
 		return nil
@@ -70,16 +70,17 @@ func (t *teardown) markDaemonsLedger(ctx context.Context, secret kube.ObjectName
 	if t.Keeper.HoldsKeys {
 		return
 	}
-	daemons := &state.Keeper{Storage: state.Storage{Ledger: t.LedgerInSecret(secret)}, Memory: &state.Memory{}, Issuer: t.Issuer}
-	if t.Storage.Ledger != nil && t.Storage.Ledger.String() == daemons.Ledger.String() {
+	keeper := &state.Keeper{Storage: state.Storage{Ledger: t.LedgerInSecret(secret)}, Memory: &state.Memory{}, Issuer: t.Issuer}
+	if t.Storage.Ledger != nil && t.Storage.Ledger.String() == keeper.Ledger.String() {
 		return
 	}
-	stored, err := daemons.Read(ctx)
+	stored, err := keeper.Read(ctx)
 	if err := errors.Join(err, stored.Damage); err != nil {
-		t.recorder.Warnf(plan.Unmarked, "the irsad that keeps %s would make the provider again, so stop it: %s", daemons.Ledger, plan.Message(err))
+		t.recorder.Warnf(plan.Unmarked, "the irsad that keeps %s would make the provider again, so stop it: %s",
+			keeper.Ledger, plan.Message(err))
 		return
 	}
-	if !stored.IsUsable() || !daemons.IsBoundTo(stored.Ledger) || stored.Hosting.Place != ledger.Elsewhere {
+	if !stored.IsUsable() || !keeper.IsBoundTo(stored.Ledger) || stored.Hosting.Place != ledger.Elsewhere {
 		return
 	}
 	t.hasStoredLedger = true
@@ -87,10 +88,10 @@ func (t *teardown) markDaemonsLedger(ctx context.Context, secret kube.ObjectName
 		return
 	}
 	write := func(ctx context.Context) error {
-		_, err := daemons.Edit(ctx, t.mark)
+		_, err := keeper.Edit(ctx, t.mark)
 		return err
 	}
-	_ = t.recorder.Do(ctx, daemons.WriteStep(plan.Update, markDetails, write)) // The report has the failure.
+	_ = t.recorder.Do(ctx, keeper.WriteStep(plan.Update, markDetails, write)) // The report has the failure.
 }
 
 // checkSameOwner keeps a slow teardown away from an issuer that has changed hands since the teardown was authorized.

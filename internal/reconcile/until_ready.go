@@ -36,15 +36,15 @@ func (r *Reconciler) ApplyUntilReady(ctx context.Context, progress func(plan.Ste
 	}
 
 	backoff := wait.Backoff{Duration: 500 * time.Millisecond, Factor: 1.5, Steps: 10, Cap: 10 * time.Second}
-	timeout := backoff.DelayFunc().Until(ctx, true, true, applyOnce)
+	waitErr := backoff.DelayFunc().Until(ctx, true, true, applyOnce)
 	history.addChangesTo(&result)
-	if timeout != nil {
+	if waitErr != nil {
 		return result, stillWaiting(result)
 	}
 	return result, result.Err()
 }
 
-// isRefusedForGood is true where no amount of waiting makes the issuer this cluster's.
+// isRefusedForGood reports whether waiting cannot help, because the issuer was destroyed or belongs to another cluster.
 func isRefusedForGood(result Result) bool {
 	isOtherCluster := result.Status(plan.StepKeys).IsDone() && errors.Is(result.Err(), ledger.ErrOtherCluster)
 	return isOtherCluster || errors.Is(result.Err(), state.ErrDestroyed)
@@ -53,6 +53,7 @@ func isRefusedForGood(result Result) bool {
 // A stepHistory has each step as it last ended, with the changes of all passes.
 type stepHistory map[plan.StepName]plan.Step
 
+// add returns the step as progress should show it, where a failure counts as waiting, and whether that differs from the last pass.
 func (h stepHistory) add(step plan.Step) (shown plan.Step, isNew bool) {
 	if step.Status == plan.Failed {
 		step.Status = plan.Waiting

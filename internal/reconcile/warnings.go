@@ -16,7 +16,7 @@ func (p *pass) warnOfKeys(d decision, hosted state.HostedKeys) {
 	p.warnOfSourceKeys(d)
 	p.warnOfHostedKeys(d, hosted)
 	if d.isRepaired {
-		p.recorder.Warnf(plan.LedgerMended, "the ledger %s was lost or replaced by an older one. irsad puts back the keys and revocations "+
+		p.recorder.Warnf(plan.LedgerRepaired, "the ledger %s was lost or replaced by an older one. irsad puts back the keys and revocations "+
 			"that it knows from its own copy and the provider's tags; find out who changed it", p.records)
 	}
 	for _, staged := range d.next.Staged {
@@ -29,7 +29,8 @@ func (p *pass) warnOfKeys(d decision, hosted state.HostedKeys) {
 }
 
 func (p *pass) warnIfMissing(entry ledger.Entry, rotation *ledger.Rotation) {
-	id, retention := entry.Key.ID(), time.Duration(p.retention)
+	id := entry.Key.ID()
+	retention := time.Duration(p.retention)
 	isMissing := p.view.Complete && !p.view.Seen.Has(entry.Key)
 	switch {
 	case entry.LastCall.IsSet():
@@ -90,7 +91,7 @@ func (p *pass) warnOfHostedKeys(d decision, hosted state.HostedKeys) {
 	}
 }
 
-// warnOfRepeatedRepairs counts what a pass had to change although the ledger had not changed.
+// warnOfRepeatedRepairs warns of a resource that pass after pass has had to change. Publishing new keys does not count as a repair.
 func (p *pass) warnOfRepeatedRepairs() {
 	var repairs []string
 	for _, step := range p.recorder.Report().Steps {

@@ -26,14 +26,15 @@ type Revocation struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	// Confirmed is whether the issuer URL was seen without the key.
 	Confirmed bool `json:"confirmed"`
-	// Sources are those that still show the key.
+	// Sources names the key sources that still show the key.
 	Sources []string `json:"sources"`
 	// SignedBy are the API servers that are known to sign with it.
 	SignedBy    []string `json:"signed_by"`
 	ProviderARN string   `json:"provider_arn"`
-	// ProviderARNs are all that may trust the issuer, in every account of the settings or the ledger.
+	// ProviderARNs names every provider that may trust the issuer, in every account of the settings or the ledger.
 	ProviderARNs []string `json:"provider_arns"`
-	// Roles trust one of those providers. It is null if no account would say, and lacks the roles of each that a warning names.
+	// Roles are the IAM roles that trust those providers. It is null if no account's roles could be listed.
+	// A warning names each provider whose roles are missing.
 	Roles    []trust.Role   `json:"roles"`
 	Warnings []plan.Warning `json:"warnings"`
 
@@ -45,7 +46,7 @@ func (r *Revocation) warnf(id plan.WarningID, format string, args ...any) {
 	r.Warnings = append(r.Warnings, plan.Warning{ID: id, Text: fmt.Sprintf(format, args...)})
 }
 
-// AreRolesKnown reports whether Roles has those of every provider.
+// AreRolesKnown reports whether the roles of every provider could be listed.
 func (r Revocation) AreRolesKnown() bool {
 	return r.Roles != nil && !plan.Report{Warnings: r.Warnings}.Warns(plan.RolesUnknown)
 }
@@ -76,7 +77,7 @@ func Plan(ctx context.Context, r *reconcile.Reconciler, id string) (Revocation, 
 		return planned, nil
 	case i < 0:
 		return planned, fmt.Errorf("neither the ledger nor a source has a key with the ID %.200q; the published ones are: %s. "+
-			"To bar a key that is not there, pass it as --key", id, published)
+			"To revoke any other key, pass it as --key", id, published)
 	}
 	planned.key = candidates[i]
 	planned.Sources = view.SourcesOf(planned.key)
@@ -139,7 +140,7 @@ func Revoke(ctx context.Context, r *reconcile.Reconciler, planned Revocation) (R
 		done.warnf(plan.Unconfirmed, "the key is revoked, but that could not be seen from outside: %v",
 			errors.Join(amended.ReadBack.FetchErr, ctx.Err()))
 	case slices.ContainsFunc(public.Keys.Keys(), amended.Ledger.IsRevoked):
-		return done, fmt.Errorf("the key is revoked, but %s still has it; purge any cache before it, "+
+		return done, fmt.Errorf("the key is revoked, but %s still has it; purge any cache in front of it, "+
 			"and check that each `irsad run` that serves it has this ledger", public.JWKSURL)
 	default:
 		done.Confirmed = true

@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// stsAllowance is how long STS takes a token after it has expired.
-	stsAllowance = 5 * time.Minute
-	// The API server makes a pod's default token, which asks for this, last a year.
-	stretchedRequest = 3607 * time.Second
-	year             = 365 * 24 * time.Hour
+	// stsClockSkew is how long STS still accepts a token after it has expired.
+	stsClockSkew = 5 * time.Minute
+	// defaultTokenRequest is the lifetime that a pod's default token asks for. The API server extends exactly that value
+	// to extendedLifetime (--service-account-extend-token-expiration).
+	defaultTokenRequest = 3607 * time.Second
+	extendedLifetime    = 365 * 24 * time.Hour
 )
 
 // A Kind is a way to depend on an old key.
@@ -27,36 +28,39 @@ const (
 	ProjectedToken Kind = "projected-token"
 	// DefaultToken is renewed hourly, and harms only a program that never reads it again.
 	DefaultToken Kind = "default-token"
-	TokenSecret  Kind = "token-secret"
+	// TokenSecret is a legacy token in a Secret, which never expires.
+	TokenSecret Kind = "token-secret"
 )
 
-// A Dependent may hold a token that an old key has signed.
+// A Dependent is a pod or a Secret that may hold a token that an old key has signed.
 type Dependent struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
-	// ValidUntil is the latest end of that token. It is zero for one that never ends.
+	// ValidUntil is the latest time at which that token expires. It is zero for a token that never does.
 	ValidUntil time.Time `json:"valid_until,omitzero"`
 }
 
-// PodDependents returns the pods whose token from before switched may still be valid at the time now.
-func PodDependents(projections []client.Projection, awsAudiences []string, switched, now time.Time) (dependents []Dependent) {
-	for _, p := range projections {
-		d := Dependent{Kind: ProjectedToken, Name: fmt.Sprint(p.Pod), ValidUntil: switched.Add(p.Lifetime)}
+// podDependents returns the pods that may hold a token which is still valid, and was issued before the servers switched to the next key.
+func podDependents(projections []client.Projection, awsAudiences []string, switched, now time.Time) (dependents []Dependent) {
+	for _, projection := range projections {
+		pod := Dependent{Kind: ProjectedToken, Name: fmt.Sprint(projection.Pod), ValidUntil: switched.Add(projection.Lifetime)}
 		switch {
-		case slices.Contains(awsAudiences, p.Audience):
-			d.Kind, d.ValidUntil = AWSToken, d.ValidUntil.Add(stsAllowance)
-		case p.Audience == "" && p.Lifetime == stretchedRequest:
-			d.Kind, d.ValidUntil = DefaultToken, switched.Add(year)
+		case slices.Contains(awsAudiences, projection.Audience):
+			pod.Kind = AWSToken
+			pod.ValidUntil = pod.ValidUntil.Add(stsClockSkew)
+		case projection.Audience == "" && projection.Lifetime == defaultTokenRequest:
+			pod.Kind = DefaultToken
+			pod.ValidUntil = switched.Add(extendedLifetime)
 		}
-		if !p.Created.After(switched) && now.Before(d.ValidUntil) && !slices.Contains(dependents, d) {
-			dependents = append(dependents, d)
+		if !projection.Created.After(switched) && now.Before(pod.ValidUntil) && !slices.Contains(dependents, pod) {
+			dependents = append(dependents, pod)
 		}
 	}
 	return dependents
 }
 
-// TokenWait returns the least wait, or more if a pod has asked for an AWS token that lives longer.
-func TokenWait(least time.Duration, dependents []Dependent, switched time.Time) time.Duration {
+// tokenWait returns how long the old key must stay after the switch: least, or more if a pod has asked for a longer AWS token.
+func tokenWait(least time.Duration, dependents []Dependent, switched time.Time) time.Duration {
 	for _, d := range dependents {
 		if d.Kind == AWSToken {
 			least = max(least, d.ValidUntil.Sub(switched))

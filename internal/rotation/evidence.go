@@ -25,7 +25,8 @@ type Workloads interface {
 }
 
 func (run *rotator) gatherEvidence(ctx context.Context, draft reconcile.Draft) Evidence {
-	view, r := draft.View, run.reconciler
+	view := draft.View
+	r := run.reconciler
 	evidence := Evidence{Silent: silentSources(view), Holding: sourcesOfOldKeys(draft)}
 	if public, err := r.Client().Fetch(ctx, r.Issuer()); err == nil {
 		evidence.Fetched = true
@@ -97,7 +98,7 @@ func (run *rotator) withSigningKeys(ctx context.Context, draft reconcile.Draft, 
 	switch {
 	case err == nil:
 		evidence.SigningKnown = true
-	case hasSwitched && !errors.Is(err, kube.ErrNoToken): // A passing fault does not restart the wait.
+	case hasSwitched && !errors.Is(err, kube.ErrNoToken): // A transient failure does not restart the wait.
 		evidence.Silent = append(evidence.Silent, "an API server (it signed no token)")
 	case !hasSwitched || len(evidence.Holding) > 0:
 		run.guide.warnf(plan.SigningUnchecked, "which key signs was not checked: %v. Without that, wait %s after the switch yourself, "+
@@ -108,16 +109,17 @@ func (run *rotator) withSigningKeys(ctx context.Context, draft reconcile.Draft, 
 
 // findDependents adds to the guide the pods and the Secrets that may still hold a token of an old key.
 func (run *rotator) findDependents(ctx context.Context, draft reconcile.Draft) error {
-	guide, rotation := &run.guide, draft.Ledger.Rotation
+	guide := &run.guide
+	rotation := draft.Ledger.Rotation
 	if run.Workloads == nil {
-		guide.warnf(plan.DependentsUnchecked, "with --no-cluster, pods and token Secrets that depend on the old key were not looked for")
+		guide.warnf(plan.DependentsUnchecked, "with --no-cluster, irsad cannot look for pods and token Secrets that depend on the old key")
 		return nil
 	}
 	projections, podErr := run.Workloads.Projections(ctx)
 	if podErr != nil && !apierrors.IsForbidden(podErr) {
 		return fmt.Errorf("pods may still hold tokens of the old key, so it stays; run this again: %w", podErr)
 	}
-	pods := PodDependents(projections, run.reconciler.Audiences, rotation.SigningSince.Time(), draft.Now)
+	pods := podDependents(projections, run.reconciler.Audiences, rotation.SigningSince.Time(), draft.Now)
 	guide.Dependents = append(guide.Dependents, pods...)
 
 	published, _ := draft.Ledger.Published() // It was checked when it was read.
@@ -129,7 +131,7 @@ func (run *rotator) findDependents(ctx context.Context, draft reconcile.Draft) e
 	}
 	for _, err := range []error{podErr, secretErr} {
 		if err != nil {
-			guide.warnf(plan.DependentsUnchecked, "not all that may depend on the old key was looked for: %v", err)
+			guide.warnf(plan.DependentsUnchecked, "the list of pods and token Secrets that depend on the old key may be incomplete: %v", err)
 		}
 	}
 	return nil

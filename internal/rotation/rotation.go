@@ -43,7 +43,7 @@ func (g *Guide) warnf(id plan.WarningID, format string, args ...any) {
 	g.Warnings = append(g.Warnings, plan.Warning{ID: id, Text: fmt.Sprintf(format, args...)})
 }
 
-// Options are those of one run of the command.
+// Options are the settings of one run of the command.
 type Options struct {
 	// Offered are the keys of --next. If there are none, the rotation that is under way goes on.
 	Offered keys.Set
@@ -75,7 +75,7 @@ func Rotate(ctx context.Context, r *reconcile.Reconciler, options Options) (Guid
 	}
 	run := &rotator{Options: options, reconciler: r, next: next, isUnderWay: stored.Known.Rotation != nil}
 
-	// One pass stages the key, the next sees it public, and a third has the store's time of that.
+	// The first pass stages the key, the second records that it is public, and the third reads when the store received that record.
 	var amended reconcile.Amended
 	for range 3 {
 		amended, err = r.Amend(ctx, reconcile.Amendment{Change: run.advance})
@@ -97,7 +97,7 @@ func Rotate(ctx context.Context, r *reconcile.Reconciler, options Options) (Guid
 	return guide, amended.View.Err()
 }
 
-// chooseNext also takes a file that has the old keys beside the new one, as an API server's does.
+// chooseNext picks the key to rotate to. offered may have the old keys beside the new one, as an API server's key file does.
 func chooseNext(offered keys.Set, l ledger.Ledger) (keys.Key, error) {
 	published, _ := l.Published() // It was checked when it was read.
 	unpublished := offered.Without(published)
@@ -111,7 +111,8 @@ func chooseNext(offered keys.Set, l ledger.Ledger) (keys.Key, error) {
 	case unpublished.Len() == 1:
 		return unpublished.Keys()[0], nil
 	}
-	return keys.Key{}, fmt.Errorf("--next has several keys (%s), and not exactly one of them is new; give a file with the next key alone", offered)
+	return keys.Key{}, fmt.Errorf("--next has several keys (%s), and irsad cannot tell which is the next; "+
+		"pass a file with the next key alone", offered)
 }
 
 // advance is the amendment. It records the evidence in the ledger, and writes a new guide.
@@ -133,7 +134,7 @@ func (run *rotator) advance(ctx context.Context, draft reconcile.Draft) (ledger.
 
 	evidence := run.gatherEvidence(ctx, draft)
 	isOnlyKey := len(l.Rotation.Retiring) == 0 && evidence.Public && len(evidence.Lacking) == 0 && draft.View.Complete
-	if isOnlyKey { // As after a finished rotation to this key.
+	if isOnlyKey { // This is so when the command is repeated after the rotation has finished.
 		run.guide.Step = Done
 		return l.FinishRotation(), nil
 	}
@@ -148,7 +149,7 @@ func (run *rotator) advance(ctx context.Context, draft reconcile.Draft) (ledger.
 		if err := run.findDependents(ctx, draft); err != nil {
 			return l, err
 		}
-		waits.Tokens = TokenWait(waits.Tokens, run.guide.Dependents, switchedAt)
+		waits.Tokens = tokenWait(waits.Tokens, run.guide.Dependents, switchedAt)
 	}
 
 	l, position := Advance(l, evidence, waits, draft.Now)

@@ -36,7 +36,7 @@ type Evidence struct {
 	SigningKnown bool
 	// SigningNext are the servers that sign with the next key, and SigningOther are those that sign with another.
 	SigningOther, SigningNext []string
-	// Elsewhere are signs, in the ledger, of a node that still has an old key.
+	// Elsewhere describes the old keys that, going by the ledger, irsad on another node still sees.
 	Elsewhere []string
 }
 
@@ -61,7 +61,7 @@ func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Le
 	if e.Fetched {
 		l = l.NotePublic(e.Public)
 	}
-	// A server that is away neither starts the wait nor voids it.
+	// A server that does not answer neither starts the wait for old tokens nor resets it.
 	switch {
 	case len(e.SigningOther) > 0:
 		l = l.NoteSigning(false)
@@ -69,25 +69,28 @@ func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Le
 		l = l.NoteSigning(len(e.Lacking) == 0 && (e.SigningKnown || len(e.Holding) == 0))
 	}
 
-	position := locate(l.Rotation, e, waits, now)
+	position := firstUnfinishedStep(l.Rotation, e, waits, now)
 	if position.Step == Done {
 		l = l.FinishRotation()
 	}
 	return l, position
 }
 
-func locate(r *ledger.Rotation, e Evidence, waits Waits, now time.Time) Position {
-	end := func(since ledger.Stamp, wait time.Duration) time.Time {
-		if wait == 0 {
-			return time.Time{}
-		}
-		if since.Time().IsZero() { // The stamp is about to be stored.
-			return now.Add(wait)
-		}
-		return since.Time().Add(wait + time.Second) // A stamp is rounded down.
+// endOfWait returns when a wait that began at since is over. It is zero if there is no wait.
+func endOfWait(since ledger.Stamp, wait time.Duration, now time.Time) time.Time {
+	if wait == 0 {
+		return time.Time{}
 	}
+	if since.Time().IsZero() { // The stamp is about to be stored.
+		return now.Add(wait)
+	}
+	return since.Time().Add(wait + time.Second) // A stamp is rounded down.
+}
+
+func firstUnfinishedStep(r *ledger.Rotation, e Evidence, waits Waits, now time.Time) Position {
 	early := len(e.SigningNext) > 0
-	cachesEnd, tokensEnd := end(r.PublicSince, waits.Caches), end(r.SigningSince, waits.Tokens)
+	cachesEnd := endOfWait(r.PublicSince, waits.Caches, now)
+	tokensEnd := endOfWait(r.SigningSince, waits.Tokens, now)
 	switch {
 	case !e.Public:
 		return Position{Step: Confirm, TooEarly: early}

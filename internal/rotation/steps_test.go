@@ -21,7 +21,12 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 	l = testkeys.Must(testkeys.Must(l.RotateTo(next)).AsNextVersionOf(ledger.Ledger{}))
 
 	s1, s2, both := []string{"1"}, []string{"2"}, []string{"1", "2"}
-	public := func(e Evidence) Evidence { e.Fetched, e.Public, e.SigningKnown = true, true, true; return e }
+	public := func(e Evidence) Evidence {
+		e.Fetched = true
+		e.Public = true
+		e.SigningKnown = true
+		return e
+	}
 	untouched := public(Evidence{Lacking: both, Holding: both, SigningOther: both})
 	switched := public(Evidence{Holding: both, SigningNext: both})
 	now := start
@@ -33,31 +38,35 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 	}{
 		{"the issuer lacks the key", 0, Evidence{Fetched: true, Lacking: both}, Confirm},
 		{"the wait begins when it is public, not when it was staged", 9 * time.Hour, untouched, WaitForCaches},
-		{"a JWKS without the key voids the wait", 59 * time.Minute, Evidence{Fetched: true, Lacking: both}, Confirm},
+		{"a JWKS without the key resets the wait", 59 * time.Minute, Evidence{Fetched: true, Lacking: both}, Confirm},
 		{"so it begins again", 0, untouched, WaitForCaches},
-		{"no answer voids nothing", 59 * time.Minute, Evidence{Lacking: both}, Confirm},
+		{"no answer resets nothing", 59 * time.Minute, Evidence{Lacking: both}, Confirm},
 		{"the hour is not over", 0, untouched, WaitForCaches},
 		{"the hour is over", 2 * time.Minute, untouched, Verify},
-		{"a server that is away may lack the key", 0, public(Evidence{Silent: s2, Holding: s1, SigningOther: s1}), Verify},
+		{"a server that is down may lack the key", 0, public(Evidence{Silent: s2, Holding: s1, SigningOther: s1}), Verify},
 		{"all accept it", 0, public(Evidence{Holding: both, SigningOther: both}), Sign},
-		{"a server that is away may sign with the old key", 0, public(Evidence{Silent: s2, Holding: s1, SigningNext: s1}), Sign},
+		{"a server that is down may sign with the old key", 0, public(Evidence{Silent: s2, Holding: s1, SigningNext: s1}), Sign},
 		{"nobody can tell which key signs", 0, Evidence{Fetched: true, Public: true, Holding: both}, Sign},
 		{"all sign with it", 99 * time.Hour, switched, WaitForTokens},
 		{"one goes back", 24 * time.Hour, public(Evidence{Holding: both, SigningOther: s2, SigningNext: s1}), Sign},
 		{"so the wait begins again", 0, switched, WaitForTokens},
-		{"a server that cannot be asked has dropped the next key", 24 * time.Hour, Evidence{Fetched: true, Public: true, Lacking: s1, Holding: s1}, Verify},
+		{
+			"a server that gives no token has dropped the next key",
+			24 * time.Hour, Evidence{Fetched: true, Public: true, Lacking: s1, Holding: s1}, Verify,
+		},
 		{"so it may have signed with the old one", 2 * time.Hour, Evidence{Fetched: true, Public: true, Holding: s1}, Sign},
 		{"and the wait begins once more", 0, switched, WaitForTokens},
 		{"an old key that left early stays published", 24 * time.Hour, public(Evidence{SigningNext: both}), WaitForTokens},
 		{"the tokens have expired", 2 * time.Hour, switched, Remove},
-		{"a server that is away may hold the old key", 0, public(Evidence{Silent: s2, SigningNext: s1}), Remove},
+		{"a server that is down may hold the old key", 0, public(Evidence{Silent: s2, SigningNext: s1}), Remove},
 		{"another node's irsad shows it", 0, public(Evidence{Elsewhere: s2, SigningNext: s1}), Remove},
 		{"none holds it", 0, public(Evidence{SigningNext: both}), Done},
 	} {
 		now = now.Add(c.after)
 		advanced, position := Advance(l, c.evidence, Waits{Caches: time.Hour, Tokens: 25 * time.Hour}, now)
 		l = testkeys.Must(ledger.Decode(testkeys.Must(advanced.Encode()), now))
-		if published := testkeys.Must(l.Published()); position.Step != c.want || !published.Has(next) || published.Has(old) == (c.want == Done) {
+		published := testkeys.Must(l.Published())
+		if position.Step != c.want || !published.Has(next) || published.Has(old) == (c.want == Done) {
 			t.Fatalf("%s: got the step %s with the keys %s, want %s", c.what, position.Step, published, c.want)
 		}
 	}
@@ -65,9 +74,10 @@ func TestEachStepWaitsForItsEvidence(t *testing.T) {
 
 func TestPodsThatMayHoldAnOldToken(t *testing.T) {
 	pod := func(name, audience string, lifetime, age time.Duration) client.Projection {
-		return client.Projection{Pod: kube.ObjectName{Namespace: "shop", Name: name}, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
+		podName := kube.ObjectName{Namespace: "shop", Name: name}
+		return client.Projection{Pod: podName, Audience: audience, Lifetime: lifetime, Created: start.Add(-age)}
 	}
-	got := PodDependents([]client.Projection{
+	got := podDependents([]client.Projection{
 		pod("aws", "sts", 72*time.Hour, time.Hour),
 		pod("younger", "sts", 99*time.Hour, -time.Second),
 		pod("expired", "vault", time.Hour, time.Hour),
@@ -82,7 +92,7 @@ func TestPodsThatMayHoldAnOldToken(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if wait := TokenWait(25*time.Hour, got, start); wait != 72*time.Hour+5*time.Minute {
+	if wait := tokenWait(25*time.Hour, got, start); wait != 72*time.Hour+5*time.Minute {
 		t.Errorf("the wait is %s", wait)
 	}
 }

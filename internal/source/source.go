@@ -90,7 +90,8 @@ func (s Sources) HasSameCluster(other Sources) bool {
 	if s.Cluster == nil || other.Cluster == nil {
 		return false
 	}
-	own, others := s.Cluster.Connection(), other.Cluster.Connection()
+	own := s.Cluster.Connection()
+	others := other.Cluster.Connection()
 	return own.Server == others.Server && own.Context == others.Context
 }
 
@@ -118,8 +119,9 @@ func (s Sources) Look(ctx context.Context) View {
 // needs no longer to show that the node has joined another cluster.
 const clusterGrace = 300 * time.Millisecond
 
-// LookImpatiently is Look, but stops waiting for the cluster soon after the files have a key for which isNew is true.
-func (s Sources) LookImpatiently(ctx context.Context, isNew func(keys.Set) bool) View {
+// LookUntilNewKey is Look, but stops waiting for the cluster soon after the files have a key for which isNew is true.
+// A control plane that is restarting with a new key then gets that key published before its API server is back.
+func (s Sources) LookUntilNewKey(ctx context.Context, isNew func(keys.Set) bool) View {
 	if s.Cluster == nil || len(s.Files) == 0 {
 		return s.Look(ctx)
 	}

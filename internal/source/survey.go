@@ -34,7 +34,7 @@ type Answer struct {
 	Err  error
 	// IsReplica is false for an answer from the kubeconfig's address.
 	IsReplica bool
-	// Server is the way to the server that answered.
+	// Server sends further requests to the API server that answered.
 	Server Server
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/token"
 )
 
-// InertAudience is accepted by nothing, so a token for it only shows which key signed it.
+// InertAudience is an audience that no service accepts, so a token for it only shows which key signed it.
 const InertAudience = "irsad.dev/canary"
 
 // A RawToken is a token as a server issued it.
@@ -39,7 +39,7 @@ func (s Survey) RequestTokens(ctx context.Context, account kube.ObjectName, audi
 	return tokens, nil
 }
 
-// A FreshToken is one that an API server has signed just now.
+// A FreshToken is a token that an API server has signed just now.
 type FreshToken struct {
 	token.Token
 	RawToken
@@ -75,7 +75,7 @@ func (s Sources) FreshTokens(ctx context.Context, view View, audience string) ([
 	return tokens, err
 }
 
-// tokenAccount falls back on default/default only for a token that is good for nothing.
+// tokenAccount chooses the ServiceAccount. It falls back on default/default only for InertAudience, where a token grants no access.
 func (s Sources) tokenAccount(audience string) (kube.ObjectName, error) {
 	if s.Cluster == nil {
 		return kube.ObjectName{}, fmt.Errorf("%w with --no-cluster", kube.ErrNoToken)

@@ -92,8 +92,8 @@ func (v View) Err() error {
 	err := errors.Join(v.FileErr, v.ClusterErr)
 	// An installer may be about to write a file that is missing.
 	mayFilesRecover := v.FileErr == nil || errors.Is(v.FileErr, fs.ErrNotExist)
-	isLasting := func(err error) bool { return err != nil && !plan.IsTransient(err) }
-	if mayFilesRecover && !isLasting(v.ClusterErr) && !slices.ContainsFunc(v.Survey.namedFailures(), isLasting) {
+	isPermanent := func(err error) bool { return err != nil && !plan.IsTransient(err) }
+	if mayFilesRecover && !isPermanent(v.ClusterErr) && !slices.ContainsFunc(v.Survey.namedFailures(), isPermanent) {
 		return plan.Transient(err)
 	}
 	return plan.Permanent(err)

@@ -93,7 +93,8 @@ func describeStagedAndRevoked(before, after ledger.Ledger) (details []string) {
 }
 
 func describeHosting(before, after ledger.Ledger) (details []string) {
-	old, next := before.Hosting, after.Hosting
+	old := before.Hosting
+	next := after.Hosting
 	if next.Adopted && !old.Adopted {
 		details = append(details, "+ adopted documents, with the JWKS at "+after.JWKSPath)
 	}

@@ -2,6 +2,9 @@
 // stored one is lost or has been replaced by a backup. The rules that it applies are pure, and are in the package ledger.
 //
 // Start with [Keeper.Read] and [Keeper.Recover]. During a pass, the other steps change the ledger through [Records].
+//
+// The spare is a node's copy of the ledger, on its disk. A witness is anything outside the store that can show the stored ledger
+// to be lost or out of date: the process's memory, the spare, the hosted JWKS, or the IAM provider's tags.
 package state
 
 import (
@@ -59,7 +62,7 @@ type Stored struct {
 	// Known adds what this process remembers. If the store has no usable ledger, it is the remembered one, or zero.
 	Known    ledger.Ledger
 	Snapshot store.Snapshot
-	// Damage says why the stored bytes are no ledger.
+	// Damage says why the stored bytes could not be decoded.
 	Damage error
 }
 
@@ -129,7 +132,8 @@ func (k *Keeper) Write(ctx context.Context, seen store.Snapshot, next ledger.Led
 	return nil
 }
 
-// errVanished is for the middle of a pass. The next pass finds out whether the ledger was lost or the issuer destroyed.
+// errVanished means that the ledger was deleted while a pass ran.
+// The next pass finds out whether the ledger was lost or the issuer destroyed.
 var errVanished = plan.Transient(errors.New("went missing during this pass"))
 
 // An Edit is a change to the ledger that leaves the published keys alone. now is the time by the store's clock.
@@ -180,12 +184,12 @@ func (k *Keeper) editOnce(ctx context.Context, edit Edit) (ledger.Ledger, error)
 // Call it only after a write: the check attempts writes, which a pass with nothing to do must not.
 func (k *Keeper) CheckConditionalWrites(ctx context.Context, current store.Snapshot) {
 	checker, mayIgnoreConditions := k.Ledger.(store.ConditionChecker)
-	if !mayIgnoreConditions || k.Memory.storeFault.Load() != nil {
+	if !mayIgnoreConditions || k.Memory.conditionCheck.Load() != nil {
 		return
 	}
 	err := checker.CheckConditions(ctx, current)
 	if err == nil || errors.Is(err, store.ErrUnconditional) {
-		k.Memory.storeFault.Store(&err)
+		k.Memory.conditionCheck.Store(&conditionCheck{err: err})
 	}
 }
 
@@ -195,8 +199,8 @@ func (k *Keeper) RepeatWarnings(recorder *plan.Recorder) {
 		recorder.Warnf(plan.UnexplainedKey, "the key %s came into the ledger without being staged, and no source here shows it. "+
 			"Whoever holds it can assume every role. Unless it is another node's key, run `irsad keys revoke` on it", key.ID())
 	}
-	if fault := k.Memory.storeFault.Load(); fault != nil && *fault != nil {
+	if check := k.Memory.conditionCheck.Load(); check != nil && check.err != nil {
 		recorder.Warnf(plan.UnsafeStore, "%v, so two writers can lose a key or a revocation; "+
-			"run one irsad at a time, or use a store that honours them", *fault)
+			"run one irsad at a time, or use a store that honours them", check.err)
 	}
 }

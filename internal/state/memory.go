@@ -18,18 +18,21 @@ type Memory struct {
 	mu sync.Mutex
 	// ledger is the latest version that was accepted, written or found in the spare. It is nil if there is none.
 	ledger *ledger.Ledger
-	// revocations has those of every ledger that was read, even of one that was not accepted or whose bucket is gone.
+	// revocations holds only revoked keys: those of every ledger that was read, even one that was not accepted or whose bucket is gone.
 	revocations ledger.Ledger
-	// hasBaseline is whether a key that arrives from now on is new. The first read of a process may have been stale.
+	// hasBaseline is whether ledger is complete enough to tell which keys others add later. A process's first read may have been stale.
 	hasBaseline bool
-	suspicions  ledger.Suspicions
+	// suspicions are the keys that someone else has added to the ledger, and that no source has shown yet.
+	suspicions ledger.Suspicions
 	// lastSeen is the keys that the sources showed in the last pass.
 	lastSeen keys.Set
 
 	// providerTags are those of the IAM provider in the caller's own account, as IAM last gave them.
 	providerTags ledger.ProviderTags
-	// hasAskedProvider is whether IAM has had its chance to object to the ledger, and hasHeardProvider whether it has ever answered.
-	hasAskedProvider, hasHeardProvider bool
+	// hasAskedProvider is whether the process has tried to check the ledger against those tags, or has written the ledger itself.
+	hasAskedProvider bool
+	// hasHeardProvider is whether IAM has ever answered.
+	hasHeardProvider bool
 	// hasAcceptedStored is whether a ledger from the store, and not only a copy, has been accepted.
 	hasAcceptedStored bool
 	// servable is nil while no keys may be served.
@@ -39,14 +42,17 @@ type Memory struct {
 
 	// decoded saves a daemon from parsing the same ledger every second.
 	decoded decodedLedger
-	// storeFault is nil until the store's conditional writes have been checked.
-	storeFault atomic.Pointer[error]
+	// conditionCheck is nil until the store's conditional writes have been checked.
+	conditionCheck atomic.Pointer[conditionCheck]
 	// editing keeps this process's goroutines from competing with each other for the ledger.
 	editing sync.Mutex
 	// serving keeps an older set of keys from reaching the server after a newer one.
 	serving sync.Mutex
 	spare   spareMemory
 }
+
+// A conditionCheck is the outcome of Keeper.CheckConditionalWrites. Its err is nil if the store honours conditions.
+type conditionCheck struct{ err error }
 
 // Ledger returns the latest version that the process knows, if it knows any.
 func (m *Memory) Ledger() (ledger.Ledger, bool) {
@@ -58,14 +64,14 @@ func (m *Memory) Ledger() (ledger.Ledger, bool) {
 	return *m.ledger, true
 }
 
-// ProviderTags returns those that IAM last gave.
+// ProviderTags returns the provider's tags as IAM last gave them.
 func (m *Memory) ProviderTags() ledger.ProviderTags {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.providerTags
 }
 
-// SetProviderTags takes what IAM has just answered.
+// SetProviderTags remembers the tags that IAM has just given.
 func (m *Memory) SetProviderTags(tags ledger.ProviderTags) {
 	m.update(func() {
 		m.providerTags = tags
@@ -132,7 +138,7 @@ func (m *Memory) remember(l ledger.Ledger, isOwnWrite bool) {
 	m.ledger = &l
 }
 
-// The caller of addRevocationsOf holds mu.
+// addRevocationsOf keeps the revocations in both places, so that they outlast ForgetLedger. The caller holds mu.
 func (m *Memory) addRevocationsOf(l ledger.Ledger) {
 	m.revocations = m.revocations.WithRevocationsOf(l)
 	if m.ledger != nil {
@@ -141,7 +147,7 @@ func (m *Memory) addRevocationsOf(l ledger.Ledger) {
 	}
 }
 
-// The caller of allowServing holds mu.
+// allowServing makes l's keys the ones to serve. isStored is false for a copy. The caller holds mu.
 func (m *Memory) allowServing(l ledger.Ledger, isStored bool) {
 	published, _ := l.Published() // It was checked when it was read or made.
 	m.servable = &published
@@ -151,7 +157,7 @@ func (m *Memory) allowServing(l ledger.Ledger, isStored bool) {
 	}
 }
 
-// accept is for a ledger that ledger.Recover has found fit to serve.
+// accept remembers and serves a ledger that ledger.Recover has found fit to serve.
 func (m *Memory) accept(l ledger.Ledger, isStored bool) {
 	m.update(func() {
 		m.remember(l, false)
@@ -168,7 +174,7 @@ func (m *Memory) noteOwnWrite(l ledger.Ledger) {
 	})
 }
 
-// noteUnwritable is for a ledger that this process may not write. Its keys are served only with mayServe.
+// noteUnwritable remembers only the revocations of a ledger that this process may not write. Its keys are served only with mayServe.
 func (m *Memory) noteUnwritable(l ledger.Ledger, mayServe bool) {
 	m.update(func() {
 		m.addRevocationsOf(l)
@@ -179,7 +185,8 @@ func (m *Memory) noteUnwritable(l ledger.Ledger, mayServe bool) {
 	})
 }
 
-// preferStored is for a process that never writes. It could not put a later version back, and would serve its own copy for ever.
+// preferStored replaces the remembered ledger with the stored one, even if that is older. A process that never writes needs this:
+// it cannot put its later version back into the store, and would otherwise serve that copy for ever.
 func (m *Memory) preferStored(stored ledger.Ledger) {
 	m.update(func() {
 		if m.ledger != nil && m.ledger.ID == stored.ID && m.ledger.Owner.Generation <= stored.Owner.Generation {
@@ -188,7 +195,7 @@ func (m *Memory) preferStored(stored ledger.Ledger) {
 	})
 }
 
-// witnesses returns what the process itself can testify.
+// witnesses returns the witnesses that are in memory.
 func (m *Memory) witnesses() ledger.Witnesses {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -220,7 +227,7 @@ func (m *Memory) review(view source.View, isLedgerStored bool) ledger.Suspicions
 	return m.suspicions
 }
 
-// endPass returns the published keys that are still unexplained.
+// endPass takes the remembered ledger as the baseline, and returns the published keys that are still unexplained.
 func (m *Memory) endPass() []keys.Key {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -46,7 +46,7 @@ type Records struct {
 	recorder *plan.Recorder
 }
 
-// NewRecords returns those for one pass.
+// NewRecords returns the Records for one pass.
 func (k *Keeper) NewRecords(recorder *plan.Recorder) *Records {
 	return &Records{keeper: k, recorder: recorder}
 }
@@ -130,7 +130,7 @@ func (r *Records) checkStoredNotDestroyed(ctx context.Context) error {
 	return CheckNotDestroyed(stored.Known)
 }
 
-// WarnOfNoLedger says, once in a pass, what an issuer that someone else hosts loses without a ledger. A nil cause is no warning.
+// WarnOfNoLedger says, once in a pass, what an issuer that someone else hosts loses without a ledger. It ignores a nil cause.
 func (r *Records) WarnOfNoLedger(cause error) {
 	if cause == nil || r.recorder.Report().Warns(plan.NoLedger) {
 		return

@@ -22,7 +22,7 @@ type ProviderWitness interface {
 	ReadTags(context.Context, issuer.Issuer, ledger.Ledger) (ledger.ProviderTags, error)
 }
 
-// HostedKeys is what the host of the documents can testify about the ledger.
+// HostedKeys is the JWKS as the host has it, with any other sign there that the issuer has had a ledger.
 type HostedKeys struct {
 	// Where names the JWKS, for messages.
 	Where  string
@@ -35,7 +35,7 @@ type HostedKeys struct {
 	Data     []byte
 	// HasOtherState is whether the host has something else that irsad creates only after a ledger, such as its CA.
 	HasOtherState bool
-	// IsNameFree is whether the place itself is missing, so that anyone could claim its name.
+	// IsNameFree is whether the bucket itself is missing, so that anyone could claim its name.
 	IsNameFree bool
 }
 
@@ -55,7 +55,7 @@ func (r Recovered) AsStored() ledger.Stored {
 	return stored
 }
 
-// Judge asks only the witnesses that need no call: the host's, and those in memory. It changes nothing.
+// Judge says whether the stored ledger is current, going by the hosted JWKS and by the memory. It makes no call, and changes nothing.
 func (k *Keeper) Judge(stored Stored, hosted HostedKeys) Recovered {
 	found := Recovered{Stored: stored, Witnesses: k.Memory.witnesses()}
 	found.Witnesses.HasOtherState = hosted.HasOtherState

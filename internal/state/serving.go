@@ -79,8 +79,8 @@ func (k *Keeper) FollowReadOnly(ctx context.Context) {
 	}
 }
 
-// RetrySilentProvider is for a server that started while IAM was down, and whose passes do not get as far as IAM.
-// Its next read of the ledger acts on the answer.
+// RetrySilentProvider reads the provider's tags if IAM has never answered. A server that started while IAM was down needs that
+// when its passes fail before they reach IAM. Its next read of the ledger acts on the answer.
 func (k *Keeper) RetrySilentProvider(ctx context.Context) {
 	var hasHeard bool
 	k.Memory.update(func() { hasHeard = k.Memory.hasHeardProvider })

@@ -25,7 +25,7 @@ type spareMemory struct {
 	ledger   ledger.Ledger
 }
 
-// loadSpare adds the spare ledger to the memory. It does so after each change, as all commands on a node share one spare.
+// loadSpare adds the spare ledger to the memory. Every Read calls it, as any other command on this node may have changed the spare.
 func (k *Keeper) loadSpare(ctx context.Context) {
 	if k.Spare.Ledger == nil {
 		return
@@ -35,7 +35,7 @@ func (k *Keeper) loadSpare(ctx context.Context) {
 	k.mergeSpare(ctx)
 }
 
-// The caller of mergeSpare holds the spare's mutex.
+// mergeSpare reads the spare ledger, and remembers it if it has changed. The caller holds the spare's mutex.
 func (k *Keeper) mergeSpare(ctx context.Context) {
 	spare := &k.Memory.spare
 	snapshot := store.ReadOptional(ctx, k.Spare.Ledger)

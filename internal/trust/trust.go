@@ -1,4 +1,4 @@
-// Package trust is the seam between a pass and whoever is to trust the issuer.
+// Package trust has the interfaces through which a pass makes a cloud trust the issuer, and a teardown ends that trust.
 //
 // Start with [Registrar], which awsiam implements for all AWS accounts. [ConfigMap] tells the cluster's users how to write
 // a role, and configmap implements it.
@@ -38,7 +38,7 @@ type Registrar interface {
 
 	// Prepare comes first in each pass, and picks up credentials that have been renewed.
 	Prepare(context.Context)
-	// WithAccounts records in a ledger the ways to the accounts in which this process may create a provider.
+	// WithAccounts adds to a ledger the roles through which this process reaches its accounts, so that a teardown finds them all.
 	WithAccounts(*plan.Recorder, ledger.Ledger) ledger.Ledger
 	// Register brings every provider up to date. It adds no trust unless the read-back allows that.
 	Register(context.Context, *plan.Recorder, Request) Registration
@@ -47,7 +47,7 @@ type Registrar interface {
 	// Identity says who irsad is, as far as the pass has found that out. It makes no call.
 	Identity(context.Context, *plan.Recorder, issuer.Issuer) Identity
 
-	// Providers lists all that may trust the issuer: each URL that it has had, in each account of the settings or the ledger.
+	// Providers lists every provider that may exist: one for each URL that the issuer has had, in each account of the settings or the ledger.
 	Providers(context.Context, *plan.Recorder, issuer.Issuer, ledger.Ledger) []Provider
 	// BeginTeardown fails if the credentials that Withdraw needs do not work.
 	BeginTeardown(context.Context, *plan.Recorder) error
@@ -66,7 +66,7 @@ type Request struct {
 	// Audiences and Retention are the issuer's, which may differ from this process's settings.
 	Audiences []string
 	Retention ledger.Retention
-	// Thumbprint is that of the issuer's host, if it is known.
+	// Thumbprint identifies the CA of the issuer's host. It is "" if that is not known.
 	Thumbprint string
 	// Adopt names the steps whose provider may be changed although irsad did not create it.
 	Adopt []plan.StepName
@@ -77,13 +77,13 @@ type Request struct {
 
 // A Registration is the outcome of Register.
 type Registration struct {
-	// ProviderARN is that in the caller's own account. It is known once the account is, whether or not the provider exists.
+	// ProviderARN names the provider in the caller's own account. It is known once the account is, whether or not the provider exists.
 	ProviderARN string
 	// IsTrusted is whether a role may name ProviderARN by now.
 	IsTrusted bool
-	// Accounts are the further accounts.
+	// Accounts are the accounts other than the caller's own, which --account-role names.
 	Accounts []AccountStatus
-	// Audiences and Thumbprint are those of the Request, unless the provider has others that stay.
+	// Audiences and Thumbprint repeat the Request's, unless the provider has different values that irsad leaves in place.
 	Audiences  []string
 	Thumbprint string
 	// Settled names the steps whose provider is now as it should be.
@@ -99,27 +99,27 @@ type AccountStatus struct {
 	Error       string      `json:"error,omitempty"`
 }
 
-// An Identity is empty until the credentials have been checked.
+// An Identity names irsad's AWS caller, and the provider in that caller's account. It is empty until the credentials have been checked.
 type Identity struct {
 	Caller, ProviderARN string
 }
 
-// A Provider is one that may trust the issuer. It need not exist.
+// A Provider is an IAM OIDC provider that may trust the issuer. It need not exist.
 type Provider struct {
-	// ARN is "" for an account that cannot even be named.
+	// ARN is "" if the account's ID could not be found out.
 	ARN string
-	// IsFormer is whether it is for a URL that the documents had before.
+	// IsFormer is whether the provider is for a URL that the issuer had before it moved.
 	IsFormer bool
-	// IsOwn is whether it is in the caller's own account.
+	// IsOwn is whether the provider is in the caller's own account.
 	IsOwn bool
-	// IsObservedOnly is whether the settings leave it to someone else.
+	// IsObservedOnly is whether someone else manages the provider, as with --no-iam.
 	IsObservedOnly bool
 	// Exists and Roles fail if the account is out of reach.
 	Exists func(context.Context) (bool, error)
 	Roles  func(context.Context) ([]Role, error)
 }
 
-// A Role is one whose trust policy names a provider.
+// A Role is an IAM role whose trust policy names a provider.
 type Role struct {
 	Name string `json:"name"`
 	ARN  string `json:"arn"`
@@ -135,13 +135,13 @@ type Withdrawal struct {
 	ListRoles bool
 	// IsFreed is nil unless the teardown is to free the host's name. It then reports whether an issuer URL would be free for anyone.
 	IsFreed func(issuerURL string) bool
-	// Forget is given the edit that takes the deleted providers off the ledger's record.
+	// Forget applies the edit that removes the deleted providers from the ledger.
 	Forget func(context.Context, state.Edit)
 }
 
 // Withdrawn is the outcome of Withdraw.
 type Withdrawn struct {
-	// Remaining are the ARNs of the providers that still lead to the host, or may.
+	// Remaining are the ARNs of the providers that still trust the host's documents, or could not be checked.
 	Remaining []string
 	Roles     []Role
 }

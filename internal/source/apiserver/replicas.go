@@ -38,7 +38,7 @@ type endpointSlice struct {
 func (s *Source) findReplicas(ctx context.Context) ([]string, error) {
 	server, err := url.Parse(s.Client.Place().Server)
 	if err == nil && strings.Trim(server.Path, "/") != "" {
-		return nil, errors.New("the kubeconfig leads through a proxy, whose credentials are not for them")
+		return nil, errors.New("the kubeconfig leads through a proxy, whose credentials must not be sent to the replicas")
 	}
 	body, err := s.Client.GetPath(ctx, endpointSlicePath, "endpointslices")
 	switch {
@@ -51,7 +51,8 @@ func (s *Source) findReplicas(ctx context.Context) ([]string, error) {
 	}
 	urls := readyURLs(body)
 	if len(urls) == 0 || len(urls) > kube.MaxReplicas {
-		return nil, fmt.Errorf("the EndpointSlice default/kubernetes has %d usable addresses, and irsad takes 1 to %d", len(urls), kube.MaxReplicas)
+		return nil, fmt.Errorf("the EndpointSlice default/kubernetes has %d usable addresses, and irsad takes 1 to %d",
+			len(urls), kube.MaxReplicas)
 	}
 	slices.Sort(urls)
 	return slices.Compact(urls), nil
@@ -84,9 +85,9 @@ func (s *Source) askReplicas(ctx context.Context, urls []string, withUID bool) [
 	group.Wait()
 
 	verified := map[string]*client.Client{}
-	for _, a := range answers {
-		if !client.IsCertificateError(a.Err) {
-			verified[a.URL] = ClientOf(a.Answer)
+	for _, reply := range answers {
+		if !client.IsCertificateError(reply.Err) {
+			verified[reply.URL] = ClientOf(reply.Answer)
 		}
 	}
 	s.mu.Lock()
@@ -97,7 +98,7 @@ func (s *Source) askReplicas(ctx context.Context, urls []string, withUID bool) [
 
 // askReplica tries each name that the replica's certificate may have.
 // Credentials are sent only once a handshake has verified under the cluster's CA.
-func (s *Source) askReplica(ctx context.Context, address string, known *client.Client, withUID bool) (a answer) {
+func (s *Source) askReplica(ctx context.Context, address string, known *client.Client, withUID bool) (reply answer) {
 	var timeout time.Duration
 	if len(s.Replicas) == 0 {
 		timeout = s.ProbeTimeout
@@ -110,18 +111,18 @@ func (s *Source) askReplica(ctx context.Context, address string, known *client.C
 		candidates = append(candidates, s.Client.ForReplica(address, name, timeout))
 	}
 	for _, candidate := range candidates {
-		a = ask(ctx, candidate, withUID)
-		a.URL = address
-		a.IsReplica = true
-		a.Server = server{client: candidate, isReplica: true}
-		if !client.IsCertificateError(a.Err) {
+		reply = ask(ctx, candidate, withUID)
+		reply.URL = address
+		reply.IsReplica = true
+		reply.Server = server{client: candidate, isReplica: true}
+		if !client.IsCertificateError(reply.Err) {
 			break
 		}
 	}
-	return a
+	return reply
 }
 
-// certificateNames are the names under which a replica is believed, where "" stands for its own host.
+// certificateNames are the names against which a replica's certificate is verified, where "" stands for the host in its URL.
 // An announced address is not among them, and neither is loopback: many clusters' CA puts those in every kubelet's certificate too.
 func (s *Source) certificateNames() []string {
 	names := []string{serviceName}

@@ -83,20 +83,20 @@ func (s *Source) survey(ctx context.Context, withUID bool) source.Survey {
 	return survey
 }
 
-// An answer adds the UID of kube-system, as that server has it.
+// An answer is a source.Answer together with the UID of kube-system that the same server gave.
 type answer struct {
 	source.Answer
 	uid string
 }
 
-func ask(ctx context.Context, cluster *client.Client, withUID bool) (a answer) {
-	a.Keys, a.Err = cluster.SigningKeys(ctx)
-	if a.Err == nil && withUID {
-		a.uid, a.Err = cluster.SystemUID(ctx)
+func ask(ctx context.Context, cluster *client.Client, withUID bool) (reply answer) {
+	reply.Keys, reply.Err = cluster.SigningKeys(ctx)
+	if reply.Err == nil && withUID {
+		reply.uid, reply.Err = cluster.SystemUID(ctx)
 	}
-	a.URL = cluster.Place().Server
-	a.Server = server{client: cluster}
-	return a
+	reply.URL = cluster.Place().Server
+	reply.Server = server{client: cluster}
+	return reply
 }
 
 // sampleFront stops at a failure, as each one may take the whole timeout.
@@ -114,9 +114,9 @@ func (s *Source) sampleFront(ctx context.Context) (answers []source.Answer) {
 // excludeOtherClusters fails the replicas of a cluster that only shares this one's CA and credentials. It returns the cluster's UID.
 func excludeOtherClusters(front answer, replicas []answer) (checked []source.Answer, uid string) {
 	var uids []string
-	for _, a := range append([]answer{front}, replicas...) {
-		if a.Err == nil && !slices.Contains(uids, a.uid) {
-			uids = append(uids, a.uid)
+	for _, reply := range append([]answer{front}, replicas...) {
+		if reply.Err == nil && !slices.Contains(uids, reply.uid) {
+			uids = append(uids, reply.uid)
 		}
 	}
 	// If they differ while the kubeconfig's server is down, nothing says which of them is right.
