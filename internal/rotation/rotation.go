@@ -180,9 +180,10 @@ func Abort(ctx context.Context, r *reconcile.Reconciler) (Guide, error) {
 	abort := func(_ context.Context, draft reconcile.Draft) (ledger.Ledger, error) {
 		l := draft.Ledger
 		if len(l.Staged) > 0 && (!draft.View.Complete || !draft.IsProven) {
-			silence := errors.Join(draft.View.FileErr, draft.View.Survey.Err(), r.Sources.CheckNotEmpty())
+			view := draft.View
+			failures := errors.Join(view.FileErr, cmp.Or(view.Survey.Err(), view.ClusterErr), view.MissingReplicas, r.Sources.CheckNotEmpty())
 			return l, fmt.Errorf("a source that does not answer may have the staged key, so it stays (%w); "+
-				"try again, or use `irsad keys revoke`", silence)
+				"try again, or use `irsad keys revoke`", failures)
 		}
 		if l.Rotation != nil {
 			guide.NextID = l.Rotation.Next.ID()
