@@ -25,7 +25,7 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// maxConnections limits the memory that a crowd on the public port can take.
+// maxConnections limits the memory that clients of the public port can use up.
 const maxConnections = 256
 
 // Options are what the command hands the daemon.
@@ -39,12 +39,12 @@ type Options struct {
 // A daemon is everything that outlasts a reload.
 type daemon struct {
 	options Options
-	// initial holds the settings of the start. Some of them only a restart can change.
+	// initial holds the settings that the daemon started with. Only a restart can change some of them.
 	initial  config.Config
 	log      *slog.Logger
 	logLevel slog.LevelVar
 	metrics  *report.Metrics
-	// activatedSocket is the one that systemd listens on for irsad, or nil.
+	// activatedSocket is the listener that systemd passed to irsad, or nil.
 	activatedSocket net.Listener
 	port            publicPort
 
@@ -55,7 +55,7 @@ type daemon struct {
 	running atomic.Pointer[worker]
 	// hasPublished is whether a pass has left the keys where they are hosted.
 	hasPublished atomic.Bool
-	// isTrusted is whether STS may depend on this process, which then never ends itself.
+	// isTrusted is whether STS may depend on this process. From then on, no error makes the daemon exit.
 	isTrusted atomic.Bool
 	// passBegan is in Unix seconds. It is 0 between passes.
 	passBegan atomic.Int64

@@ -17,6 +17,7 @@ type publicPort struct {
 	fleetHandler http.Handler
 }
 
+// use switches the port to the server of new settings.
 func (p *publicPort) use(server *https.Publisher) {
 	if active := p.active(); active != nil {
 		server.ContinueFrom(active)
@@ -68,7 +69,7 @@ func (p *publicPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		server.Handler.ServeHTTP(w, r)
 		return
 	}
-	// With --plain-http, no failed handshake keeps a request from coming this early.
+	// Only --plain-http gets here. With TLS, the handshake fails until there is a server.
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, "no keys yet", http.StatusServiceUnavailable)
 }

@@ -56,7 +56,7 @@ func (d *daemon) supervise(ctx context.Context, current generation, hangups <-ch
 		if next == nil {
 			return err
 		}
-		// The last pass has ended by now, so all that it has proven is known.
+		// The old worker has stopped by now, so the new one inherits everything that its last pass verified.
 		if running := d.running.Load(); running != nil && next.worker != nil {
 			next.worker.parts.ContinueFrom(running.parts.Reconciler)
 		}
@@ -64,7 +64,7 @@ func (d *daemon) supervise(ctx context.Context, current generation, hangups <-ch
 	}
 }
 
-// runUntilReload returns once the generation has stopped. It returns nil if that has ended by itself, and not for a reload.
+// runUntilReload returns once the generation has stopped. It returns the next one, or nil if there was no reload.
 func (d *daemon) runUntilReload(ctx context.Context, current generation, hangups <-chan os.Signal) (*generation, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -90,7 +90,7 @@ func (d *daemon) runGeneration(ctx context.Context, g generation) error {
 		return g.worker.run(ctx)
 	}
 	err := g.setup.AwaitNode(ctx)
-	if errors.Is(err, distro.ErrNotFound) { // The wait ends like that only when ctx does.
+	if errors.Is(err, distro.ErrNotFound) { // AwaitNode returns this error only after ctx has ended.
 		return nil
 	}
 	if err != nil {
@@ -136,7 +136,7 @@ func (d *daemon) nextGeneration() (generation, error) {
 	if err != nil || running == nil || next.worker == nil {
 		return next, err
 	}
-	// The flags are read again, but their consent was for the start.
+	// Flags such as --adopt are read again, but they apply only to the start of the daemon.
 	next.worker.parts.Consent = reconcile.Consent{}
 	return next, next.worker.checkMayReplace(running)
 }
@@ -144,7 +144,7 @@ func (d *daemon) nextGeneration() (generation, error) {
 // checkMayReplace refuses settings with which an issuer would stop following its keys.
 func (w *worker) checkMayReplace(running *worker) error {
 	if w.parts.Location != running.parts.Location || fmt.Sprint(w.parts.Storage.Ledger) != fmt.Sprint(running.parts.Storage.Ledger) {
-		return errors.New("the issuer URL, the JWKS path and the ledger's place change only with a restart")
+		return errors.New("the issuer URL, the JWKS path and the ledger's location change only with a restart")
 	}
 	for _, path := range w.namedFiles() {
 		if _, err := os.Stat(path); err != nil && !slices.Contains(running.namedFiles(), path) {

@@ -18,13 +18,13 @@ const stuckAfter = 15 * time.Minute
 // notify does nothing outside systemd, and nothing depends on its success.
 func notify(lines ...string) { _, _ = systemd.SdNotify(false, strings.Join(lines, "\n")) }
 
-// status makes text one line, as a line break would begin another message to systemd.
-func status(text string) string {
+// statusLine makes text one line, as a line break would begin another message to systemd.
+func statusLine(text string) string {
 	return fmt.Sprintf("STATUS=%.900s", strings.Join(strings.Fields(text), " "))
 }
 
-func notifyStatus(text string) { notify(status(text)) }
-func notifyReady(text string)  { notify(systemd.SdNotifyReady, status(text)) }
+func notifyStatus(text string) { notify(statusLine(text)) }
+func notifyReady(text string)  { notify(systemd.SdNotifyReady, statusLine(text)) }
 func notifyReloading()         { notify(systemd.SdNotifyReloading) }
 
 // ReportFailure leaves the cause of an exit in `systemctl status`.
@@ -39,13 +39,14 @@ func (d *daemon) feedWatchdog(ctx context.Context) {
 		return
 	}
 	wait.UntilWithContext(ctx, func(context.Context) {
-		if began := d.passBegan.Load(); began == 0 || time.Since(time.Unix(began, 0)) < stuckAfter {
+		began := d.passBegan.Load()
+		if began == 0 || time.Since(time.Unix(began, 0)) < stuckAfter {
 			notify(systemd.SdNotifyWatchdog)
 		}
 	}, timeout/3)
 }
 
-// activatedSocket returns nil unless systemd started irsad with one.
+// activatedSocket returns the listener from systemd's socket activation, or nil if there is none.
 func activatedSocket() (net.Listener, error) {
 	listeners, err := activation.Listeners()
 	if err != nil || len(listeners) == 0 {

@@ -25,7 +25,7 @@ const (
 )
 
 // watchSources starts the polls that ask for a pass when keys change.
-// Call it before the first pass, so that no change falls between that and the first look.
+// Call it before the first pass, so that no change falls between that pass and the first poll.
 func (w *worker) watchSources(ctx context.Context, background *sync.WaitGroup) {
 	poll := func(period time.Duration, hasChanged func() bool) {
 		background.Go(func() {
@@ -42,7 +42,7 @@ func (w *worker) watchSources(ctx context.Context, background *sync.WaitGroup) {
 			set, err := w.parts.Sources.FileKeys()
 			return digest(set), err
 		})
-		haveFilesChanged()
+		haveFilesChanged() // This records the content that the first pass starts from.
 		poll(filePoll, haveFilesChanged)
 	}
 	if w.parts.APIServers != nil {
@@ -53,22 +53,24 @@ func (w *worker) watchSources(ctx context.Context, background *sync.WaitGroup) {
 	}
 }
 
-// changeDetector counts a source's failure or recovery as a change. So is the first look, as nothing says that a pass saw the same.
+// changeDetector returns a function that reports whether read gives something new. A failure or a recovery counts as a change.
+// So does the first call, because no pass is known to have seen the same content.
 func changeDetector(read func() (string, error)) func() bool {
-	type look struct {
-		content           string
-		isTaken, isFailed bool
+	type reading struct {
+		content            string
+		wasRead, hasFailed bool
 	}
-	var last look
+	var last reading
 	return func() bool {
 		content, err := read()
 		previous := last
-		last = look{content: content, isTaken: true, isFailed: err != nil}
+		last = reading{content: content, wasRead: true, hasFailed: err != nil}
 		return last != previous
 	}
 }
 
-// clusterChangeDetector also asks for a pass for a key that the last pass happened not to be shown.
+// clusterChangeDetector returns a function that reports whether the API servers' answers have changed.
+// A key that the last pass did not see counts too, as a load balancer may have sent that pass to other replicas.
 func (w *worker) clusterChangeDetector(ctx context.Context) func() bool {
 	var recent [][]string
 	var distinct []string
@@ -91,6 +93,7 @@ func (w *worker) clusterChangeDetector(ctx context.Context) func() bool {
 	}
 }
 
+// digest returns a text that changes whenever a key or a key ID in the set does.
 func digest(set keys.Set) (text string) {
 	for _, key := range set.Keys() {
 		text += key.Fingerprint() + key.ID() + "\n"

@@ -63,7 +63,8 @@ func (w *worker) run(ctx context.Context) error {
 
 // pass may be interrupted by a new key once its own keys are published: a slow IAM or cluster must not hold up the next key.
 func (w *worker) pass(ctx context.Context, allowInterrupt func()) (loop.Outcome, error) {
-	d, began := w.daemon, time.Now()
+	d := w.daemon
+	began := time.Now()
 	w.passes++
 	d.passBegan.Store(began.Unix())
 	defer d.passBegan.Store(0)
@@ -106,14 +107,14 @@ func (w *worker) showsPublished(step plan.Step) bool {
 	return step.Name == plan.StepReadBack && step.Status.IsDone()
 }
 
-// isFatal is true of settings that cannot work, for as long as nobody depends on this process.
+// isFatal reports whether the daemon should exit: its settings cannot work, and STS does not depend on it yet.
 func (w *worker) isFatal(err error) bool {
 	cannotStart := w.passes == 1 && errors.Is(err, reconcile.ErrCannotStart) && !w.config.Distro.MayBeWriting(err)
 	return !w.daemon.isTrusted.Load() && (cannotStart || errors.Is(err, trust.ErrServedElsewhere))
 }
 
 func (w *worker) sendEvents(ctx context.Context, cluster *client.Client) {
-	host, _ := os.Hostname() // An Event can do without it.
+	host, _ := os.Hostname() // An Event needs no host name.
 	for {
 		select {
 		case <-ctx.Done():

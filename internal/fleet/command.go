@@ -5,37 +5,40 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/capi"
 	"github.com/irsad/irsad/internal/setup"
 )
 
-// A Purpose is what a person's command does with a member.
+// A Purpose says what a command such as `irsad apply` does with a member, and so which Clusters it accepts.
 type Purpose int
 
 // The purposes.
 const (
-	// Look works on any Cluster, and on the ledger of one that is gone. So does a revocation.
+	// Look accepts any Cluster, and uses the ledger of one that has been deleted. A revocation uses it too, so that nothing blocks it.
 	Look Purpose = iota
-	// Change needs a Cluster that the daemon would work on, too.
+	// Change accepts only a Cluster that the daemon would reconcile too.
 	Change
-	// Remove goes by the ledger alone.
+	// Remove reads only the ledger, because the Cluster may be gone.
 	Remove
 )
 
-// ErrLeftAlone means that a Cluster is not to be changed now, and that this is no fault.
+// ErrLeftAlone means that a Cluster is unlabelled, paused or being deleted. A command on the whole fleet skips it, and does not fail.
 var ErrLeftAlone = errors.New("irsad changes nothing")
 
-// Connect is Open and Discover.
+// Connect opens the fleet, and asks the management cluster which version of Cluster API it serves.
 func Connect(ctx context.Context, s *setup.Setup) (*Fleet, error) {
 	f, err := Open(s)
-	if err == nil {
-		_, err = f.Discover(ctx)
+	if err != nil {
+		return nil, err
 	}
+	_, err = f.Discover(ctx)
 	return f, err
 }
 
-// Named returns the settings of the one member that s names.
+// Named returns the settings of the member that --member names.
 func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, error) {
 	f, err := Open(s)
 	if err != nil {
@@ -48,73 +51,78 @@ func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, 
 	if _, err := f.Discover(ctx); err != nil {
 		return nil, err
 	}
-	switch c, err := f.Cluster(ctx, name); {
+	cluster, err := f.Cluster(ctx, name)
+	switch {
 	case err != nil:
 		return nil, err
-	case c != nil:
-		return f.settingsFor(ctx, c, purpose)
+	case cluster != nil:
+		return f.settingsForCommand(ctx, cluster, purpose)
 	case purpose == Change:
 		return nil, fmt.Errorf("there is no Cluster %s; check --member and --context", name)
 	}
 	return f.settingsFromLedger(ctx, &capi.Cluster{Name: name})
 }
 
-// settingsFor is settingsOf for a person's command.
-func (f *Fleet) settingsFor(ctx context.Context, c *capi.Cluster, purpose Purpose) (*setup.Setup, error) {
+// settingsForCommand returns a Cluster's settings, unless the command's purpose does not accept that Cluster.
+func (f *Fleet) settingsForCommand(ctx context.Context, cluster *capi.Cluster, purpose Purpose) (*setup.Setup, error) {
 	if purpose == Change {
-		if err := f.checkManaged(ctx, c); err != nil {
+		if err := f.checkManaged(ctx, cluster); err != nil {
 			return nil, err
 		}
 	}
-	return f.settingsOf(ctx, c)
+	return f.settingsFromCluster(ctx, cluster)
 }
 
-func (f *Fleet) checkManaged(ctx context.Context, c *capi.Cluster) error {
+// checkManaged fails with ErrLeftAlone or ErrExcluded for a Cluster that the daemon would not reconcile.
+func (f *Fleet) checkManaged(ctx context.Context, cluster *capi.Cluster) error {
 	switch {
-	case !c.Enabled:
-		return fmt.Errorf("the Cluster %s lacks the label %s=%s, so %w; add it", c.Name, capi.Label, capi.LabelEnabled, ErrLeftAlone)
-	case c.Paused:
-		return fmt.Errorf("the Cluster %s is paused, so %w; resume it first", c.Name, ErrLeftAlone)
-	case c.Deleting:
-		return fmt.Errorf("the Cluster %s is being deleted, so %w", c.Name, ErrLeftAlone)
+	case !cluster.Enabled:
+		return fmt.Errorf("the Cluster %s lacks the label %s=%s, so %w; add the label", cluster.Name, capi.Label, capi.LabelEnabled, ErrLeftAlone)
+	case cluster.Paused:
+		return fmt.Errorf("the Cluster %s is paused, so %w; resume it first", cluster.Name, ErrLeftAlone)
+	case cluster.Deleting:
+		return fmt.Errorf("the Cluster %s is being deleted, so %w", cluster.Name, ErrLeftAlone)
 	}
-	return f.CheckNamespace(ctx, c.Name.Namespace)
+	return f.CheckNamespace(ctx, cluster.Name.Namespace)
 }
 
-// A Visit is a command's work on one member. s is nil if there is an err.
+// A Visit runs a command on one member. If the member has no usable settings, s is nil and err says why.
+// Visits run concurrently, so a Visit must leave its printing to the function that it returns.
 type Visit func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) (report func())
 
-// visitsAtOnce lets a few dead clusters wait side by side.
-const visitsAtOnce = 16
+// maxConcurrentVisits is more than one so that the timeouts of unreachable clusters overlap.
+const maxConcurrentVisits = 16
 
-// Each visits every labelled Cluster in a namespace that gets issuers, and has the reports made in their order.
+// Each calls visit for every labelled Cluster. It calls the functions that the visits return one at a time, in the order of the Clusters.
 func (f *Fleet) Each(ctx context.Context, purpose Purpose, visit Visit) error {
-	clusters, err := f.ListEnabled(ctx)
-	reports, slots := make([]chan func(), len(clusters)), make(chan struct{}, visitsAtOnce)
+	clusters, listErr := f.ListEnabled(ctx) // A list that fails midway still returns its first pages, and those Clusters are visited.
+	reports := make([]chan func(), len(clusters))
 	for i := range reports {
 		reports[i] = make(chan func(), 1)
 	}
 	go func() {
+		var visits errgroup.Group
+		visits.SetLimit(maxConcurrentVisits)
 		for i := range clusters {
-			slots <- struct{}{}
-			go func() {
-				defer func() { <-slots }()
-				reports[i] <- f.visit(ctx, &clusters[i], purpose, visit)
-			}()
+			visits.Go(func() error {
+				reports[i] <- f.visitCluster(ctx, &clusters[i], purpose, visit)
+				return nil
+			})
 		}
 	}()
-	for _, report := range reports {
-		(<-report)()
+	for _, pending := range reports {
+		report := <-pending
+		report()
 	}
-	return err
+	return listErr
 }
 
-func (f *Fleet) visit(ctx context.Context, c *capi.Cluster, purpose Purpose, visit Visit) (report func()) {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	if err := f.CheckNamespace(ctx, c.Name.Namespace); err != nil {
-		return visit(ctx, c.Name, nil, err)
+func (f *Fleet) visitCluster(ctx context.Context, cluster *capi.Cluster, purpose Purpose, visit Visit) (report func()) {
+	ctx, closeWorkloadClient := context.WithCancel(ctx)
+	defer closeWorkloadClient()
+	if err := f.CheckNamespace(ctx, cluster.Name.Namespace); err != nil {
+		return visit(ctx, cluster.Name, nil, err)
 	}
-	s, err := f.settingsFor(ctx, c, purpose)
-	return visit(ctx, c.Name, s, err)
+	s, err := f.settingsForCommand(ctx, cluster, purpose)
+	return visit(ctx, cluster.Name, s, err)
 }

@@ -29,7 +29,7 @@ type ControllerOptions struct {
 	PassTimeout time.Duration
 }
 
-// A Controller watches the management cluster, and keeps one member going for each Cluster that is labelled.
+// A Controller watches the management cluster, and runs one member for each Cluster that has the label or the finalizer.
 type Controller struct {
 	// Server has the certificate of all members. It is nil unless the daemon serves their documents.
 	Server *https.Publisher
@@ -37,7 +37,7 @@ type Controller struct {
 	options      ControllerOptions
 	fleet        *Fleet
 	documents    *documentServer
-	lanes        lanes
+	queue        queue
 	fleetMetrics *report.FleetMetrics
 	hasListed    atomic.Bool
 
@@ -56,14 +56,14 @@ type watchedCluster struct {
 	hasFinalizer bool
 }
 
-// NewController checks the settings. It makes no call.
+// NewController checks the settings. It makes no network call.
 func NewController(s *setup.Setup, options ControllerOptions) (*Controller, error) {
 	f, err := Open(s)
 	if err != nil {
 		return nil, err
 	}
 	c := &Controller{
-		options: options, fleet: f, lanes: newLanes(f.config.Rate), fleetMetrics: report.NewFleetMetrics(options.Metrics),
+		options: options, fleet: f, queue: newQueue(f.config.Rate), fleetMetrics: report.NewFleetMetrics(options.Metrics),
 		members: map[kube.ObjectName]*member{},
 	}
 	c.Server, err = s.FleetServer()
@@ -141,11 +141,12 @@ func (c *Controller) watchReporter(resource, message string) func(error) {
 }
 
 // watch lists the Secrets before the Clusters, or each member would begin with two passes.
-// If that list fails, which anyone who writes Secrets can cause, the members go by their timers meanwhile.
+// If that list fails, which anyone who writes Secrets can cause, the members start anyway and rely on their timers.
 func (c *Controller) watch(ctx context.Context) {
 	c.clusters.Keep = func(object *client.Summary) (watchedCluster, bool) {
 		cluster := capi.ParseCluster(object)
-		return watchedCluster{WatchedFields: cluster.WatchedFields, hasFinalizer: cluster.HasFinalizer}, cluster.Enabled || cluster.HasFinalizer
+		isMember := cluster.Enabled || cluster.HasFinalizer
+		return watchedCluster{WatchedFields: cluster.WatchedFields, hasFinalizer: cluster.HasFinalizer}, isMember
 	}
 	c.clusters.Touched = func(name kube.ObjectName) { c.syncMember(ctx, name) }
 	c.clusters.Changed = func() { c.hasListed.Store(true) }
@@ -154,8 +155,8 @@ func (c *Controller) watch(ctx context.Context) {
 
 	c.secrets.Collection = capi.Secrets()
 	c.secrets.Keep = func(object *client.Summary) (string, bool) {
-		_, isClusters := capi.ClusterOfSecret(kube.ObjectName{Name: object.Metadata.Name})
-		return object.Metadata.ResourceVersion, isClusters
+		_, belongsToCluster := capi.ClusterOfSecret(kube.ObjectName{Name: object.Metadata.Name})
+		return object.Metadata.ResourceVersion, belongsToCluster
 	}
 	c.secrets.Touched = func(secret kube.ObjectName) {
 		name, _ := capi.ClusterOfSecret(secret)
@@ -204,7 +205,7 @@ func (c *Controller) syncMember(ctx context.Context, name kube.ObjectName) {
 	running.hasFinalizer = watched.hasFinalizer
 }
 
-// The caller of startMember and stopMember holds mu.
+// startMember requires that the caller holds mu.
 func (c *Controller) startMember(ctx context.Context, name kube.ObjectName, inputs memberInputs) *member {
 	m := c.newMember(name, inputs)
 	ctx, m.stop = context.WithCancel(ctx)
@@ -213,6 +214,7 @@ func (c *Controller) startMember(ctx context.Context, name kube.ObjectName, inpu
 	return m
 }
 
+// stopMember requires that the caller holds mu.
 func (c *Controller) stopMember(m *member) {
 	m.stop()
 	delete(c.members, m.name)

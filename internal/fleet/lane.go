@@ -8,32 +8,35 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A lane lets turns begin at a rate, with the namespaces in rotation. So one
-// with thousands of Clusters delays the others no more than one with a single Cluster.
+// A lane is a rate limiter that serves namespaces round-robin.
+// A namespace with thousands of Clusters therefore delays the others no more than a namespace with one.
 type lane struct {
 	limiter *rate.Limiter
-	// head is held by the only member that has a reservation, because a limiter can take back only its last one.
-	head gate
-	// byNamespace maps a namespace to the gate of its one member that may wait for the head.
-	byNamespace sync.Map
+	// head is held by the only member that has a reservation, because a limiter can cancel only its latest one.
+	head fifoLock
+	// namespaceLocks maps a namespace to a fifoLock. Only the member that holds that lock may wait for head.
+	namespaceLocks sync.Map
 }
 
-// A gate admits one member at a time, in the order of arrival.
-type gate chan struct{}
+// A fifoLock is taken by sending and released by receiving. Unlike a mutex, it serves waiters in order, and lets them give up.
+type fifoLock chan struct{}
 
 func newLane(perSecond int) *lane {
-	return &lane{limiter: rate.NewLimiter(rate.Limit(perSecond), min(perSecond, 10)), head: make(gate, 1)}
+	return &lane{limiter: rate.NewLimiter(rate.Limit(perSecond), min(perSecond, maxBurst)), head: make(fifoLock, 1)}
 }
 
-// wait reports whether the turn has come. It gives up when ctx ends, or when it receives from leave.
-func (l *lane) wait(ctx context.Context, namespace string, leave <-chan struct{}) bool {
-	stored, _ := l.byNamespace.LoadOrStore(namespace, make(gate, 1))
-	own, _ := stored.(gate)
-	for _, g := range []gate{own, l.head} {
+// maxBurst is how many passes may begin at once in a lane that has been idle.
+const maxBurst = 10
+
+// wait returns true when a pass may begin. It returns false if ctx ends first, or if it receives from giveUp.
+func (l *lane) wait(ctx context.Context, namespace string, giveUp <-chan struct{}) bool {
+	stored, _ := l.namespaceLocks.LoadOrStore(namespace, make(fifoLock, 1))
+	namespaceLock, _ := stored.(fifoLock)
+	for _, lock := range []fifoLock{namespaceLock, l.head} {
 		select {
-		case g <- struct{}{}:
-			defer func() { <-g }()
-		case <-leave:
+		case lock <- struct{}{}:
+			defer func() { <-lock }()
+		case <-giveUp:
 			return false
 		case <-ctx.Done():
 			return false
@@ -43,7 +46,7 @@ func (l *lane) wait(ctx context.Context, namespace string, leave <-chan struct{}
 	select {
 	case <-time.After(reservation.Delay()):
 		return true
-	case <-leave:
+	case <-giveUp:
 	case <-ctx.Done():
 	}
 	reservation.Cancel()

@@ -22,7 +22,8 @@ import (
 // firstRetry is longer than a single issuer's, as a cluster that is booting is silent for minutes.
 const firstRetry = 2 * time.Second
 
-// A member keeps the issuer of one Cluster object. Between its turns it holds no client and no credentials.
+// A member keeps the issuer of one Cluster object. Each turn of its loop is a pass, a teardown or nothing, as the Cluster's state requires.
+// Between turns it holds no client and no credentials.
 type member struct {
 	controller *Controller
 	fleet      *Fleet
@@ -37,10 +38,10 @@ type member struct {
 	memory   setup.Memory
 	reporter *report.Reporter
 	share    report.Share
-	// hasIssuer is a guess until the first pass.
+	// hasIssuer chooses the lane of the queue. Until the first pass, it is guessed from whether the signing-key Secret exists.
 	hasIssuer bool
-	// lastNotice is the last thing said about a turn that had no pass, so that it is not said again.
-	lastNotice string
+	// lastMessage is the last message about a turn that made no pass. It keeps the log and the Events free of repeats.
+	lastMessage string
 }
 
 func (c *Controller) newMember(name kube.ObjectName, inputs memberInputs) *member {
@@ -50,7 +51,7 @@ func (c *Controller) newMember(name kube.ObjectName, inputs memberInputs) *membe
 		reporter: report.New(c.options.Log.With("cluster", name.String()), c.options.Metrics),
 	}
 	m.loop.Admit = func(ctx context.Context, reason loop.Reason, woken <-chan struct{}) {
-		c.lanes.admit(ctx, name.Namespace, m.hasIssuer, reason, woken)
+		c.queue.admit(ctx, name.Namespace, m.hasIssuer, reason, woken)
 	}
 	return m
 }
@@ -97,11 +98,11 @@ func (m *member) awaitMachineDeletion(ctx context.Context, cluster *capi.Cluster
 	if err := m.fleet.CheckNamespace(ctx, m.name.Namespace); err != nil {
 		return m.fail(ctx, cluster, err)
 	}
-	isAnothers, err := m.fleet.isKeptForAnother(ctx, cluster)
+	isOfOtherUID, err := m.fleet.isIssuerOfOtherUID(ctx, cluster)
 	switch {
 	case err != nil:
 		return m.fail(ctx, cluster, err)
-	case isAnothers:
+	case isOfOtherUID:
 		return m.apply(ctx, cluster)
 	}
 	return m.writeStatus(ctx, cluster, withState(cluster.Report, capi.Destroying), reconcile.Result{}, loop.Succeeded)
@@ -118,7 +119,7 @@ func (m *member) apply(ctx context.Context, cluster *capi.Cluster) loop.Outcome 
 		documents.shareRevocations(m.name, parts.Keeper.Memory)
 	}
 	result := parts.Apply(ctx, func(step plan.Step) { m.reportStep(ctx, step) })
-	m.lastNotice = ""
+	m.lastMessage = ""
 	m.reporter.Findings(ctx, result.Report, true)
 	if report.IsInterrupted(ctx) {
 		return loop.Interrupted
@@ -144,7 +145,7 @@ func (m *member) prepare(ctx context.Context, cluster *capi.Cluster) (*setup.Par
 	if err := m.fleet.AddFinalizer(ctx, cluster); err != nil {
 		return nil, err
 	}
-	s, err := m.fleet.settingsOf(ctx, cluster)
+	s, err := m.fleet.settingsFromCluster(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +169,8 @@ func (m *member) tearDown(ctx context.Context, cluster *capi.Cluster) loop.Outco
 		}
 		return m.removeFinalizer(ctx, cluster, capi.Destroying, client.Event{Reason: "Destroyed", Message: err.Error()})
 	case errors.Is(err, ledger.ErrOtherMember):
-		message := fmt.Sprintf("%v, and so stays; if that is gone, run `irsad destroy --fleet --member %s`", err, m.name)
+		message := fmt.Sprintf("%v, so irsad did not destroy the issuer; if that Cluster is gone, run `irsad destroy --fleet --member %s`",
+			err, m.name)
 		return m.removeFinalizer(ctx, cluster, capi.Destroying, client.Event{IsWarning: true, Reason: "IssuerKept", Message: message})
 	case err != nil:
 		return m.fail(ctx, cluster, err)

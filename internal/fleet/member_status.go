@@ -39,13 +39,13 @@ func (m *member) statusOf(result reconcile.Result) capi.Report {
 	status := capi.Report{IssuerURL: result.IssuerURL, ProviderARN: result.ProviderARN, Failing: failingSteps(result.Report)}
 	hasProvider := m.fleet.setup.Config().NoIAM || result.Status(plan.StepProvider).IsDone()
 	// If only the sources fail, the issuer is ready and the cluster has yet to boot.
-	isOnlyUnbooted := hasProvider && result.Status(plan.StepReadBack).IsDone() && status.Failing == string(plan.StepKeys)
+	onlyAwaitsBoot := hasProvider && result.Status(plan.StepReadBack).IsDone() && status.Failing == string(plan.StepKeys)
 	switch {
 	case result.State == reconcile.StateNeedsPerson:
 		status.State = capi.NeedsPerson
 	case result.Ready:
 		status.State = capi.Ready
-	case isOnlyUnbooted:
+	case onlyAwaitsBoot:
 		status.State = capi.Published
 	default:
 		status.State = capi.Retrying
@@ -58,7 +58,8 @@ func (m *member) setMetrics(state capi.State, result reconcile.Result) {
 }
 
 // writeStatus ends a turn with outcome, unless the Cluster cannot be annotated.
-func (m *member) writeStatus(ctx context.Context, cluster *capi.Cluster, status capi.Report, result reconcile.Result, outcome loop.Outcome,
+func (m *member) writeStatus(
+	ctx context.Context, cluster *capi.Cluster, status capi.Report, result reconcile.Result, outcome loop.Outcome,
 ) loop.Outcome {
 	m.setMetrics(status.State, result)
 	m.sendEvents(ctx, cluster)
@@ -81,15 +82,15 @@ func (m *member) fail(ctx context.Context, cluster *capi.Cluster, err error) loo
 	case plan.IsTransient(err):
 		state = capi.Retrying
 	}
-	if problem := plan.Message(err); problem != m.lastNotice {
-		m.lastNotice = problem
+	if problem := plan.Message(err); problem != m.lastMessage {
+		m.lastMessage = problem
 		m.reporter.Log.Error("no pass", "error", problem)
 		m.reporter.Events.Add(client.Event{IsWarning: true, Reason: "NotReconciled", Message: problem})
 	}
 
 	switch {
 	case cluster == nil:
-	case state == capi.Excluded: // Its annotations may be another irsad's.
+	case state == capi.Excluded: // Another irsad may own this Cluster's annotations.
 		m.sendEvents(ctx, cluster)
 	default:
 		return m.writeStatus(ctx, cluster, withState(cluster.Report, state), reconcile.Result{}, loop.Failed)
@@ -103,8 +104,8 @@ func (m *member) removeFinalizer(ctx context.Context, cluster *capi.Cluster, sta
 	if !cluster.HasFinalizer {
 		return loop.Succeeded
 	}
-	if event.Message != m.lastNotice { // A conflict below brings the next turn here again.
-		m.lastNotice = event.Message
+	if event.Message != m.lastMessage { // A conflict below brings the next turn here again.
+		m.lastMessage = event.Message
 		m.reporter.Log.Info("letting the Cluster go", "reason", event.Reason, "detail", event.Message)
 		m.reporter.Events.Add(event)
 	}

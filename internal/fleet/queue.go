@@ -6,34 +6,41 @@ import (
 	"github.com/irsad/irsad/internal/loop"
 )
 
-// lanes are the fleet's queue. Each has a rate of its own, so that neither a restart nor many dead clusters delay a new key.
-type lanes struct {
-	// changed is for a change to a member that has an issuer, and starting for a member that has none yet or has just been found.
-	changed, starting *lane
-	// routine is for the timer and for retries.
+// A queue limits how many passes begin each second. It has three lanes, each with its own rate limit,
+// so that neither a restart nor many unreachable clusters delay a new key.
+type queue struct {
+	// changed is for members that have an issuer, and whose Cluster or Secrets have changed.
+	changed *lane
+	// starting is for each member's first pass, and for changes to members that have no issuer yet.
+	starting *lane
+	// routine is for passes on the timer, and for retries.
 	routine *lane
 }
 
-func newLanes(perSecond int) lanes {
-	return lanes{changed: newLane(perSecond), starting: newLane(perSecond), routine: newLane(perSecond)}
+func newQueue(perSecond int) queue {
+	return queue{changed: newLane(perSecond), starting: newLane(perSecond), routine: newLane(perSecond)}
 }
 
-// admit waits for a member's turn. If the member's inputs change meanwhile, it moves to the lane for changes.
-func (l lanes) admit(ctx context.Context, namespace string, hasIssuer bool, reason loop.Reason, woken <-chan struct{}) {
-	urgent := l.starting
+// admit waits until a member's pass may begin. If the member is woken meanwhile, it moves to the lane for its changes.
+func (q queue) admit(ctx context.Context, namespace string, hasIssuer bool, reason loop.Reason, woken <-chan struct{}) {
+	afterChange := q.starting
 	if hasIssuer {
-		urgent = l.changed
+		afterChange = q.changed
 	}
-	first := urgent
+	var first *lane
 	switch reason {
 	case loop.Start:
-		first = l.starting
+		first = q.starting
 	case loop.Timer:
-		first = l.routine
+		first = q.routine
 	case loop.Change:
+		first = afterChange
 	}
-	if first != urgent && first.wait(ctx, namespace, woken) {
-		return
+	if first != afterChange {
+		isAdmitted := first.wait(ctx, namespace, woken)
+		if isAdmitted {
+			return
+		}
 	}
-	urgent.wait(ctx, namespace, nil)
+	afterChange.wait(ctx, namespace, nil)
 }

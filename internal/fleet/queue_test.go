@@ -11,25 +11,25 @@ import (
 	"github.com/irsad/irsad/internal/loop"
 )
 
-// A line records who gets a turn. Its clock is synctest's.
-type line struct {
-	lanes   lanes
+// A queueRecorder records the order in which a queue admits members. Use it inside synctest.Test.
+type queueRecorder struct {
+	queue   queue
 	waiting sync.WaitGroup
 	mu      sync.Mutex
 	served  []string
 }
 
-func newLine() *line { return &line{lanes: newLanes(1)} }
+func newQueueRecorder() *queueRecorder { return &queueRecorder{queue: newQueue(1)} }
 
-// join queues a member that has no issuer yet, and returns the channel that tells it of a change.
-func (l *line) join(ctx context.Context, namespace string, reason loop.Reason) chan<- struct{} {
+// enqueue queues a member that has no issuer yet, and returns the channel that tells it of a change.
+func (recorder *queueRecorder) enqueue(ctx context.Context, namespace string, reason loop.Reason) chan<- struct{} {
 	woken := make(chan struct{}, 1)
-	l.waiting.Go(func() {
-		l.lanes.admit(ctx, namespace, false, reason, woken)
+	recorder.waiting.Go(func() {
+		recorder.queue.admit(ctx, namespace, false, reason, woken)
 		if ctx.Err() == nil {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.served = append(l.served, namespace)
+			recorder.mu.Lock()
+			defer recorder.mu.Unlock()
+			recorder.served = append(recorder.served, namespace)
 		}
 	})
 	synctest.Wait()
@@ -38,13 +38,14 @@ func (l *line) join(ctx context.Context, namespace string, reason loop.Reason) c
 
 func TestNamespacesTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, began := newLine(), time.Now()
+		recorder := newQueueRecorder()
+		began := time.Now()
 		for range 100 {
-			l.join(t.Context(), "crowd", loop.Start)
+			recorder.enqueue(t.Context(), "busy", loop.Start)
 		}
-		l.join(t.Context(), "shop", loop.Start)
-		l.waiting.Wait()
-		if ahead := slices.Index(l.served, "shop"); ahead != 2 {
+		recorder.enqueue(t.Context(), "shop", loop.Start)
+		recorder.waiting.Wait()
+		if ahead := slices.Index(recorder.served, "shop"); ahead != 2 {
 			t.Errorf("%d of another namespace went first", ahead)
 		}
 		if took := time.Since(began); took != 100*time.Second {
@@ -55,15 +56,16 @@ func TestNamespacesTakeTurns(t *testing.T) {
 
 func TestDeletedClustersLeaveNoPlaceBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, began := newLine(), time.Now()
+		recorder := newQueueRecorder()
+		began := time.Now()
 		ctx, deleteAll := context.WithCancel(t.Context())
 		for range 100 {
-			l.join(ctx, "crowd", loop.Start)
+			recorder.enqueue(ctx, "busy", loop.Start)
 		}
 		deleteAll()
-		l.waiting.Wait()
-		l.join(t.Context(), "shop", loop.Start)
-		l.waiting.Wait()
+		recorder.waiting.Wait()
+		recorder.enqueue(t.Context(), "shop", loop.Start)
+		recorder.waiting.Wait()
 		if took := time.Since(began); took != time.Second {
 			t.Errorf("the second turn, at one a second, came after %s", took)
 		}
@@ -72,14 +74,14 @@ func TestDeletedClustersLeaveNoPlaceBehind(t *testing.T) {
 
 func TestFirstKeyDoesNotWaitAmongRetries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLine()
+		recorder := newQueueRecorder()
 		for _, namespace := range []string{"a", "b", "c"} {
-			l.join(t.Context(), namespace, loop.Timer)
+			recorder.enqueue(t.Context(), namespace, loop.Timer)
 		}
-		l.join(t.Context(), "shop", loop.Timer) <- struct{}{}
-		l.waiting.Wait()
-		if want := []string{"a", "shop", "b", "c"}; !slices.Equal(l.served, want) {
-			t.Errorf("got %v, want %v", l.served, want)
+		recorder.enqueue(t.Context(), "shop", loop.Timer) <- struct{}{}
+		recorder.waiting.Wait()
+		if want := []string{"a", "shop", "b", "c"}; !slices.Equal(recorder.served, want) {
+			t.Errorf("got %v, want %v", recorder.served, want)
 		}
 	})
 }

@@ -12,16 +12,17 @@ import (
 	"github.com/irsad/irsad/internal/store"
 )
 
+// rosterVersion is the version of the stored format.
 const rosterVersion = 1
 
-// A roster lists a namespace's issuers until each is destroyed, for --max-per-namespace.
-// Counting Clusters would not do: one that loses its label or its finalizer keeps its provider.
+// A roster is the stored list of a namespace's issuers, which --max-per-namespace limits. A name stays until its issuer is destroyed.
+// Counting Clusters would not work, because a Cluster that loses its label or its finalizer keeps its IAM provider.
 type roster struct {
 	Version int      `json:"version"`
 	Names   []string `json:"names"`
 }
 
-// rosterLocks keep this process's members from competing with each other for a roster.
+// rosterLocks has a mutex for each namespace, so that the members in this process do not cause each other write conflicts.
 type rosterLocks struct {
 	byNamespace sync.Map
 }
@@ -33,33 +34,36 @@ func (r *rosterLocks) lock(namespace string) (unlock func()) {
 	return mu.Unlock
 }
 
-// checkRoom fails if reserve would. It writes nothing.
-func (f *Fleet) checkRoom(ctx context.Context, name kube.ObjectName) error {
+// checkQuota fails if reserve would fail. It writes nothing.
+func (f *Fleet) checkQuota(ctx context.Context, name kube.ObjectName) error {
 	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) {
-		_, err := f.withName(names, name)
+		_, err := f.addWithinQuota(names, name)
 		return names, err
 	})
 }
 
+// reserve adds a member to its namespace's roster. It fails if the roster is full.
 func (f *Fleet) reserve(ctx context.Context, name kube.ObjectName) error {
-	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) { return f.withName(names, name) })
+	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) { return f.addWithinQuota(names, name) })
 }
 
+// release takes a member off its namespace's roster.
 func (f *Fleet) release(ctx context.Context, name kube.ObjectName) error {
 	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) { return lists.Without(names, name.Name), nil })
 }
 
-func (f *Fleet) withName(names []string, name kube.ObjectName) ([]string, error) {
+func (f *Fleet) addWithinQuota(names []string, name kube.ObjectName) ([]string, error) {
 	switch {
 	case slices.Contains(names, name.Name):
 		return names, nil
 	case len(names) >= f.config.MaxPerNamespace:
 		return nil, fmt.Errorf("the namespace %s has %d issuers, which is all that --max-per-namespace allows; "+
-			"delete a Cluster, or have one that is no longer managed removed with `irsad destroy --member`", name.Namespace, len(names))
+			"delete a Cluster, or ask an administrator to destroy an unused issuer with `irsad destroy --member`", name.Namespace, len(names))
 	}
 	return append(slices.Clone(names), name.Name), nil
 }
 
+// editRoster writes the roster only if edit changes its names.
 func (f *Fleet) editRoster(ctx context.Context, namespace string, edit func(names []string) ([]string, error)) error {
 	blob, err := f.setup.Roster(namespace)
 	if err != nil {
@@ -68,10 +72,10 @@ func (f *Fleet) editRoster(ctx context.Context, namespace string, edit func(name
 	unlock := f.rosterLocks.lock(namespace)
 	defer unlock()
 	return store.Update(ctx, blob, func(current store.Snapshot) ([]byte, error) {
-		stored := roster{Version: rosterVersion, Names: []string{}}
-		if current.Exists && (json.Unmarshal(current.Data, &stored) != nil || stored.Version != rosterVersion) {
-			return nil, fmt.Errorf("the roster %s is damaged, or from a later irsad; "+
-				"restore it, or delete it to count this namespace's issuers from none", blob)
+		stored, isReadable := decodeRoster(current)
+		if !isReadable {
+			return nil, fmt.Errorf("the roster %s, which lists this namespace's issuers, is damaged or was written by a newer irsad; "+
+				"restore it, upgrade irsad, or delete it to restart the count for --max-per-namespace at zero", blob)
 		}
 		names, err := edit(stored.Names)
 		if err != nil || slices.Equal(names, stored.Names) {
@@ -79,4 +83,14 @@ func (f *Fleet) editRoster(ctx context.Context, namespace string, edit func(name
 		}
 		return json.Marshal(roster{Version: rosterVersion, Names: names})
 	})
+}
+
+// decodeRoster returns an empty roster if none is stored.
+func decodeRoster(snapshot store.Snapshot) (stored roster, isReadable bool) {
+	stored = roster{Version: rosterVersion, Names: []string{}}
+	if !snapshot.Exists {
+		return stored, true
+	}
+	err := json.Unmarshal(snapshot.Data, &stored)
+	return stored, err == nil && stored.Version == rosterVersion
 }

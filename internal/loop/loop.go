@@ -1,5 +1,5 @@
 // Package loop decides when a daemon makes its next pass: at once when something has changed, with backoff after a failure,
-// and otherwise on a timer. A single issuer has one [Loop], and a fleet has one for each member.
+// and otherwise on a timer. A single issuer has one [Loop], and a fleet has one for each member. Start with [Loop.Run].
 package loop
 
 import (
@@ -19,6 +19,7 @@ type Reason int
 
 // The reasons.
 const (
+	// Start is the first turn.
 	Start Reason = iota
 	// Change is a call of Wake.
 	Change
@@ -67,11 +68,18 @@ func (l *Loop) Wake() {
 // IsRetrying reports whether the last turn failed, so that the next one comes soon in any case.
 func (l *Loop) IsRetrying() bool { return l.isRetrying.Load() }
 
-// Run returns nil when ctx ends.
+// Run takes turns until ctx ends, and then returns nil. It also returns if a turn returns an error.
 func (l *Loop) Run(ctx context.Context, turn Turn) error {
 	var retryDelay time.Duration
-	for reason := Start; l.admit(ctx, reason); {
-		outcome, err := l.take(ctx, turn)
+	reason := Start
+	for {
+		l.admit(ctx, reason)
+		select {
+		case <-ctx.Done():
+			return nil
+		default:
+		}
+		outcome, err := l.takeTurn(ctx, turn)
 		if err != nil {
 			return err
 		}
@@ -92,11 +100,10 @@ func (l *Loop) Run(ctx context.Context, turn Turn) error {
 			retryDelay = 0
 		}
 	}
-	return nil
 }
 
-// admit reports whether the Loop goes on.
-func (l *Loop) admit(ctx context.Context, reason Reason) bool {
+// admit waits until the next turn may begin, or until ctx ends.
+func (l *Loop) admit(ctx context.Context, reason Reason) {
 	if l.Admit != nil {
 		l.Admit(ctx, reason, l.woken)
 	}
@@ -104,10 +111,10 @@ func (l *Loop) admit(ctx context.Context, reason Reason) bool {
 	case <-l.woken: // The turn has yet to read anything, so it covers this request.
 	default:
 	}
-	return ctx.Err() == nil
 }
 
-func (l *Loop) take(ctx context.Context, turn Turn) (Outcome, error) {
+// takeTurn returns Interrupted if a Wake has cancelled the turn, whatever the turn itself returns.
+func (l *Loop) takeTurn(ctx context.Context, turn Turn) (Outcome, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	wasWoken := false

@@ -105,7 +105,8 @@ func (m *Metrics) countChanges(step plan.Step) {
 	}
 }
 
-// countAlarms counts a foreign key in the JWKS each time that it is found. One in the ledger stays there, so it counts once.
+// countAlarms counts a foreign key in the JWKS each time that it is found, because each pass removes it.
+// An unexplained key in the ledger stays there, so it counts only once.
 func (m *Metrics) countAlarms(warnings, newWarnings []plan.Warning) {
 	for _, warning := range warnings {
 		if warning.ID == plan.ForeignKey || warning.ID.IsAlarm() && slices.Contains(newWarnings, warning) {

@@ -10,7 +10,8 @@ import (
 )
 
 func TestRequestsAreCountedByStatus(t *testing.T) {
-	m, mux := NewMetrics("test"), http.NewServeMux()
+	m := NewMetrics("test")
+	mux := http.NewServeMux()
 	mux.HandleFunc("/there", func(http.ResponseWriter, *http.Request) {})
 	get := func(handler http.Handler, path string) string {
 		answer := httptest.NewRecorder()

@@ -16,7 +16,7 @@ import (
 // A Reporter follows the passes of one issuer, one at a time.
 type Reporter struct {
 	Log *slog.Logger
-	// Events waits for whoever sends them to a cluster.
+	// Events holds the Kubernetes Events until the caller sends them to a cluster.
 	Events EventQueue
 
 	metrics *Metrics
@@ -24,8 +24,9 @@ type Reporter struct {
 	failures map[plan.StepName]string
 	// announcedFailures has the steps whose failure has had an Event. The text of a failure may differ at each try.
 	announcedFailures map[plan.StepName]bool
-	warnings          []plan.Warning
-	wasReady          bool
+	// warnings are those that have been logged and are not known to be over.
+	warnings []plan.Warning
+	wasReady bool
 }
 
 // New returns the Reporter of an issuer. All issuers of a process share metrics.
@@ -39,7 +40,7 @@ func New(log *slog.Logger, metrics *Metrics) *Reporter {
 // IsInterrupted reports whether a pass was cancelled, so that its failures mean nothing.
 func IsInterrupted(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
 
-// Step is told of each step as it ends. ctx is that of the pass.
+// Step logs and counts a step. Call it as each step ends. ctx is that of the pass.
 func (r *Reporter) Step(ctx context.Context, step plan.Step) {
 	if step.Status == plan.Failed && IsInterrupted(ctx) {
 		return
@@ -48,8 +49,8 @@ func (r *Reporter) Step(ctx context.Context, step plan.Step) {
 	r.metrics.countChanges(step)
 }
 
-// Findings is told of each pass or teardown when it ends, even if it was interrupted: its changes and alarms still count.
-// It queues Events only with withEvents.
+// Findings logs new warnings and, if withEvents is set, queues Events.
+// Call it after each pass or teardown, even an interrupted one, whose changes and alarms still count.
 func (r *Reporter) Findings(ctx context.Context, report plan.Report, withEvents bool) {
 	isInterrupted := IsInterrupted(ctx)
 	newWarnings := r.logWarnings(ctx, report.Warnings, isInterrupted)
@@ -59,7 +60,7 @@ func (r *Reporter) Findings(ctx context.Context, report plan.Report, withEvents 
 	}
 }
 
-// Outcome is told of each pass that has run to its end.
+// Outcome counts a pass, and logs that the issuer has become ready. Call it only for a pass that was not interrupted.
 func (r *Reporter) Outcome(result reconcile.Result, took time.Duration) {
 	if result.Ready && !r.wasReady {
 		r.Log.Info("issuer is up to date", "issuer_url", result.IssuerURL, "provider_arn", result.ProviderARN, "thumbprint", result.Thumbprint)

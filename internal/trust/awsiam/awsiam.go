@@ -32,31 +32,32 @@ type Registrar struct {
 	ObserveOnly bool
 	// NeedsProviderARN is whether a ConfigMap must name that provider all the same.
 	NeedsProviderARN bool
-	// Accounts are the further accounts of the settings. Assume reaches one that only the ledger names.
+	// Accounts are the further accounts, from --account-role.
 	Accounts []Account
-	Assume   func(roleARN string) (Account, error)
+	// Assume returns the account of a role that the ledger names and the settings do not.
+	Assume func(roleARN string) (Account, error)
 	// Member is nil outside a fleet.
 	Member *Member
 
-	// Audiences are this process's. If they are only the default, an adopted provider keeps its own.
+	// Audiences are those of this process's settings. Unless the user chose them, an adopted provider keeps the audiences that it has.
 	Audiences          []string
 	AreAudiencesChosen bool
 	// Thumbprints are the user's, in place of those that irsad finds. With NoThumbprints, IAM fetches its own.
 	Thumbprints   []string
 	NoThumbprints bool
-	// ClusterName and Documents, which names the bucket, go into the provider's tags.
+	// ClusterName and Documents, which is the bucket and prefix, go into the provider's tags.
 	ClusterName, Documents string
-	// RemoteApplyFlags complete the `irsad apply` that a server which cannot reach itself asks to have run from elsewhere.
+	// RemoteApplyFlags are added to the `irsad apply` command that irsad suggests when it cannot reach its own public URL.
 	RemoteApplyFlags string
 
-	// Go runs the work for one further account beside that for the others. The default starts a goroutine.
+	// Go runs the work for one further account in the background. The default starts a goroutine. Tests set it to control the order.
 	Go func(work func())
 }
 
 // An Account is an AWS account that may have a provider.
 type Account struct {
 	session.Account
-	// RoleARN is the role that leads there. It is "" for the caller's own account, and for a fleet's identity.
+	// RoleARN is the role that irsad assumes in the account. It is "" for the caller's own account, and for a fleet's identity.
 	RoleARN string
 	// IAM fails if the role cannot be assumed.
 	IAM func(context.Context) (iam.ProviderAPI, error)
@@ -103,7 +104,7 @@ func (r *Registrar) Identity(ctx context.Context, recorder *plan.Recorder, iss i
 	if !recorder.Status(plan.StepAWS).IsDone() {
 		return trust.Identity{}
 	}
-	caller, _ := r.Credentials.Caller(ctx) // The credentials remember the answer that they gave that step.
+	caller, _ := r.Credentials.Caller(ctx) // That step has succeeded, so this returns the cached answer.
 	return trust.Identity{Caller: caller.ARN, ProviderARN: caller.ProviderARN(iss.Name())}
 }
 

@@ -13,11 +13,11 @@ import (
 	"github.com/irsad/irsad/internal/trust"
 )
 
-// A Member is what sets the providers of a fleet's member apart. Its credentials come from one of Cluster API's identities.
+// A Member holds the settings that only a fleet's member has. Its credentials come from one of Cluster API's identities.
 type Member struct {
 	// HasCluster is false if the Cluster object is gone or was not read. The ledger then says which identities had a provider.
 	HasCluster bool
-	// Identity names the Cluster's credentials, so that a teardown finds them when the Cluster no longer can say.
+	// Identity names the Cluster's credentials, so that a teardown can find them after the Cluster is deleted.
 	Identity string
 	// Reach returns the account of an identity that the ledger names.
 	Reach func(ctx context.Context, identity string) (Account, error)
@@ -27,7 +27,8 @@ type Member struct {
 	ProviderQuota int
 }
 
-// recordIdentity comes once the credentials are known to work, and before they create a provider.
+// recordIdentity writes the member's identity into the ledger.
+// Call it once the credentials are known to work, and before they create a provider.
 func (r *Registrar) recordIdentity(ctx context.Context, request trust.Request, providerARN string) error {
 	if r.Member == nil || request.Records.IsPlanned() {
 		return nil
@@ -45,7 +46,7 @@ func (r *Registrar) recordIdentity(ctx context.Context, request trust.Request, p
 	})
 }
 
-// supersededIdentities are the recorded ones that lead to the same provider as the present one.
+// supersededIdentities returns the recorded identities that lead to the same provider as the present one.
 // They are often deleted next, and would then hold up the teardown.
 func (r *Registrar) supersededIdentities(ctx context.Context, request trust.Request, providerARN string) (superseded []string) {
 	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
@@ -63,20 +64,21 @@ func (r *Registrar) supersededIdentities(ctx context.Context, request trust.Requ
 }
 
 // warnOfQuota is only for a pass that found its provider missing. Otherwise every member of the fleet would warn.
-func (g *registration) warnOfQuota(ctx context.Context) {
-	member := g.registrar.Member
-	parsed, err := arn.Parse(g.provider.ARN)
+func (reg *registration) warnOfQuota(ctx context.Context) {
+	member := reg.registrar.Member
+	parsed, err := arn.Parse(reg.provider.ARN)
 	if member == nil || err != nil {
 		return
 	}
 	added := 0
-	if g.recorder.Status(g.step) == plan.Changed {
+	if reg.recorder.Status(reg.step) == plan.Changed {
 		added = 1
 	}
 	const warnAtPercent = 80
-	count := member.Counter.Count(ctx, g.provider.Client, parsed.AccountID, added)
+	count := member.Counter.Count(ctx, reg.provider.Client, parsed.AccountID, added)
 	if 100*count >= warnAtPercent*member.ProviderQuota {
-		g.recorder.Warnf(plan.ProviderQuota, "the account %s has %d OIDC providers, of the %d in --provider-quota; "+
-			"ask AWS for more, up to 700, and raise that setting. `irsad audit` finds unused ones", parsed.AccountID, count, member.ProviderQuota)
+		reg.recorder.Warnf(plan.ProviderQuota, "the account %s has %d OIDC providers, of the %d in --provider-quota; "+
+			"ask AWS for more, up to 700, and raise that setting. `irsad audit` finds unused ones",
+			parsed.AccountID, count, member.ProviderQuota)
 	}
 }

@@ -17,10 +17,10 @@ import (
 
 var errNoRoute = errors.New("no --account-role leads to its account")
 
-// A knownProvider is one that may trust the issuer. One with no ARN stands for an account that cannot even be named.
+// A knownProvider is a provider that may trust the issuer. It need not exist. Its ARN is "" if the account's ID could not be found out.
 type knownProvider struct {
 	iam.Provider
-	// step is the one that reports on it.
+	// step is the name under which the report lists the provider.
 	step plan.StepName
 	// roleARN leads to its account. It is "" for the caller's own, and for a fleet's identity.
 	roleARN string
@@ -55,7 +55,8 @@ func hasARN(providers []knownProvider, arn string) bool {
 }
 
 // Providers implements trust.Registrar.
-func (r *Registrar) Providers(ctx context.Context, recorder *plan.Recorder, iss issuer.Issuer, l ledger.Ledger) (providers []trust.Provider) {
+func (r *Registrar) Providers(ctx context.Context, recorder *plan.Recorder, iss issuer.Issuer, l ledger.Ledger) []trust.Provider {
+	var providers []trust.Provider
 	for _, known := range r.knownProviders(ctx, recorder, iss, l) {
 		providers = append(providers, trust.Provider{
 			ARN: known.ARN, IsFormer: known.isFormer,
@@ -86,7 +87,8 @@ func (r *Registrar) knownProviders(ctx context.Context, recorder *plan.Recorder,
 		}
 		client, err := route.IAM(ctx)
 		for _, name := range issuerNames(iss, l) {
-			add(knownProvider{Provider: r.providerAt(client, route.ProviderARN(name)), step: route.step, roleARN: route.RoleARN, unreachable: err})
+			provider := r.providerAt(client, route.ProviderARN(name))
+			add(knownProvider{Provider: provider, step: route.step, roleARN: route.RoleARN, unreachable: err})
 		}
 	}
 	for _, arn := range l.ProviderARNs() {
@@ -114,7 +116,7 @@ type route struct {
 	err  error
 }
 
-// routes returns one for each account of the settings or the ledger.
+// routes returns a route to each account of the settings or the ledger.
 func (r *Registrar) routes(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger) []route {
 	routes := r.ownRoutes(ctx, recorder, l)
 	for _, account := range r.Accounts {
@@ -133,10 +135,10 @@ func (r *Registrar) routes(ctx context.Context, recorder *plan.Recorder, l ledge
 
 // ownRoutes lead to the caller's own account, or in a fleet to that of each identity which the member has had.
 func (r *Registrar) ownRoutes(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger) (routes []route) {
-	// With --no-iam and no account in sight, the issuer need not be for AWS at all.
-	isAccountInSight := recorder.Status(plan.StepAWS).IsDone() || r.Credentials.NamesAccount()
+	// With --no-iam and no known account, the issuer need not be for AWS at all.
+	isAccountKnown := recorder.Status(plan.StepAWS).IsDone() || r.Credentials.NamesAccount()
 	switch {
-	case r.ObserveOnly && (r.Member != nil || !isAccountInSight):
+	case r.ObserveOnly && (r.Member != nil || !isAccountKnown):
 		return nil
 	case r.Member == nil:
 		account, err := r.callersAccount(ctx)
@@ -145,8 +147,8 @@ func (r *Registrar) ownRoutes(ctx context.Context, recorder *plan.Recorder, l le
 	for _, identity := range l.Member.Identities {
 		account, err := r.Member.Reach(ctx, identity)
 		if err != nil {
-			err = fmt.Errorf("the identity %s, which may have a provider: %w; make it work again, under that name and for the same account",
-				identity, err)
+			err = fmt.Errorf("the identity %s, whose account may have a provider, cannot be used: %w; "+
+				"restore that identity, with the same name and for the same account", identity, err)
 			routes = append(routes, route{step: plan.StepAWS, err: err})
 			continue
 		}

@@ -106,25 +106,25 @@ func (r *Registrar) newRegistration(recorder *plan.Recorder, request trust.Reque
 	}
 }
 
-// runIn is run for a further account.
-func (g *registration) runIn(ctx context.Context, account Account) {
+// runIn connects to a further account, and brings the provider there up to date.
+func (reg *registration) runIn(ctx context.Context, account Account) {
 	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
 	defer cancel()
 	var err error
-	g.provider, err = g.registrar.providerIn(ctx, account, g.Issuer)
+	reg.provider, err = reg.registrar.providerIn(ctx, account, reg.Issuer)
 	if err != nil {
-		g.recorder.Fail(g.step, err)
+		reg.recorder.Fail(reg.step, err)
 		return
 	}
-	g.run(ctx)
+	reg.run(ctx)
 }
 
-// reportTo makes one step of a further account's provider and of its record in the ledger, and returns that step.
-func (g *registration) reportTo(recorder *plan.Recorder) plan.Step {
-	report := g.recorder.Report()
-	step := report.Step(g.step)
+// reportTo records a further account's provider and its ledger writes as a single step, and returns that step.
+func (reg *registration) reportTo(recorder *plan.Recorder) plan.Step {
+	report := reg.recorder.Report()
+	step := report.Step(reg.step)
 	step.Err = cmp.Or(step.Err, report.Step(plan.StepLedger).Err)
 	recorder.Record(step)
 	recorder.Warn(report.Warnings...)
-	return recorder.Report().Step(g.step)
+	return recorder.Report().Step(reg.step)
 }

@@ -50,9 +50,10 @@ func (r *Registrar) readOwnProvider(ctx context.Context, iss issuer.Issuer, l le
 	return provider, current, err
 }
 
-// ownAccount goes by the ledger for a fleet's member whose Cluster object is not at hand.
+// ownAccount returns the caller's account. For a fleet's member whose Cluster was not read, it uses the ledger's last identity.
 func (r *Registrar) ownAccount(ctx context.Context, l ledger.Ledger) (Account, error) {
-	if identities := l.Member.Identities; r.Member != nil && !r.Member.HasCluster && len(identities) > 0 {
+	identities := l.Member.Identities
+	if r.Member != nil && !r.Member.HasCluster && len(identities) > 0 {
 		return r.Member.Reach(ctx, identities[len(identities)-1])
 	}
 	return r.callersAccount(ctx)
@@ -65,36 +66,37 @@ func (r *Registrar) callersAccount(ctx context.Context) (Account, error) {
 
 // withTags adds the tags, and the thumbprints to distrust because their CA was replaced.
 // It fails if the tags show that another server has other state for the same issuer.
-func (g *registration) withTags(ctx context.Context, want iam.Want, current iam.State) (iam.Want, error) {
-	if !g.hostsDocuments() {
+func (reg *registration) withTags(ctx context.Context, want iam.Want, current iam.State) (iam.Want, error) {
+	if !reg.hostsDocuments() {
 		return want, nil
 	}
-	tags, l := tagsOf(current), g.Records.Ledger
-	isServed := g.Host.Mode == publisher.Served
+	tags := tagsOf(current)
+	l := reg.Records.Ledger
+	isServed := reg.Host.Mode == publisher.Served
 	switch {
 	case tags.Ledger == "" || l.IsNamedBy(tags.Ledger) || want.Adopt:
 	case isServed && tags.Ledger != l.Replaces:
 		return want, trust.ServedElsewhere("another process has tagged the provider with another " + owner.LedgerID)
-	case !isServed && !g.isOwnJWKSPublic(ctx): // After the hosting has moved, the tags follow the place that the URL leads to.
-		g.recorder.Warnf(plan.HostedElsewhere, "%s does not answer with the JWKS in %s, and the provider is kept from another ledger; "+
-			"while the hosting moves, revoke keys in both places", g.Issuer.URL(), g.Host.Place)
+	case !isServed && !reg.isOwnJWKSPublic(ctx): // After the hosting has moved, the tags follow the place that the URL leads to.
+		reg.recorder.Warnf(plan.HostedElsewhere, "%s does not answer with the JWKS in %s, and the provider is kept from another ledger; "+
+			"while the hosting moves, revoke keys in both places", reg.Issuer.URL(), reg.Host.Place)
 		return want, nil
 	}
 	want.Tags = []iam.Tag{{Key: owner.LedgerID, Value: l.Tag()}}
-	if record := l.Record(); record != "" && g.isOwnAccount() {
+	if record := l.Record(); record != "" && reg.isOwnAccount() {
 		want.Tags = append(want.Tags, iam.Tag{Key: owner.Record, Value: record})
 	}
-	if g.Host.CA == nil || issuer.Thumbprint(g.Host.CA) != l.CA.Thumbprint {
+	if reg.Host.CA == nil || issuer.Thumbprint(reg.Host.CA) != l.CA.Thumbprint {
 		return want, nil
 	}
-	return g.withCATags(want, tags.CA)
+	return reg.withCATags(want, tags.CA)
 }
 
-func (g *registration) withCATags(want iam.Want, taggedCA string) (iam.Want, error) {
-	l := g.Records.Ledger
+func (reg *registration) withCATags(want iam.Want, taggedCA string) (iam.Want, error) {
+	l := reg.Records.Ledger
 	want.Tags = append(want.Tags, iam.Tag{Key: owner.CAThumbprint, Value: l.CA.Thumbprint})
 	want.Distrust = l.CA.Retired
-	if retired := l.RetiredCAs(); retired != "" && g.isOwnAccount() {
+	if retired := l.RetiredCAs(); retired != "" && reg.isOwnAccount() {
 		want.Tags = append(want.Tags, iam.Tag{Key: owner.RetiredCAs, Value: retired})
 	}
 	switch {
@@ -107,9 +109,9 @@ func (g *registration) withCATags(want iam.Want, taggedCA string) (iam.Want, err
 	return want, nil
 }
 
-func (g *registration) isOwnJWKSPublic(ctx context.Context) bool {
-	answer, err := g.Web.Internet.Get(ctx, g.Issuer.JWKSURL())
-	return err == nil && g.Records.Ledger.Seals(answer.Body)
+func (reg *registration) isOwnJWKSPublic(ctx context.Context) bool {
+	answer, err := reg.Web.Internet.Get(ctx, reg.Issuer.JWKSURL())
+	return err == nil && reg.Records.Ledger.Seals(answer.Body)
 }
 
 // Tag implements trust.Registrar.
@@ -123,7 +125,8 @@ func (r *Registrar) Tag(ctx context.Context, recorder *plan.Recorder, request tr
 			return err
 		}
 		own := r.newRegistration(recorder, request, "", plan.StepProvider)
-		want, _ := own.withTags(ctx, iam.Want{}, current) // A full pass reports a provider that is another server's.
+		// An error here means that another server has tagged the provider. The next full pass reports that.
+		want, _ := own.withTags(ctx, iam.Want{}, current)
 		diff, err := iam.Compare(current, iam.Want{Tags: want.Tags})
 		if err != nil {
 			return err

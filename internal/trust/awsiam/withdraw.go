@@ -59,7 +59,7 @@ func (r *Registrar) Withdraw(ctx context.Context, recorder *plan.Recorder, reque
 			result.Remaining = append(result.Remaining, provider.ARN)
 		}
 	}
-	w.Forget(ctx, state.Always(w.forgetting(providers, gone)))
+	w.Forget(ctx, state.Always(w.forgetDeleted(providers, gone)))
 	if w.IsFreed != nil {
 		result.Remaining = append(result.Remaining, w.unrecordedProviders(ctx, providers)...)
 	}
@@ -121,7 +121,7 @@ func (w withdrawal) reasonToKeep(ctx context.Context, provider knownProvider, cu
 	taggedCluster := current.Tag(owner.ClusterName)
 	switch {
 	case provider.isFormer && session.IsAccessDenied(readErr):
-		return "it is that of a former URL, which these permissions do not cover"
+		return "it is for a former issuer URL, which these permissions do not cover"
 	case readErr != nil || !current.Exists:
 		return ""
 	case current.Tag(owner.Managed) != owner.Created:
@@ -133,11 +133,12 @@ func (w withdrawal) reasonToKeep(ctx context.Context, provider knownProvider, cu
 	case w.Host.Mode != publisher.External && w.Records.HasLedger() && w.Records.Ledger.IsOtherThan(current.Tag(owner.LedgerID)):
 		return "it is kept from another ledger"
 	case provider.isFormer && w.hostsOthersKeys(ctx, provider.IssuerURL):
-		return "its URL is another issuer's by now"
+		return "another issuer now uses its URL"
 	}
 	return ""
 }
 
+// hostsOthersKeys reports whether a URL serves keys, none of which is this issuer's.
 func (w withdrawal) hostsOthersKeys(ctx context.Context, issuerURL string) bool {
 	iss, err := issuer.New(issuerURL, w.Issuer.JWKSPath())
 	if err != nil {
@@ -147,10 +148,11 @@ func (w withdrawal) hostsOthersKeys(ctx context.Context, issuerURL string) bool 
 	return err == nil && !slices.ContainsFunc(public.Keys.Keys(), w.Records.Ledger.Knows)
 }
 
-// forgetting returns the change that takes the providers which are gone off the ledger's record.
+// forgetDeleted returns the change that takes the providers which are gone off the ledger's record.
 // One that a slow process may yet create stays on it, and so does the role that leads to its account.
-func (w withdrawal) forgetting(all, gone []knownProvider) func(ledger.Ledger, time.Time) ledger.Ledger {
-	marked, markedAt := w.Records.Ledger, w.Records.Now
+func (w withdrawal) forgetDeleted(all, gone []knownProvider) func(ledger.Ledger, time.Time) ledger.Ledger {
+	marked := w.Records.Ledger
+	markedAt := w.Records.Now
 	return func(l ledger.Ledger, now time.Time) ledger.Ledger {
 		if !l.IsInTeardown() || l.Owner.Term != marked.Owner.Term {
 			return l // Someone has brought the issuer back meanwhile.
@@ -172,7 +174,7 @@ func (w withdrawal) forgetting(all, gone []knownProvider) func(ledger.Ledger, ti
 	}
 }
 
-// unrecordedProviders finds those that lead to the name which is to be freed, whoever created them.
+// unrecordedProviders finds the other providers whose URL is in the bucket that is to be deleted, whoever created them.
 func (w withdrawal) unrecordedProviders(ctx context.Context, known []knownProvider) (found []string) {
 	for _, provider := range known {
 		if provider.unreachable != nil || provider.isFormer {

@@ -1,5 +1,6 @@
 // Package configmap keeps the ConfigMap from which a cluster's users take the trust policy for their roles.
-// Its name and first key are those of Cluster API's. Start with [ConfigMap.Write].
+// Its default name and its key trust-policy.json are those that Cluster API's AWS provider uses.
+// Start with [ConfigMap.Write].
 package configmap
 
 import (
@@ -60,7 +61,7 @@ func (c ConfigMap) planWrite(ctx context.Context, content trust.ConfigMapContent
 	pointsToLedger := strings.HasPrefix(content.Ledger, secretScheme)
 	changedKeys := setData(object, content)
 	changed := changedKeys
-	// An existing pointer is no reason to write, so that two processes with different ledgers cannot take turns.
+	// Only a missing ledger annotation causes a write. Otherwise two processes with different ledgers would overwrite each other's.
 	if len(changed) == 0 && isOurs && pointsToLedger && object.Annotations[owner.Ledger] == "" {
 		changed = []string{owner.Ledger}
 	}
@@ -91,7 +92,8 @@ func (c ConfigMap) planWrite(ctx context.Context, content trust.ConfigMapContent
 	}
 	save := func(ctx context.Context) error { return c.Cluster.Save(ctx, resource, object) }
 	return []plan.Change{{
-		Action: plan.CreateOrUpdate(exists), Resource: "configmap", Name: c.String(), Details: details, Do: content.Records.UnlessDestroyed(save),
+		Action: plan.CreateOrUpdate(exists), Resource: "configmap", Name: c.String(), Details: details,
+		Do: content.Records.UnlessDestroyed(save),
 	}}, nil
 }
 
@@ -107,7 +109,7 @@ func (c ConfigMap) checkMayWrite(object *corev1.ConfigMap, exists bool, content 
 		return fmt.Errorf("the ConfigMap %s is kept for the issuer %q; pass --adopt to point it at this one, or name another with --configmap",
 			c, c.Cluster.RedactIssuer(keptFor))
 	case len(changedKeys) > 0 && isImmutable(object):
-		return fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; make no role from it, "+
+		return fmt.Errorf("the ConfigMap %s is immutable, so irsad cannot correct %s in it; do not create roles from it, "+
 			"and run `kubectl -n %s delete configmap %s`, after which irsad creates it again",
 			c, strings.Join(changedKeys, ", "), c.Name.Namespace, c.Name.Name)
 	}

@@ -30,7 +30,8 @@ func (c ConfigMap) Remove(ctx context.Context, recorder *plan.Recorder, issuerUR
 		case !exists || !owner.IsOurs(object.Labels[owner.Managed]) || object.Annotations[owner.Issuer] != issuerURL:
 			step.Detail += " is not there for this issuer"
 		default:
-			if secret, err := kube.ParseObjectName(strings.TrimPrefix(object.Annotations[owner.Ledger], secretScheme)); err == nil {
+			secret, err := kube.ParseObjectName(strings.TrimPrefix(object.Annotations[owner.Ledger], secretScheme))
+			if err == nil {
 				markLedger(secret)
 			}
 			step.Changes = c.planRemoval(recorder, object)
@@ -47,10 +48,12 @@ func (c ConfigMap) planRemoval(recorder *plan.Recorder, object *corev1.ConfigMap
 		return nil
 	case hasOthersKeys(object):
 		recorder.Keepf("the ConfigMap %s, with the keys that others have added", c)
-		return []plan.Change{{Action: plan.Update, Resource: "configmap", Name: c.String(), Details: []string{"- irsad's keys"}, Do: removeOwnKeys}}
+		details := []string{"- irsad's keys"}
+		return []plan.Change{{Action: plan.Update, Resource: "configmap", Name: c.String(), Details: details, Do: removeOwnKeys}}
 	}
 	deleteOrEmpty := func(ctx context.Context) error {
-		if err := c.Cluster.Delete(ctx, resource, object); !apierrors.IsForbidden(err) {
+		err := c.Cluster.Delete(ctx, resource, object)
+		if !apierrors.IsForbidden(err) {
 			return err
 		}
 		recorder.Keepf("the ConfigMap %s, emptied, as irsad's user may not delete it", c)
