@@ -16,7 +16,6 @@ func (r *Reporter) logStep(ctx context.Context, step plan.Step) {
 			"step", step.Name, "action", change.Action, "resource", change.Resource, "name", change.Name, "details", change.Details)
 	}
 	lastFailure, wasFailing := r.failures[step.Name]
-	delete(r.failures, step.Name)
 	switch {
 	case step.Status == plan.Failed:
 		level := slog.LevelError
@@ -25,9 +24,13 @@ func (r *Reporter) logStep(ctx context.Context, step plan.Step) {
 		}
 		r.Log.Log(ctx, level, "step failed", "step", step.Name, "error", step.Detail)
 		r.failures[step.Name] = step.Detail
-	case wasFailing && step.Status != plan.Skipped:
+	case wasFailing && step.Status.IsDone():
 		r.Log.Info("step recovered", "step", step.Name)
+		delete(r.failures, step.Name)
 	default:
+		if wasFailing { // A step that is skipped or waiting has yet to recover. Its next failure is logged as new.
+			r.failures[step.Name] = ""
+		}
 		r.Log.Debug("step ended", "step", step.Name, "status", step.Status, "detail", step.Detail)
 	}
 }

@@ -9,20 +9,30 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+func get(t *testing.T, handler http.Handler, path string) string {
+	t.Helper()
+	answer := httptest.NewRecorder()
+	handler.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+	return answer.Body.String()
+}
+
+// wantSeries requires that a scrape has each of the lines.
+func wantSeries(t *testing.T, metrics *Metrics, lines ...string) {
+	t.Helper()
+	scraped := get(t, promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}), "/")
+	for _, line := range lines {
+		if !strings.Contains(scraped, "\n"+line+"\n") {
+			t.Errorf("the scrape lacks %s:\n%s", line, scraped)
+		}
+	}
+}
+
 func TestRequestsAreCountedByStatus(t *testing.T) {
-	m := NewMetrics("test")
+	metrics := NewMetrics("test")
 	mux := http.NewServeMux()
 	mux.HandleFunc("/there", func(http.ResponseWriter, *http.Request) {})
-	get := func(handler http.Handler, path string) string {
-		answer := httptest.NewRecorder()
-		handler.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
-		return answer.Body.String()
-	}
 	for _, path := range []string{"/there", "/absent", "/there"} {
-		get(m.CountRequests(mux), path)
+		get(t, metrics.CountRequests(mux), path)
 	}
-	const want = "irsad_http_requests_total{code=\"200\"} 2\nirsad_http_requests_total{code=\"404\"} 1\n"
-	if got := get(promhttp.HandlerFor(m.Registry, promhttp.HandlerOpts{}), "/"); !strings.Contains(got, want) {
-		t.Errorf("got %s", got)
-	}
+	wantSeries(t, metrics, `irsad_http_requests_total{code="200"} 2`, `irsad_http_requests_total{code="404"} 1`)
 }
