@@ -40,6 +40,9 @@ func (s *site) Plan(ctx context.Context, recorder *plan.Recorder, decision publi
 	}
 
 	way := publication.Hosting.Way
+	if way == ledger.ByPolicy && s.dependsOnACL(ctx, decision) {
+		return s.planACLToPolicy(ctx, recorder, decision, publication)
+	}
 	s.prepareWrites(way)
 	documents := s.PlanWrite(recorder, decision)
 	publication.After = []plan.Step{documents}
