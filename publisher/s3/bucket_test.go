@@ -42,7 +42,7 @@ func TestCreateDoesNotClaimABucketWithOthersTags(t *testing.T) {
 }
 
 func TestACLsAreAwaitedOnlyJustAfterTheyWereAllowed(t *testing.T) {
-	for _, refusal := range []string{
+	for _, errorXML := range []string{
 		"<Code>AccessControlListNotSupported</Code>",
 		"<Code>AccessDenied</Code><Message>public ACLs are blocked by the BlockPublicAcls block public access setting</Message>",
 	} {
@@ -50,17 +50,17 @@ func TestACLsAreAwaitedOnlyJustAfterTheyWereAllowed(t *testing.T) {
 			var puts atomic.Int32
 			err := servedBy(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Query().Has("acl") && puts.Add(1) == 1 {
-					http.Error(w, "<Error>"+refusal+"</Error>", http.StatusBadRequest)
+					http.Error(w, "<Error>"+errorXML+"</Error>", http.StatusBadRequest)
 				}
 			}).ApplyAccess(t.Context(), Access{EnableACLs: enables, Grant: []string{"keys.json"}})
 			if (err == nil) != enables {
-				t.Errorf("%s, after enabling is %t: got %v", refusal, enables, err)
+				t.Errorf("%s, after enabling is %t: got %v", errorXML, enables, err)
 			}
 		}
 	}
 }
 
-func TestOutlastReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
+func TestRetryUntilPropagatedReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		refusal := &smithy.GenericAPIError{Code: "AccessControlListNotSupported"}
 		began := time.Now()
@@ -71,7 +71,7 @@ func TestOutlastReturnsTheLastRefusalAfterEightSeconds(t *testing.T) {
 	})
 }
 
-func TestOutlastDoesNotReportSuccessForAWriteThatNeverRan(t *testing.T) {
+func TestRetryUntilPropagatedDoesNotReportSuccessForAWriteThatNeverRan(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := (Access{}).RetryUntilPropagated(ctx, func(ctx context.Context) error { return ctx.Err() }); !errors.Is(err, context.Canceled) {
