@@ -10,10 +10,10 @@ import (
 	"github.com/irsad/irsad/internal/readback"
 )
 
-// Defaults are the methods of a Publisher whose address is in the settings, and that has nothing to set up or take away.
+// Defaults are the methods of a Publisher whose address is in the settings, and that has nothing to set up or remove.
 type Defaults struct{}
 
-var errNoBucket = errors.New("--delete-bucket needs the issuer's --bucket")
+var errNoBucket = errors.New("--delete-bucket requires the issuer's --bucket")
 
 // Locate implements Publisher.
 func (Defaults) Locate(_ context.Context, clues Clues) (Location, error) {
@@ -36,7 +36,7 @@ func (Defaults) HasAddress(string) bool { return false }
 
 // Dismantle implements Publisher.
 func (Defaults) Dismantle(_ context.Context, recorder *plan.Recorder, teardown Teardown) error {
-	recorder.Keepf("the domain %s is yours to keep for as long as any role names it", teardown.Location.Issuer.Hostname())
+	recorder.Keepf("the domain %s: keep it for as long as any role names it", teardown.Location.Issuer.Hostname())
 	return nil
 }
 

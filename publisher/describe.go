@@ -30,7 +30,7 @@ func DescribeKeyChange(before, after keys.Set) (details []string) {
 	return details
 }
 
-// describeDiscoveryChange compares member by member, so that a plan also shows those of another tool that will go.
+// describeDiscoveryChange compares member by member, so that a plan also shows the members of another tool that will be removed.
 func describeDiscoveryChange(stored []byte, iss issuer.Issuer) (details []string) {
 	var before, after map[string]json.RawMessage
 	if json.Unmarshal(stored, &before) != nil || json.Unmarshal(iss.Discovery(), &after) != nil || before == nil {
@@ -52,7 +52,7 @@ func describeDiscoveryChange(stored []byte, iss issuer.Issuer) (details []string
 		details = append(details, fmt.Sprintf("- %.200s", fmt.Sprintf("%q", slices.Sorted(maps.Keys(before)))))
 	}
 	if len(details) == 0 {
-		return []string{"~ the same members, in other bytes"}
+		return []string{"~ the same members, formatted differently"}
 	}
 	return details
 }

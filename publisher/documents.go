@@ -28,7 +28,7 @@ type Documents struct {
 	hosted                      state.HostedKeys
 }
 
-// ReadDocuments reads both. With store.ErrNoBucket, it also returns Documents that do not exist.
+// ReadDocuments reads both documents. If the error is store.ErrNoBucket, the result is still usable, and has both as missing.
 func ReadDocuments(ctx context.Context, iss issuer.Issuer, jwks, discovery store.Document) (d Documents, err error) {
 	d = Documents{JWKS: jwks, Discovery: discovery, issuer: iss}
 	d.storedJWKS, err = jwks.Read(ctx)
@@ -71,13 +71,13 @@ func (d Documents) CheckUnclaimed(ctx context.Context) error {
 // Encryption returns the store's name for how the JWKS is encrypted now.
 func (d Documents) Encryption() string { return d.storedJWKS.Encryption }
 
-// StoredDiscovery returns what could be read of the discovery document. It is zero for anything that is not one.
+// StoredDiscovery returns what could be read of the discovery document. It is zero if the file is missing or is not JSON.
 func (d Documents) StoredDiscovery() issuer.DiscoveryDocument {
 	document, _ := issuer.ParseDiscovery(d.storedDiscovery.Data)
 	return document
 }
 
-// AreAdopted reports whether a first ledger takes over documents that are there already.
+// AreAdopted reports whether a first ledger takes over documents that exist already.
 func (d Documents) AreAdopted(decision Decision) bool {
 	return decision.IsFirst && decision.Stored.ID == "" && decision.Adopt && (d.storedJWKS.Exists || d.storedDiscovery.Exists)
 }
@@ -99,7 +99,7 @@ func (d Documents) PlanWrite(recorder *plan.Recorder, decision Decision) plan.St
 	if !bytes.Equal(d.storedJWKS.Data, jwks) {
 		details := DescribeKeyChange(d.hosted.Keys, decision.Keys)
 		if len(details) == 0 {
-			details = []string{"~ the same keys, in other bytes"}
+			details = []string{"~ the same keys, with other formatting or metadata"}
 		}
 		step.Changes = append(step.Changes, conditionalWrite(d.JWKS, d.storedJWKS, jwks, details))
 	}
@@ -120,9 +120,9 @@ func conditionalWrite(document store.Blob, seen store.Snapshot, data []byte, det
 // checkReplaceable keeps an adoption from changing the issuer URL, which every trust policy holds.
 func (d Documents) checkReplaceable(decision Decision) error {
 	stored := d.StoredDiscovery()
-	isOthers := d.storedDiscovery.Exists && !bytes.Equal(d.storedDiscovery.Data, d.issuer.Discovery())
+	isForeign := d.storedDiscovery.Exists && !bytes.Equal(d.storedDiscovery.Data, d.issuer.Discovery())
 	switch {
-	case !decision.IsFirst || decision.Stored.ID != "" || !isOthers:
+	case !decision.IsFirst || decision.Stored.ID != "" || !isForeign:
 		return nil
 	case !decision.Adopt:
 		return fmt.Errorf("%s exists, and irsad did not write it; pass --adopt to replace it, or choose another --prefix", d.Discovery)
@@ -138,7 +138,8 @@ func (d Documents) checkReplaceable(decision Decision) error {
 	return nil
 }
 
-// PlanEmptying implements Site. It leaves a JWKS with no keys in place, because only that makes a stalled writer's first write fail.
+// PlanEmptying implements Site. It empties the JWKS, and does not delete it.
+// A stalled writer that saw no JWKS could otherwise create one, with keys, after the teardown.
 func (d Documents) PlanEmptying(destroyed ledger.Ledger) []plan.Step {
 	empty, err := destroyed.StoredJWKS()
 	step := plan.Step{Name: plan.StepDocuments, Detail: "no key in " + d.JWKS.String(), Err: err}

@@ -51,7 +51,7 @@ func (site) Plan(_ context.Context, _ *plan.Recorder, decision publisher.Decisio
 	return decision.NewPublication()
 }
 
-// Verify implements publisher.Verifier. The documents may rightly hold more keys than this process sees, but never fewer.
+// Verify implements publisher.Verifier. The documents may hold more keys than this process sees, but never fewer.
 func (site) Verify(recorder *plan.Recorder, public issuer.Published, clusterKeys keys.Set) error {
 	if clusterKeys.Len() == 0 {
 		recorder.Warnf(plan.KeysUnchecked, "with no cluster and no --key, nothing confirms that the issuer's keys (%s) are your cluster's",
@@ -69,7 +69,7 @@ func (site) Verify(recorder *plan.Recorder, public issuer.Published, clusterKeys
 	return nil
 }
 
-// Advice knows that the host is often the cluster's own API server.
+// Advice implements publisher.Site. It tries the fixes for an API server first, because the host is often the cluster's own.
 func (s site) Advice(_ *plan.Recorder, _ ledger.Ledger, err error) string {
 	if advice := apiissuer.Explain(s.issuer, err); advice != "" {
 		return advice

@@ -19,8 +19,10 @@ import (
 
 // CAStorage says where irsad's own CA is kept. IAM trusts the CA by its thumbprint, so it must outlast every process.
 type CAStorage struct {
-	// Store holds the CA with its private key, and so does Spare, which is this node's copy or nil.
-	Store, Spare store.Blob
+	// Store holds the CA with its private key.
+	Store store.Blob
+	// Spare is this node's copy of Store, or nil.
+	Spare store.Blob
 	// Certificate, if not nil, gets the CA's certificate alone, for curl and --issuer-ca.
 	Certificate store.Blob
 	// IsShared is whether the CA is a whole fleet's, so that it says nothing about one member's ledger.
@@ -87,7 +89,7 @@ func (p *Publisher) EnsureCA(ctx context.Context) error {
 	})
 }
 
-// chooseCA lets the ledger choose among the stored CA, the one in use and the spare. It returns nil if none will do.
+// chooseCA lets the ledger choose among the stored CA, the CA in memory and the spare. It returns nil if none of them may be used.
 // Its error is about the stored CA only.
 func (s *site) chooseCA(ctx context.Context, l ledger.Ledger, tags ledger.ProviderTags, mayReplace bool) (*ownCA, ledger.CAChoice, error) {
 	available := ledger.CAs{Tagged: tags.CA}
@@ -97,7 +99,7 @@ func (s *site) chooseCA(ctx context.Context, l ledger.Ledger, tags ledger.Provid
 		available.Stored = stored.thumbprint
 		candidates = append(candidates, stored)
 	}
-	spare, _ := s.server.parseCA(store.ReadOptional(ctx, s.server.CA.Spare).Data) // A spare that cannot be read is none.
+	spare, _ := s.server.parseCA(store.ReadOptional(ctx, s.server.CA.Spare).Data) // A damaged spare counts as missing.
 	for _, ca := range []*ownCA{s.server.ca.Load(), spare} {
 		if ca != nil {
 			available.Copies = append(available.Copies, ca.thumbprint)
@@ -123,7 +125,7 @@ func (s *site) parseStoredCA() (*ownCA, error) {
 	return stored, s.caErr
 }
 
-// Resume starts to use the ledger's CA. If that is not at hand, the server keeps the one that it has.
+// Resume starts to use the ledger's CA. If that CA cannot be found, the server keeps its current CA.
 func (s *site) Resume(ctx context.Context, l ledger.Ledger, tags ledger.ProviderTags) {
 	if s.server.CA == nil {
 		return
@@ -137,7 +139,8 @@ func (s *site) Resume(ctx context.Context, l ledger.Ledger, tags ledger.Provider
 
 // planCA returns the step that stores the CA, and the ledger's record of it. A CA is recorded only once it is stored.
 func (s *site) planCA(ctx context.Context, decision publisher.Decision) (plan.Step, ledger.CA) {
-	storage, record := s.server.CA, decision.Next.CA
+	storage := s.server.CA
+	record := decision.Next.CA
 	step := plan.Step{Name: plan.StepCA, Detail: storage.Store.String(), ContinuesOnError: true, PreparesHost: true}
 	ca, choice, err := s.chooseCA(ctx, decision.Next, decision.ProviderTags, decision.Adopt)
 	isStored := ca != nil && bytes.Equal(ca.encoded, s.storedCA.Data)

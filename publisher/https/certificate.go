@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	certificatePoll = 500 * time.Millisecond
-	// renewalMargin is how long before a certificate expires that failing renewals need a person.
+	certificatePollInterval = 500 * time.Millisecond
+	// A failing renewal counts as transient until the certificate has only renewalMargin left. After that it needs a person.
 	renewalMargin = 14 * 24 * time.Hour
 )
 
@@ -32,7 +32,7 @@ func (p *Publisher) LoadCertificateFiles(certFile, keyFile string) error {
 type CertificateHooks struct {
 	// MayOrder reports whether an ACME CA's validation could be routed to this process yet.
 	MayOrder func() bool
-	// Changed is called for a new certificate, whose CA may need a new thumbprint, and when a problem begins or ends.
+	// Changed is called for a new certificate, whose CA may need a new thumbprint, and when a renewal starts or stops failing.
 	Changed func()
 	Log     *slog.Logger
 }
@@ -60,7 +60,7 @@ func (p *Publisher) KeepCertificate(ctx context.Context, hooks CertificateHooks)
 			hooks.Changed()
 		}
 		lastProblem = problem
-	}, certificatePoll)
+	}, certificatePollInterval)
 }
 
 // refreshCertificate reports whether the files had a new certificate. A renewal under irsad's own CA changes no thumbprint.
@@ -71,7 +71,7 @@ func (p *Publisher) refreshCertificate() (isNew bool, err error) {
 	return false, p.renewOwnCertificate()
 }
 
-// CheckCertificateDates fails once a certificate from files has expired in place.
+// CheckCertificateDates fails once a certificate from files has expired without being replaced.
 // ACME is left out, because its CA can only validate a renewal through a server that is ready.
 func (p *Publisher) CheckCertificateDates() error {
 	if p.Files == nil {
@@ -88,7 +88,7 @@ func (p *Publisher) AnswersChallenge(hello *tls.ClientHelloInfo) bool {
 	return p.ACME != nil && acme.IsValidation(hello)
 }
 
-// GetCertificate fits tls.Config.
+// GetCertificate is the callback of that name in tls.Config.
 func (p *Publisher) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if p.AnswersChallenge(hello) {
 		return p.ACME.ChallengeCertificate(hello.ServerName)
@@ -117,7 +117,7 @@ func (p *Publisher) certificateStep(ctx context.Context) plan.Step {
 	return step
 }
 
-// certificateFilesStep fails for as long as the daemon refuses what the files hold.
+// certificateFilesStep fails for as long as the files hold a certificate that the daemon refuses to use.
 func (p *Publisher) certificateFilesStep() plan.Step {
 	expiry := p.Certificate.Current().Leaf.NotAfter.UTC().Format(time.RFC3339)
 	step := plan.Step{Name: plan.StepCertificate, Detail: "in " + p.Files.Cert + ", until " + expiry, ContinuesOnError: true}

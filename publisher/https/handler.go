@@ -51,7 +51,7 @@ func (h *Handler) route(path string, current *atomic.Pointer[document]) {
 func (h *Handler) Publish(set keys.Set) {
 	last := h.published.Swap(&set)
 	if last != nil && last.Equal(set) && h.IsPublished() {
-		return // A daemon calls this every second.
+		return // A daemon calls Publish every second, so the same keys are not rendered again.
 	}
 	h.jwks.Store(newDocument(issuer.JWKS(set)))
 	h.discovery.Store(newDocument(h.issuer.Discovery()))
@@ -68,7 +68,7 @@ func (h *Handler) IsPublished() bool { return h.jwks.Load() != nil }
 
 // ServeHTTP implements http.Handler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// The router copies each request, so the most frequent one bypasses it.
+	// The router copies each request, so the most frequent request, a GET of the JWKS, bypasses it.
 	if doc := h.jwks.Load(); doc != nil && r.Method == http.MethodGet && r.URL.Path == h.jwksPath && r.URL.RawPath == "" {
 		doc.serve(w, r)
 		return
@@ -100,8 +100,8 @@ func (d *document) serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header["Etag"] = d.etag
 	header["Cache-Control"] = cacheControl
-	for _, held := range r.Header["If-None-Match"] {
-		if held == "*" || strings.Contains(held, d.etag[0]) {
+	for _, clientETags := range r.Header["If-None-Match"] {
+		if clientETags == "*" || strings.Contains(clientETags, d.etag[0]) {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}

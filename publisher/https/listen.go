@@ -14,14 +14,14 @@ const (
 	requestTimeout  = 10 * time.Second
 	idleTimeout     = time.Minute
 	shutdownTimeout = 5 * time.Second
-	// net/http adds 4 KiB. Parsed, tiny headers take twenty times their size.
+	// The limit is low because many tiny headers take twenty times their size in memory. net/http allows 4 KiB more than this.
 	maxHeaderBytes = 4 << 10
 )
 
 // Serve answers on listener until ctx ends, then lets requests in flight finish.
 // Failed handshakes, which any public port has all day, are logged at debug level.
 // getCertificate may answer an ACME challenge: acme-tls/1 is negotiated, and carries no request.
-// It limits each connection, and leaves their number to listener.
+// Serve limits the time and the header size of each request. Limiting the number of connections is up to listener.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 	getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), log *slog.Logger,
 ) error {
@@ -30,17 +30,17 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler,
 	server.TLSConfig = &tls.Config{
 		MinVersion: tls.VersionTLS12, GetCertificate: getCertificate, NextProtos: []string{"http/1.1", "acme-tls/1"},
 	}
-	return run(ctx, server, func() error { return server.ServeTLS(listener, "", "") })
+	return serveUntilDone(ctx, server, func() error { return server.ServeTLS(listener, "", "") })
 }
 
-// ServePlain is [Serve] without TLS, for use behind a proxy that ends it.
+// ServePlain is [Serve] without TLS, for use behind a proxy that terminates TLS.
 func ServePlain(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	server := newServer(handler, log)
-	return run(ctx, server, func() error { return server.Serve(listener) })
+	return serveUntilDone(ctx, server, func() error { return server.Serve(listener) })
 }
 
 func newServer(handler http.Handler, log *slog.Logger) *http.Server {
-	// Two small documents gain nothing from HTTP/2, and without it a limit on connections is one on requests too.
+	// Two small documents gain nothing from HTTP/2, and without it a limit on connections also limits requests.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
@@ -54,7 +54,7 @@ func newServer(handler http.Handler, log *slog.Logger) *http.Server {
 	}
 }
 
-func run(ctx context.Context, server *http.Server, serve func() error) error {
+func serveUntilDone(ctx context.Context, server *http.Server, serve func() error) error {
 	failed := make(chan error, 1)
 	go func() { failed <- serve() }()
 

@@ -1,6 +1,6 @@
 // Package https hosts an issuer's documents on irsad's own server (--listen), from memory.
 //
-// The documents are made from the ledger, so any command changes them by changing that, and the daemon follows.
+// The documents are made from the ledger, so a command changes them by writing the ledger, which the daemon watches.
 // Start with [Publisher]. handler.go answers requests, and ca.go and certificate.go provide the TLS certificate.
 package https
 
@@ -26,20 +26,20 @@ import (
 type Publisher struct {
 	publisher.Defaults
 	Issuer issuer.Issuer
-	// Address is the one that the daemon listens on.
+	// Address is the daemon's --listen address.
 	Address string
 	// Handler is nil in any process but the daemon that serves.
 	Handler *Handler
-	// Certificate is the one that the server presents now.
+	// Certificate holds the TLS certificate that the server presents now.
 	Certificate pki.Serving
 
-	// CA is where irsad's own CA is kept, if the certificate comes from that.
+	// CA is where irsad's own CA is kept, if that CA signs the certificate.
 	CA *CAStorage
 	// ACME orders the certificate from a public CA.
 	ACME *acme.Manager
 	// Files are --tls-cert and --tls-key, in the process that serves them.
 	Files *pki.Files
-	// PlainHTTP means that a proxy has the certificate.
+	// PlainHTTP means that a proxy in front of the server terminates TLS.
 	PlainHTTP bool
 
 	ca atomic.Pointer[ownCA]
@@ -86,14 +86,15 @@ func (p *Publisher) ContinueFrom(previous *Publisher) {
 	}
 }
 
-// ShareCertificateOf makes a fleet's member go by the certificate of the server that answers for the whole fleet.
+// ShareCertificateOf makes a fleet's member use the CA and the certificate of the server that answers for the whole fleet.
 func (p *Publisher) ShareCertificateOf(fleet *Publisher) {
 	p.ca.Store(fleet.ca.Load())
 	p.ACME = fleet.ACME
 	p.Files = fleet.Files
 }
 
-// Read implements publisher.Publisher. The CA is written after the ledger and read before it, so a CA with no ledger shows a loss.
+// Read implements publisher.Publisher. The CA is written after the ledger and read before it,
+// so a CA with no ledger means that the ledger was lost.
 func (p *Publisher) Read(ctx context.Context, _ *plan.Recorder, _ publisher.Location) (publisher.Site, error) {
 	return p.read(ctx), nil
 }
@@ -110,6 +111,7 @@ func (p *Publisher) read(ctx context.Context) *site {
 	return s
 }
 
+// A site is the server's stored CA, as one pass read it.
 type site struct {
 	publisher.SiteDefaults
 	server *Publisher
@@ -144,7 +146,7 @@ func (s *site) Plan(ctx context.Context, _ *plan.Recorder, decision publisher.De
 	return publication
 }
 
-// documentsStep only reports. Writing the ledger is what changes the served documents.
+// documentsStep only reports the change. Writing the ledger is what changes the served documents.
 func (s *site) documentsStep(decision publisher.Decision) plan.Step {
 	url := s.server.Issuer.JWKSURL()
 	step := plan.Step{Name: plan.StepDocuments, Detail: publisher.CountKeys(decision.Keys) + " at " + url}
@@ -159,7 +161,7 @@ func (s *site) documentsStep(decision publisher.Decision) plan.Step {
 	return step
 }
 
-// Patience is zero for a server that does not answer, as no write of a pass starts one.
+// Patience is zero if the server does not answer, because nothing that a pass writes would start it.
 func (*site) Patience(_ context.Context, _ *plan.Recorder, _ ledger.Ledger, err error) time.Duration {
 	if errors.Is(err, issuer.ErrUnreachable) {
 		return 0

@@ -23,7 +23,7 @@ func (b Bucket) ApplyAccess(ctx context.Context, access Access) error {
 	if err := b.applyACL(ctx, access); err != nil {
 		return err
 	}
-	if access.Statement != "" || access.Withdraw != "" {
+	if access.PutSid != "" || access.RemoveSid != "" {
 		if err := access.RetryUntilPropagated(ctx, func(ctx context.Context) error { return b.updatePolicy(ctx, access) }); err != nil {
 			return err
 		}
@@ -43,6 +43,7 @@ func (a Access) RetryUntilPropagated(ctx context.Context, write func(context.Con
 	return cmp.Or(writeErr, waitErr) // S3's last refusal says more than a timeout does.
 }
 
+// liftsCauseOf reports whether S3 refused a call because of a setting that this Access turns off.
 func (a Access) liftsCauseOf(refusal error) bool {
 	liftsACLs := a.EnableACLs || slices.Contains(a.Unblock, blockPublicACLs)
 	return len(a.Unblock) > 0 && isBlockedBy(refusal, blockPublicPolicy) ||
@@ -53,7 +54,7 @@ func (a Access) liftsCauseOf(refusal error) bool {
 func (b Bucket) updatePolicy(ctx context.Context, access Access) error {
 	err := rewrite.UntilKept(ctx, func(ctx context.Context) (bool, error) {
 		current, err := b.readPolicy(ctx)
-		if err != nil || b.hasChange(current, access) {
+		if err != nil || b.isApplied(current, access) {
 			return false, err
 		}
 		return true, b.writePolicy(ctx, current, access)
@@ -64,8 +65,8 @@ func (b Bucket) updatePolicy(ctx context.Context, access Access) error {
 	return err
 }
 
-func (b Bucket) hasChange(current bucketPolicy, access Access) bool {
-	if access.Withdraw != "" {
+func (b Bucket) isApplied(current bucketPolicy, access Access) bool {
+	if access.RemoveSid != "" {
 		return !current.hasAny(b.sid())
 	}
 	return current.contains(b.ownStatement()) && !current.hasAny(access.Supersedes...)
@@ -74,7 +75,7 @@ func (b Bucket) hasChange(current bucketPolicy, access Access) bool {
 // writePolicy writes the current policy with irsad's statement added or removed.
 func (b Bucket) writePolicy(ctx context.Context, current bucketPolicy, access Access) error {
 	changed := current.without(b.sid())
-	if access.Withdraw == "" {
+	if access.RemoveSid == "" {
 		changed = current.without(access.Supersedes...).with(b.ownStatement())
 	}
 	if len(changed.Statements) == 0 {
@@ -89,7 +90,7 @@ func (b Bucket) writePolicy(ctx context.Context, current bucketPolicy, access Ac
 		return fmt.Errorf("the policy of the bucket %s %w", b.Name, err)
 	}
 	_, err = b.Client.PutBucketPolicy(ctx, &awss3.PutBucketPolicyInput{Bucket: &b.Name, Policy: &document})
-	if isBlockedBy(err, blockPublicPolicy) && b.DistributionARN == "" && access.Withdraw == "" {
+	if isBlockedBy(err, blockPublicPolicy) && b.DistributionARN == "" && access.RemoveSid == "" {
 		return fmt.Errorf("%s is off on the bucket %s, so it is the account's or "+
 			"the organization's Block Public Access that refuses the policy (%w); have it lifted, "+
 			"or keep the bucket private behind a CDN (--cloudfront, or --public-by none --issuer-url URL), or serve with --listen",

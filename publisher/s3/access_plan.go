@@ -22,13 +22,13 @@ var ErrWildcard = errors.New("could open objects that are not irsad's")
 type Access struct {
 	// Unblock and Block name the Block Public Access settings to turn off, and on.
 	Unblock, Block []string
-	// Statement is the Sid of the bucket-policy statement to add or fix. Withdraw is the Sid of the statement to remove.
-	Statement, Withdraw string
+	// PutSid is the Sid of the bucket-policy statement to add or fix. RemoveSid is the Sid of the statement to remove.
+	PutSid, RemoveSid string
 	// Supersedes are the Sids of irsad's statements for these documents under a former URL. The same write removes them.
 	Supersedes []string
 	// EnableACLs changes the bucket's object ownership to a setting that allows ACLs.
 	EnableACLs bool
-	// Grant are the keys of objects that get a public ACL.
+	// Grant lists the keys of the objects that get a public ACL.
 	Grant []string
 
 	// ExposesLedger is not a change but a finding of [Bucket.PlanAccess]: the policy lets anyone, or a distribution, read LedgerKey.
@@ -37,7 +37,7 @@ type Access struct {
 
 // IsEmpty reports whether there is nothing to do.
 func (a Access) IsEmpty() bool {
-	return len(a.Unblock)+len(a.Block)+len(a.Grant) == 0 && a.Statement+a.Withdraw == "" && !a.EnableACLs
+	return len(a.Unblock)+len(a.Block)+len(a.Grant) == 0 && a.PutSid == "" && a.RemoveSid == "" && !a.EnableACLs
 }
 
 // NewBucketAccess returns the Access for a bucket that [Bucket.Create] is about to create.
@@ -46,9 +46,9 @@ func (b Bucket) NewBucketAccess() Access {
 	case b.ByACL:
 		return Access{Unblock: []string{blockPublicACLs, ignorePublicACLs}, EnableACLs: true}
 	case b.DistributionARN != "":
-		return Access{Statement: b.sid()}
+		return Access{PutSid: b.sid()}
 	}
-	return Access{Unblock: []string{blockPublicPolicy, restrictPublicBuckets}, Statement: b.sid()}
+	return Access{Unblock: []string{blockPublicPolicy, restrictPublicBuckets}, PutSid: b.sid()}
 }
 
 // PlanAccess reads the bucket's settings and changes nothing. consent allows
@@ -79,29 +79,29 @@ func (b Bucket) PlanAccess(ctx context.Context, consent bool) (access Access, er
 	if err != nil {
 		return Access{}, err
 	}
-	if access.Statement != "" {
+	if access.PutSid != "" {
 		access.Supersedes = b.formerSids(current)
 	}
 	if err := b.checkMayChange(ctx, access, consent); err != nil {
 		return Access{}, err
 	}
-	access.ExposesLedger = b.exposesSource(current)
+	access.ExposesLedger = b.exposesLedger(current)
 	return access, nil
 }
 
 // planPublic is PlanAccess for documents that a statement makes public.
 func (b Bucket) planPublic(current bucketPolicy, block publicAccessBlock) (access Access, err error) {
 	if !current.contains(b.ownStatement()) {
-		access.Statement = b.sid()
+		access.PutSid = b.sid()
 		access.Unblock = block.on(blockPublicPolicy)
 	}
-	restricts := block.on(restrictPublicBuckets)
-	if dormant := current.foreignPublicStatements(); len(restricts) > 0 && len(dormant) > 0 {
+	restriction := block.on(restrictPublicBuckets)
+	if blocked := current.foreignPublicStatements(); len(restriction) > 0 && len(blocked) > 0 {
 		return access, fmt.Errorf("%s on the bucket %s blocks anonymous reads, but it is also all that holds back "+
 			"these public statements of its policy: %s; remove them, or use another bucket",
-			restrictPublicBuckets, b.Name, strings.Join(dormant, ", "))
+			restrictPublicBuckets, b.Name, strings.Join(blocked, ", "))
 	}
-	access.Unblock = append(access.Unblock, restricts...)
+	access.Unblock = append(access.Unblock, restriction...)
 	return access, nil
 }
 
@@ -109,7 +109,7 @@ func (b Bucket) planPublic(current bucketPolicy, block publicAccessBlock) (acces
 // only in a bucket that irsad created, and only if nothing else in the bucket can be public.
 func (b Bucket) planPrivate(ctx context.Context, current bucketPolicy, block publicAccessBlock) (access Access, err error) {
 	if !current.contains(b.ownStatement()) {
-		access.Statement = b.sid()
+		access.PutSid = b.sid()
 	}
 	off := block.off(blockPublicPolicy, restrictPublicBuckets, blockPublicACLs, ignorePublicACLs)
 	others := current.without(b.formerSids(current)...).without(b.sid())
@@ -132,7 +132,7 @@ func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool)
 	if access.EnableACLs {
 		toLift = append(slices.Clone(toLift), "BucketOwnerEnforced")
 	}
-	if access.Statement == "" && (len(toLift) == 0 || consent) {
+	if access.PutSid == "" && (len(toLift) == 0 || consent) {
 		return nil
 	}
 	tags, err := b.readTags(ctx)
@@ -141,11 +141,11 @@ func (b Bucket) checkMayChange(ctx context.Context, access Access, consent bool)
 		return nil // It does not matter who created the bucket, so the permission to read tags is optional.
 	case err != nil:
 		return err
-	case len(tags.clusters) > 0 && access.Statement != "":
+	case len(tags.clusters) > 0 && access.PutSid != "":
 		return fmt.Errorf("the bucket %s is Cluster API's, which rewrites its whole policy at each reconcile, so %w", b.Name, ErrRewritten)
 	case consent || tags.createdByIrsad:
 		return nil
-	case b.FleetPrefixPattern != "" && access.Statement != "":
+	case b.FleetPrefixPattern != "" && access.PutSid != "":
 		return fmt.Errorf("irsad did not create the bucket %s, and a fleet's statement %w: any that match %s",
 			b.Name, ErrWildcard, strings.Join(b.readableARNs(), " or "))
 	case len(toLift) > 0:

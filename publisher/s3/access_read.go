@@ -11,7 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/aws/policy"
 )
 
-// An PolicyExposure says which of an issuer's objects the bucket's policy makes readable.
+// A PolicyExposure says which of an issuer's objects the bucket's policy makes readable.
 type PolicyExposure struct {
 	// ByOwnStatement is whether the policy has the statement that irsad would write.
 	ByOwnStatement bool
@@ -25,11 +25,11 @@ func (b Bucket) ReadPolicyExposure(ctx context.Context) (PolicyExposure, error) 
 	if err != nil {
 		return PolicyExposure{}, err
 	}
-	opening := PolicyExposure{ByOwnStatement: current.contains(b.ownStatement()), ExposesLedger: b.exposesSource(current)}
-	return opening, b.checkNoPublicWrite(current)
+	exposure := PolicyExposure{ByOwnStatement: current.contains(b.ownStatement()), ExposesLedger: b.exposesLedger(current)}
+	return exposure, b.checkNoPublicWrite(current)
 }
 
-func (b Bucket) exposesSource(current bucketPolicy) bool {
+func (b Bucket) exposesLedger(current bucketPolicy) bool {
 	return b.LedgerKey != "" && slices.ContainsFunc(current.Statements, func(statement policy.Statement) bool {
 		allowsCloudFront := statement.Effect == policy.Allow && isCloudFrontPrincipal(statement.Principal)
 		return (isPublicStatement(statement) || allowsCloudFront) &&

@@ -9,30 +9,30 @@ import (
 
 // PlanAccessRemoval returns the Access that removes the issuer's statement. unblocked names the Block Public Access settings
 // that were turned off for the issuer. They are turned on again, unless another statement is public.
-// shared reports whether another statement lets DistributionARN read from the bucket.
-func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (access Access, shared bool, err error) {
+// isShared reports whether another statement lets DistributionARN read from the bucket.
+func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (access Access, isShared bool, err error) {
 	current, err := b.readPolicy(ctx)
 	if err != nil {
 		return access, false, err
 	}
 	if current.hasAny(b.sid()) {
-		access.Withdraw = b.sid()
+		access.RemoveSid = b.sid()
 	}
 	others := current.without(b.sid())
 	namesDistribution := func(statement policy.Statement) bool { return sourceARNOf(statement) == b.DistributionARN }
-	shared = b.DistributionARN != "" && slices.ContainsFunc(others.Statements, namesDistribution)
+	isShared = b.DistributionARN != "" && slices.ContainsFunc(others.Statements, namesDistribution)
 	if others.hasPublicStatement() {
-		return access, shared, nil
+		return access, isShared, nil
 	}
 	tags, err := b.readTags(ctx)
 	if tags.createdByIrsad {
 		unblocked = []string{blockPublicPolicy, restrictPublicBuckets}
 	}
 	if err != nil || len(unblocked) == 0 {
-		return access, shared, err
+		return access, isShared, err
 	}
 	block, err := b.readBlockPublicAccess(ctx)
 	off := block.off(blockPublicPolicy, restrictPublicBuckets)
 	access.Block = slices.DeleteFunc(off, func(name string) bool { return !slices.Contains(unblocked, name) })
-	return access, shared, err
+	return access, isShared, err
 }

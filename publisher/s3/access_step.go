@@ -89,20 +89,20 @@ func describeAccessChange(bucket Bucket, access Access) (details []string) {
 	for _, key := range access.Grant {
 		details = append(details, "+ ACL public-read on "+key)
 	}
-	if access.Statement != "" {
+	if access.PutSid != "" {
 		reader := "anyone"
 		if bucket.DistributionARN != "" {
 			reader = "the distribution"
 		}
-		opened := Bucket{Prefix: cmp.Or(bucket.FleetPrefixPattern, bucket.Prefix), Issuer: bucket.Issuer}
+		readable := Bucket{Prefix: cmp.Or(bucket.FleetPrefixPattern, bucket.Prefix), Issuer: bucket.Issuer}
 		details = append(details,
-			fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.Statement, reader, opened.DiscoveryKey(), opened.JWKSKey()))
+			fmt.Sprintf("+ policy statement %s: %s may read %s and %s", access.PutSid, reader, readable.DiscoveryKey(), readable.JWKSKey()))
 	}
 	for _, sid := range access.Supersedes {
 		details = append(details, "- policy statement "+sid+", of the former URL")
 	}
-	if access.Withdraw != "" {
-		details = append(details, "- policy statement "+access.Withdraw)
+	if access.RemoveSid != "" {
+		details = append(details, "- policy statement "+access.RemoveSid)
 	}
 	if len(access.Block) > 0 {
 		details = append(details, "+ Block Public Access: "+strings.Join(access.Block, ", "))

@@ -69,11 +69,11 @@ func (b Bucket) Create(ctx context.Context) error {
 		return fmt.Errorf("create the bucket %s: %w", b.Name, err)
 	}
 
-	found, err := b.readTags(ctx)
+	current, err := b.readTags(ctx)
 	switch {
-	case err != nil || found.createdByIrsad:
+	case err != nil || current.createdByIrsad:
 		return err
-	case found.count > 0: // The bucket is someone else's. Tagging it would claim it, and replace their tags.
+	case current.count > 0: // The bucket is someone else's. Tagging it would claim it, and replace their tags.
 		return ErrExists
 	}
 	// Stores other than AWS ignore tags at creation.

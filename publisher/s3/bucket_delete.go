@@ -34,14 +34,14 @@ func (b Bucket) CheckDeletable(ctx context.Context) error {
 	if !tags.createdByIrsad {
 		return fmt.Errorf("irsad did not create the bucket %s", b.Name)
 	}
-	_, err = b.listOwn(ctx)
+	_, err = b.listOwnObjects(ctx)
 	return err
 }
 
 // Delete removes the issuer's objects with all their versions, and then the bucket. Any account may then claim its name.
 // The object at LedgerKey records that the issuer is destroyed, so it goes last, and is put back if the bucket stays.
 func (b Bucket) Delete(ctx context.Context) error {
-	versions, err := b.listOwn(ctx)
+	versions, err := b.listOwnObjects(ctx)
 	if err != nil {
 		return err
 	}
@@ -50,13 +50,13 @@ func (b Bucket) Delete(ctx context.Context) error {
 		return err
 	}
 	// Deleting the latest version of a key would bring an older one back, which may have revoked keys or not say "destroyed".
-	var old, documents, source []objectVersion
+	var old, documents, ledger []objectVersion
 	for _, v := range versions {
 		switch {
 		case !v.isLatest:
 			old = append(old, v)
 		case v.key == b.LedgerKey:
-			source = append(source, v)
+			ledger = append(ledger, v)
 		default:
 			documents = append(documents, v)
 		}
@@ -64,15 +64,15 @@ func (b Bucket) Delete(ctx context.Context) error {
 	if err := b.deleteVersions(ctx, slices.Concat(old, documents)); err != nil {
 		return err
 	}
-	return b.deleteWithSource(ctx, source)
+	return b.deleteLedgerAndBucket(ctx, ledger)
 }
 
-func (b Bucket) deleteWithSource(ctx context.Context, source []objectVersion) error {
-	backup, err := b.backUpSource(ctx)
+func (b Bucket) deleteLedgerAndBucket(ctx context.Context, ledger []objectVersion) error {
+	backup, err := b.backUpLedger(ctx)
 	if err != nil {
 		return err
 	}
-	err = b.deleteVersions(ctx, source)
+	err = b.deleteVersions(ctx, ledger)
 	if err == nil {
 		err = b.deleteBucket(ctx)
 	}
@@ -93,8 +93,8 @@ func (b Bucket) deleteWithSource(ctx context.Context, source []objectVersion) er
 		"stop every irsad of this issuer, or it will be created again", b.Name, b.LedgerKey, restoreErr))
 }
 
-// backUpSource returns the write that restores the object at LedgerKey if it is missing, or nil if there is no such object.
-func (b Bucket) backUpSource(ctx context.Context) (*awss3.PutObjectInput, error) {
+// backUpLedger returns the write that restores the object at LedgerKey if it is missing, or nil if there is no such object.
+func (b Bucket) backUpLedger(ctx context.Context) (*awss3.PutObjectInput, error) {
 	if b.LedgerKey == "" {
 		return nil, nil
 	}
@@ -142,8 +142,8 @@ func (b Bucket) isOwnKey(key string) bool {
 	return key == b.DiscoveryKey() || key == b.JWKSKey() || key == b.LedgerKey
 }
 
-// listOwn returns every object and version in the bucket, and fails if any does not belong to this issuer.
-func (b Bucket) listOwn(ctx context.Context) ([]objectVersion, error) {
+// listOwnObjects returns every object and version in the bucket, and fails if any does not belong to this issuer.
+func (b Bucket) listOwnObjects(ctx context.Context) ([]objectVersion, error) {
 	out, err := b.Client.ListObjectsV2(ctx, &awss3.ListObjectsV2Input{Bucket: &b.Name, MaxKeys: new(int32(10))})
 	if err != nil {
 		return nil, fmt.Errorf("list the bucket %s: %w", b.Name, err)

@@ -48,8 +48,8 @@ type sourceARNCondition struct {
 	}
 }
 
-// A readStatementJSON is irsad's statement as it is written. Its principal is "*" or a service.
-type readStatementJSON[P string | servicePrincipal] struct {
+// A getObjectStatement is irsad's statement as it is written. Its principal is "*" or a service.
+type getObjectStatement[P string | servicePrincipal] struct {
 	Sid, Effect      string
 	Principal        P
 	Action, Resource []string
@@ -60,11 +60,11 @@ type readStatementJSON[P string | servicePrincipal] struct {
 func (b Bucket) ownStatement() policy.Statement {
 	actions := []string{"s3:GetObject"}
 	if b.DistributionARN == "" {
-		return policy.NewStatement(readStatementJSON[string]{
+		return policy.NewStatement(getObjectStatement[string]{
 			Sid: b.sid(), Effect: policy.Allow, Principal: "*", Action: actions, Resource: b.readableARNs(),
 		})
 	}
-	written := readStatementJSON[servicePrincipal]{
+	written := getObjectStatement[servicePrincipal]{
 		Sid: b.sid(), Effect: policy.Allow, Principal: servicePrincipal{cloudFrontService}, Action: actions, Resource: b.readableARNs(),
 	}
 	written.Condition.StringEquals.SourceARN = b.DistributionARN

@@ -17,7 +17,8 @@ import (
 // invalidationTime is how long the read-back waits for an invalidation to show.
 const invalidationTime = 2 * time.Minute
 
-// Settle waits for the distribution before anything fetches from it, as DNS remembers a name that was asked for too early as missing.
+// Settle implements publisher.Site. It waits for the distribution to be deployed before anything fetches from it,
+// because resolvers cache the absence of a name that was looked up too early.
 func (s *site) Settle(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, force bool) error {
 	if force || s.host.mayHaveStaleCache(recorder) {
 		s.host.invalidate(ctx, recorder, s.bucket.Issuer, l.Hosting, rand.Text())
@@ -39,7 +40,7 @@ func (p *Publisher) mayHaveStaleCache(recorder *plan.Recorder) bool {
 	return documents.Status.HasChanges() && !isNewMember
 }
 
-// Patience purges a stale JWKS whose writer may have been stopped before it could.
+// Patience implements publisher.Site. It purges a stale JWKS, because its writer may have stopped between the write and the purge.
 func (s *site) Patience(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration {
 	isStale := errors.Is(err, readback.ErrStale)
 	if isStale && recorder.Status(plan.StepCache) == "" {
@@ -57,8 +58,8 @@ func (s *site) Patience(ctx context.Context, recorder *plan.Recorder, l ledger.L
 	return publisher.SettleTime
 }
 
-// invalidate is the step "cache". After a failure, the old documents stay cached until their max-age.
-// CloudFront ignores a reference that has been used before.
+// invalidate runs the step "cache". After a failure, the old documents stay cached until their max-age.
+// reference is the invalidation's CallerReference. CloudFront ignores a request that repeats one.
 func (p *Publisher) invalidate(ctx context.Context, recorder *plan.Recorder, iss issuer.Issuer, hosting ledger.Hosting, reference string) {
 	if hosting.Distribution == "" && hosting.Way != ledger.ByCloudFront {
 		return

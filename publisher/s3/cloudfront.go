@@ -21,10 +21,10 @@ import (
 // deployTimeout is shorter than the time after which a daemon's pass counts as stuck.
 const deployTimeout = 12 * time.Minute
 
-// CDN is the settings for CloudFront in front of the bucket.
+// CDN holds the settings for CloudFront in front of the bucket.
 type CDN struct {
 	Client *cloudfront.Client
-	// Certificate is the ARN of the one for the user's own domain.
+	// Certificate is the ARN of the ACM certificate for the user's own domain.
 	Certificate string
 	// ForeignID names someone else's distribution, which irsad only invalidates.
 	ForeignID string
@@ -34,23 +34,24 @@ type CDN struct {
 
 // distributionManager addresses irsad's own distribution for an issuer, which need not exist.
 func (p *Publisher) distributionManager(iss issuer.Issuer) cdn.Manager {
-	manager := cdn.Manager{Client: p.CDN.Client, Bucket: p.Bucket.Name, Region: p.Bucket.Client.Options().Region, Certificate: p.CDN.Certificate}
+	region := p.Bucket.Client.Options().Region
+	manager := cdn.Manager{Client: p.CDN.Client, Bucket: p.Bucket.Name, Region: region, Certificate: p.CDN.Certificate}
 	if !strings.HasSuffix(iss.Hostname(), cdn.DomainSuffix) {
 		manager.Domain = iss.Hostname()
 	}
 	return manager
 }
 
-// findDistribution returns nil if there is none.
+// findDistribution returns irsad's own distribution for an issuer, or nil if there is none.
 func (p *Publisher) findDistribution(ctx context.Context, iss issuer.Issuer, l ledger.Ledger, adopt bool) (*cdn.Distribution, error) {
-	hint := l.Hosting.Distribution
-	if created := p.Memory.createdDistribution.Load(); created != nil && (hint == "" || l.IsInTeardown() || adopt) {
-		hint = *created
+	knownID := l.Hosting.Distribution
+	if created := p.Memory.createdDistribution.Load(); created != nil && (knownID == "" || l.IsInTeardown() || adopt) {
+		knownID = *created
 	}
-	return p.distributionManager(iss).Find(ctx, hint)
+	return p.distributionManager(iss).Find(ctx, knownID)
 }
 
-// distributionStep also tells the site of the distribution, unless CloudFront cannot be asked.
+// distributionStep returns the step that creates or repairs the distribution. It also saves the distribution that it finds in s.
 func (s *site) distributionStep(ctx context.Context, decision publisher.Decision) plan.Step {
 	iss := s.bucket.Issuer
 	manager := s.host.distributionManager(iss)
@@ -93,7 +94,7 @@ func (s *site) newDistributionStep(manager cdn.Manager, decision publisher.Decis
 		return plan.Step{Name: plan.StepCloudFront, Err: fmt.Errorf("a distribution for %s needs its certificate; "+
 			"request one from ACM in us-east-1, and pass its ARN as --cloudfront-certificate", manager.Domain)}
 	}
-	// Only a dry run gets to use this. A real pass starts again once the distribution exists.
+	// Only a dry run uses this placeholder. A real pass starts again once the distribution exists.
 	s.bucket.DistributionARN = "(known after apply)"
 	create := func(ctx context.Context) error {
 		id, err := manager.Create(ctx, decision.Known.Hosting.Distribution)
@@ -112,7 +113,7 @@ func (s *site) newDistributionStep(manager cdn.Manager, decision publisher.Decis
 	}
 }
 
-// dnsRecord returns the one that leads the user's own domain to irsad's distribution, or "" if none is needed.
+// dnsRecord returns the CNAME record that points the user's own domain at irsad's distribution, or "" if none is needed.
 func (s *site) dnsRecord() string {
 	domain := s.host.distributionManager(s.bucket.Issuer).Domain
 	if s.distribution == nil || domain == "" {
@@ -121,7 +122,8 @@ func (s *site) dnsRecord() string {
 	return domain + ". CNAME " + s.distribution.DomainName + "."
 }
 
-// awaitDeployment returns the distribution once every edge has its settings, or nil if it is gone. goal is a word for messages.
+// awaitDeployment returns the distribution once every edge has its settings, or nil if it is gone.
+// goal is "deployed" or "disabled", for messages.
 func awaitDeployment(ctx context.Context, recorder *plan.Recorder, manager cdn.Manager, id, goal string) (*cdn.Distribution, error) {
 	const progressEvery = 30 * time.Second
 	began := time.Now()

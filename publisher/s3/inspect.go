@@ -16,9 +16,10 @@ import (
 const (
 	// inspectionTimeout limits all checks of one pass together.
 	inspectionTimeout = 5 * time.Second
-	// busyPassesPerCheck spaces the checks where a steady pass has no read to spare. It is an hour at the default interval.
+	// busyPassesPerCheck is the number of passes between two checks, if a pass makes many reads already.
+	// That is an hour at the default interval.
 	busyPassesPerCheck = 12
-	// policyCheck names the check of the bucket's policy, which the access step makes in passing where it can.
+	// policyCheck names the check of the bucket's policy. It needs no read of its own if the access step has read the policy.
 	policyCheck = "policy"
 )
 
@@ -36,14 +37,14 @@ type inspections struct {
 	mu     sync.Mutex
 	byName map[string]finding
 	passes int
-	// policyShowsLedger is nil unless the access step has read the bucket's policy since the last inspection.
-	policyShowsLedger *bool
+	// policyExposesLedger is nil unless the access step has read the bucket's policy since the last inspection.
+	policyExposesLedger *bool
 }
 
-func (i *inspections) notePolicy(showsLedger bool) {
+func (i *inspections) notePolicy(exposesLedger bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.policyShowsLedger = &showsLedger
+	i.policyExposesLedger = &exposesLedger
 }
 
 // A check is one read of one setting.
@@ -69,12 +70,12 @@ func (in Inspector) Inspect(ctx context.Context, recorder *plan.Recorder, iss is
 	if memory.byName == nil {
 		memory.byName = map[string]finding{}
 	}
-	hasReadPolicy := memory.policyShowsLedger != nil
+	hasReadPolicy := memory.policyExposesLedger != nil
 	if hasReadPolicy {
 		// A later pass that stops before the access step repeats this finding.
-		memory.byName[policyCheck] = finding{warnings: in.publicLedgerWarnings(*memory.policyShowsLedger)}
+		memory.byName[policyCheck] = finding{warnings: in.publicLedgerWarnings(*memory.policyExposesLedger)}
 		recorder.Warn(memory.byName[policyCheck].warnings...)
-		memory.policyShowsLedger = nil
+		memory.policyExposesLedger = nil
 	}
 
 	checks := slices.Concat(in.lifecycleChecks(iss, l), in.publicLedgerChecks(iss, l, hasReadPolicy))
@@ -94,7 +95,7 @@ func (in Inspector) Inspect(ctx context.Context, recorder *plan.Recorder, iss is
 	}
 }
 
-// passesPerCheck is more than one for access by ACL or through CloudFront, where a steady pass has used its ten reads already.
+// passesPerCheck keeps a pass that changes nothing within ten reads of AWS. Access by ACL or through CloudFront uses all ten.
 func passesPerCheck(way ledger.Way) int {
 	if way == ledger.ByACL || way == ledger.ByCloudFront {
 		return busyPassesPerCheck
@@ -132,7 +133,7 @@ func (in Inspector) ledgerBucket() Bucket {
 	return Bucket{Client: in.Ledger.Client, Name: in.Ledger.Bucket, LedgerKey: in.Ledger.Key}
 }
 
-// lifecycleChecks has one for the documents' bucket, and one for the ledger's if that is another.
+// lifecycleChecks returns a check for the documents' bucket, and one for the ledger's bucket if that is a different one.
 func (in Inspector) lifecycleChecks(iss issuer.Issuer, l ledger.Ledger) (checks []check) {
 	if in.Host != nil {
 		checks = append(checks, lifecycleCheck(in.Host.bucketFor(iss), l))
@@ -170,7 +171,7 @@ func objectSizes(bucket Bucket, l ledger.Ledger) map[string]int {
 	return sizes
 }
 
-// publicLedgerChecks cover what the access step has not seen.
+// publicLedgerChecks returns the checks for a public ledger, apart from any that the access step has made already.
 func (in Inspector) publicLedgerChecks(iss issuer.Issuer, l ledger.Ledger, hasReadPolicy bool) (checks []check) {
 	if in.Ledger == nil {
 		return nil

@@ -41,24 +41,25 @@ func (p *Publisher) Locate(ctx context.Context, clues publisher.Clues) (publishe
 	return publisher.Location{Issuer: iss, IsUnnamed: isUnnamed}, nil
 }
 
-// jwksPath prefers the user's choice, then the ledger's, and then that of the documents being adopted.
+// jwksPath prefers the user's choice, then the ledger's path, and then the path in the discovery document being adopted.
 func (p *Publisher) jwksPath(issuerURL string, clues publisher.Clues) string {
-	var linked string
+	var discoveredURL string
 	if read, isRead := clues.Site.(*site); isRead {
-		linked = read.StoredDiscovery().JWKSURI
+		discoveredURL = read.StoredDiscovery().JWKSURI
 	}
-	linkedPath, isBelowIssuer := strings.CutPrefix(linked, issuerURL+"/")
+	discoveredPath, isBelowIssuer := strings.CutPrefix(discoveredURL, issuerURL+"/")
 	switch {
-	case !p.FollowsJWKSPath:
+	case !p.FollowsJWKSPath: // The user has chosen the path.
 	case clues.Ledger.Issuer == issuerURL:
 		return clues.Ledger.JWKSPath
 	case clues.Ledger.ID == "" && clues.Adopt && isBelowIssuer:
-		return linkedPath
+		return discoveredPath
 	}
 	return clues.Configured.Issuer.JWKSPath()
 }
 
-// assignedHost goes by the ledger where it can, so that CloudFront's API never holds up a key.
+// assignedHost returns the host name that CloudFront has assigned, or PlaceholderHost.
+// It takes the name from the ledger where it can, so that CloudFront's API never holds up a key.
 func (p *Publisher) assignedHost(ctx context.Context, clues publisher.Clues) (string, error) {
 	mayMove := clues.Adopt || clues.Ledger.Destroyed.IsSet() && clues.Revive
 	if host := RecordedHost(clues.Ledger); host != "" && !mayMove {

@@ -1,7 +1,7 @@
 // Package s3 hosts an issuer's documents in an S3 bucket (--bucket), public or behind CloudFront.
 //
 // Start with [Publisher], and with site.go for the steps of a pass. [Bucket] has the calls to S3: it creates the bucket,
-// and makes the two documents public and nothing else.
+// and makes the two documents public and nothing else. The access_*.go files plan and apply that, and teardown.go undoes it.
 package s3
 
 import (
@@ -23,7 +23,7 @@ import (
 // A Publisher implements publisher.Publisher.
 type Publisher struct {
 	Bucket Bucket
-	// Document returns the object with a key.
+	// Document returns the object that has this key. Each write of it sets the ACL and the encryption in exposure.
 	Document func(key string, exposure s3store.Exposure) store.Document
 	// Credentials are those of the Bucket's client. They are nil for a store that only imitates S3, and has no AWS accounts.
 	Credentials session.Credentials
@@ -40,9 +40,10 @@ type Publisher struct {
 	Memory *Memory
 }
 
-// A Member is what sets the issuer of a fleet's member apart. Its bucket, access and CDN are not its own to remove.
+// A Member holds the settings of an issuer in a fleet. Its teardown leaves the bucket, the access and the CDN, which may be shared.
 type Member struct {
-	// HasOtherCredentials is whether its provider has other credentials than the bucket. Its keys then do not wait for those.
+	// HasOtherCredentials is whether the member's IAM provider is reached with other credentials than the bucket.
+	// Read then does not check them, so that their failure cannot hold up the keys.
 	HasOtherCredentials bool
 	// BucketOf names the cluster for which Cluster API creates the bucket, or is "" if the fleet shares one.
 	BucketOf string
@@ -50,7 +51,7 @@ type Member struct {
 
 // Memory is what a process keeps from one pass to the next. The zero value is ready.
 type Memory struct {
-	// createdDistribution is the ID of one that this process has just created, which CloudFront's listing may still lack.
+	// createdDistribution is the ID of a distribution that this process has just created, which CloudFront's listing may still lack.
 	createdDistribution atomic.Pointer[string]
 	inspections         inspections
 }
@@ -100,18 +101,19 @@ func (p *Publisher) checkAccount(ctx context.Context) error {
 	if p.Credentials == nil {
 		return nil
 	}
-	own, err := p.Credentials.Account(ctx)
+	account, err := p.Credentials.Account(ctx)
 	if err != nil {
 		return err
 	}
-	accountID, region := BoundTo(p.Bucket.Name)
-	if accountID != "" && (accountID != own.ID || region != p.Credentials.Region()) {
+	boundID, boundRegion := BoundTo(p.Bucket.Name)
+	if boundID != "" && (boundID != account.ID || boundRegion != p.Credentials.Region()) {
 		return fmt.Errorf("the name %s is bound to the account %s in %s, but irsad acts in %s in %s; "+
-			"end it in -%[4]s-%[5]s-an, or change --aws-profile and --region", p.Bucket.Name, accountID, region, own.ID, p.Credentials.Region())
+			"end it in -%[4]s-%[5]s-an, or change --aws-profile and --region",
+			p.Bucket.Name, boundID, boundRegion, account.ID, p.Credentials.Region())
 	}
-	if p.CDN.Certificate != "" && !own.Owns(p.CDN.Certificate) {
+	if p.CDN.Certificate != "" && !account.Owns(p.CDN.Certificate) {
 		return fmt.Errorf("--cloudfront-certificate is another account's, and CloudFront takes only one of the account %s; "+
-			"request one there, in us-east-1", own.ID)
+			"request one there, in us-east-1", account.ID)
 	}
 	return nil
 }

@@ -18,12 +18,15 @@ type site struct {
 	host *Publisher
 	// bucket is this pass's own copy, which gains the way of access and the distribution as the pass finds them.
 	bucket Bucket
-	// isMissing is whether the bucket does not exist, and isUnnamed whether its distribution does not.
-	isMissing, isUnnamed bool
+	// isMissing is whether the bucket does not exist.
+	isMissing bool
+	// isUnnamed is whether the issuer's host name will be that of a distribution which does not exist yet.
+	isUnnamed bool
 
-	// distribution is irsad's own, if this pass has looked at it. isDeploying is whether its settings have yet to reach every edge.
+	// distribution is the one that irsad manages. It is nil unless this pass has read it.
 	distribution *cdn.Distribution
-	isDeploying  bool
+	// isDeploying is whether the distribution's settings have yet to reach every edge location.
+	isDeploying bool
 }
 
 // Plan orders the steps so that no older object with a document's name is ever public: bucket, distribution, ledger, documents, access.
@@ -85,7 +88,7 @@ func (s *site) bucketStep() plan.Step {
 	return step
 }
 
-// checkClusterBucket keeps a fleet's tenant from having a bucket created, or another's opened, just by naming it.
+// checkClusterBucket keeps a fleet's tenant from having a bucket created, or someone else's bucket made public, just by naming it.
 func (s *site) checkClusterBucket(ctx context.Context, decision publisher.Decision) error {
 	member := s.host.Member
 	switch {
@@ -96,8 +99,8 @@ func (s *site) checkClusterBucket(ctx context.Context, decision publisher.Decisi
 	case !decision.IsFirst:
 		return nil
 	}
-	isClusters, err := s.bucket.IsManagedByClusterAPIFor(ctx, member.BucketOf)
-	if err == nil && !isClusters {
+	belongsToCluster, err := s.bucket.IsManagedByClusterAPIFor(ctx, member.BucketOf)
+	if err == nil && !belongsToCluster {
 		return fmt.Errorf("the bucket %s lacks the tag that Cluster API's AWS provider puts on the bucket of the cluster %s; "+
 			"check the AWSCluster's s3Bucket", s.bucket.Name, member.BucketOf)
 	}

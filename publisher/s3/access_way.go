@@ -19,7 +19,7 @@ import (
 // Encryption is the user's choice for irsad's objects. The zero value chooses whichever leaves the documents readable.
 type Encryption string
 
-// The choices.
+// The values of Encryption.
 const (
 	SSES3         Encryption = "sse-s3"
 	BucketDefault Encryption = "bucket"
@@ -55,7 +55,7 @@ func (s *site) chooseHosting(ctx context.Context, decision publisher.Decision) (
 		}
 	}
 	if way == ledger.ByCloudFront && s.host.CDN.ForeignID != "" {
-		return previous, errors.New("irsad keeps this issuer's distribution; " +
+		return previous, errors.New("irsad manages this issuer's distribution; " +
 			"leave out --cloudfront-id, or add --public-by none to manage it yourself")
 	}
 
@@ -71,8 +71,9 @@ func (s *site) chooseHosting(ctx context.Context, decision publisher.Decision) (
 
 // chooseWay prefers the settings' way of access, then the one that adopted documents have, and then the ledger's.
 func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledger.Way, error) {
-	chosen, recorded := s.host.Way, decision.Next.Hosting.Way
-	// Another store's policy need not even be readable if someone else arranges access.
+	chosen := s.host.Way
+	recorded := decision.Next.Hosting.Way
+	// In a store other than AWS, the policy need not even be readable if someone else arranges access.
 	leavesPolicyAlone := s.host.Credentials == nil && chosen != nil && *chosen == ledger.ByOthers
 	var exposure PolicyExposure
 	if s.AreAdopted(decision) || decision.IsFirst && !s.isMissing && !leavesPolicyAlone {
@@ -86,15 +87,15 @@ func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledg
 	case chosen != nil:
 		return *chosen, nil
 	case s.AreAdopted(decision):
-		return s.findWay(ctx, decision, exposure)
+		return s.detectWay(ctx, decision, exposure)
 	case recorded == ledger.ByCloudFront && s.isAtBucketsAddress(): // The issuer has moved away from its distribution.
 		return ledger.ByPolicy, nil
 	}
 	return recorded, nil
 }
 
-// findWay finds out how existing documents are readable. It never opens a bucket on a guess.
-func (s *site) findWay(ctx context.Context, decision publisher.Decision, exposure PolicyExposure) (ledger.Way, error) {
+// detectWay finds out how existing documents are readable. It never opens a bucket on a guess.
+func (s *site) detectWay(ctx context.Context, decision publisher.Decision, exposure PolicyExposure) (ledger.Way, error) {
 	const otherwise = "or say how they become readable, with --public-by"
 	isByACL, err := s.bucket.IsPublicByACL(ctx)
 	switch {
@@ -113,11 +114,11 @@ func (s *site) findWay(ctx context.Context, decision publisher.Decision, exposur
 	case isRefused || errors.Is(err, issuer.ErrUnreachable) || errors.As(err, new(*issuer.UntrustedError)):
 		return "", fmt.Errorf("irsad cannot tell how the documents are served (%w); fix that, %s", err, otherwise)
 	}
-	// They answer, even if with faults that irsad's own documents will not have.
+	// The documents can be fetched. Any other error is about their content, which irsad is about to replace.
 	return ledger.ByOthers, nil
 }
 
-// checkNotPublicByACL is for settings under which the next write would strip an ACL, with nothing yet in its place.
+// checkNotPublicByACL fails if the JWKS is public by its ACL. Call it if the next write would remove that ACL.
 func (s *site) checkNotPublicByACL(ctx context.Context) error {
 	isByACL, err := s.bucket.IsPublicByACL(ctx)
 	switch {

@@ -10,7 +10,7 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// Advice knows why S3 and CloudFront refuse anonymous readers.
+// Advice implements publisher.Site. It explains why S3 or CloudFront refuses anonymous readers.
 func (s *site) Advice(recorder *plan.Recorder, l ledger.Ledger, err error) string {
 	refusal, isRefused := errors.AsType[*issuer.StatusError](err)
 	isDenied := isRefused && refusal.Status == http.StatusForbidden
