@@ -132,7 +132,7 @@ func TestDeletingTheBucket(t *testing.T) {
 			// The object may also arrive after CheckRemovable.
 			test.WantStatus(test.Destroy(plan.NewRecorder(nil), deleteBucket), plan.StepBucket, plan.Failed)
 			test.wantLedgerInBucket()
-			if test.bucket.objects[key].data == nil {
+			if test.bucket == nil || test.bucket.objects[key].data == nil {
 				test.t.Error("the object was deleted")
 			}
 		})
