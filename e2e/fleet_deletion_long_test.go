@@ -125,7 +125,8 @@ func TestSlowTeardownSparesAnHeir(t *testing.T) {
 	d := f.startDaemon()
 	m.awaitState(d, "published")
 	key := "fleet/.irsad/" + m.id() + "/ledger.json"
-	successorsLedger := strings.Replace(f.object(key), m.metadata().UID, "uid-of-the-heir", 1)
+	// An heir takes the ledger over. Without the later generation, the teardown would rightly take this for a restored backup.
+	successorsLedger := strings.NewReplacer(m.metadata().UID, "uid-of-the-heir", `"generation": 0`, `"generation": 1`).Replace(f.object(key))
 
 	stalled, resume := make(chan struct{}), make(chan struct{})
 	stall := sync.OnceFunc(func() {
