@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
+	"github.com/irsad/irsad/internal/shell"
 )
 
 func (c *cli) applyCommand() *cobra.Command {
@@ -22,13 +24,67 @@ func (c *cli) applyCommand() *cobra.Command {
   irsad apply --bucket my-oidc --region eu-west-1 --distro auto --wait 30m
   irsad apply --issuer-url https://oidc.example.com/prod`,
 	}
-	c.inFleet[cmd] = fleetUse{purpose: fleet.Change, takesAll: true}
-	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
-		result, err := s.Apply(cmd.Context(), func(step plan.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
-		if result.Steps == nil {
-			return err
-		}
-		printWarnings(cmd, result.Warnings)
-		return cmp.Or(printResult(cmd, c.json, result, func(w io.Writer, result reconcile.Result) { printApplied(w, result, s.Config()) }), err, failureUnless(result.Err() == nil))
-	})
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Change, runsForAllMembers: true}
+	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), c.apply)
+}
+
+func (c *cli) apply(cmd *cobra.Command, s *setup.Setup) error {
+	result, err := s.Apply(cmd.Context(), progressPrinter(cmd))
+	if result.Steps == nil {
+		return err
+	}
+	printWarnings(cmd, result.Warnings)
+	asText := func(w io.Writer, result reconcile.Result) { printApplied(w, result, s.Config()) }
+	printErr := printResult(cmd, c.asJSON, result, asText)
+	return cmp.Or(printErr, err, failureUnless(result.Err() == nil))
+}
+
+// printApplied prints the outcome of a pass, and names the commands to run next.
+func printApplied(w io.Writer, result reconcile.Result, settings config.Config) {
+	if result.Err() != nil {
+		fmt.Fprintf(w, "\nNot finished: %s made. Fix what failed above, then run `irsad apply` again.\n", countChanges(result.Changes()))
+		return
+	}
+	fmt.Fprintf(w, "\nDone: %s made.\n\n", countChanges(result.Changes()))
+	printIssuer(w, result)
+	printAdoptedSettings(w, result)
+	printMigrateHint(w, result)
+	if settings.NoIAM && len(settings.AccountRoles) == 0 {
+		fmt.Fprintln(w, "\n--no-iam is set, so register an IAM OIDC provider for this issuer yourself, if there is none.")
+	}
+	fmt.Fprint(w, `
+To give a ServiceAccount a role, run this with the same settings:
+
+  irsad role create --service-account NAMESPACE/NAME --policy-arn ARN
+`)
+	fmt.Fprintln(w, "\nTo follow key changes, keep `irsad run` going with the same settings.")
+}
+
+// printMigrateHint points to `irsad migrate` unless the API server is known to sign with the issuer. It offers the API server's
+// flag only for a new cluster, because replacing the issuer of a running one invalidates every token that its pods and nodes hold.
+func printMigrateHint(w io.Writer, result reconcile.Result) {
+	switch {
+	case result.Cluster == nil:
+		fmt.Fprintln(w, "\nAWS accepts the cluster's tokens once its API server signs with this issuer.")
+		fmt.Fprintf(w, "For a new cluster, start the API server with --service-account-issuer=%s\n", shell.Quote(result.IssuerURL))
+		fmt.Fprintln(w, "On a running cluster that would invalidate every token, so run `irsad migrate` with its kubeconfig.")
+	case !result.Warns(plan.OtherIssuer):
+	case result.Cluster.SigningIssuer == "":
+		fmt.Fprintln(w, "\nAWS accepts the cluster's tokens only if its API server signs with this issuer.")
+		fmt.Fprintln(w, "If it does not yet, run `irsad migrate` with the same settings to switch with no outage.")
+	default:
+		fmt.Fprintln(w, "\nThe keys are published, but the API server does not sign with this issuer yet, so AWS rejects")
+		fmt.Fprintln(w, "its tokens. Run `irsad migrate` with the same settings to switch with no outage.")
+	}
+}
+
+func printAdoptedSettings(w io.Writer, result reconcile.Result) {
+	if len(result.Settings) == 0 {
+		return
+	}
+	fmt.Fprint(w, "\nAfter the adoption, stop whatever else writes these documents, and pass these to every irsad command:\n\n ")
+	for _, flag := range result.Settings {
+		fmt.Fprint(w, " ", shell.Quote(flag))
+	}
+	fmt.Fprintln(w)
 }

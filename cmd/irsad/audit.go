@@ -14,75 +14,90 @@ import (
 	"github.com/irsad/irsad/internal/setup"
 )
 
+type auditFlags struct {
+	// graph is nil without --graph.
+	graph  *audit.Notation
+	failOn audit.Severity
+}
+
 func (c *cli) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit",
 		Short:   "List which ServiceAccounts can assume which roles, and flag what is unsafe or stale",
 		Example: "  irsad audit\n  irsad audit --no-cluster --fail-on cannot-tell -o json\n  irsad audit --graph dot | dot -Tsvg > roles.svg",
 	}
-	var notation *audit.Notation
+	flags := auditFlags{failOn: audit.Fail}
 	cmd.Flags().Func("graph", "print a graph in this `NOTATION`: dot or mermaid", func(text string) (err error) {
-		notation, err = audit.ParseNotation(text)
+		flags.graph, err = audit.ParseNotation(text)
 		return err
 	})
-	threshold := audit.Fail
-	cmd.Flags().Func("fail-on", "exit with 1 on a finding of this `SEVERITY` or worse: fail, cannot-tell or warn (default: fail)", func(text string) (err error) {
-		threshold, err = audit.ParseSeverity(text)
+	const failOnUsage = "exit with 1 on a finding of this `SEVERITY` or worse: fail, cannot-tell or warn (default: fail)"
+	cmd.Flags().Func("fail-on", failOnUsage, func(text string) (err error) {
+		flags.failOn, err = audit.ParseSeverity(text)
 		return err
 	})
-	c.borrowed[cmd] = []string{"kubeconfig", "context", "no-cluster", "annotation-prefix"}
+	c.helpSettings[cmd] = []string{"kubeconfig", "context", "no-cluster", "annotation-prefix"}
 
 	return c.withSettings(cmd, []config.Section{config.AWS}, func(cmd *cobra.Command, s *setup.Setup) error {
-		if c.json && notation != nil {
-			return errors.New("a graph has no JSON form; leave out -o json or --graph")
-		}
-		auditor, err := s.Auditor(cmd.Context())
-		if err != nil {
-			return err
-		}
-		report, err := auditor.Run(cmd.Context())
-		if err != nil {
-			return err
-		}
-		asText := printAudit
-		if notation != nil {
-			asText = notation.Draw
-			printAuditSummary(safe(cmd.ErrOrStderr()), report)
-		}
-		if err := printResult(cmd, c.json, report, asText); err != nil || !report.Reaches(threshold) {
-			return err
-		}
-		return exitFailure
+		return c.audit(cmd, s, flags)
 	})
 }
 
-func printAudit(w io.Writer, r *audit.Report) {
+func (c *cli) audit(cmd *cobra.Command, s *setup.Setup, flags auditFlags) error {
+	if c.asJSON && flags.graph != nil {
+		return errors.New("a graph has no JSON form; leave out -o json or --graph")
+	}
+	auditor, err := s.Auditor(cmd.Context())
+	if err != nil {
+		return err
+	}
+	report, err := auditor.Run(cmd.Context())
+	if err != nil {
+		return err
+	}
+	asText := printAudit
+	if flags.graph != nil {
+		asText = flags.graph.Draw
+		printAuditSummary(stderrOf(cmd), report)
+	}
+	if err := printResult(cmd, c.asJSON, report, asText); err != nil {
+		return err
+	}
+	return failureUnless(!report.Reaches(flags.failOn))
+}
+
+func printAudit(w io.Writer, report *audit.Report) {
 	providers := [][]string{{"ISSUER", "KIND", "STATE", "ROLES"}}
-	for _, p := range r.Providers {
-		kind := map[bool]string{true: "this cluster", false: string(p.Kind)}[p.IsThisCluster]
+	for _, p := range report.Providers {
+		kind := string(p.Kind)
+		if p.IsThisCluster {
+			kind = "this cluster"
+		}
 		providers = append(providers, []string{p.IssuerURL, kind, string(p.State), strconv.Itoa(p.Roles)})
 	}
 	access := [][]string{{"ISSUER", "SERVICE ACCOUNT", "ROLE", "CAN ASSUME"}}
-	for _, a := range r.Access {
+	for _, a := range report.Access {
 		access = append(access, []string{a.IssuerURL, a.ServiceAccount, a.RoleARN, a.CanAssume})
 	}
 	for _, rows := range [][][]string{providers, access} {
 		if len(rows) > 1 {
-			printRoleTable(w, rows)
+			printTable(w, rows)
 			fmt.Fprintln(w)
 		}
 	}
-	oneLine := strings.NewReplacer("\n", `\n`).Replace
-	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s  %s  %s\n    %s\n    Fix: %s\n\n", strings.ToUpper(string(f.Severity)), f.ID, oneLine(f.Resource), oneLine(f.Detail), oneLine(f.Fix))
+	// Findings quote policies, whose line ends could otherwise forge a line of the report.
+	escape := strings.NewReplacer("\n", `\n`).Replace
+	for _, f := range report.Findings {
+		fmt.Fprintf(w, "%s  %s  %s\n", strings.ToUpper(string(f.Severity)), f.ID, escape(f.Resource))
+		fmt.Fprintf(w, "    %s\n    Fix: %s\n\n", escape(f.Detail), escape(f.Fix))
 	}
-	printAuditSummary(w, r)
+	printAuditSummary(w, report)
 }
 
-func printAuditSummary(w io.Writer, r *audit.Report) {
-	for _, skipped := range r.Skipped {
+func printAuditSummary(w io.Writer, report *audit.Report) {
+	for _, skipped := range report.Skipped {
 		fmt.Fprintln(w, "Not checked:", skipped)
 	}
 	fmt.Fprintf(w, "Account %s, roles read: %d. Findings: %d fail, %d cannot tell, %d warn.\n",
-		r.Account, r.RolesRead, r.Count(audit.Fail), r.Count(audit.CannotTell), r.Count(audit.Warn))
+		report.Account, report.RolesRead, report.Count(audit.Fail), report.Count(audit.CannotTell), report.Count(audit.Warn))
 }

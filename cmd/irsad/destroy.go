@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,65 +15,78 @@ import (
 	"github.com/irsad/irsad/publisher"
 )
 
+type destroyFlags struct {
+	yes, dryRun bool
+	teardown    publisher.TeardownOptions
+}
+
 func (c *cli) destroyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "destroy",
-		Short: "Remove the providers, then the hosting, as far as irsad created them",
+		Short: "Delete the providers and then the hosting that irsad created",
 		Example: `  irsad destroy --config irsad.yaml --dry-run
   irsad destroy --issuer-url https://my-oidc.s3.eu-west-1.amazonaws.com --no-cluster`,
 	}
-	var options publisher.TeardownOptions
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
-	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would be removed")
-	cmd.Flags().BoolVar(&options.Force, "force", false, "take the keys away though a provider may remain")
-	cmd.Flags().BoolVar(&options.DeleteBucket, "delete-bucket", false, "also delete a bucket that irsad created, which frees its name for anyone")
+	var flags destroyFlags
+	addYesFlag(cmd, &flags.yes)
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only show what would be removed")
+	cmd.Flags().BoolVar(&flags.teardown.Force, "force", false, "unpublish the keys even if a provider may remain")
+	cmd.Flags().BoolVar(&flags.teardown.DeleteBucket, "delete-bucket", false,
+		"also delete a bucket that irsad created, which frees its name for anyone")
 
-	c.inFleet[cmd] = fleetUse{purpose: fleet.Remove}
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Remove}
 	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
-		reconciler, err := s.ForTeardown(cmd.Context())
-		if err != nil {
-			return err
-		}
-		planned, err := reconciler.PlanTeardown(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		printWarnings(cmd, planned.Warnings)
-		if *dryRun {
-			return cmp.Or(printResult(cmd, c.json, planned, printTeardownPlan), failureUnless(planned.Done))
-		}
-		if len(planned.Changes()) == 0 && !*yes {
-			// A second look may find what this one could not read, and nobody has agreed to that.
-			for _, step := range planned.Steps {
-				printStep(safe(cmd.ErrOrStderr()), step)
-			}
-			return cmp.Or(printResult(cmd, c.json, planned, printTeardown), failureUnless(planned.Done))
-		}
-		if len(planned.Changes()) > 0 {
-			printTeardownPlan(safe(cmd.ErrOrStderr()), planned)
-			if !*yes && !agrees(cmd, "\nDestroy this? Every workload that uses the issuer loses its role.") {
-				return errors.New("nothing was destroyed; answer yes, or pass --yes")
-			}
-			fmt.Fprintln(cmd.ErrOrStderr())
-		}
-		done, err := reconciler.Destroy(cmd.Context(), planned, options, func(step plan.Step) { printStep(safe(cmd.ErrOrStderr()), step) })
-		if err != nil {
-			return err
-		}
-		return cmp.Or(printResult(cmd, c.json, done, printTeardown), failureUnless(done.Done))
+		return c.destroy(cmd, s, flags)
 	})
 }
 
-func failureUnless(succeeded bool) error {
-	if succeeded {
-		return nil
+func (c *cli) destroy(cmd *cobra.Command, s *setup.Setup, flags destroyFlags) error {
+	parts, err := s.ForTeardown(cmd.Context())
+	if err != nil {
+		return err
 	}
-	return exitFailure
+	planned, err := parts.PlanTeardown(cmd.Context(), flags.teardown)
+	if err != nil {
+		return err
+	}
+	printWarnings(cmd, planned.Warnings)
+	switch {
+	case flags.dryRun:
+		return c.reportTeardown(cmd, planned, printTeardownPlan)
+	case len(planned.Changes()) > 0:
+		printTeardownPlan(stderrOf(cmd), planned)
+		if !flags.yes && !confirm(cmd, "\nDestroy this? Every workload that uses the issuer loses its role.") {
+			return errors.New("nothing was destroyed; answer yes, or pass --yes")
+		}
+		fmt.Fprintln(cmd.ErrOrStderr())
+	case !flags.yes:
+		// Stop at an empty plan. Destroy reads everything again and may find more to delete, which the user has not confirmed.
+		for _, step := range planned.Steps {
+			printStep(stderrOf(cmd), step)
+		}
+		return c.reportTeardown(cmd, planned, printTeardown)
+	}
+	result, err := parts.Destroy(cmd.Context(), planned, flags.teardown, progressPrinter(cmd))
+	if err != nil {
+		return err
+	}
+	return c.reportTeardown(cmd, result, printTeardown)
+}
+
+// reportTeardown prints a teardown or its plan, and fails if it is incomplete.
+func (c *cli) reportTeardown(cmd *cobra.Command, teardown reconcile.Teardown, asText func(io.Writer, reconcile.Teardown)) error {
+	if err := printResult(cmd, c.asJSON, teardown, asText); err != nil {
+		return err
+	}
+	return failureUnless(teardown.Done)
 }
 
 func printTeardownPlan(w io.Writer, planned reconcile.Teardown) {
-	printFacts(w, fact{"Issuer", planned.IssuerURL})
-	if printChanges(w, planned.Changes()); len(planned.Changes()) == 0 {
+	printFields(w, field{"Issuer", planned.IssuerURL})
+	for _, change := range planned.Changes() {
+		printChange(w, change)
+	}
+	if len(planned.Changes()) == 0 {
 		fmt.Fprintln(w, "\nNothing to remove.")
 	}
 	for _, step := range planned.Steps {
@@ -82,29 +94,29 @@ func printTeardownPlan(w io.Writer, planned reconcile.Teardown) {
 			fmt.Fprintf(w, "\nThis will not finish: %s\n", step.Detail)
 		}
 	}
-	printRemains(w, planned)
+	printLeftovers(w, planned)
 }
 
 func printTeardown(w io.Writer, done reconcile.Teardown) {
 	if done.Done {
 		fmt.Fprintf(w, "\nDestroyed: %s made.\n", countChanges(done.Changes()))
 	} else {
-		fmt.Fprintf(w, "\nNot finished: %s made. Mend what failed above, then destroy again.\n", countChanges(done.Changes()))
+		fmt.Fprintf(w, "\nNot finished: %s made. Fix what failed above, then run `irsad destroy` again.\n", countChanges(done.Changes()))
 	}
-	printRemains(w, done)
+	printLeftovers(w, done)
 }
 
-func printRemains(w io.Writer, t reconcile.Teardown) {
-	if len(t.Roles) > 0 {
-		fmt.Fprintln(w, "\nThese roles still trust the issuer. They stay, and would work again with any new provider of its name:")
+func printLeftovers(w io.Writer, teardown reconcile.Teardown) {
+	if len(teardown.Roles) > 0 {
+		fmt.Fprintln(w, "\nThese roles still trust the issuer. They are not deleted, and would work again with any new provider for its URL:")
 	}
-	for _, role := range t.Roles {
+	for _, role := range teardown.Roles {
 		fmt.Fprintln(w, "   ", role.ARN)
 	}
-	if len(t.Kept) > 0 {
+	if len(teardown.Kept) > 0 {
 		fmt.Fprintln(w, "\nKept:")
 	}
-	for _, kept := range t.Kept {
+	for _, kept := range teardown.Kept {
 		fmt.Fprintln(w, "   ", kept)
 	}
 }

@@ -16,30 +16,34 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Find the first broken link between a pod and its role",
-		Long:  "Walk the chain from the cluster to STS, and name the first broken link and its fix. It\nchanges nothing, prints no token, and works on set-ups that irsad did not make.",
+		Long: "Walk the chain from the cluster to STS, and name the first broken link and its fix. It\n" +
+			"changes nothing, prints no token, and works on set-ups that irsad did not make.",
 		Example: `  irsad doctor --service-account shop/api
   irsad doctor --pod shop/api-5d9c7b-x2x4q
   kubectl -n shop exec POD -- cat TOKEN_FILE | irsad doctor --token-file - --role-arn ARN
   irsad doctor --issuer-url https://oidc.example.com`,
 	}
-	var subject setup.DoctorSubject
-	cmd.Flags().StringVar(&subject.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
-	cmd.Flags().StringVar(&subject.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
-	cmd.Flags().StringVar(&subject.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
-	c.borrowed[cmd] = []string{"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile", "annotation-prefix", "token-audience", "fleet", "member"}
+	var flags setup.DoctorFlags
+	cmd.Flags().StringVar(&flags.Pod, "pod", "", "examine the pod `NAMESPACE/NAME`")
+	cmd.Flags().StringVar(&flags.Container, "container", "", "the pod's container, by `NAME` (default: the first with AWS's variables)")
+	cmd.Flags().StringVar(&flags.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
+	c.helpSettings[cmd] = []string{
+		"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile",
+		"annotation-prefix", "token-audience", "fleet", "member",
+	}
 
-	c.inFleet[cmd] = fleetUse{takesAll: true}
+	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
 	return c.withSettings(cmd, []config.Section{config.Role}, func(cmd *cobra.Command, s *setup.Setup) error {
-		options, err := s.ForDoctor(subject)
+		options, err := s.ForDoctor(flags)
 		if err != nil {
 			return err
 		}
 		report := doctor.Run(cmd.Context(), options, func(check doctor.Check) {
-			if !c.json {
-				printCheck(safe(cmd.OutOrStdout()), check)
+			if !c.asJSON {
+				printCheck(stdoutOf(cmd), check)
 			}
 		})
-		if err := printResult(cmd, c.json, report, printDiagnosis); err != nil {
+		if err := printResult(cmd, c.asJSON, report, printDiagnosis); err != nil {
 			return err
 		}
 		if _, failed := report.FirstFailure(); failed {
@@ -57,11 +61,12 @@ func printCheck(w io.Writer, check doctor.Check) {
 	}
 }
 
-// oneLine keeps remote text from passing for a line of the report.
+// oneLine removes line ends, so that text from a remote server cannot forge a line of the report.
 func oneLine(text string) string { return strings.ReplaceAll(text, "\n", " ") }
 
 func printDiagnosis(w io.Writer, report doctor.Report) {
-	switch first, failed := report.FirstFailure(); {
+	first, failed := report.FirstFailure()
+	switch {
 	case failed:
 		fmt.Fprintf(w, "\nThe first broken link is %s: %s\n\n  %s\n", first.ID, oneLine(first.Detail), oneLine(first.Fix))
 	case report.IsProven():

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,19 +17,23 @@ import (
 	"github.com/irsad/irsad/internal/setup"
 )
 
-// A fleetUse is what a command does with --fleet.
-type fleetUse struct {
+// A fleetSupport says how a command treats --fleet.
+type fleetSupport struct {
+	// purpose decides which members the command may work on.
 	purpose fleet.Purpose
-	// takesAll is whether it works on every member unless --member names one.
-	takesAll, takesNoMember bool
+	// runsForAllMembers is whether the command runs for every member unless --member names one.
+	runsForAllMembers bool
+	// refusesMember is set for a command that works only on the whole fleet.
+	refusesMember bool
 }
 
+// loadMember returns the settings of the cluster that --member names.
 func (c *cli) loadMember(cmd *cobra.Command, s *setup.Setup) (*setup.Setup, error) {
-	use := c.inFleet[cmd]
-	if use.takesNoMember {
+	support := c.fleetSupport[cmd]
+	if support.refusesMember {
 		return nil, fmt.Errorf("%s is for the whole fleet; remove --member", cmd.Name())
 	}
-	return fleet.Named(cmd.Context(), s, use.purpose)
+	return fleet.Named(cmd.Context(), s, support.purpose)
 }
 
 type fleetResult struct {
@@ -39,53 +42,62 @@ type fleetResult struct {
 
 type memberResult struct {
 	Cluster string `json:"cluster"`
-	// ExitCode and Result are what the command gives with --member.
+	// ExitCode and Result are what the command would return with --member.
 	ExitCode exitCode        `json:"exit_code"`
 	Result   json.RawMessage `json:"result,omitempty"`
 	Error    string          `json:"error,omitempty"`
 	Skipped  string          `json:"skipped,omitempty"`
 }
 
-func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run func(*cobra.Command, *setup.Setup) error) error {
-	f, err := fleet.Connect(cmd.Context(), s)
+// runForEachMember buffers each member's output, because members run concurrently.
+func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run action) error {
+	members, err := fleet.Connect(cmd.Context(), s)
 	if err != nil {
 		return err
 	}
-	all := fleetResult{Members: []memberResult{}}
-	err = f.Each(cmd.Context(), c.inFleet[cmd].purpose, func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) func() {
+	result := fleetResult{Members: []memberResult{}}
+	visit := func(ctx context.Context, name kube.ObjectName, member *setup.Setup, err error) (report func()) {
 		var stdout, stderr bytes.Buffer
 		if err == nil {
-			one := &cobra.Command{}
-			one.SetContext(ctx)
-			one.SetOut(&stdout)
-			one.SetErr(&stderr)
-			err = run(one, s)
+			buffered := &cobra.Command{}
+			buffered.SetContext(ctx)
+			buffered.SetOut(&stdout)
+			buffered.SetErr(&stderr)
+			err = run(buffered, member)
 		}
-		return func() { all.Members = append(all.Members, c.reportMember(cmd, name, err, &stdout, &stderr)) }
-	})
-	if err != nil {
+		return func() { result.Members = append(result.Members, c.reportMember(cmd, name, err, &stdout, &stderr)) }
+	}
+	if err := members.Each(cmd.Context(), c.fleetSupport[cmd].purpose, visit); err != nil {
 		return err
 	}
-	return cmp.Or(printResult(cmd, c.json, all, printFleet), all.exit())
+	if err := printResult(cmd, c.asJSON, result, printFleet); err != nil {
+		return err
+	}
+	return result.exitError()
 }
 
+// reportMember prints one member's buffered output, and returns its entry in the fleet's result.
 func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, stdout, stderr *bytes.Buffer) memberResult {
 	member := memberResult{Cluster: name.String()}
+	code, isExitCode := errors.AsType[exitCode](err)
 	switch {
-	case err == nil || errors.As(err, &member.ExitCode):
+	case err == nil:
+	case isExitCode:
+		member.ExitCode = code
 	case errors.Is(err, fleet.ErrExcluded) || errors.Is(err, fleet.ErrLeftAlone):
 		member.Skipped = err.Error()
 	default:
-		member.ExitCode, member.Error = exitFailure, plan.Message(err)
+		member.ExitCode = exitFailure
+		member.Error = plan.Message(err)
 	}
-	out := safe(cmd.OutOrStdout())
-	if !c.json {
+	out := stdoutOf(cmd)
+	if !c.asJSON {
 		fmt.Fprintf(out, "== %s\n", name)
 	}
 	for line := range strings.Lines(stderr.String()) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s", name, line)
 	}
-	if c.json {
+	if c.asJSON {
 		member.Result = stdout.Bytes()
 		return member
 	}
@@ -96,25 +108,25 @@ func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, 
 	return member
 }
 
-func printFleet(w io.Writer, all fleetResult) {
+func printFleet(w io.Writer, result fleetResult) {
 	var failed []string
-	for _, member := range all.Members {
+	for _, member := range result.Members {
 		if member.ExitCode == exitFailure {
 			failed = append(failed, member.Cluster)
 		}
 	}
 	switch {
-	case len(all.Members) == 0:
+	case len(result.Members) == 0:
 		fmt.Fprintln(w, "No Cluster has the label irsad.dev/issuer=enabled.")
 	case len(failed) == 0:
-		fmt.Fprintf(w, "Clusters: %d. None failed.\n", len(all.Members))
+		fmt.Fprintf(w, "Clusters: %d. None failed.\n", len(result.Members))
 	default:
-		fmt.Fprintf(w, "Clusters: %d. Failed: %s.\n", len(all.Members), strings.Join(failed, ", "))
+		fmt.Fprintf(w, "Clusters: %d. Failed: %s.\n", len(result.Members), strings.Join(failed, ", "))
 	}
 }
 
-// exit puts a failure before changes.
-func (r fleetResult) exit() (err error) {
+// exitError returns the worst of the members' exit codes, where a failure is worse than pending changes.
+func (r fleetResult) exitError() (err error) {
 	for _, member := range r.Members {
 		switch member.ExitCode {
 		case exitFailure:

@@ -17,10 +17,11 @@ import (
 )
 
 func (c *cli) keysCommand() *cobra.Command {
-	return group("keys", "List, generate, rotate or revoke signing keys", c.keysListCommand(), c.keysGenerateCommand(), c.keysRotateCommand(), c.keysRevokeCommand())
+	return commandGroup("keys", "List, generate, rotate or revoke signing keys",
+		c.keysListCommand(), c.keysGenerateCommand(), c.keysRotateCommand(), c.keysRevokeCommand())
 }
 
-// ledgerSections are those that say where keys come from and go.
+// ledgerSections returns the sections of settings that say where keys are read and where they are published.
 func ledgerSections() []config.Section {
 	return []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger, config.Fleets}
 }
@@ -31,9 +32,9 @@ type keyList struct {
 
 func (c *cli) keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the keys of the sources and of the ledger"}
-	c.inFleet[cmd] = fleetUse{takesAll: true}
+	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
 	return c.withSettings(cmd, ledgerSections(), func(cmd *cobra.Command, s *setup.Setup) error {
-		reconciler, err := s.ForKeys()
+		reconciler, err := s.ForKeysList()
 		if err != nil {
 			return err
 		}
@@ -42,12 +43,12 @@ func (c *cli) keysListCommand() *cobra.Command {
 			return err
 		}
 		printWarnings(cmd, warnings)
-		return cmp.Or(printResult(cmd, c.json, keyList{keys}, printKeys), err)
+		return cmp.Or(printResult(cmd, c.asJSON, keyList{keys}, printKeys), err)
 	})
 }
 
 func printKeys(w io.Writer, list keyList) {
-	when := func(moment time.Time) string {
+	timeCell := func(moment time.Time) string {
 		if moment.IsZero() {
 			return "-"
 		}
@@ -61,9 +62,9 @@ func printKeys(w io.Writer, list keyList) {
 			left = (time.Duration(*key.SecondsLeft) * time.Second).String()
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", key.ID, cmp.Or(key.Algorithm, "-"), key.State,
-			when(key.FirstSeen), when(key.DropsAt), left, cmp.Or(strings.Join(key.Sources, ", "), "-"))
+			timeCell(key.FirstSeen), timeCell(key.DropsAt), left, cmp.Or(strings.Join(key.Sources, ", "), "-"))
 	}
-	_ = table.Flush() // w is a buffer
+	_ = table.Flush() // Writing to the buffer of printResult cannot fail.
 }
 
 func (c *cli) keysGenerateCommand() *cobra.Command {
@@ -74,9 +75,15 @@ func (c *cli) keysGenerateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, c.json, pair, func(w io.Writer, pair keygen.Pair) {
-			printFacts(w, fact{"Key ID", pair.ID}, fact{"Private key", pair.PrivateFile + " (for the installer only)"}, fact{"Public key", pair.PublicFile + " (for --key)"})
-		})
+		return printResult(cmd, c.asJSON, pair, printKeyPair)
 	}
 	return cmd
+}
+
+func printKeyPair(w io.Writer, pair keygen.Pair) {
+	printFields(w,
+		field{"Key ID", pair.ID},
+		field{"Private key", pair.PrivateFile + " (for the installer only)"},
+		field{"Public key", pair.PublicFile + " (for --key)"},
+	)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,13 +15,14 @@ import (
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/revocation"
+	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/internal/shell"
 )
 
 func (c *cli) keysRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "revoke KID",
-		Short:   "Unpublish a key at once and for good, though a source still lists it",
+		Short:   "Unpublish a key at once and permanently, even if a source still lists it",
 		Example: "  irsad keys list --config irsad.yaml\n  irsad keys revoke --config irsad.yaml KID",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -31,56 +31,46 @@ func (c *cli) keysRevokeCommand() *cobra.Command {
 			return nil
 		},
 	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
-	c.sections[cmd] = append(ledgerSections(), config.Consent)
+	var yes bool
+	addYesFlag(cmd, &yes)
+	c.helpSections[cmd] = append(ledgerSections(), config.Consent)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := c.load(cmd, os.Getenv)
 		if err != nil {
 			return err
 		}
-		reconciler, err := s.ForRevocation()
-		if err != nil {
-			return err
-		}
-		planned, err := revocation.Plan(cmd.Context(), reconciler.Reconciler, strings.TrimSpace(args[0]))
-		if err != nil {
-			return err
-		}
-		printWarnings(cmd, planned.Warnings)
-		if !*yes && !agrees(cmd, fmt.Sprintf("Revoke the key %s at %s? That cannot be undone.", planned.ID, planned.IssuerURL)) {
-			return errors.New("nothing was revoked; answer yes, or pass --yes")
-		}
-		done, err := revocation.Revoke(cmd.Context(), reconciler.Reconciler, planned)
-		if done.RevokedAt.IsZero() {
-			return err
-		}
-		printWarnings(cmd, done.Warnings[len(planned.Warnings):])
-		return cmp.Or(printResult(cmd, c.json, done, printRevocation), err)
+		return c.revokeKey(cmd, s, strings.TrimSpace(args[0]), yes)
 	}
 	return cmd
 }
 
-// agrees takes the end of input, or a signal, for a no.
-func agrees(cmd *cobra.Command, question string) bool {
-	fmt.Fprint(safe(cmd.ErrOrStderr()), question+" [yes/no] ")
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(cmd.InOrStdin(), 100)).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		return answer == "yes" || answer == "y"
-	case <-cmd.Context().Done():
-		return false
+func (c *cli) revokeKey(cmd *cobra.Command, s *setup.Setup, keyID string, yes bool) error {
+	parts, err := s.ForRevocation()
+	if err != nil {
+		return err
 	}
+	planned, err := revocation.Plan(cmd.Context(), parts.Reconciler, keyID)
+	if err != nil {
+		return err
+	}
+	printWarnings(cmd, planned.Warnings)
+	if !yes && !confirm(cmd, fmt.Sprintf("Revoke the key %s at %s? That cannot be undone.", planned.ID, planned.IssuerURL)) {
+		return errors.New("nothing was revoked; answer yes, or pass --yes")
+	}
+	done, err := revocation.Revoke(cmd.Context(), parts.Reconciler, planned)
+	if done.RevokedAt.IsZero() {
+		return err
+	}
+	printWarnings(cmd, done.Warnings[len(planned.Warnings):])
+	return cmp.Or(printResult(cmd, c.asJSON, done, printRevocation), err)
 }
 
-// dashedKeyID is the one in 64 of kube-apiserver's IDs that looks like a flag.
+// dashedKeyID matches a key ID that starts with a hyphen, as one in 64 of kube-apiserver's do.
 var dashedKeyID = regexp.MustCompile(`^-[A-Za-z0-9_-]{42}$`)
 
-func shieldKeyID(args []string) []string {
+// escapeDashedKeyID moves the key ID of `keys revoke` behind "--" if the flag parser would take it for a flag.
+func escapeDashedKeyID(args []string) []string {
 	i := slices.IndexFunc(args, dashedKeyID.MatchString)
 	if i < 0 || !slices.Contains(args[:i], "revoke") || slices.Contains(args, "--") {
 		return args
@@ -88,54 +78,54 @@ func shieldKeyID(args []string) []string {
 	return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
 }
 
-func printRevocation(w io.Writer, r revocation.Revocation) {
-	if r.Confirmed {
-		fmt.Fprintf(w, "The key %s is revoked, and %s no longer shows it.\n", r.ID, r.IssuerURL)
+func printRevocation(w io.Writer, revoked revocation.Revocation) {
+	if revoked.Confirmed {
+		fmt.Fprintf(w, "The key %s is revoked, and %s no longer shows it.\n", revoked.ID, revoked.IssuerURL)
 	} else {
-		fmt.Fprintf(w, "The key %s is revoked.\n", r.ID)
+		fmt.Fprintf(w, "The key %s is revoked.\n", revoked.ID)
 	}
 	fmt.Fprint(w, `
 If someone else may hold the private key, there is more to do:
 
 1. STS caches the JWKS for a time that AWS does not document, and accepts the key until
-   then. To stop every exchange meanwhile, stop each irsad, which would make it again,
-   and delete each provider. That stops your own workloads too.
+   then. To stop every exchange meanwhile, delete each provider. Stop every irsad first,
+   or it creates the provider again. This stops your own workloads too.
 `)
-	for _, arn := range r.ProviderARNs {
+	for _, arn := range revoked.ProviderARNs {
 		fmt.Fprintf(w, "\n     aws iam delete-open-id-connect-provider --open-id-connect-provider-arn %s\n", shell.Quote(arn))
 	}
 	fmt.Fprintf(w, `
-2. Sessions already issued last up to 12 hours. End them on each role, and once more with
-   a later time when STS refuses the key. Sound pods get new ones.
+2. Sessions already issued last up to 12 hours. Revoke them on each role now, and again with
+   a later time once STS rejects the key. Pods with valid tokens get new sessions.
 
      aws iam put-role-policy --role-name ROLE --policy-name AWSRevokeOlderSessions \
        --policy-document %s
 
 3. Look in CloudTrail for AssumeRoleWithWebIdentity on the roles that trust the issuer, in
    every account that has a provider for it.
-`, shell.Quote(policy.DenySessionsBefore(r.RevokedAt)))
-	printTrustingRoles(w, r)
+`, shell.Quote(policy.DenySessionsBefore(revoked.RevokedAt)))
+	printTrustingRoles(w, revoked)
 	fmt.Fprint(w, `
 4. Whoever holds the key can also sign in to the cluster as any ServiceAccount. Give the API
    servers a new key, remove this one from them, and replace pods that hold its tokens.
 `)
-	if len(r.Sources) > 0 {
-		fmt.Fprintf(w, "   It is still shown by: %s\n", strings.Join(r.Sources, ", "))
+	if len(revoked.Sources) > 0 {
+		fmt.Fprintf(w, "   It is still shown by: %s\n", strings.Join(revoked.Sources, ", "))
 	}
 }
 
-func printTrustingRoles(w io.Writer, r revocation.Revocation) {
+func printTrustingRoles(w io.Writer, revoked revocation.Revocation) {
 	switch {
-	case !r.AreRolesKnown():
-		provider := "oidc-provider/" + strings.TrimPrefix(r.IssuerURL, "https://")
+	case !revoked.AreRolesKnown():
+		provider := "oidc-provider/" + strings.TrimPrefix(revoked.IssuerURL, "https://")
 		query := "Roles[?contains(to_string(AssumeRolePolicyDocument), '" + provider + "')].Arn"
 		fmt.Fprintf(w, "\n     aws iam list-roles --query %s\n", shell.Quote(query))
-	case len(r.Roles) == 0:
-		fmt.Fprintln(w, "   No role does, in the accounts that irsad knows of.")
+	case len(revoked.Roles) == 0:
+		fmt.Fprintln(w, "   No role trusts the issuer in the accounts that irsad knows of.")
 	default:
 		fmt.Fprintln(w)
 	}
-	for _, role := range r.Roles {
+	for _, role := range revoked.Roles {
 		fmt.Fprintln(w, "    ", role.ARN)
 	}
 }

@@ -21,19 +21,21 @@ import (
 func (c *cli) keysRotateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rotate",
-		Short: "Publish the next key ahead of the cluster, and say the one next step",
-		Long:  "Publish the next key ahead of the cluster, and say the one next step. Run it again\nafter each step: it checks that one, and never edits the control plane.",
+		Short: "Publish the next key ahead of the cluster, and print the next step",
+		Long: "Publish the next key ahead of the cluster, and print the next step. Run it again\n" +
+			"after each step: it checks that step, and never edits the control plane.",
 		Example: `  irsad keys generate --dir next
   irsad keys rotate --config irsad.yaml --next next/sa.pub
   irsad keys rotate --config irsad.yaml`,
 	}
 	next := cmd.Flags().String("next", "", "`FILE` with the next public key; needed only the first time")
-	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has shown it")
+	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has listed it")
 
-	c.inFleet[cmd] = fleetUse{purpose: fleet.Change}
-	return c.withSettings(cmd, append(ledgerSections(), config.Rotation, config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Change}
+	sections := append(ledgerSections(), config.Rotation, config.Canary)
+	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
 		if *abort && *next != "" {
-			return errors.New("--abort ends the rotation that is under way, whatever its key; leave out --next")
+			return errors.New("--abort cannot be combined with --next: it ends whichever rotation is under way; remove --next")
 		}
 		reconciler, options, err := s.ForRotation(*next)
 		if err != nil {
@@ -49,74 +51,79 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 			return err
 		}
 		printWarnings(cmd, guide.Warnings)
-		return cmp.Or(printResult(cmd, c.json, guide, printRotation), err)
+		return cmp.Or(printResult(cmd, c.asJSON, guide, printRotation), err)
 	})
 }
 
 var rotationSteps = map[rotation.Step]string{
-	rotation.Confirm:       "Publish the next key, and see it from outside",
-	rotation.WaitForCaches: "Wait out the caches of the JWKS",
+	rotation.Confirm:       "Publish the next key, and check that it is public",
+	rotation.WaitForCaches: "Wait for cached copies of the JWKS to expire",
 	rotation.Verify:        "Have every API server accept the next key",
 	rotation.Sign:          "Have every API server sign with it",
-	rotation.WaitForTokens: "Wait out the old key's tokens for AWS",
-	rotation.Remove:        "Take the old key out of the cluster, and unpublish it",
+	rotation.WaitForTokens: "Wait for the old key's tokens for AWS to expire",
+	rotation.Remove:        "Remove the old key from the cluster, and unpublish it",
 }
 
-func printRotation(w io.Writer, r rotation.Guide) {
+func printRotation(w io.Writer, guide rotation.Guide) {
 	switch {
-	case r.Step == rotation.Aborted && r.NextID == "":
+	case guide.Step == rotation.Aborted && guide.NextID == "":
 		fmt.Fprintln(w, "No rotation is under way.")
 		return
-	case r.Step == rotation.Aborted:
-		fmt.Fprintf(w, "The rotation to the key %s is aborted.\n", r.NextID)
+	case guide.Step == rotation.Aborted:
+		fmt.Fprintf(w, "The rotation to the key %s is aborted.\n", guide.NextID)
 		return
-	case r.Step == rotation.Done && len(r.OldIDs) == 0:
-		fmt.Fprintf(w, "Done: %s is the only key, so there is nothing to rotate from.\n", r.NextID)
+	case guide.Step == rotation.Done && len(guide.OldIDs) == 0:
+		fmt.Fprintf(w, "Done: %s is the only key, so there is nothing to rotate from.\n", guide.NextID)
 		return
 	}
 
-	printFacts(w, fact{"Next key", r.NextID}, fact{"Old keys", strings.Join(r.OldIDs, ", ")})
+	printFields(w, field{"Next key", guide.NextID}, field{"Old keys", strings.Join(guide.OldIDs, ", ")})
 	fmt.Fprintln(w)
-	current := slices.Index(rotation.Steps(), r.Step)
+	current := slices.Index(rotation.Steps(), guide.Step)
 	for i, step := range rotation.Steps() {
 		mark := ""
 		if i == current {
 			mark = "next"
-		} else if i < current || r.Step == rotation.Done {
+		} else if i < current || guide.Step == rotation.Done {
 			mark = "done"
 		}
 		fmt.Fprintf(w, "  %-5s %d. %s\n", mark, i+1, rotationSteps[step])
 	}
-	fmt.Fprintf(w, "\n%s\n", instruction(r))
-	if len(r.Pending) > 0 {
-		fmt.Fprintf(w, "\nStill to do:\n  %s\n", strings.Join(r.Pending, "\n  "))
+	fmt.Fprintf(w, "\n%s\n", rotationInstruction(guide))
+	if len(guide.Pending) > 0 {
+		fmt.Fprintf(w, "\nStill to do:\n  %s\n", strings.Join(guide.Pending, "\n  "))
 	}
-	if r.Step != rotation.Done {
-		printDependents(w, r.Dependents)
+	if guide.Step != rotation.Done {
+		printDependents(w, guide.Dependents)
 		fmt.Fprintln(w, "\nThen run `irsad keys rotate` again, with the same settings.")
 	}
 }
 
-func instruction(r rotation.Guide) string {
-	wait := fmt.Sprintf("Wait until %s (%s from now).", r.Until.Format(time.RFC3339), time.Duration(r.SecondsLeft)*time.Second)
-	switch r.Step {
+func rotationInstruction(guide rotation.Guide) string {
+	wait := fmt.Sprintf("Wait until %s (%s from now).",
+		guide.Until.Format(time.RFC3339), time.Duration(guide.SecondsLeft)*time.Second)
+	switch guide.Step {
 	case rotation.Confirm:
-		return "Do not touch the API servers: the next key could not be seen at " + r.JWKSURL + ".\nMend that first."
+		return "Do not touch the API servers: the next key could not be seen at " + guide.JWKSURL + ".\nFix that first."
 	case rotation.WaitForCaches:
 		return wait + " Do not sign with the next key before that:\nSTS may still hold a JWKS without it."
 	case rotation.Verify:
-		return "On each API server, add the next public key to the file in --service-account-key-file,\nbeside the old one, and restart the servers one at a time. Keep the signing key as it is."
+		return "On each API server, add the next public key to the file in --service-account-key-file,\n" +
+			"beside the old one, and restart the servers one at a time. Keep the signing key as it is."
 	case rotation.Sign:
-		return "On each API server, put the next private key in the file in\n--service-account-signing-key-file, and restart the servers one at a time. Keep both\npublic keys. Give kube-controller-manager the same key as --service-account-private-key-file."
+		return "On each API server, put the next private key in the file in\n" +
+			"--service-account-signing-key-file, and restart the servers one at a time. Keep both\n" +
+			"public keys. Give kube-controller-manager the same key as --service-account-private-key-file."
 	case rotation.WaitForTokens:
 		return wait + " Keep the old key in the cluster until\nthen: pods still hold tokens that it has signed."
 	case rotation.Remove:
-		return "Remove the old key from the file in --service-account-key-file, and from irsad's --key,\non every node, and restart the API servers one at a time."
+		return "Remove the old key from the file in --service-account-key-file, and from irsad's --key,\n" +
+			"on every node, and restart the API servers one at a time."
 	}
 	return "Done: the old keys are unpublished. STS may accept them until its cache expires."
 }
 
-// maxListed keeps the instruction on the screen. The JSON has all.
+// maxListed limits the list of dependents, so that the instruction stays on the screen. The JSON lists them all.
 const maxListed = 20
 
 func printDependents(w io.Writer, dependents []rotation.Dependent) {
@@ -125,27 +132,32 @@ func printDependents(w io.Writer, dependents []rotation.Dependent) {
 	}
 	fmt.Fprintln(w, "\nThese may still depend on the old key:")
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	listed, defaults := 0, 0
+	var listed, defaults int
 	for _, d := range dependents {
 		if d.Kind == rotation.DefaultToken {
 			defaults++
-		} else if listed++; listed <= maxListed {
+			continue
+		}
+		listed++
+		if listed <= maxListed {
 			fmt.Fprintf(table, "  %s\n", describeDependent(d))
 		}
 	}
-	_ = table.Flush() // w is a buffer
+	_ = table.Flush() // Writing to the buffer of printResult cannot fail.
 	if listed > maxListed {
 		fmt.Fprintf(w, "  and %d more, which -o json lists\n", listed-maxListed)
 	}
 	if defaults > 0 {
-		fmt.Fprintf(w, "  Pods from before the switch: %d. Their default token lasts a year, but the kubelet renews it,\n  so restart only those whose program reads it just once. -o json lists them.\n", defaults)
+		fmt.Fprintf(w, "  Pods from before the switch: %d. Their default token lasts a year, but the kubelet renews it,\n"+
+			"  so restart only those whose program reads it just once. -o json lists them.\n", defaults)
 	}
 }
 
 func describeDependent(d rotation.Dependent) string {
-	switch until := d.ValidUntil.Format(time.RFC3339); d.Kind {
+	until := d.ValidUntil.Format(time.RFC3339)
+	switch d.Kind {
 	case rotation.TokenSecret:
-		return "Secret " + d.Name + "\tnever expires; make it anew, and hand its users the new token"
+		return "Secret " + d.Name + "\tnever expires; recreate it, and give its users the new token"
 	case rotation.AWSToken:
 		return "pod " + d.Name + "\thas a token for AWS until " + until + "; wait, or replace the pod"
 	default:

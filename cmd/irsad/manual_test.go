@@ -32,13 +32,13 @@ func manualPages() (pages []string) {
 var (
 	fence    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
 	codeSpan = regexp.MustCompile("`([^`]+)`")
-	// invocation is irsad where a shell takes it for a command, up to that command's end.
+	// invocation matches irsad where a shell would run it, and captures its arguments.
 	invocation  = regexp.MustCompile(`(?m)(?:^|[|;(]|&&|\$ |sudo |-- /) *(?:bin/)?irsad +((?:"[^"\n]*"|'[^'\n]*'|[^|;&<>#)'"\n])+)`)
 	shellWord   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s'"])+`)
 	placeholder = regexp.MustCompile(`\b[A-Z][A-Z_]+\b|\$`)
 )
 
-// commandLines returns the arguments of each irsad in a script.
+// commandLines returns the arguments of each irsad command in a script.
 func commandLines(script string) (lines [][]string) {
 	for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(script, "\\\n", " "), -1) {
 		var args []string
@@ -52,12 +52,12 @@ func commandLines(script string) (lines [][]string) {
 	return lines
 }
 
-// noCommands follow "irsad" in backquotes, but are a pattern or a quoted message.
-var noCommands = []string{"COMMAND --help", "gets no token"}
+// notCommands are texts that follow "irsad" in backquotes in the manual, but are a pattern or a quoted message.
+var notCommands = []string{"COMMAND --help", "gets no token"}
 
-// checkMention is for a command within a sentence, which may leave out arguments and values.
+// checkMention checks a command within a sentence, which may leave out arguments and values.
 func checkMention(args []string) error {
-	if slices.Contains(noCommands, strings.Join(args, " ")) {
+	if slices.Contains(notCommands, strings.Join(args, " ")) {
 		return nil
 	}
 	cmd, rest, err := newRootCommand(io.Discard).Find(args)
@@ -74,7 +74,7 @@ func checkMention(args []string) error {
 	return nil
 }
 
-// checkLine is for a command to paste. It also reads the settings, unless some are placeholders or in a file.
+// checkLine checks a command that readers paste. It also loads the settings, unless some are placeholders or in a file.
 func checkLine(args []string) error {
 	c := newCLI()
 	cmd, rest, err := c.rootCommand(io.Discard).Find(args)
@@ -86,7 +86,7 @@ func checkLine(args []string) error {
 		return err
 	}
 	if cmd.HasSubCommands() && !cmd.Flag("help").Changed {
-		return needsCommand(cmd, nil)
+		return requireSubcommand(cmd, nil)
 	}
 	if !cmd.Flag("config").Changed && !slices.ContainsFunc(args, placeholder.MatchString) {
 		_, err = c.loader.Load(func(string) string { return "" })
@@ -94,12 +94,13 @@ func checkLine(args []string) error {
 	return err
 }
 
-// checkConfig takes YAML for a config file if its first key is a setting.
+// checkConfig loads a YAML block as a config file if its first key is a setting.
 func checkConfig(t *testing.T, text string) error {
 	t.Helper()
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	loader := config.NewLoader(flags)
-	if key, _, _ := strings.Cut(strings.TrimSpace(text), ": "); flags.Lookup(key) == nil {
+	key, _, _ := strings.Cut(strings.TrimSpace(text), ": ")
+	if flags.Lookup(key) == nil {
 		return nil
 	}
 	file := filepath.Join(t.TempDir(), "irsad.yaml")
@@ -110,18 +111,20 @@ func checkConfig(t *testing.T, text string) error {
 	return err
 }
 
-// mistakesInCommands also returns how many command lines it has read.
+// mistakesInCommands checks the commands and config files on a page, and counts the command lines.
 func mistakesInCommands(t *testing.T, page string) (count int, mistakes []error) {
 	t.Helper()
 	checkAll := func(script string, check func([]string) error) {
 		for _, args := range commandLines(script) {
-			if count++; check(args) != nil {
-				mistakes = append(mistakes, fmt.Errorf("irsad %s: %w", strings.Join(args, " "), check(args)))
+			count++
+			if err := check(args); err != nil {
+				mistakes = append(mistakes, fmt.Errorf("irsad %s: %w", strings.Join(args, " "), err))
 			}
 		}
 	}
 	for _, block := range fence.FindAllStringSubmatch(page, -1) {
-		switch language, text := block[1], block[2]; language {
+		text := block[2]
+		switch block[1] {
 		case "sh":
 			checkAll(text, checkLine)
 		case "console":
@@ -138,11 +141,12 @@ func mistakesInCommands(t *testing.T, page string) (count int, mistakes []error)
 	return count, mistakes
 }
 
-// withExampleFiles gives the examples the file that a flag reads as it is parsed.
+// withExampleFiles creates the file that the examples pass to --policy-file, which is read while flags are parsed.
 func withExampleFiles(t *testing.T) {
 	t.Helper()
 	isolate(t)
-	if err := os.WriteFile("uploads.json", []byte(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`), 0o600); err != nil {
+	const policy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`
+	if err := os.WriteFile("uploads.json", []byte(policy), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -157,8 +161,8 @@ func TestCommandsInTheManualParse(t *testing.T) {
 		}
 		total += count
 	}
-	if t.Logf("read %d command lines", total); total < 100 {
-		t.Error("most command lines were not found")
+	if total < 100 {
+		t.Errorf("found only %d command lines, so the patterns miss most of them", total)
 	}
 }
 
@@ -191,17 +195,18 @@ func TestAWrongCommandInTheManualIsNoticed(t *testing.T) {
 }
 
 var (
-	link        = regexp.MustCompile(`\]\(([^):\s]+)\)`) // one with a colon is absolute
+	link        = regexp.MustCompile(`\]\(([^):\s]+)\)`) // This skips absolute links, which have a colon.
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
-// anchorsOf names headings as GitHub does.
+// anchorsOf returns the anchors that GitHub gives to a page's headings.
 func anchorsOf(page string) (anchors []string) {
 	seen := map[string]int{}
 	for _, match := range heading.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
 		anchor := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-")
-		if seen[anchor]++; seen[anchor] > 1 {
+		seen[anchor]++
+		if seen[anchor] > 1 {
 			anchor += fmt.Sprint("-", seen[anchor]-1)
 		}
 		anchors = append(anchors, anchor)
@@ -216,7 +221,8 @@ func brokenLinks(name, page string) (broken []string) {
 		if file != "" {
 			target = path.Join(path.Dir(name), file)
 		}
-		if _, err := os.Stat(filepath.Join(testsurface.Root, target)); err != nil || anchor != "" && !slices.Contains(anchorsOf(testsurface.Read(target)), anchor) {
+		_, err := os.Stat(filepath.Join(testsurface.Root, target))
+		if err != nil || anchor != "" && !slices.Contains(anchorsOf(testsurface.Read(target)), anchor) {
 			broken = append(broken, match[1])
 		}
 	}
@@ -236,8 +242,10 @@ func TestLinksInTheManualResolve(t *testing.T) {
 }
 
 func TestABrokenLinkIsNoticed(t *testing.T) {
-	const page = "[a](keys.md#the-ledger) [b](../deploy) [c](#settings) [d](https://example.com/a) [e](absent.md) [f](keys.md#absent) [g](#the-ledger)"
-	if got, want := brokenLinks("docs/reference.md", page), []string{"absent.md", "keys.md#absent", "#the-ledger"}; !slices.Equal(got, want) {
+	const page = "[a](keys.md#the-ledger) [b](../deploy) [c](#settings) [d](https://example.com/a) " +
+		"[e](absent.md) [f](keys.md#absent) [g](#the-ledger)"
+	want := []string{"absent.md", "keys.md#absent", "#the-ledger"}
+	if got := brokenLinks("docs/reference.md", page); !slices.Equal(got, want) {
 		t.Errorf("want %q, got %q", want, got)
 	}
 }

@@ -18,17 +18,23 @@ import (
 func (c *cli) migrateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "migrate",
-		Short: "Say the one next safe step in moving the API servers to the issuer",
-		Long:  "Say the one next safe step in moving the API servers to the issuer, as your installer's\nconfiguration. Run it again after each step: it checks that one, and never edits the control plane.",
+		Short: "Print the next safe step in moving the API servers to the issuer",
+		Long: "Print the next safe step in moving the API servers to the issuer, as your installer's\n" +
+			"configuration. Run it again after each step: it checks that step, and never edits the control plane.",
 		Example: `  irsad migrate --config irsad.yaml
   irsad migrate --config irsad.yaml --api-server 10.0.0.1:6443 --api-server 10.0.0.2:6443
   irsad migrate --config irsad.yaml --distro k3s --no-cluster`,
 	}
-	var flags setup.MigrationFlags
+	var flags setup.MigrateFlags
 	addInstallerFlag(cmd, &flags.Distro)
-	cmd.Flags().StringArrayVar(&flags.OldIssuers, "old-issuer", nil, "an `ISSUER` that must be accepted too, if irsad does not find it; repeats")
-	cmd.Flags().BoolVar(&flags.AssumeRolled, "assume-rolled", false, "take your word that the servers which irsad cannot ask accept the new issuer")
-	c.borrowed[cmd] = []string{"kubeconfig", "context", "api-server", "no-cluster", "canary-service-account", "issuer-url", "bucket", "prefix", "region", "issuer-ca", "audience"}
+	cmd.Flags().StringArrayVar(&flags.OldIssuers, "old-issuer", nil,
+		"an `ISSUER` that must be accepted too, if irsad does not find it; repeats")
+	cmd.Flags().BoolVar(&flags.AssumeRolled, "assume-rolled", false,
+		"assume that the API servers which irsad cannot reach accept the new issuer")
+	c.helpSettings[cmd] = []string{
+		"kubeconfig", "context", "api-server", "no-cluster", "canary-service-account",
+		"issuer-url", "bucket", "prefix", "region", "issuer-ca", "audience",
+	}
 
 	return c.withSettings(cmd, []config.Section{}, func(cmd *cobra.Command, s *setup.Setup) error {
 		migration, err := s.ForMigration(flags)
@@ -40,15 +46,17 @@ func (c *cli) migrateCommand() *cobra.Command {
 			return err
 		}
 		for _, warning := range guide.Warnings {
-			fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning)
+			printWarning(cmd, warning)
 		}
-		return cmp.Or(printResult(cmd, c.json, guide, printMigration), guide.Err())
+		return cmp.Or(printResult(cmd, c.asJSON, guide, printMigration), guide.Err())
 	})
 }
 
-// addInstallerFlag hides the setting of that name, which takes only installers whose node files irsad knows.
+// addInstallerFlag adds a --distro that shadows the setting of that name. It accepts every installer,
+// whereas the setting accepts only those whose files irsad can find on a node.
 func addInstallerFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "distro", "", fmt.Sprintf("the installer's `NAME` (default: recognised from the cluster): %s", distro.Installers()))
+	usage := fmt.Sprintf("the installer's `NAME` (default: recognised from the cluster): %s", distro.Installers())
+	cmd.Flags().StringVar(name, "distro", "", usage)
 }
 
 var migrationSteps = map[migrate.Step]string{
@@ -58,30 +66,36 @@ var migrationSteps = map[migrate.Step]string{
 }
 
 var migrationInstructions = map[migrate.Step]string{
-	migrate.Accept:  "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
-	migrate.Sign:    "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
-	migrate.Publish: "Leave the API servers as they are: STS could not verify the new issuer's tokens.\nRun `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.\nIf the API server is the issuer, see `irsad render apiserver-issuer`.",
-	migrate.FixKeys: "Change no issuer yet. First give every API server the public keys of all, in the one file\nthat --service-account-key-file names, and restart the servers one at a time.",
-	migrate.Done:    "Done: every API server that was asked signs with the issuer. Keep any old issuer accepted:\na pod's own token lasts a year, and some programs never read it again.",
-	migrate.Create:  "These settings are only for a cluster that has never run. On a running one they would void\nevery token: there, run `irsad migrate` with its kubeconfig.",
+	migrate.Accept: "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
+	migrate.Sign:   "Set these in place of any earlier values of the same flags. Keep the key files as they are.",
+	migrate.Publish: "Leave the API servers as they are: STS could not verify the new issuer's tokens.\n" +
+		"Run `irsad apply` with the same settings, or `irsad run` if irsad serves the documents.\n" +
+		"If the API server is the issuer, see `irsad render apiserver-issuer`.",
+	migrate.FixKeys: "Do not change the issuer yet. First give every API server the public keys of all servers, in the file\n" +
+		"that --service-account-key-file names, and restart the servers one at a time.",
+	migrate.Done: "Done: every API server that was asked signs with the issuer. Keep any old issuer accepted:\n" +
+		"a pod's own token lasts a year, and some programs never read it again.",
+	migrate.Create: "These settings are only for a cluster that has never run. On a running one they would invalidate\n" +
+		"every token, so run `irsad migrate` with its kubeconfig instead.",
 }
 
-func printMigration(w io.Writer, g migrate.Guide) {
-	printFacts(w, fact{"Issuer", g.IssuerURL}, fact{"Installer", string(g.Installer)})
-	for _, server := range g.Servers {
+func printMigration(w io.Writer, guide migrate.Guide) {
+	printFields(w, field{"Issuer", guide.IssuerURL}, field{"Installer", string(guide.Installer)})
+	for _, server := range guide.Servers {
 		fmt.Fprintf(w, "\n%s\n  signs as   %s\n  accepts    %s\n  audiences  %s\n",
 			server.Name, server.Issuers[0], strings.Join(server.Issuers, ", "), strings.Join(server.Audiences, ", "))
 	}
-	printMigrationList(w, "UNSAFE:", g.Unsafe)
-	printMigrationSteps(w, g.Step)
-	fmt.Fprintf(w, "\n%s\n", migrationInstructions[g.Step])
-	printMigrationChange(w, g.Change)
-	printMigrationList(w, "Still to do:", g.Pending)
-	printWayBack(w, g)
-	printTokenConsumers(w, g)
-	printMigrationList(w, "Not checked:", g.Unchecked)
-	printMigrationList(w, "A pod from before the second roll holds the old issuer's token for AWS for up to a day.\nTo renew those now:", g.Restarts)
-	if g.Step != migrate.Done && g.Step != migrate.Create {
+	printList(w, "UNSAFE:", guide.Unsafe)
+	printMigrationSteps(w, guide.Step)
+	fmt.Fprintf(w, "\n%s\n", migrationInstructions[guide.Step])
+	printMigrationChange(w, guide.Change)
+	printList(w, "Still to do:", guide.Pending)
+	printRollback(w, guide)
+	printTokenConsumers(w, guide)
+	printList(w, "Not checked:", guide.Unchecked)
+	printList(w, "A pod from before the second roll holds the old issuer's token for AWS for up to a day.\n"+
+		"To renew those now:", guide.Restarts)
+	if guide.Step != migrate.Done && guide.Step != migrate.Create {
 		fmt.Fprintln(w, "\nThen run `irsad migrate` again, with the same settings.")
 	}
 }
@@ -109,7 +123,7 @@ func printMigrationChange(w io.Writer, change *migrate.Change) {
 		printMigrationEdit(w, edit)
 	}
 	fmt.Fprintf(w, "\n%s\n", change.Apply)
-	printMigrationList(w, "Note:", change.Notes)
+	printList(w, "Note:", change.Notes)
 }
 
 func printMigrationEdit(w io.Writer, edit migrate.Edit) {
@@ -119,45 +133,41 @@ func printMigrationEdit(w io.Writer, edit migrate.Edit) {
 	}
 }
 
-// printWayBack leaves out the edits that the step and its undoing share.
-func printWayBack(w io.Writer, g migrate.Guide) {
-	if g.Rollback == nil {
+// printRollback prints how to undo the step. It leaves out the edits and notes that the step itself has already shown.
+func printRollback(w io.Writer, guide migrate.Guide) {
+	if guide.Rollback == nil {
 		return
 	}
-	if slices.Contains(g.Rollback.Issuers, g.IssuerURL) {
+	if slices.Contains(guide.Rollback.Issuers, guide.IssuerURL) {
 		fmt.Fprintln(w, "\nThe way back, should you need it, has the old issuer sign again. It is one more roll.")
 	} else {
 		fmt.Fprintln(w, "\nThe way back, should you need it, is safe only if no server has ever signed with the new issuer.")
 	}
-	for _, edit := range g.Rollback.Edits {
-		if g.Change == nil || !slices.Contains(g.Change.Edits, edit) {
+	for _, edit := range guide.Rollback.Edits {
+		if guide.Change == nil || !slices.Contains(guide.Change.Edits, edit) {
 			printMigrationEdit(w, edit)
 		}
 	}
-	if g.Change == nil || g.Change.Apply != g.Rollback.Apply {
-		fmt.Fprintf(w, "\n%s\n", g.Rollback.Apply)
+	if guide.Change == nil || guide.Change.Apply != guide.Rollback.Apply {
+		fmt.Fprintf(w, "\n%s\n", guide.Rollback.Apply)
 	}
-	printMigrationList(w, "Note:", slices.DeleteFunc(slices.Clone(g.Rollback.Notes), func(note string) bool { return g.Change != nil && slices.Contains(g.Change.Notes, note) }))
+	isShown := func(note string) bool { return guide.Change != nil && slices.Contains(guide.Change.Notes, note) }
+	printList(w, "Note:", slices.DeleteFunc(slices.Clone(guide.Rollback.Notes), isShown))
 }
 
-func printTokenConsumers(w io.Writer, g migrate.Guide) {
-	if g.Step == migrate.Create || g.Step == migrate.Done && g.Rollback == nil {
+func printTokenConsumers(w io.Writer, guide migrate.Guide) {
+	if guide.Step == migrate.Create || guide.Step == migrate.Done && guide.Rollback == nil {
 		return
 	}
-	fmt.Fprintln(w, "\nWhatever else verifies this cluster's tokens (Vault, a mesh, another cloud) may pin the old\nissuer, and must take both by the second roll.")
+	fmt.Fprintln(w, "\nWhatever else verifies this cluster's tokens (Vault, a mesh, another cloud) may pin the old\n"+
+		"issuer, and must accept both before the second roll.")
 	var lines []string
-	for _, consumer := range g.Consumers {
+	for _, consumer := range guide.Consumers {
 		line := consumer.Audience + ": " + consumer.Pods[0]
 		if more := len(consumer.Pods) - 1; more > 0 {
 			line += fmt.Sprintf(" and %d more, which -o json lists", more)
 		}
 		lines = append(lines, line)
 	}
-	printMigrationList(w, "Pods hold tokens for these audiences:", lines)
-}
-
-func printMigrationList(w io.Writer, title string, lines []string) {
-	if len(lines) > 0 {
-		fmt.Fprintf(w, "\n%s\n  %s\n", title, strings.Join(lines, "\n  "))
-	}
+	printList(w, "Pods hold tokens for these audiences:", lines)
 }

@@ -13,11 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/irsad/irsad/internal/keygen"
 	"github.com/irsad/irsad/internal/testsurface"
 )
 
-// commandPins has each command, and each flag with what it takes. The root's are every command's.
+// commandPins returns a line for each command, flag, shorthand and default. The flags of the root apply to every command.
 func commandPins(root *cobra.Command) (lines []string) {
 	for _, cmd := range append(commandsBelow(root), root) {
 		lines = append(lines, cmd.CommandPath())
@@ -30,7 +29,7 @@ func commandPins(root *cobra.Command) (lines []string) {
 			if flag.Shorthand != "" {
 				lines = append(lines, line+", also -"+flag.Shorthand)
 			}
-			if cmd != root && defaultOf(flag) != "" { // internal/config pins those of the settings
+			if cmd != root && defaultOf(flag) != "" { // The defaults of the settings are pinned in internal/config.
 				lines = append(lines, line+", by default "+flag.DefValue)
 			}
 		})
@@ -56,57 +55,72 @@ func TestAChangedCommandIsNoticed(t *testing.T) {
 	before := commandPins(newRootCommand(io.Discard))
 	testsurface.WantLost(t, before, after("plan", func(cmd *cobra.Command) { cmd.Flags().Bool("new", false, "") }))
 	testsurface.WantLost(t, before, after("status", func(cmd *cobra.Command) { cmd.Use = "state" }), "irsad status")
-	testsurface.WantLost(t, before, after("plan", func(cmd *cobra.Command) { cmd.Flag("detailed-exitcode").NoOptDefVal = "" }), "irsad plan --detailed-exitcode")
-	testsurface.WantLost(t, before, after("destroy", func(cmd *cobra.Command) { cmd.Flag("yes").Shorthand = "" }), "irsad destroy --yes, also -y")
-	testsurface.WantLost(t, before, after("init", func(cmd *cobra.Command) { cmd.Flag("file").DefValue = "a" }), "irsad init --file VALUE, by default irsad.yaml")
+	testsurface.WantLost(t, before, after("plan", func(cmd *cobra.Command) { cmd.Flag("detailed-exitcode").NoOptDefVal = "" }),
+		"irsad plan --detailed-exitcode")
+	testsurface.WantLost(t, before, after("destroy", func(cmd *cobra.Command) { cmd.Flag("yes").Shorthand = "" }),
+		"irsad destroy --yes, also -y")
+	testsurface.WantLost(t, before, after("init", func(cmd *cobra.Command) { cmd.Flag("file").DefValue = "a" }),
+		"irsad init --file VALUE, by default irsad.yaml")
 }
 
-// resultOf goes by a command's printer, whose argument printResult makes its JSON.
+// resultOf returns the type that a command's text printer takes, which is also the type that printResult encodes as JSON.
 func resultOf[T any](func(io.Writer, T)) reflect.Type { return reflect.TypeFor[T]() }
 
 func TestPinnedJSON(t *testing.T) {
 	var today []string
 	for command, result := range map[string]reflect.Type{
-		"plan": resultOf(printPlan), "status": resultOf(printStatus), "destroy": resultOf(printTeardown), "--fleet": resultOf(printFleet),
-		"init": resultOf(printInit), "migrate": resultOf(printMigration), "doctor": resultOf(printDiagnosis), "audit": resultOf(printAudit),
-		"keys list": resultOf(printKeys), "keys rotate": resultOf(printRotation), "keys revoke": resultOf(printRevocation),
-		"role create": resultOf(printRoleOutcome), "role list": resultOf(printRoleListing),
-		"keys generate": reflect.TypeFor[keygen.Pair](), "version": reflect.TypeFor[build](),
+		"plan":          resultOf(printPlan),
+		"status":        resultOf(printStatus),
+		"destroy":       resultOf(printTeardown),
+		"--fleet":       resultOf(printFleet),
+		"init":          resultOf(printInit),
+		"migrate":       resultOf(printMigration),
+		"doctor":        resultOf(printDiagnosis),
+		"audit":         resultOf(printAudit),
+		"keys list":     resultOf(printKeys),
+		"keys rotate":   resultOf(printRotation),
+		"keys revoke":   resultOf(printRevocation),
+		"role create":   resultOf(printRoleOutcome),
+		"role list":     resultOf(printRoleListing),
+		"keys generate": resultOf(printKeyPair),
+		"version":       resultOf(printVersion),
 	} {
 		today = append(today, jsonPins(command+" ", "", result)...)
 	}
 	testsurface.CheckPins(t, "json", today)
 }
 
-// jsonPins has the path and the type of each member, as encoding/json writes them.
-func jsonPins(path, presence string, t reflect.Type) []string {
+// jsonPins returns a line with the path and type of each member, as encoding/json writes them.
+// presence is a suffix such as " or absent".
+func jsonPins(path, presence string, typ reflect.Type) []string {
 	line := func(kind string) []string { return []string{path + " " + kind + presence} }
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
+	kind := typ.Kind()
+	switch {
+	case typ == reflect.TypeFor[time.Time]():
 		return line("time")
-	case t.Implements(reflect.TypeFor[json.Marshaler]()) && kind != reflect.Pointer:
+	case typ.Implements(reflect.TypeFor[json.Marshaler]()) && kind != reflect.Pointer:
 		return line("JSON")
-	case kind == reflect.String || t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+	case kind == reflect.String || typ.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return line("string")
 	case kind == reflect.Pointer && presence == "" && strings.Contains(path, "."):
-		return jsonPins(path, " or null", t.Elem())
+		return jsonPins(path, " or null", typ.Elem())
 	case kind == reflect.Pointer:
-		return jsonPins(path, presence, t.Elem())
+		return jsonPins(path, presence, typ.Elem())
 	case kind == reflect.Slice || kind == reflect.Array:
-		return jsonPins(path+"[]", presence, t.Elem())
+		return jsonPins(path+"[]", presence, typ.Elem())
 	case kind == reflect.Map:
-		return jsonPins(path+".*", presence, t.Elem())
+		return jsonPins(path+".*", presence, typ.Elem())
 	case kind == reflect.Struct && strings.Contains(path, "."):
-		return append(line("object"), memberPins(path, t)...)
+		return append(line("object"), memberPins(path, typ)...)
 	case kind == reflect.Struct:
-		return memberPins(path, t)
+		return memberPins(path, typ)
 	default:
 		return line(strings.TrimRight(kind.String(), "0123456789"))
 	}
 }
 
-func memberPins(path string, t reflect.Type) (lines []string) {
-	for field := range t.Fields() {
+func memberPins(path string, typ reflect.Type) (lines []string) {
+	for field := range typ.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
 		case field.Anonymous && name == "":

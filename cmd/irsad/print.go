@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -29,24 +30,28 @@ func printResult[T any](cmd *cobra.Command, asJSON bool, result T, asText func(i
 		return err
 	}
 	asText(&text, result)
-	_, err := safe(cmd.OutOrStdout()).Write(text.Bytes())
+	_, err := stdoutOf(cmd).Write(text.Bytes())
 	return err
 }
 
-// safeWriter keeps the escape codes of a remote answer off the terminal.
-type safeWriter struct{ io.Writer }
+// A printableWriter escapes control characters, so that text from a remote server cannot send commands to the terminal.
+type printableWriter struct{ io.Writer }
 
-func safe(w io.Writer) io.Writer { return safeWriter{w} }
-
-func (w safeWriter) Write(text []byte) (int, error) {
+func (w printableWriter) Write(text []byte) (int, error) {
 	_, err := io.WriteString(w.Writer, shell.Printable(string(text)))
 	return len(text), err
 }
 
-type fact struct{ label, value string }
+func stdoutOf(cmd *cobra.Command) io.Writer { return printableWriter{cmd.OutOrStdout()} }
 
-func printFacts(w io.Writer, facts ...fact) {
-	for _, f := range facts {
+func stderrOf(cmd *cobra.Command) io.Writer { return printableWriter{cmd.ErrOrStderr()} }
+
+// A field is a line of the form "Label: value".
+type field struct{ label, value string }
+
+// printFields aligns the values, and leaves out the fields that have none.
+func printFields(w io.Writer, fields ...field) {
+	for _, f := range fields {
 		if f.value != "" {
 			fmt.Fprintf(w, "%-13s%s\n", f.label+":", f.value)
 		}
@@ -54,13 +59,17 @@ func printFacts(w io.Writer, facts ...fact) {
 }
 
 func printIssuer(w io.Writer, result reconcile.Result) {
-	printFacts(w, fact{"Issuer", result.IssuerURL}, fact{"Provider", result.ProviderARN}, fact{"Thumbprint", result.Thumbprint},
-		fact{"Cluster", describeCluster(result.Cluster)})
-	for _, other := range result.Accounts {
-		printFacts(w, fact{"Provider", other.ProviderARN})
+	printFields(w,
+		field{"Issuer", result.IssuerURL},
+		field{"Provider", result.ProviderARN},
+		field{"Thumbprint", result.Thumbprint},
+		field{"Cluster", describeCluster(result.Cluster)},
+	)
+	for _, account := range result.Accounts {
+		printFields(w, field{"Provider", account.ProviderARN})
 	}
 	if result.CloudFront != nil {
-		printFacts(w, fact{"CloudFront", result.CloudFront.ID}, fact{"DNS record", result.CloudFront.DNSRecord})
+		printFields(w, field{"CloudFront", result.CloudFront.ID}, field{"DNS record", result.CloudFront.DNSRecord})
 	}
 }
 
@@ -80,8 +89,55 @@ func printStep(w io.Writer, step plan.Step) {
 	fmt.Fprintf(w, columns+"%s\n", step.Status, step.Name, strings.ReplaceAll(step.Detail, "\n", indent))
 }
 
+// progressPrinter returns a callback that prints each step to stderr as it ends.
+func progressPrinter(cmd *cobra.Command) func(plan.Step) {
+	return func(step plan.Step) { printStep(stderrOf(cmd), step) }
+}
+
 func printWarnings(cmd *cobra.Command, warnings []plan.Warning) {
 	for _, warning := range warnings {
-		fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning.Text)
+		printWarning(cmd, warning.Text)
 	}
+}
+
+func printWarning(cmd *cobra.Command, text string) { fmt.Fprintln(stderrOf(cmd), "Warning:", text) }
+
+var actionSigns = map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Delete: "-"}
+
+func printChange(w io.Writer, change plan.Change) {
+	fmt.Fprintf(w, "\n  %s %s %s\n", actionSigns[change.Action], change.Resource, change.Name)
+	for _, detail := range change.Details {
+		fmt.Fprintf(w, "      %s\n", detail)
+	}
+}
+
+func countChanges(changes []plan.Change) string {
+	switch n := len(changes); n {
+	case 0:
+		return "no changes"
+	case 1:
+		return "1 change"
+	default:
+		return fmt.Sprintf("%d changes", n)
+	}
+}
+
+// printList prints nothing, not even the title, for an empty list.
+func printList(w io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprintf(w, "\n%s\n  %s\n", title, strings.Join(lines, "\n  "))
+	}
+}
+
+// printTable aligns columns. It escapes tabs and line ends, so that text from a role's policy cannot forge a cell or a row.
+func printTable(w io.Writer, rows [][]string) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	escape := strings.NewReplacer("\n", `\n`, "\t", `\t`, "\v", `\v`, "\f", `\f`)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = escape.Replace(cell)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // Writing to the buffer of printResult cannot fail.
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/irsad/irsad/internal/testsurface"
 )
 
-// commandsBelow returns those that do something, and not the groups that hold them.
+// commandsBelow returns the leaf commands under parent, without the groups that hold them.
 func commandsBelow(parent *cobra.Command) (commands []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		if cmd.HasSubCommands() {
@@ -26,7 +26,7 @@ func commandsBelow(parent *cobra.Command) (commands []*cobra.Command) {
 
 func nameOf(cmd *cobra.Command) string { return strings.TrimPrefix(cmd.CommandPath(), "irsad ") }
 
-// pageOf is where the manual explains a command.
+// pageOf says where the manual explains each command.
 var pageOf = map[string]string{
 	"apply": "hosting.md", "audit": "audit.md", "destroy": "destroy.md", "doctor": "troubleshooting.md",
 	"init": "migrate.md#init", "migrate": "migrate.md#migrate", "run": "#the-daemon", "webhook": "injection.md",
@@ -35,12 +35,14 @@ var pageOf = map[string]string{
 	"keys rotate": "rotation.md#rotating", "keys revoke": "rotation.md#revoking-a-key",
 	"role create": "roles.md#creating", "role list": "roles.md#listing-and-deleting", "role delete": "roles.md#listing-and-deleting",
 	"render admission-policy": "injection.md#with-no-webhook", "render apiserver-issuer": "apiserver-issuer.md",
-	"render aws-config": "config-file.md", "render permissions": "credentials.md#the-policies", "render trust-policy": "roles.md#a-role-by-hand",
-	"render ignition": "bootstrap.md#on-a-nodes-first-boot", "render cloud-init": "bootstrap.md#on-a-nodes-first-boot",
+	"render aws-config": "config-file.md", "render permissions": "credentials.md#the-policies",
+	"render trust-policy": "roles.md#a-role-by-hand",
+	"render ignition":     "bootstrap.md#on-a-nodes-first-boot", "render cloud-init": "bootstrap.md#on-a-nodes-first-boot",
 }
 
 func TestReferenceOfCommands(t *testing.T) {
-	commands, flags := testsurface.Table("Command", "Job"), testsurface.Table("Command", "Flag", "Default", "Meaning")
+	commands := testsurface.Table("Command", "Job")
+	flags := testsurface.Table("Command", "Flag", "Default", "Meaning")
 	for _, cmd := range commandsBelow(newRootCommand(io.Discard)) {
 		name := testsurface.Code(nameOf(cmd) + strings.TrimPrefix(cmd.Use, cmd.Name()))
 		if page := pageOf[nameOf(cmd)]; page != "" {

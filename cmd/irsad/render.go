@@ -14,31 +14,36 @@ import (
 )
 
 func (c *cli) renderCommand() *cobra.Command {
-	return group("render", "Print a document, a policy or a node's configuration",
+	return commandGroup("render", "Print a document, a policy or a node's configuration",
 		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
 		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(), c.renderAPIServerIssuerCommand(),
 		c.renderNodeCommand("ignition", "First-boot configuration that applies on a Flatcar or Fedora CoreOS node", bootstrap.Ignition),
 		c.renderNodeCommand("cloud-init", "First-boot configuration that applies on an Ubuntu node", bootstrap.CloudInit))
 }
 
-func (c *cli) renderer(cmd *cobra.Command, render func(context.Context, *setup.Setup) ([]byte, error), sections ...config.Section) *cobra.Command {
+// A renderer returns the document that a render command prints.
+type renderer func(context.Context, *setup.Setup) ([]byte, error)
+
+// renderAction makes cmd print the document that render returns. The help of cmd shows the given sections.
+func (c *cli) renderAction(cmd *cobra.Command, render renderer, sections ...config.Section) *cobra.Command {
 	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
 		document, err := render(cmd.Context(), s)
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", bytes.TrimSpace(document))
+		if err != nil {
+			return err
 		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", bytes.TrimSpace(document))
 		return err
 	})
 }
 
 func (c *cli) renderJWKSCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "jwks", Short: "The JWKS of the key files, or else of the cluster"}
-	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.JWKS(ctx) }, config.KeySources)
+	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.JWKS(ctx) }, config.KeySources)
 }
 
 func (c *cli) renderDiscoveryCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "discovery", Short: "The openid-configuration document"}
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		iss, err := s.Issuer()
 		return iss.Discovery(), err
 	}, config.Hosting, config.AWS)
@@ -47,20 +52,24 @@ func (c *cli) renderDiscoveryCommand() *cobra.Command {
 func (c *cli) renderTrustPolicyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "trust-policy", Short: "A role's trust policy, for --service-account or as a template for envsubst"}
 	clusterAPI := cmd.Flags().Bool("cluster-api", false, "print Cluster API's template, which does not check the audience")
-	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.TrustPolicy(ctx, *clusterAPI) },
-		config.Subject, config.Hosting, config.AWS, config.Trust)
+	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
+		return s.TrustPolicy(ctx, *clusterAPI)
+	}, config.Subject, config.Hosting, config.AWS, config.Trust)
 }
 
-// manifests turns YAML into JSON if that was asked for. Several documents become a List, as in kubectl.
-func (c *cli) manifests(text []byte, err error) ([]byte, error) {
-	if err != nil || !c.json {
-		return text, err
+// formatManifests converts YAML to JSON for -o json. Several documents become a List, as in kubectl.
+func (c *cli) formatManifests(text []byte) ([]byte, error) {
+	if !c.asJSON {
+		return text, nil
 	}
 	documents := bytes.Split(text, []byte("\n---\n"))
-	for i := range documents {
-		if documents[i], err = yaml.YAMLToJSON(append(bytes.Clone(documents[i]), '\n')); err != nil {
+	for i, document := range documents {
+		// The split removed the last line end, which belongs to the value if the document ends in a block scalar.
+		converted, err := yaml.YAMLToJSON(append(bytes.Clone(document), '\n'))
+		if err != nil {
 			return nil, err
 		}
+		documents[i] = converted
 	}
 	if len(documents) == 1 {
 		return documents[0], nil

@@ -17,22 +17,27 @@ func (c *cli) renderAPIServerIssuerCommand() *cobra.Command {
 		Example: `  irsad render apiserver-issuer --issuer-url https://api.example.com
   irsad render apiserver-issuer --issuer-url https://api.example.com --part rbac | kubectl apply -f -`,
 	}
-	name := cmd.Flags().String("part", "", "print one piece alone, by `NAME`: "+apiissuer.PartNames)
-	dir := cmd.Flags().String("pki-dir", apiissuer.DefaultDir, "the control-plane nodes' `DIR` that holds the cluster's CA, and takes the new files")
-	c.borrowed[cmd] = []string{"issuer-url"}
+	partName := cmd.Flags().String("part", "", "print one piece alone, by `NAME`: "+apiissuer.PartNames)
+	dir := cmd.Flags().String("pki-dir", apiissuer.DefaultDir,
+		"the control-plane nodes' `DIR` that holds the cluster's CA, and takes the new files")
+	c.helpSettings[cmd] = []string{"issuer-url"}
 
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		recipe, err := s.APIServerRecipe(*dir)
 		if err != nil {
 			return nil, err
 		}
-		text, part := recipe.Guide(), apiissuer.Part(*name)
+		text := recipe.Guide()
+		part := apiissuer.Part(*partName)
 		if cmd.Flags().Changed("part") {
 			text, err = recipe.Render(part)
 		}
-		if err == nil && c.json && !part.IsYAML() {
+		if err != nil {
+			return nil, err
+		}
+		if c.asJSON && !part.IsYAML() {
 			return nil, errors.New("only a --part that is YAML has a JSON form; leave out -o json")
 		}
-		return c.manifests([]byte(text), err)
+		return c.formatManifests([]byte(text))
 	})
 }

@@ -8,12 +8,13 @@ import (
 
 const apiServerIssuer = "render apiserver-issuer --issuer-url https://api.example.com"
 
-func TestAPIServerIssuersGuideHoldsItsParts(t *testing.T) {
+func TestAPIServerIssuerGuideContainsEveryPart(t *testing.T) {
 	isolate(t)
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	guide, _, _ := irsad(t, apiServerIssuer)
 	for _, part := range []string{"rbac", "authentication", "certificate", "flags", "forward", "awscluster"} {
-		if text, stderr, code := irsad(t, apiServerIssuer+" --part "+part); code != 0 || text == "" || !strings.Contains(words(guide), words(text)) {
+		text, stderr, code := irsad(t, apiServerIssuer+" --part "+part)
+		if code != 0 || text == "" || !strings.Contains(words(guide), words(text)) {
 			t.Errorf("the guide lacks %s: %s%s", part, text, stderr)
 		}
 	}
@@ -58,23 +59,19 @@ func TestKubeadmControlPlaneCarriesTheNodesParts(t *testing.T) {
 
 func TestAPIServerIssuerRefusesWhatCannotWork(t *testing.T) {
 	isolate(t)
-	for line, says := range map[string]string{
-		"render apiserver-issuer":                                      "--issuer-url https://HOST",
-		"render apiserver-issuer --issuer-url https://203.0.113.7":     "public DNS name",
-		"render apiserver-issuer --issuer-url https://api.internal":    "private host",
-		"render apiserver-issuer --issuer-url https://$(id).a.example": "--issuer-url",
-		apiServerIssuer + "/prod":                                      "at the root only; use https://api.example.com",
-		apiServerIssuer + ":6443 --no-iam":                             "has a port",
-		apiServerIssuer + ":443":                                       "has a port",
-		apiServerIssuer + " --bucket b-1":                              "other ways to host",
-		apiServerIssuer + " --part roles":                              "must be rbac, authentication",
-		apiServerIssuer + " --part=":                                   "must be rbac, authentication",
-		apiServerIssuer + " --pki-dir pki":                             "absolute path",
-		apiServerIssuer + " --pki-dir /a;b":                            "absolute path",
-		apiServerIssuer + " --part flags -o json":                      "leave out -o json",
-	} {
-		if stdout, stderr, code := irsad(t, line); code != 1 || stdout != "" || !strings.Contains(stderr, says) {
-			t.Errorf("%s: want %q, got exit status %d\n%s%s", line, says, code, stdout, stderr)
-		}
-	}
+	checkRefused(t, []example{
+		{"render apiserver-issuer", "--issuer-url https://HOST"},
+		{"render apiserver-issuer --issuer-url https://203.0.113.7", "public DNS name"},
+		{"render apiserver-issuer --issuer-url https://api.internal", "private host"},
+		{"render apiserver-issuer --issuer-url https://$(id).a.example", "--issuer-url"},
+		{apiServerIssuer + "/prod", "at the root only; use https://api.example.com"},
+		{apiServerIssuer + ":6443 --no-iam", "has a port"},
+		{apiServerIssuer + ":443", "has a port"},
+		{apiServerIssuer + " --bucket b-1", "other ways to host"},
+		{apiServerIssuer + " --part roles", "must be rbac, authentication"},
+		{apiServerIssuer + " --part=", "must be rbac, authentication"},
+		{apiServerIssuer + " --pki-dir pki", "absolute path"},
+		{apiServerIssuer + " --pki-dir /a;b", "absolute path"},
+		{apiServerIssuer + " --part flags -o json", "leave out -o json"},
+	})
 }

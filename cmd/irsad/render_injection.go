@@ -19,13 +19,18 @@ func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
 		Short:   "A MutatingAdmissionPolicy that gives pods their role with no webhook",
 		Example: "  irsad render admission-policy --aws-default-region eu-west-1 --sts-regional-endpoint | kubectl apply -f -",
 	}
-	apiVersion := cmd.Flags().String("api-version", "v1beta1", "the policy's `VERSION`: v1beta1 for Kubernetes 1.34 and 1.35, or v1 for later ones")
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+	apiVersion := cmd.Flags().String("api-version", "v1beta1",
+		"the policy's `VERSION`: v1beta1 for Kubernetes 1.34 and 1.35, or v1 for later ones")
+	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		if *apiVersion != "v1" && *apiVersion != "v1beta1" {
 			return nil, fmt.Errorf("--api-version: %.100q must be v1 or v1beta1", *apiVersion)
 		}
 		settings := s.Config()
-		return c.manifests(settings.Injection().Policy(*apiVersion))
+		policy, err := settings.Injection().Policy(*apiVersion)
+		if err != nil {
+			return nil, err
+		}
+		return c.formatManifests(policy)
 	}, config.Injecting)
 }
 
@@ -38,32 +43,41 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
   irsad render aws-config "$@" --as patch --container controller > patch.yaml
   kubectl -n ack patch deployment ack-s3 --patch-file patch.yaml`,
 	}
-	var o sdkconfig.Options
+	var options sdkconfig.Options
 	flags := cmd.Flags()
-	flags.StringVar(&o.As, "as", "", "the `FORM`: file, secret, patch for a workload, or subscription for OLM (default: file, or secret for a CredentialsRequest)")
-	flags.StringVar(&o.Secret, "secret", "", "the Secret's `NAMESPACE/NAME`")
-	flags.StringVar(&o.Key, "secret-key", sdkconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
+	flags.StringVar(&options.As, "as", "",
+		"the `FORM`: file, secret, patch for a workload, or subscription for OLM (default: file, or secret for a CredentialsRequest)")
+	flags.StringVar(&options.Secret, "secret", "", "the Secret's `NAMESPACE/NAME`")
+	flags.StringVar(&options.Key, "secret-key", sdkconfig.CredentialsKey, "the file's `KEY` in the Secret: credentials or config")
 	flags.Func("container", "the `NAME` of a container to patch; repeats", func(names string) error {
-		o.Containers = append(o.Containers, strings.Split(names, ",")...) // pflag's lists drop all after a line end
+		// StringSliceVar would silently drop everything after a line end.
+		options.Containers = append(options.Containers, strings.Split(names, ",")...)
 		return nil
 	})
-	flags.StringVar(&o.MountPath, "mount-path", sdkconfig.DefaultMountPath, "the Secret's `DIR` in the container")
-	flags.StringVar(&o.TokenPath, "token-path", "", "the token's `FILE` in the container (default: OpenShift's for the audience openshift, else the webhook's)")
-	flags.StringVar(&o.ChainRoleARN, "chain-role-arn", "", "the `ARN` of a role to assume in turn, as in another account")
-	flags.StringVar(&o.ExternalID, "external-id", "", "the `ID` that the chained role asks for")
-	flags.StringArrayVar(&o.Requests, "credentials-request", nil, "take Secrets, roles and token paths from OpenShift's CredentialsRequests at `PATH`, a file or folder; repeats")
-	flags.StringVar(&o.RolePrefix, "role-prefix", "", "the `NAME` that ccoctl was given, for requests that name no role; needs --account-id")
-	c.borrowed[cmd] = []string{"aws-default-region", "token-audience", "token-expiration", "account-id"}
+	flags.StringVar(&options.MountPath, "mount-path", sdkconfig.DefaultMountPath, "the Secret's `DIR` in the container")
+	flags.StringVar(&options.TokenPath, "token-path", "",
+		"the token's `FILE` in the container (default: OpenShift's for the audience openshift, else the webhook's)")
+	flags.StringVar(&options.ChainRoleARN, "chain-role-arn", "", "the `ARN` of a role to assume in turn, as in another account")
+	flags.StringVar(&options.ExternalID, "external-id", "", "the `ID` that the chained role asks for")
+	flags.StringArrayVar(&options.Requests, "credentials-request", nil,
+		"take Secrets, roles and token paths from OpenShift's CredentialsRequests at `PATH`, a file or folder; repeats")
+	flags.StringVar(&options.RolePrefix, "role-prefix", "",
+		"the `NAME` that ccoctl was given, for requests that name no role; needs --account-id")
+	c.helpSettings[cmd] = []string{"aws-default-region", "token-audience", "token-expiration", "account-id"}
 
-	return c.renderer(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
+	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		settings := s.Config()
-		rendered, err := sdkconfig.Render(o, settings)
-		if err == nil && settings.Region == "" && settings.Injection().Region == "" {
-			s.Say("the file has no region, and some SDKs reach STS only with one; pass --region or --aws-default-region, unless the program sets its own")
+		rendered, err := sdkconfig.Render(options, settings)
+		if err != nil {
+			return nil, err
 		}
-		if err == nil && c.json && o.Form() == sdkconfig.AsFile {
+		if settings.Region == "" && settings.Injection().Region == "" {
+			s.Say("the file has no region, and some SDKs reach STS only with one; " +
+				"pass --region or --aws-default-region, unless the program sets its own")
+		}
+		if c.asJSON && options.Form() == sdkconfig.AsFile {
 			return nil, errors.New("a config file has no JSON form; leave out -o json, or pass --as secret")
 		}
-		return c.manifests(rendered, err)
+		return c.formatManifests(rendered)
 	}, config.Role)
 }

@@ -14,22 +14,28 @@ const (
 )
 
 func credentialsRequest(name, provider, more string) string {
-	return "apiVersion: cloudcredential.openshift.io/v1\nkind: CredentialsRequest\nspec:\n  secretRef: {namespace: ops, name: " + name + "}\n  providerSpec: {" + provider + "}\n" + more
+	return "apiVersion: cloudcredential.openshift.io/v1\nkind: CredentialsRequest\n" +
+		"spec:\n  secretRef: {namespace: ops, name: " + name + "}\n  providerSpec: {" + provider + "}\n" + more
 }
 
 func writeRequests(t *testing.T) {
 	t.Helper()
-	const aws, named = "kind: AWSProviderSpec", "kind: AWSProviderSpec, stsIAMRoleARN: 'arn:aws:iam::111122223333:role/named'"
+	const (
+		aws   = "kind: AWSProviderSpec"
+		named = aws + ", stsIAMRoleARN: 'arn:aws:iam::111122223333:role/named'"
+	)
 	if err := os.Mkdir("release", 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for name, content := range map[string]string{
-		"release/a.yaml": "\ufeff# saved on Windows\r\n---\r\n" + strings.ReplaceAll(credentialsRequest("a", named, "  cloudTokenPath: /var/run/secrets/own/jwt\n"), "\n", "\r\n") +
+		"release/a.yaml": "\ufeff# saved on Windows\r\n---\r\n" +
+			strings.ReplaceAll(credentialsRequest("a", named, "  cloudTokenPath: /var/run/secrets/own/jwt\n"), "\n", "\r\n") +
 			"---\nkind: Namespace\n---\n" + credentialsRequest("gcp", "kind: GCPProviderSpec", "---\n") +
 			credentialsRequest("gone", aws, "metadata: {annotations: {release.openshift.io/delete: 'true'}}"),
 		"typo.yaml":      credentialsRequest("a", "kind: AwsProviderSpec", ""),
 		"misplaced.yaml": credentialsRequest("a", aws, "  stsIAMRoleARN: x"),
-		"release/b.json": `{"kind":"List","items":[{"kind":"CredentialsRequest","spec":{"secretRef":{"namespace":"ops","name":"` + strings.Repeat("b", 70) + `"},"providerSpec":{"kind":"AWSProviderSpec"}}}]}`,
+		"release/b.json": `{"kind":"List","items":[{"kind":"CredentialsRequest","spec":{"secretRef":{"namespace":"ops","name":"` +
+			strings.Repeat("b", 70) + `"},"providerSpec":{"kind":"AWSProviderSpec"}}}]}`,
 		"release/README": "not YAML: [",
 		"gcp.yaml":       credentialsRequest("gcp", "kind: GCPProviderSpec", ""),
 		"no-secret.yaml": credentialsRequest("''", aws, ""),
@@ -48,7 +54,8 @@ func TestAWSConfigInEachForm(t *testing.T) {
 	isolate(t)
 	writeRequests(t)
 	for line, want := range map[string]string{
-		withRole + " --secret-key config --audience openshift --chain-role-arn arn:aws:iam::444455556666:role/far --external-id id-1": `[default]
+		withRole + " --secret-key config --audience openshift" +
+			" --chain-role-arn arn:aws:iam::444455556666:role/far --external-id id-1": `[default]
 role_arn = arn:aws:iam::444455556666:role/far
 source_profile = web-identity
 external_id = id-1
@@ -88,23 +95,30 @@ sts_regional_endpoints = regional
         secretName: "no"
 `,
 	} {
-		if got, stderr, _ := irsad(t, line); got != want || stderr != "" {
+		got, stderr, _ := irsad(t, line)
+		if got != want || stderr != "" {
 			t.Errorf("%s: %s%s", line, stderr, cmp.Diff(want, got))
 		}
 	}
 
+	const subscription = awsConfig + " --credentials-request twice.yaml --as subscription"
 	for line, want := range map[string]string{
-		awsConfig + " --credentials-request twice.yaml --audience sts.amazonaws.com --audience openshift --as subscription -o json": `"audience":"openshift"`,
-		awsConfig + " --credentials-request twice.yaml --audience sts.amazonaws.com --as subscription":                              "audience: sts.amazonaws.com",
+		subscription + " --audience sts.amazonaws.com --audience openshift -o json": `"audience":"openshift"`,
+		subscription + " --audience sts.amazonaws.com":                              "audience: sts.amazonaws.com",
+
 		"render admission-policy -o json": `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"admissionregistration`,
 	} {
-		if got, stderr, _ := irsad(t, line); !strings.Contains(got, want) {
+		got, stderr, _ := irsad(t, line)
+		if !strings.Contains(got, want) {
 			t.Errorf("%s: want %s, got %s%s", line, want, got, stderr)
 		}
 	}
 
 	secrets, stderr, _ := irsad(t, "render aws-config --credentials-request release --role-prefix prod --account-id 111122223333")
-	for _, want := range []string{"role/named\n", "= /var/run/secrets/own/jwt\n", "\n---\n", ":role/prod-ops-" + strings.Repeat("b", 55) + "\n", "openshift/serviceaccount/token\n", "  credentials: |"} {
+	for _, want := range []string{
+		"role/named\n", "= /var/run/secrets/own/jwt\n", "\n---\n", ":role/prod-ops-" + strings.Repeat("b", 55) + "\n",
+		"openshift/serviceaccount/token\n", "  credentials: |",
+	} {
 		if !strings.Contains(secrets, want) || strings.Count(secrets, "kind: Secret") != 2 || !strings.Contains(stderr, "pass --region") {
 			t.Errorf("want %q in:\n%s%s", want, secrets, stderr)
 		}
@@ -115,7 +129,7 @@ func TestAWSConfigRefusals(t *testing.T) {
 	isolate(t)
 	writeRequests(t)
 	const request = awsConfig + " --credentials-request "
-	for _, c := range [][2]string{
+	checkRefused(t, []example{
 		{awsConfig, "--role-arn"},
 		{awsConfig + " --role-arn ack", "must be a role's ARN"},
 		{withRole + " --as secret", "--secret NAMESPACE/NAME"},
@@ -144,9 +158,5 @@ func TestAWSConfigRefusals(t *testing.T) {
 		{request + "bad-path.yaml", "cloudTokenPath"},
 		{request + "tabs.yaml", "tabs.yaml: line 2"},
 		{request + "twice.yaml --credentials-request release/a.yaml", "with different content"},
-	} {
-		if stdout, stderr, code := irsad(t, c[0]); code != 1 || stdout != "" || !strings.Contains(stderr, c[1]) {
-			t.Errorf("%s: want %q, got exit status %d\n%s%s", c[0], c[1], code, stdout, stderr)
-		}
-	}
+	})
 }

@@ -14,15 +14,17 @@ import (
 
 func (c *cli) renderPermissionsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "permissions", Short: "The least IAM policy that irsad needs with these settings"}
-	role := cmd.Flags().String("for", string(policy.Bootstrap), "the `JOB`: bootstrap creates everything, daemon keeps it current, destroy removes it, and account-role is for a further account")
-	return c.renderer(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
-		if role := policy.Role(*role); slices.Contains(policy.Roles(), role) {
-			located, err := s.ForAdoption(ctx)
-			if err != nil {
-				return nil, err
-			}
-			return located.Permissions(role)
+	job := cmd.Flags().String("for", string(policy.Bootstrap),
+		"the `JOB`: bootstrap creates everything, daemon keeps it current, destroy removes it, and account-role is for a further account")
+	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
+		role := policy.Role(*job)
+		if !slices.Contains(policy.Roles(), role) {
+			return nil, fmt.Errorf("--for: %q must be one of %s", role, policy.Roles())
 		}
-		return nil, fmt.Errorf("--for: %q must be one of %s", *role, policy.Roles())
+		s, err := s.ForAdoption(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return s.Permissions(role)
 	}, config.Hosting, config.AWS, config.Trust, config.Ledger, config.Fleets)
 }

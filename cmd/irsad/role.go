@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -14,10 +13,11 @@ import (
 )
 
 func (c *cli) roleCommand() *cobra.Command {
-	return group("role", "Create, list and delete the IAM roles of ServiceAccounts", c.roleCreateCommand(), c.roleListCommand(), c.roleDeleteCommand())
+	return commandGroup("role", "Create, list and delete the IAM roles of ServiceAccounts",
+		c.roleCreateCommand(), c.roleListCommand(), c.roleDeleteCommand())
 }
 
-// roleSettings are those that find the issuer and the cluster.
+// roleSettings names the settings that find the issuer and the cluster, for the help of each role command.
 func roleSettings(more ...string) []string {
 	return append(more, "service-account", "issuer-url", "bucket", "prefix", "audience", "kubeconfig", "context", "no-cluster")
 }
@@ -31,7 +31,7 @@ func (c *cli) roleCreateCommand() *cobra.Command {
   irsad role create --file roles.yaml --plan`,
 	}
 	var request role.Request
-	var o role.Options
+	var options role.Options
 	flags := cmd.Flags()
 	for _, field := range role.Fields() {
 		set := func(text string) error { return field.Set(&request.Spec, text) }
@@ -41,56 +41,61 @@ func (c *cli) roleCreateCommand() *cobra.Command {
 			flags.Func(field.Name, field.Usage, set)
 		}
 	}
-	flags.BoolVar(&o.Adopt, "adopt", false, "add trust to a role that irsad did not create, or created for another cluster")
-	flags.BoolVar(&o.Overwrite, "overwrite-annotation", false, "replace an annotation that names another role")
-	flags.BoolVar(&o.Prune, "prune", false, "remove the ServiceAccounts and policies that are not listed")
-	flags.IntVar(&o.TrustLimit, "trust-policy-limit", role.DefaultTrustLimit, "warn as a trust policy nears this many `CHARACTERS`, the account's quota")
-	c.borrowed[cmd] = roleSettings("role-arn", "annotation-prefix", "cluster-name")
+	flags.BoolVar(&options.Adopt, "adopt", false, "add trust to a role that irsad did not create, or created for another cluster")
+	flags.BoolVar(&options.Overwrite, "overwrite-annotation", false, "replace an annotation that names another role")
+	flags.BoolVar(&options.Prune, "prune", false, "remove the ServiceAccounts and policies that are not listed")
+	flags.IntVar(&options.TrustLimit, "trust-policy-limit", role.DefaultTrustLimit,
+		"warn as a trust policy nears this many `CHARACTERS`, the account's quota")
+	c.helpSettings[cmd] = roleSettings("role-arn", "annotation-prefix", "cluster-name")
 
-	return c.roleChanger(cmd, &request, new(true), func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
-		return m.PlanCreate(cmd.Context(), specs, o)
+	neverAsk := func() bool { return false }
+	return c.roleChangeAction(cmd, &request, neverAsk, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
+		return m.PlanCreate(cmd.Context(), specs, options)
 	})
 }
 
 func (c *cli) roleDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete [NAME]",
-		Short: "Take a role from this cluster, and delete it if it is irsad's and nobody else's",
+		Short: "Remove this cluster from a role, and delete the role if irsad created it and nothing else uses it",
 		Example: `  irsad role delete shop.api
   irsad role delete shared-role --service-account shop/api
   irsad role delete --file roles.yaml --yes`,
 	}
-	c.borrowed[cmd] = roleSettings("role-arn", "annotation-prefix")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
-	return c.roleChanger(cmd, &role.Request{}, yes, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
+	c.helpSettings[cmd] = roleSettings("role-arn", "annotation-prefix")
+	var yes bool
+	addYesFlag(cmd, &yes)
+	mustAsk := func() bool { return !yes }
+	return c.roleChangeAction(cmd, &role.Request{}, mustAsk, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
 		return m.PlanDelete(cmd.Context(), specs)
 	})
 }
 
 type rolePlanner func(role.Manager, []role.Spec) (*role.Plan, error)
 
-// roleChanger makes cmd show a planned, and then carry it out.
-func (c *cli) roleChanger(cmd *cobra.Command, request *role.Request, isAgreed *bool, planner rolePlanner) *cobra.Command {
+// roleChangeAction makes cmd print a plan and then apply it. mustAsk is called once the flags are parsed.
+func (c *cli) roleChangeAction(cmd *cobra.Command, request *role.Request, mustAsk func() bool, planner rolePlanner) *cobra.Command {
 	cmd.Flags().StringVarP(&request.File, "file", "f", "", "take the roles from a YAML `FILE`")
 	onlyPlan := cmd.Flags().Bool("plan", false, "show what would change, and change nothing")
-	c.sections[cmd], cmd.Args = []config.Section{config.AWS}, cobra.MaximumNArgs(1)
+	c.helpSections[cmd] = []config.Section{config.AWS}
+	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		planned, err := c.planRoles(cmd, *request, args, planner)
 		if err != nil {
 			return err
 		}
 		for _, warning := range planned.Warnings {
-			fmt.Fprintln(safe(cmd.ErrOrStderr()), "Warning:", warning)
+			printWarning(cmd, warning)
 		}
 		if *onlyPlan {
-			return printResult(cmd, c.json, planned, printRolePlan)
+			return printResult(cmd, c.asJSON, planned, printRolePlan)
 		}
-		printRoleChanges(safe(cmd.ErrOrStderr()), planned)
-		if len(planned.Changes) > 0 && !*isAgreed && !agrees(cmd, "Make these changes? Pods that use the role will lose it.") {
+		printRoleChanges(stderrOf(cmd), planned)
+		if len(planned.Changes) > 0 && mustAsk() && !confirm(cmd, "Make these changes? Pods that use the role will lose it.") {
 			return errors.New("nothing was changed; answer yes, or pass --yes")
 		}
 		err = planned.Apply(cmd.Context())
-		return cmp.Or(printResult(cmd, c.json, planned, printRoleOutcome), err)
+		return cmp.Or(printResult(cmd, c.asJSON, planned, printRoleOutcome), err)
 	}
 	return cmd
 }
@@ -104,7 +109,7 @@ func (c *cli) planRoles(cmd *cobra.Command, request role.Request, args []string,
 	if err != nil {
 		return nil, err
 	}
-	manager, err := s.Roles(cmd.Context(), role.Annotates(specs))
+	manager, err := s.RoleManager(cmd.Context(), role.Annotates(specs))
 	if err != nil {
 		return nil, err
 	}
@@ -113,9 +118,9 @@ func (c *cli) planRoles(cmd *cobra.Command, request role.Request, args []string,
 
 func (c *cli) roleListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the roles that trust this cluster, or one of its ServiceAccounts"}
-	c.borrowed[cmd] = roleSettings()
+	c.helpSettings[cmd] = roleSettings()
 	return c.withSettings(cmd, []config.Section{config.AWS}, func(cmd *cobra.Command, s *setup.Setup) error {
-		manager, err := s.Roles(cmd.Context(), false)
+		manager, err := s.RoleManager(cmd.Context(), false)
 		if err != nil {
 			return err
 		}
@@ -123,6 +128,6 @@ func (c *cli) roleListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, c.json, listing, printRoleListing)
+		return printResult(cmd, c.asJSON, listing, printRoleListing)
 	})
 }

@@ -1,33 +1,28 @@
 package main
 
 import (
-	"strings"
 	"testing"
 )
 
 func TestRoleAndAuditMistakesNeedNoCall(t *testing.T) {
 	isolate(t)
-	for line, says := range map[string]string{
-		"role create":                      "no role is named",
-		"role delete":                      "no role is named",
-		"role delete a --service-account=": "NAMESPACE/NAME",
-		"role create --service-account a/b --service-account a/c": "needs a name",
-		"role create a/b":                                           "at most 64 letters",
-		"role create --service-account shop/*":                      "needs a name",
-		"role create --service-account shop/api":                    "found no cluster",
-		"role create --service-account a/b --no-cluster":            "no issuer is set",
-		"role create a --role-arn arn:aws:iam::111122223333:role/b": "named twice",
-		"role create a --policy-arn ReadOnly":                       "must be a policy's ARN",
-		"role create a --policy-file absent.json":                   "check the path",
-		"role create a --tag team":                                  "KEY=VALUE",
-		"role create --file roles.yaml --path k8s":                  "leave out",
-		"role delete --file absent.yaml":                            "--file absent.yaml: no such file",
-		"audit --graph svg":                                         "dot or mermaid",
-		"audit --graph dot -o json":                                 "no JSON form",
-		"audit --fail-on error":                                     "fail, cannot-tell or warn",
-	} {
-		if stdout, stderr, code := irsad(t, line); code != 1 || stdout != "" || !strings.Contains(stderr, says) {
-			t.Errorf("%s: want %q, got exit status %d\n%s%s", line, says, code, stdout, stderr)
-		}
-	}
+	checkRefused(t, []example{
+		{"role create", "no role is named"},
+		{"role delete", "no role is named"},
+		{"role delete a --service-account=", "NAMESPACE/NAME"},
+		{"role create --service-account a/b --service-account a/c", "needs a name"},
+		{"role create a/b", "at most 64 letters"},
+		{"role create --service-account shop/*", "needs a name"},
+		{"role create --service-account shop/api", "found no cluster"},
+		{"role create --service-account a/b --no-cluster", "no issuer is set"},
+		{"role create a --role-arn arn:aws:iam::111122223333:role/b", "named twice"},
+		{"role create a --policy-arn ReadOnly", "must be a policy's ARN"},
+		{"role create a --policy-file absent.json", "check the path"},
+		{"role create a --tag team", "KEY=VALUE"},
+		{"role create --file roles.yaml --path k8s", "leave out"},
+		{"role delete --file absent.yaml", "--file absent.yaml: no such file"},
+		{"audit --graph svg", "dot or mermaid"},
+		{"audit --graph dot -o json", "no JSON form"},
+		{"audit --fail-on error", "fail, cannot-tell or warn"},
+	})
 }

@@ -13,20 +13,29 @@ import (
 	"github.com/irsad/irsad/internal/setup"
 )
 
-// A cli is what all commands share. Every command takes every setting, so that
-// one config file or argument list serves them all.
+// A cli holds what all commands share. Every command accepts every setting, so that one config file or argument list
+// serves them all, but its help shows only the settings that matter to it.
 type cli struct {
-	loader   *config.Loader
-	json     bool
-	sections map[*cobra.Command][]config.Section
-	// borrowed are single settings that a command's help shows, of sections that it does not.
-	borrowed map[*cobra.Command][]string
-	// inFleet is what a command does with a member, if it does more than look at one.
-	inFleet map[*cobra.Command]fleetUse
+	loader *config.Loader
+	asJSON bool
+	// helpSections has the sections of settings that each command's help shows. A command with no entry reads no settings.
+	helpSections map[*cobra.Command][]config.Section
+	// helpSettings names single settings from other sections that a command's help also shows.
+	helpSettings map[*cobra.Command][]string
+	// fleetSupport says how each command treats --fleet. A command with no entry works on one member and changes nothing.
+	fleetSupport map[*cobra.Command]fleetSupport
 }
 
+// An action is the body of a command, which runs once the settings are loaded.
+// In a fleet it runs for each member, with a cmd that has only that member's context and output.
+type action func(cmd *cobra.Command, s *setup.Setup) error
+
 func newCLI() *cli {
-	return &cli{sections: map[*cobra.Command][]config.Section{}, borrowed: map[*cobra.Command][]string{}, inFleet: map[*cobra.Command]fleetUse{}}
+	return &cli{
+		helpSections: map[*cobra.Command][]config.Section{},
+		helpSettings: map[*cobra.Command][]string{},
+		fleetSupport: map[*cobra.Command]fleetSupport{},
+	}
 }
 
 func newRootCommand(stdout io.Writer) *cobra.Command { return newCLI().rootCommand(stdout) }
@@ -46,35 +55,38 @@ policy into the cluster.`,
 	}
 	c.loader = config.NewLoader(root.PersistentFlags())
 	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
-		if c.json = format == "json"; !c.json && format != "text" {
+		if format != "text" && format != "json" {
 			return errors.New("must be text or json")
 		}
+		c.asJSON = format == "json"
 		return nil
 	})
 	root.SetUsageFunc(c.usage)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
-		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(), c.destroyCommand(), c.keysCommand(),
-		c.webhookCommand(), c.doctorCommand(), c.roleCommand(), c.auditCommand(), c.renderCommand(), c.versionCommand(),
+		c.initCommand(), c.migrateCommand(), c.planCommand(), c.applyCommand(), c.runCommand(), c.statusCommand(),
+		c.destroyCommand(), c.keysCommand(), c.webhookCommand(), c.doctorCommand(),
+		c.roleCommand(), c.auditCommand(), c.renderCommand(), c.versionCommand(),
 	)
-	root.SetOut(stdout) // the completion command takes this up as it is made
+	root.SetOut(stdout) // This must come first, as the completion command copies the writer when it is created.
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.RunE = needsCommand
+		completion.RunE = requireSubcommand
 	}
 	return root
 }
 
-// withSettings makes run the action of cmd, whose help then shows sections.
-func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run func(*cobra.Command, *setup.Setup) error) *cobra.Command {
-	c.sections[cmd] = sections
+// withSettings makes cmd load the settings and then call run. The help of cmd shows the given sections.
+func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run action) *cobra.Command {
+	c.helpSections[cmd] = sections
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := c.load(cmd, os.Getenv)
 		if err != nil {
 			return err
 		}
-		if f := s.Config().Fleet; f.Enabled && !f.NamesMember() && c.inFleet[cmd].takesAll {
+		fleet := s.Config().Fleet
+		if fleet.Enabled && !fleet.NamesMember() && c.fleetSupport[cmd].runsForAllMembers {
 			return c.runForEachMember(cmd, s, run)
 		}
 		return run(cmd, s)
@@ -82,6 +94,7 @@ func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run fu
 	return cmd
 }
 
+// load reads the settings. It narrows them to one member for --member, and finds the issuer's bucket for --adopt.
 func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup, error) {
 	if flag := c.loader.Passed(config.Admission); flag != "" {
 		return nil, fmt.Errorf("--%s is for `irsad webhook` alone; see `%s --help`", flag, cmd.CommandPath())
@@ -90,24 +103,26 @@ func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup
 	if err != nil {
 		return nil, err
 	}
-	s, err := setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(safe(cmd.ErrOrStderr()), "irsad:", text) })
-	if err == nil && settings.Fleet.NamesMember() {
+	s, err := setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(stderrOf(cmd), "irsad:", text) })
+	switch {
+	case err != nil:
+		return nil, err
+	case settings.Fleet.NamesMember():
 		return c.loadMember(cmd, s)
+	case slices.Contains(c.helpSections[cmd], config.Consent):
+		return s.ForAdoption(cmd.Context())
 	}
-	if err != nil || !slices.Contains(c.sections[cmd], config.Consent) {
-		return s, err
-	}
-	return s.ForAdoption(cmd.Context())
+	return s, nil
 }
 
-// group returns a command that only holds others.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: noUnknownCommand, RunE: needsCommand}
+// commandGroup returns a command that only holds subcommands.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownCommand, RunE: requireSubcommand}
 	cmd.AddCommand(commands...)
 	return cmd
 }
 
-// needsCommand keeps cobra from answering a misspelt command with help and success.
-func needsCommand(cmd *cobra.Command, _ []string) error {
+// requireSubcommand keeps cobra from answering a missing subcommand with help and exit status 0.
+func requireSubcommand(cmd *cobra.Command, _ []string) error {
 	return fmt.Errorf("%s needs a command; see `%s --help`", cmd.Name(), cmd.CommandPath())
 }

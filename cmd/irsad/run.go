@@ -17,8 +17,8 @@ func (c *cli) runCommand() *cobra.Command {
   irsad run --listen :443 --issuer-url https://oidc.example.com
   irsad run --fleet --bucket fleet-oidc --region eu-west-1`,
 	}
-	c.sections[cmd] = append(config.PassSections(), config.Daemon, config.Log, config.Canary, config.Consent)
-	c.inFleet[cmd] = fleetUse{takesNoMember: true}
+	c.helpSections[cmd] = append(config.PassSections(), config.Daemon, config.Log, config.Canary, config.Consent)
+	c.fleetSupport[cmd] = fleetSupport{refusesMember: true}
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		load := func(getenv func(string) string) (*setup.Setup, error) { return c.load(cmd, getenv) }

@@ -15,21 +15,18 @@ import (
 
 func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Check every step, and exit with 1 unless the issuer is ready"}
-	c.inFleet[cmd] = fleetUse{takesAll: true}
+	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
-		reconciler, err := s.ForStatus()
+		parts, err := s.ForStatus()
 		if err != nil {
 			return err
 		}
-		result := reconciler.Plan(cmd.Context())
+		result := parts.Plan(cmd.Context())
 		printWarnings(cmd, result.Warnings)
-		if err := printResult(cmd, c.json, result, printStatus); err != nil {
+		if err := printResult(cmd, c.asJSON, result, printStatus); err != nil {
 			return err
 		}
-		if !result.Ready {
-			return exitFailure
-		}
-		return nil
+		return failureUnless(result.Ready)
 	})
 }
 
@@ -42,18 +39,35 @@ func printStatus(w io.Writer, result reconcile.Result) {
 	fmt.Fprintf(w, "\n%s\n", verdict(result))
 }
 
+// verdict returns the last line of `irsad status`, which says whether the issuer is ready and whether the user has to act.
 func verdict(result reconcile.Result) string {
 	switch {
 	case result.State == reconcile.StateNeedsPerson && result.Ready:
-		return "Ready, but it needs a person: see the warnings."
+		return "Ready, but a warning above requires action. Retrying will not fix it."
 	case result.State == reconcile.StateNeedsPerson:
-		return "Not ready, and it needs a person: no retry will mend " + strings.Join(result.NeedingPerson(), ", ") + "."
+		return permanentFailureVerdict(result.Steps)
 	case result.Ready && result.Warns(plan.OtherIssuer):
-		return "The issuer is ready, but the API server is not known to sign with it; `irsad apply` prints the flags."
+		return "The issuer is ready, but the API server is not known to sign with it. Run `irsad migrate` for the next step."
 	case result.Ready:
 		return "Ready."
 	case result.Err() == nil:
-		return "Not ready, retrying: `irsad plan` shows what the next pass of `irsad run` or `irsad apply` will change."
+		return "Not ready, retrying: changes are pending. `irsad plan` lists them, and `irsad run` or `irsad apply` makes them."
 	}
-	return "Not ready, retrying: these failures often pass, and `irsad run` tries again by itself."
+	return "Not ready, retrying: the failures above are usually temporary, and `irsad run` retries by itself."
+}
+
+func permanentFailureVerdict(steps []plan.Step) string {
+	var failed []string
+	for _, step := range steps {
+		if step.NeedsPerson {
+			failed = append(failed, string(step.Name))
+		}
+	}
+	switch len(failed) {
+	case 0:
+		return "Not ready, and a warning above requires action. Retrying will not fix it."
+	case 1:
+		return "Not ready: the " + failed[0] + " step failed. Retrying will not fix this; see the failed step above."
+	}
+	return "Not ready: the steps " + strings.Join(failed, ", ") + " failed. Retrying will not fix this; see the failed steps above."
 }

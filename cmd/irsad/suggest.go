@@ -11,13 +11,14 @@ import (
 	"github.com/irsad/irsad/internal/config"
 )
 
+// explainFlagError adds a pointer to the help to an error of the flag parser, and suggests flags for a mistyped one.
 func explainFlagError(cmd *cobra.Command, err error) error {
 	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
 	if !isUnknown {
 		return withHint(cmd, err, "", nil)
 	}
 	typed := unknown.GetSpecifiedName()
-	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // a long flag with one hyphen
+	if letters := unknown.GetSpecifiedShortnames(); letters != "" { // The user may have typed a long flag with one hyphen.
 		typed, _, _ = strings.Cut(letters, "=")
 	}
 	var names []string
@@ -29,8 +30,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return withHint(cmd, err, "--", config.Suggest(typed, names))
 }
 
-// noUnknownCommand is cobra.NoArgs for a group, with the suggestion that cobra makes at the root alone.
-func noUnknownCommand(cmd *cobra.Command, args []string) error {
+// rejectUnknownCommand is cobra.NoArgs with suggestions, which cobra itself makes only for the root command.
+func rejectUnknownCommand(cmd *cobra.Command, args []string) error {
 	err := cobra.NoArgs(cmd, args)
 	if err == nil {
 		return nil
@@ -42,9 +43,9 @@ func noUnknownCommand(cmd *cobra.Command, args []string) error {
 	return withHint(cmd, err, "", config.Suggest(args[0], names))
 }
 
-func withHint(cmd *cobra.Command, err error, prefix string, meant []string) error {
-	if len(meant) == 0 {
+func withHint(cmd *cobra.Command, err error, prefix string, suggestions []string) error {
+	if len(suggestions) == 0 {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	}
-	return fmt.Errorf("%w; did you mean %s? See `%s --help`", err, prefix+strings.Join(meant, " or "+prefix), cmd.CommandPath())
+	return fmt.Errorf("%w; did you mean %s? See `%s --help`", err, prefix+strings.Join(suggestions, " or "+prefix), cmd.CommandPath())
 }

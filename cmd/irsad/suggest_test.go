@@ -7,7 +7,7 @@ import (
 
 func TestAMistypedNameGetsASuggestion(t *testing.T) {
 	isolate(t)
-	for line, meant := range map[string]string{
+	for line, want := range map[string]string{
 		"plan --buckt b":            "--bucket",
 		"plan --issuerURL=a":        "--issuer-url",
 		"plan -bucket=b":            "--bucket",
@@ -18,16 +18,17 @@ func TestAMistypedNameGetsASuggestion(t *testing.T) {
 		"render policy":             "admission-policy or trust-policy",
 		"keys rotat":                "rotate",
 
-		"plan --dry-run":        "", // another command's
-		"webhook --vmodul a":    "", // hidden
+		"plan --dry-run":        "", // This flag belongs to another command.
+		"webhook --vmodul a":    "", // Hidden flags are not suggested.
 		"plan -x":               "",
 		"plan --no":             "",
 		"keys something-absent": "",
 	} {
 		_, stderr, code := irsad(t, line)
 		_, got, _ := strings.Cut(stderr, "did you mean ")
-		if got, _, _ = strings.Cut(got, "?"); got != meant || code != 1 || !strings.Contains(stderr, " --help`") {
-			t.Errorf("%s: want the suggestion %q, got exit status %d: %s", line, meant, code, stderr)
+		got, _, _ = strings.Cut(got, "?")
+		if got != want || code != 1 || !strings.Contains(stderr, " --help`") {
+			t.Errorf("%s: want the suggestion %q, got exit status %d: %s", line, want, code, stderr)
 		}
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/irsad/irsad/internal/config"
 )
 
-// usage is cobra's, but with the settings in sections, and only those that matter to cmd.
+// usage replaces cobra's usage text, so that settings are listed by section, and only those that matter to cmd.
 func (c *cli) usage(cmd *cobra.Command) error {
 	var text strings.Builder
 	if cmd.HasAvailableSubCommands() {
@@ -25,23 +26,37 @@ func (c *cli) usage(cmd *cobra.Command) error {
 	if cmd.HasExample() {
 		fmt.Fprintf(&text, "\nExamples:\n%s\n", cmd.Example)
 	}
-
-	general := cmd.LocalNonPersistentFlags()
-	general.AddFlag(cmd.Root().PersistentFlags().Lookup("output"))
-	for _, name := range c.borrowed[cmd] {
-		general.AddFlag(cmd.Root().PersistentFlags().Lookup(name))
+	for _, group := range c.flagGroups(cmd) {
+		fmt.Fprintf(&text, "\n%s:\n%s", group.title, group.flags.FlagUsages())
 	}
-	sections, takesSettings := c.sections[cmd]
-	if takesSettings {
-		general.AddFlagSet(c.loader.Flags(config.General))
-	}
-	fmt.Fprintf(&text, "\nFlags:\n%s", general.FlagUsages())
-	for _, section := range sections {
-		fmt.Fprintf(&text, "\n%s:\n%s", section, c.loader.Flags(section).FlagUsages())
-	}
-	if takesSettings {
-		text.WriteString("\nA setting such as --issuer-url is also the variable IRSAD_ISSUER_URL, and the key\nissuer-url in the config file.\n")
+	if _, readsSettings := c.helpSections[cmd]; readsSettings {
+		fmt.Fprintf(&text, "\n%s\n", settingsNote)
 	}
 	_, err := fmt.Fprint(cmd.OutOrStderr(), text.String())
 	return err
+}
+
+const settingsNote = "A setting such as --issuer-url is also the variable IRSAD_ISSUER_URL, and the key\nissuer-url in the config file."
+
+type flagGroup struct {
+	title string
+	flags *pflag.FlagSet
+}
+
+// flagGroups returns the flags that the help of cmd shows: first its own and the general ones, then each section of settings.
+func (c *cli) flagGroups(cmd *cobra.Command) []flagGroup {
+	general := cmd.LocalNonPersistentFlags()
+	general.AddFlag(cmd.Root().PersistentFlags().Lookup("output"))
+	for _, name := range c.helpSettings[cmd] {
+		general.AddFlag(cmd.Root().PersistentFlags().Lookup(name))
+	}
+	sections, readsSettings := c.helpSections[cmd]
+	if readsSettings {
+		general.AddFlagSet(c.loader.Flags(config.General))
+	}
+	groups := []flagGroup{{"Flags", general}}
+	for _, section := range sections {
+		groups = append(groups, flagGroup{string(section), c.loader.Flags(section)})
+	}
+	return groups
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// release is set by the Makefile.
+// release is the version that the Makefile and tools/dist set through the linker.
 var release string
 
 func version() string {
@@ -22,15 +22,21 @@ func version() string {
 	return "devel"
 }
 
-type build struct {
+type buildInfo struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
 func (c *cli) versionCommand() *cobra.Command {
-	return &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		this := build{Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-		return printResult(cmd, c.json, this, func(w io.Writer, b build) { fmt.Fprintf(w, "irsad %s (%s, %s)\n", b.Version, b.Go, b.Platform) })
-	}}
+	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		info := buildInfo{Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+		return printResult(cmd, c.asJSON, info, printVersion)
+	}
+	return cmd
+}
+
+func printVersion(w io.Writer, info buildInfo) {
+	fmt.Fprintf(w, "irsad %s (%s, %s)\n", info.Version, info.Go, info.Platform)
 }

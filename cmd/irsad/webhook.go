@@ -23,9 +23,9 @@ and annotations of AWS's pod identity webhook, and needs no AWS credentials.`,
 		Args:    cobra.NoArgs,
 		Version: version(),
 	}
-	c.sections[cmd] = []config.Section{config.Injecting, config.Admission, config.Log}
-	c.borrowed[cmd] = []string{"kubeconfig", "context", "server", "certificate-authority", "tls-cert", "tls-key", "account-id"}
-	acceptFlagsOfAWS(cmd.Flags())
+	c.helpSections[cmd] = []config.Section{config.Injecting, config.Admission, config.Log}
+	c.helpSettings[cmd] = []string{"kubeconfig", "context", "server", "certificate-authority", "tls-cert", "tls-key", "account-id"}
+	addAWSWebhookFlags(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flag("watch-container-credentials-config").Value.String() != "" {
@@ -40,8 +40,9 @@ and annotations of AWS's pod identity webhook, and needs no AWS credentials.`,
 	return cmd
 }
 
-// acceptFlagsOfAWS lets a Deployment of AWS's webhook keep its arguments, klog's included.
-func acceptFlagsOfAWS(flags *pflag.FlagSet) {
+// addAWSWebhookFlags adds the flags of AWS's pod identity webhook and of klog as hidden flags, so that an existing Deployment
+// can keep its arguments. --kube-api sets --server, and the others have no effect.
+func addAWSWebhookFlags(flags *pflag.FlagSet) {
 	ignored := pflag.NewFlagSet("ignored", pflag.ContinueOnError)
 	for _, name := range []string{
 		"resync-period", "service-account-lookup-grace-period", "watch-container-credentials-config",
@@ -51,7 +52,9 @@ func acceptFlagsOfAWS(flags *pflag.FlagSet) {
 	} {
 		ignored.String(name, "", "")
 	}
-	for _, name := range []string{"enable-debugging-handlers", "logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"} {
+	for _, name := range []string{
+		"enable-debugging-handlers", "logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers",
+	} {
 		ignored.Bool(name, false, "")
 	}
 	ignored.StringP("v", "v", "", "")

@@ -8,25 +8,25 @@ import (
 	"github.com/irsad/irsad/internal/reconcile"
 )
 
-// Apply makes one pass, whose failures are in the result. With --wait it repeats that, and
-// returns an error if it gives up. The result has no steps if no pass began.
+// Apply runs one pass, whose failures are in the result. With --wait it repeats the pass until the issuer is ready,
+// and returns an error if it gives up. The result has no steps if no pass began.
 func (s *Setup) Apply(ctx context.Context, progress func(plan.Step)) (reconcile.Result, error) {
 	if s.config.Wait > 0 {
 		return s.applyUntilReady(ctx, progress)
 	}
-	reconciler, err := s.ForChange()
+	parts, err := s.ForChange()
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconciler.Apply(ctx, progress), nil
+	return parts.Apply(ctx, progress), nil
 }
 
 func (s *Setup) applyUntilReady(ctx context.Context, progress func(plan.Step)) (result reconcile.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.config.Wait)
 	defer cancel()
-	reconciler, err := s.forWaiting(ctx)
+	parts, err := s.forWaiting(ctx)
 	if err == nil {
-		result, err = reconciler.ApplyUntilReady(ctx, progress)
+		result, err = parts.ApplyUntilReady(ctx, progress)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("gave up within --wait %s, %w", s.config.Wait, err)

@@ -6,22 +6,23 @@ import (
 	"github.com/irsad/irsad/internal/aws/audit"
 )
 
-// Auditor needs no setting. It does without a cluster, unless one is named in so many words.
+// Auditor returns the auditor of the caller's account, for which it calls STS. It works without a cluster,
+// unless the settings name one explicitly.
 func (s *Setup) Auditor(ctx context.Context) (audit.Auditor, error) {
-	c := s.config
-	a := audit.Auditor{IAM: s.iamDirectory(), Injection: c.Injection(), NoCluster: "--no-cluster is set"}
-	if !c.NoCluster {
-		a.NeedsCluster = s.namesCluster()
-		switch client, err := s.clusterForRoles(", or pass --no-cluster"); {
+	auditor := audit.Auditor{IAM: s.iamDirectory(), Injection: s.config.Injection(), NoCluster: "--no-cluster is set"}
+	if !s.config.NoCluster {
+		auditor.NeedsCluster = s.namesCluster()
+		cluster, err := s.connectWithHint(", or pass --no-cluster")
+		switch {
 		case err == nil:
-			a.Cluster = client
-		case a.NeedsCluster:
-			return a, err
+			auditor.Cluster = cluster
+		case auditor.NeedsCluster:
+			return auditor, err
 		default:
-			a.NoCluster = err.Error()
+			auditor.NoCluster = err.Error()
 		}
 	}
 	caller, err := s.aws.Caller(ctx)
-	a.Account = caller.Account
-	return a, err
+	auditor.Account = caller.Account
+	return auditor, err
 }

@@ -15,17 +15,20 @@ import (
 )
 
 // ForChange returns the parts for plan and apply. It refuses a bad key file before any call is made.
-func (s *Setup) ForChange() (*Parts, error) { return s.forChange(attended) }
+func (s *Setup) ForChange() (*Parts, error) { return s.forChange(interactive) }
 
-// forChange also returns the parts if the error is only about the sources.
+// forChange returns the parts even with an error if that error is only about the key sources, which forWaiting may wait for.
 func (s *Setup) forChange(mode mode) (*Parts, error) {
 	parts, err := s.wire(mode, &Memory{})
 	if err != nil {
 		return nil, err
 	}
 	parts.Consent.Revive = !s.config.NoRevive
-	if _, err := parts.Sources.FileKeys(); err != nil || !s.config.Hosts() {
+	if _, err := parts.Sources.FileKeys(); err != nil {
 		return parts, err
+	}
+	if !s.config.Hosts() {
+		return parts, nil // Registering an issuer that someone else hosts needs no keys.
 	}
 	return parts, parts.Sources.CheckNotEmpty()
 }
@@ -35,7 +38,7 @@ func (s *Setup) forWaiting(ctx context.Context) (*Parts, error) {
 	if err := s.AwaitNode(ctx); err != nil {
 		return nil, err
 	}
-	parts, err := s.forChange(unattended)
+	parts, err := s.forChange(background)
 	if parts != nil && (errors.Is(err, fs.ErrNotExist) || s.config.Distro.MayBeWriting(err)) {
 		return parts, nil
 	}
@@ -43,29 +46,30 @@ func (s *Setup) forWaiting(ctx context.Context) (*Parts, error) {
 }
 
 // ForStatus returns parts that report a bad source beside everything else, and that probe the issuer from outside.
-func (s *Setup) ForStatus() (*Parts, error) { return s.withProbes(attended, &Memory{}) }
+func (s *Setup) ForStatus() (*Parts, error) { return s.wireWithProbes(interactive, &Memory{}) }
 
-// ForDaemon returns parts that wait little for the cluster, and that serve if the settings say so.
+// ForDaemon returns parts that have short timeouts for the cluster, and that serve if the settings say so.
 // The daemon passes the same memory after each reload.
 func (s *Setup) ForDaemon(memory *Memory) (*Parts, error) {
-	mode := unattended
+	mode := background
 	mode.isDaemon = true
 	mode.serves = s.member == nil // One server answers for a whole fleet.
-	parts, err := s.withProbes(mode, memory)
+	parts, err := s.wireWithProbes(mode, memory)
 	if err != nil || parts.HTTPS == nil || !mode.serves {
 		return parts, err
 	}
 	return parts, s.loadCertificateFiles(parts.HTTPS)
 }
 
-// ForServingMember returns parts that are good only for serving a fleet's member from its ledger, and for reading its documents.
+// ForServingMember returns parts that can only serve a fleet's member from its ledger, and read its documents.
 func (s *Setup) ForServingMember() (*Parts, error) {
-	mode := unattended
+	mode := background
 	mode.serves = true
 	return s.wire(mode, &Memory{})
 }
 
-func (s *Setup) withProbes(mode mode, memory *Memory) (*Parts, error) {
+// wireWithProbes is wire, with the checks from outside added: fetching the documents and, unless it is turned off, the canary.
+func (s *Setup) wireWithProbes(mode mode, memory *Memory) (*Parts, error) {
 	parts, err := s.wire(mode, memory)
 	if err != nil {
 		return nil, err
@@ -81,13 +85,13 @@ func (s *Setup) withProbes(mode mode, memory *Memory) (*Parts, error) {
 	return parts, nil
 }
 
-// ForRotation reads the file of --next, which may be "", and refuses a bad key file before any call is made.
+// ForRotation returns what `keys rotate` needs. nextKeyFile may be "". It refuses a bad key file before any call is made.
 func (s *Setup) ForRotation(nextKeyFile string) (*reconcile.Reconciler, rotation.Options, error) {
 	offered, err := readNextKey(nextKeyFile)
 	if err != nil {
 		return nil, rotation.Options{}, err
 	}
-	parts, err := s.forChange(attended)
+	parts, err := s.forChange(interactive)
 	if err != nil {
 		return nil, rotation.Options{}, err
 	}
@@ -113,17 +117,17 @@ func readNextKey(path string) (keys.Set, error) {
 	return set, nil
 }
 
-// ForRevocation returns parts that no cluster can hold up for long.
+// ForRevocation returns parts with short timeouts, so that an unreachable cluster cannot delay a revocation.
 func (s *Setup) ForRevocation() (*Parts, error) {
-	parts, err := s.wire(unattended, &Memory{})
+	parts, err := s.wire(background, &Memory{})
 	if err != nil && !s.config.NoCluster {
 		return nil, fmt.Errorf("%w. Unless the ledger is in a Secret, a key can be revoked with --no-cluster", err)
 	}
 	return parts, err
 }
 
-// ForKeys returns a Reconciler that is good for ListKeys only. It needs no issuer.
-func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
+// ForKeysList returns a Reconciler on which only ListKeys may be called. It needs no issuer.
+func (s *Setup) ForKeysList() (*reconcile.Reconciler, error) {
 	if s.config.Hosts() {
 		parts, err := s.ForStatus()
 		if err != nil {
@@ -131,10 +135,10 @@ func (s *Setup) ForKeys() (*reconcile.Reconciler, error) {
 		}
 		return parts.Reconciler, nil
 	}
-	if err := s.findNode(); err != nil {
+	if err := s.applyDistro(); err != nil {
 		return nil, err
 	}
-	servers, err := s.apiServers(!s.config.NoCluster, attended)
+	servers, err := s.apiServers(!s.config.NoCluster, interactive)
 	if err != nil {
 		return nil, err
 	}

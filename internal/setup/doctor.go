@@ -21,112 +21,141 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// A DoctorSubject is doctor's own flags, as they were typed.
-type DoctorSubject struct {
+// DoctorFlags holds the flags that only `irsad doctor` has, as they were typed.
+type DoctorFlags struct {
 	Pod, Container, TokenFile string
 }
 
-// ForDoctor takes the issuer as it is written, since one that irsad would not set up may work all the same.
-func (s *Setup) ForDoctor(p DoctorSubject) (o doctor.Options, err error) {
-	c := s.config
+// ForDoctor returns what doctor is to examine. It does not validate --issuer-url, because an issuer that irsad
+// would refuse to set up may still work.
+func (s *Setup) ForDoctor(flags DoctorFlags) (doctor.Options, error) {
 	if s.isWholeFleet() {
-		return o, errNoMember
+		return doctor.Options{}, errNoMember
 	}
-	o = doctor.Options{Container: p.Container, IssuerURL: c.IssuerURL, RoleARN: c.RoleARN, Injection: c.Injection(), AWS: s.aws, Tools: s.tools()}
-	o.StoredObjects = s.storedObjects
-	o.IsAudienceGiven = c.IsGiven("audience") || c.IsGiven("token-audience")
-	if err := s.readSubject(p, &o); err != nil {
-		return o, err
+	c := s.config
+	options := doctor.Options{
+		Container:       flags.Container,
+		IssuerURL:       c.IssuerURL,
+		RoleARN:         c.RoleARN,
+		Injection:       c.Injection(),
+		IsAudienceGiven: c.IsGiven("audience") || c.IsGiven("token-audience"),
+		AWS:             s.aws,
+		Tools:           s.doctorTools(),
+		StoredObjects:   s.storedObjects,
+	}
+	if err := s.addDoctorSubject(&options, flags); err != nil {
+		return options, err
 	}
 	if c.Bucket != "" && c.IssuerURL == "" {
 		iss, err := s.Issuer()
 		if err != nil {
-			return o, err
+			return options, err
 		}
-		o.IssuerURL = iss.URL()
+		options.IssuerURL = iss.URL()
 	}
-	if o.IssuerCAs, err = s.issuerCAs(); err != nil {
-		return o, err
+	var err error
+	options.IssuerCAs, err = s.issuerCAs()
+	if err != nil {
+		return options, err
 	}
-	// A token or an issuer may be any cluster's, so kubectl's current one is not assumed.
-	inCluster := o.ServiceAccount.Name != "" || o.Pod.Name != ""
+	// A token or an issuer may belong to any cluster, so kubectl's current context is not assumed for those.
+	isInCluster := options.ServiceAccount.Name != "" || options.Pod.Name != ""
 	switch {
-	case !inCluster && !o.HasToken && o.IssuerURL == "":
-		return o, errors.New("name what to examine: --service-account NAMESPACE/NAME, --pod NAMESPACE/NAME, --token-file FILE or --issuer-url URL")
-	case inCluster && c.NoCluster:
-		return o, errors.New("a ServiceAccount or a pod is in a cluster, which --no-cluster rules out; remove it, or pass --token-file")
-	case inCluster || s.namesCluster():
-		o.Servers, err = s.apiServers(!c.NoCluster, attended)
-		o.Cluster = clientOf(o.Servers)
+	case !isInCluster && !options.HasToken && options.IssuerURL == "":
+		return options, errors.New("name what to examine: " +
+			"--service-account NAMESPACE/NAME, --pod NAMESPACE/NAME, --token-file FILE or --issuer-url URL")
+	case isInCluster && c.NoCluster:
+		return options, errors.New("--service-account and --pod require a cluster; remove --no-cluster, or pass --token-file instead")
+	case isInCluster || s.namesCluster():
+		options.Servers, err = s.apiServers(!c.NoCluster, interactive)
+		options.Cluster = clientOf(options.Servers)
 	}
-	return o, err
+	return options, err
 }
 
-// storedObjects finds the documents' bucket in the settings, or else in the issuer's URL. It makes no call.
-func (s *Setup) storedObjects(issuerURL, jwksURL string) (objects []s3store.Object) {
-	c := s.config
-	place, cluster := session.S3Location{Bucket: c.Bucket, Prefix: c.Prefix}, s.hostingSession().S3()
-	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.store.S3IsAWS() {
-		place, _ = session.ParseS3(parsed.Hostname(), parsed.Path)
-		cluster = awss3.New(cluster.Options(), func(o *awss3.Options) { o.Region = cmp.Or(place.Region, o.Region) })
+// storedObjects returns the S3 objects of the two documents and the ledger, as far as they are in S3. It makes no call.
+func (s *Setup) storedObjects(issuerURL, jwksURL string) []s3store.Object {
+	objects := s.documentObjects(issuerURL, jwksURL)
+	place := s.stateLocation(nil)
+	if place.Bucket == "" {
+		return objects
 	}
-	state := s.statePlace(nil)
-	if place.Bucket != "" {
-		jwksPath, isBelow := strings.CutPrefix(jwksURL, issuerURL+"/")
-		if !isBelow {
-			jwksPath = c.JWKSPath
-		}
-		for _, document := range []string{issuer.DiscoveryPath, jwksPath} {
-			objects = append(objects, s3store.Object{Client: cluster, Bucket: place.Bucket, Key: path.Join(place.Prefix, document)})
-		}
-	}
-	if state.Bucket != "" {
-		ledger, _ := s.ledger(state, nil) // only a ledger in a folder can fail
-		if object, inS3 := ledger.(s3store.Object); inS3 {
-			objects = append(objects, object)
-		}
+	ledger, _ := s.ledger(place, nil) // Only a ledger in a folder can give an error.
+	if object, isInS3 := ledger.(s3store.Object); isInS3 {
+		objects = append(objects, object)
 	}
 	return objects
 }
 
-func (s *Setup) readSubject(p DoctorSubject, o *doctor.Options) (err error) {
+// documentObjects finds the documents' bucket in the settings, or else in the issuer's URL.
+func (s *Setup) documentObjects(issuerURL, jwksURL string) []s3store.Object {
+	c := s.config
+	location := session.S3Location{Bucket: c.Bucket, Prefix: c.Prefix}
+	s3Client := s.hostingSession().S3()
+	if parsed, err := url.Parse(issuerURL); err == nil && c.Bucket == "" && s.s3Session.S3IsAWS() {
+		location, _ = session.ParseS3(parsed.Hostname(), parsed.Path)
+		s3Client = awss3.New(s3Client.Options(), func(o *awss3.Options) { o.Region = cmp.Or(location.Region, o.Region) })
+	}
+	if location.Bucket == "" {
+		return nil
+	}
+	jwksPath, isBelowIssuer := strings.CutPrefix(jwksURL, issuerURL+"/")
+	if !isBelowIssuer {
+		jwksPath = c.JWKSPath
+	}
+	return []s3store.Object{
+		{Client: s3Client, Bucket: location.Bucket, Key: path.Join(location.Prefix, issuer.DiscoveryPath)},
+		{Client: s3Client, Bucket: location.Bucket, Key: path.Join(location.Prefix, jwksPath)},
+	}
+}
+
+// addDoctorSubject sets the ServiceAccount, the pod or the token to examine, if one is named.
+func (s *Setup) addDoctorSubject(options *doctor.Options, flags DoctorFlags) (err error) {
 	account := s.config.ServiceAccount
 	switch {
-	case p.Pod != "" && p.TokenFile != "" || account.Name != "" && p.Pod+p.TokenFile != "":
-		return errors.New("--service-account, --pod and --token-file are three subjects; choose one")
-	case p.Container != "" && p.Pod == "":
-		return errors.New("--container is one of --pod's; add that")
+	case flags.Pod != "" && flags.TokenFile != "" || account.Name != "" && flags.Pod+flags.TokenFile != "":
+		return errors.New("--service-account, --pod and --token-file cannot be combined; choose one")
+	case flags.Container != "" && flags.Pod == "":
+		return errors.New("--container requires --pod; add --pod NAMESPACE/NAME")
 	case account.Name != "":
-		if o.ServiceAccount, err = kube.ParseObjectName(account.Namespace + "/" + account.Name); err != nil {
+		options.ServiceAccount, err = kube.ParseObjectName(account.Namespace + "/" + account.Name)
+		if err != nil {
 			return errors.New("--service-account must name one ServiceAccount, with no wildcard")
 		}
-	case p.Pod != "":
-		if o.Pod, err = kube.ParseObjectName(p.Pod); err != nil {
+	case flags.Pod != "":
+		options.Pod, err = kube.ParseObjectName(flags.Pod)
+		if err != nil {
 			return fmt.Errorf("--pod %w", err)
 		}
-	case p.TokenFile != "":
-		o.Token, err = readToken(p.TokenFile)
-		o.HasToken = true
+	case flags.TokenFile != "":
+		options.Token, err = readToken(flags.TokenFile)
+		options.HasToken = true
 	}
 	return err
 }
 
 func readToken(file string) (string, error) {
-	if err := config.RefuseFileContent("--token-file", file); err != nil || strings.HasPrefix(strings.TrimPrefix(file, "Bearer "), "eyJ") {
+	// A token that was pasted in place of the path must not be repeated in an error.
+	looksLikeToken := strings.HasPrefix(strings.TrimPrefix(file, "Bearer "), "eyJ")
+	if looksLikeToken || config.RefuseFileContent("--token-file", file) != nil {
 		return "", errors.New("--token-file takes a file's path, and not the token; use - to read it from stdin")
 	}
 	if file == "-" {
 		file = "/dev/stdin"
 	}
 	data, err := textfile.Read(file)
-	text, ambiguous := token.InFile(data)
-	if err = cmp.Or(err, ambiguous); err != nil {
+	if err != nil {
+		return "", fmt.Errorf("--token-file %s: %w", file, err)
+	}
+	text, err := token.InFile(data)
+	if err != nil {
 		return "", fmt.Errorf("--token-file %s: %w", file, err)
 	}
 	return text, nil
 }
 
-func (s *Setup) tools() doctor.Tools {
+// doctorTools returns the commands with which doctor's fixes begin, with the flags that reach the same cluster, account and issuer.
+func (s *Setup) doctorTools() doctor.Tools {
 	c := s.config
 	tools := doctor.Tools{Kubectl: strings.TrimSpace("kubectl " + c.KubectlFlags()), AWS: "aws"}
 	if c.AWSProfile != "" {

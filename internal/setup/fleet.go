@@ -16,53 +16,69 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// anyMember stands for NAMESPACE/NAME in a policy.
+// anyMember matches every member's NAMESPACE/NAME in a policy.
 const anyMember = "*/*"
 
-// shared is what all members of a fleet have in common.
-type shared struct {
+// fleetShared holds what all members of a fleet have in common.
+type fleetShared struct {
 	management *client.Client
 	aws        *session.Session
 	state      config.State
 	// prefixPattern matches the prefix of every member.
 	prefixPattern string
-	cas      []*x509.Certificate
-	accounts []awsiam.Account
-	server   *https.Publisher
+	cas           []*x509.Certificate
+	accounts      []awsiam.Account
+	// server is nil unless the fleet is served with --listen.
+	server *https.Publisher
 }
 
-var errNoMember = errors.New("in a fleet, this command is about one cluster; name it with --member NAMESPACE/NAME")
+var errNoMember = errors.New("with --fleet, this command works on one cluster; name it with --member NAMESPACE/NAME")
 
 func (s *Setup) isWholeFleet() bool { return s.config.Fleet.Enabled && s.member == nil }
 
-// ForFleet checks what all members share, and returns the management cluster. It makes no call.
-func (s *Setup) ForFleet() (management *client.Client, err error) {
-	options := s.config.ClusterOptions(2 * unattended.timeout)
+// ForFleet checks the settings that all members share, and returns a client of the management cluster. It makes no call.
+func (s *Setup) ForFleet() (*client.Client, error) {
+	options := s.config.ClusterOptions(2 * background.timeout)
 	options.MaxCalls = 32
-	if management, err = client.Connect(options); err != nil {
-		return nil, err
-	}
-	f := &shared{management: management, aws: s.aws, state: s.statePlace(management), prefixPattern: path.Join(s.config.Prefix, anyMember)}
-	if s.fleet = f; f.state.Bucket != "" && s.store.Region() == "" {
-		return nil, errors.New("a bucket needs its region; pass --region")
-	}
-	if f.cas, err = s.issuerCAs(); err != nil {
-		return nil, err
-	}
-	if f.accounts, err = s.furtherAccounts(); err != nil || s.config.Fleet.ClusterBuckets {
-		return management, err
-	}
-	iss, err := s.issuerOfSettings()
+	management, err := client.Connect(options)
 	if err != nil {
 		return nil, err
 	}
-	host, err := s.publisher(iss, f.state, management, "", &Memory{})
-	f.server, _ = host.(*https.Publisher)
-	return management, err
+	shared := &fleetShared{
+		management:    management,
+		aws:           s.aws,
+		state:         s.stateLocation(management),
+		prefixPattern: path.Join(s.config.Prefix, anyMember),
+	}
+	s.fleet = shared
+	if shared.state.Bucket != "" && s.s3Session.Region() == "" {
+		return nil, errors.New("a bucket needs its region; pass --region")
+	}
+	shared.cas, err = s.issuerCAs()
+	if err != nil {
+		return nil, err
+	}
+	shared.accounts, err = s.furtherAccounts()
+	if err != nil {
+		return nil, err
+	}
+	if s.config.Fleet.ClusterBuckets {
+		return management, nil // Each member has a bucket of its own, so there is no shared host to check.
+	}
+	iss, err := s.baseIssuer()
+	if err != nil {
+		return nil, err
+	}
+	host, err := s.publisher(iss, shared.state, management, "", &Memory{})
+	if err != nil {
+		return nil, err
+	}
+	shared.server, _ = host.(*https.Publisher)
+	return management, nil
 }
 
-// FleetServer readies the server that has the certificate of all members, and the issuer above theirs.
-// It returns nil unless the fleet is served. Call it after ForFleet.
+// FleetServer returns the server whose certificate all members share, and whose issuer URL is the base of theirs.
+// It returns nil unless the fleet is served with --listen. Call it after ForFleet.
 func (s *Setup) FleetServer() (*https.Publisher, error) {
 	server := s.fleet.server
 	if server == nil {
@@ -72,27 +88,28 @@ func (s *Setup) FleetServer() (*https.Publisher, error) {
 	return server, s.loadCertificateFiles(server)
 }
 
-// StateNamespace returns the one that holds the fleet's ledgers, or "".
+// StateNamespace returns the namespace of the Secrets that hold the fleet's ledgers, or "" if they are not in Secrets.
 func (s *Setup) StateNamespace() string { return s.fleet.state.Secret.Namespace }
 
-// fleetBlob is under a name that no Cluster can have, and that the bucket's wildcard does not match.
+// fleetBlob returns one file of the fleet's state. In Kubernetes each file has a Secret of its own, named after a hash of name.
 func (s *Setup) fleetBlob(name string) (store.Blob, error) {
-	state := s.fleet.state
-	if state.Secret.Name != "" {
+	place := s.fleet.state
+	if place.Secret.Name != "" {
 		sum := sha256.Sum256([]byte(name))
-		state.Secret.Name += fmt.Sprintf("-%x", sum[:12])
+		place.Secret.Name += fmt.Sprintf("-%x", sum[:12])
 	}
-	return s.blob(state, name, s.fleet.management)
+	return s.blob(place, name, s.fleet.management)
 }
 
 func memberLedgerFile(name kube.ObjectName) string { return path.Join(name.String(), ledgerFile) }
 
-// MemberLedger returns where one member's is.
+// MemberLedger returns the store of one member's ledger.
 func (s *Setup) MemberLedger(name kube.ObjectName) (store.Blob, error) {
 	return s.fleetBlob(memberLedgerFile(name))
 }
 
-// Roster returns where a namespace's list of issuers is.
+// Roster returns the store of a namespace's list of issuers.
+// No Cluster can have its name, and the wildcard in the bucket policy does not match it.
 func (s *Setup) Roster(namespace string) (store.Blob, error) {
 	return s.fleetBlob(namespace + ".roster")
 }

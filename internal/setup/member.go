@@ -18,57 +18,64 @@ import (
 // A Member is what the management cluster says about one cluster of a fleet.
 type Member struct {
 	Name kube.ObjectName
-	// Pass and Providers are what the pass and the registrar need to know about it.
+	// Pass and Providers are what the pass and the registrar need to know about the cluster.
 	Pass      reconcile.Member
 	Providers awsiam.Member
 
-	// KeyFiles has the Cluster's signing-key Secret, if there is one. Workload is nil if the Cluster is gone.
+	// KeyFiles has the Cluster's signing-key Secret, if there is one.
 	KeyFiles []source.File
+	// Workload is a client of the cluster itself, or nil if the Cluster is gone.
 	Workload *client.Client
-	// AWS is the session for its provider and, with --cluster-buckets, for its Bucket in Region.
+	// AWS is the session for the cluster's provider and, with --cluster-buckets, for its Bucket in Region.
 	AWS            *session.Session
 	Bucket, Region string
 }
 
 // ForMember returns the settings of one cluster, with which every command works as it does for a single issuer.
-// Its place comes from its namespace and name alone, which no tenant can choose to be another's.
-func (s *Setup) ForMember(ctx context.Context, m Member) (_ *Setup, err error) {
-	one := *s
-	one.member, one.aws = &m, m.AWS
-	c := &one.config
+// The issuer's path comes only from the Cluster's namespace and name, so no tenant can claim the path of another.
+func (s *Setup) ForMember(ctx context.Context, member Member) (*Setup, error) {
+	narrowed := *s
+	narrowed.member = &member
+	narrowed.aws = member.AWS
+	c := &narrowed.config
 	if c.Fleet.ClusterBuckets {
-		if *c, err = c.InClusterBucket(m.Bucket, m.Region); err != nil {
+		inBucket, err := c.InClusterBucket(member.Bucket, member.Region)
+		if err != nil {
 			return nil, err
 		}
+		*c = inBucket
 	}
-	// Only a command for this very member undoes its teardown.
-	c.NoRevive = c.NoRevive || c.Fleet.Member != m.Name
-	place := m.Name.String()
+	// Only a command that names this member with --member may recreate its destroyed issuer.
+	c.NoRevive = c.NoRevive || c.Fleet.Member != member.Name
+	memberPath := member.Name.String()
 	if c.Bucket != "" {
-		c.Prefix = path.Join(c.Prefix, place)
+		c.Prefix = path.Join(c.Prefix, memberPath)
 	}
 	if c.IssuerURL != "" {
-		c.IssuerURL += "/" + place
+		c.IssuerURL += "/" + memberPath
 	}
 	if c.WebRoot != "" {
-		c.WebRoot = filepath.Join(c.WebRoot, m.Name.Namespace, m.Name.Name)
+		c.WebRoot = filepath.Join(c.WebRoot, member.Name.Namespace, member.Name.Name)
 	}
-	// The kubeconfig is for printed commands: `clusterctl get kubeconfig` writes it.
-	c.ClusterName, c.Kubeconfig, c.Context, c.NoCluster = place, m.Name.Name+".kubeconfig", "", m.Workload == nil
-	one.assigned = sync.OnceValues(func() (string, error) { return one.assignedURL(ctx) })
-	return &one, c.Infer("member", place)
+	c.ClusterName = memberPath
+	c.NoCluster = member.Workload == nil
+	// This kubeconfig appears only in printed commands. The user writes it with `clusterctl get kubeconfig`.
+	c.Kubeconfig = member.Name.Name + ".kubeconfig"
+	c.Context = ""
+	narrowed.cloudFrontURL = sync.OnceValues(func() (string, error) { return narrowed.readCloudFrontURL(ctx) })
+	return &narrowed, c.Infer("member", memberPath)
 }
 
-// hostingSession is the one for the documents' bucket.
+// hostingSession returns the session for the bucket that holds the documents.
 func (s *Setup) hostingSession() *session.Session {
 	if s.config.Fleet.ClusterBuckets {
 		return s.aws
 	}
-	return s.store
+	return s.s3Session
 }
 
-// makeMembersBucket turns a bucket into one that the fleet's members share, or into one of Cluster API's.
-func (s *Setup) makeMembersBucket(host *s3.Publisher) {
+// adaptBucketToFleet adjusts a member's host for a bucket that the fleet shares, or for the cluster's own with --cluster-buckets.
+func (s *Setup) adaptBucketToFleet(host *s3.Publisher) {
 	host.Member = &s3.Member{}
 	host.FollowsJWKSPath = false
 	host.Bucket.LedgerKey = ""
@@ -81,7 +88,7 @@ func (s *Setup) makeMembersBucket(host *s3.Publisher) {
 		host.Credentials = s.fleet.aws
 		host.Member.HasOtherCredentials = true
 	}
-	if state := s.fleet.state; state.Bucket == host.Bucket.Name {
-		host.Bucket.LedgerKey = stateKey(state, memberLedgerFile(s.member.Name))
+	if s.fleet.state.Bucket == host.Bucket.Name {
+		host.Bucket.LedgerKey = stateKey(s.fleet.state, memberLedgerFile(s.member.Name))
 	}
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// JWKS returns that of the sources' keys. With key files it stays offline,
-// unless a cluster is named in so many words.
+// JWKS returns the JWKS of the sources' keys. With key files it asks no cluster, unless the settings name one explicitly.
 func (s *Setup) JWKS(ctx context.Context) ([]byte, error) {
-	named := s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != "" || len(s.config.APIServers) > 0
-	if err := s.findNode(); err != nil {
+	// This is decided before --distro adds a kubeconfig that the user did not name.
+	isClusterNamed := s.namesCluster() || len(s.config.APIServers) > 0
+	if err := s.applyDistro(); err != nil {
 		return nil, err
 	}
 	c := s.config
-	servers, err := s.apiServers(!c.NoCluster && (named || len(c.KeyFiles) == 0), attended)
+	servers, err := s.apiServers(!c.NoCluster && (isClusterNamed || len(c.KeyFiles) == 0), interactive)
 	if err != nil {
 		return nil, err
 	}
@@ -39,26 +39,29 @@ func (s *Setup) TrustPolicy(ctx context.Context, clusterAPI bool) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	known, err := s.aws.Account(ctx)
+	account, err := s.aws.Account(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("pass --account-id to render offline; tried to %w", err)
 	}
 	if clusterAPI {
-		return policy.ClusterAPITrust(known.ProviderARN(iss.Name())), nil
+		return policy.ClusterAPITrust(account.ProviderARN(iss.Name())), nil
 	}
-	return policy.StrictTrust(known.ProviderARN(iss.Name()), subject, s.config.Audiences), nil
+	return policy.StrictTrust(account.ProviderARN(iss.Name()), subject, s.config.Audiences), nil
 }
 
-// Node returns what a new control-plane node needs to apply with these settings.
-func (s *Setup) Node(binary bootstrap.Binary) (bootstrap.Node, error) {
+// BootstrapNode returns what a new control-plane node needs to run `irsad apply` with these settings.
+func (s *Setup) BootstrapNode(binary bootstrap.Binary) (bootstrap.Node, error) {
 	c := s.config
-	switch _, err := s.configuredIssuer(); {
-	case err != nil:
+	if _, err := s.configuredIssuer(); err != nil {
 		return bootstrap.Node{}, err
+	}
+	switch {
 	case c.Listen != "":
-		return bootstrap.Node{}, errors.New("a single pass cannot serve; use --bucket, or install irsad.service on the node")
+		return bootstrap.Node{}, errors.New("a node runs `irsad apply` once, which cannot serve --listen; " +
+			"use --bucket, or install irsad.service on the node")
 	case c.Adopt || c.TakeOver || c.ShortenRetention:
-		return bootstrap.Node{}, errors.New("a node would repeat --adopt, --take-over or --shorten-retention at every boot; leave it out, and run `irsad apply` with it once")
+		return bootstrap.Node{}, errors.New("a node would repeat --adopt, --take-over or --shorten-retention at every boot; " +
+			"leave it out, and run `irsad apply` with it once")
 	}
 	file, err := c.NodeFile(s.aws.Region())
 	return bootstrap.Node{Binary: binary, Config: file, Wait: c.Wait}, err

@@ -12,39 +12,42 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// RoleRequest completes one with the settings that name a role and its ServiceAccounts.
-func (s *Setup) RoleRequest(r role.Request, args []string) role.Request {
-	r.ServiceAccounts = s.config.Given("service-account")
-	r.Name, r.RoleARN = strings.Join(args, ""), s.config.RoleARN
-	return r
+// RoleRequest completes a request with the role's name from args, and with the settings that name a role and its ServiceAccounts.
+func (s *Setup) RoleRequest(request role.Request, args []string) role.Request {
+	request.Name = strings.Join(args, "")
+	request.RoleARN = s.config.RoleARN
+	request.ServiceAccounts = s.config.Given("service-account")
+	return request
 }
 
-// Roles returns the manager of the issuer's roles. With no issuer set, that is the one that the cluster signs as.
-func (s *Setup) Roles(ctx context.Context, annotates bool) (m role.Manager, err error) {
+// RoleManager returns the manager of the issuer's roles, for which it calls STS. If no issuer is set, it asks the cluster for its own.
+// annotates is whether the command changes ServiceAccounts, and so needs the cluster in any case.
+func (s *Setup) RoleManager(ctx context.Context, annotates bool) (manager role.Manager, err error) {
 	c := s.config
-	m = role.Manager{IAM: s.iamDirectory(), Injection: c.Injection(), Kubectl: "kubectl " + c.KubectlFlags()}
-	m.ClusterName, m.Audiences = c.ClusterName, c.Audiences
+	manager = role.Manager{
+		IAM:       s.iamDirectory(),
+		Injection: c.Injection(),
+		Kubectl:   "kubectl " + c.KubectlFlags(),
+	}
+	manager.ClusterName = c.ClusterName
+	manager.Audiences = c.Audiences
 	if !c.NoCluster && (annotates || c.IssuerURL == "" && c.Bucket == "") {
-		if m.Cluster, err = s.clusterForRoles(", or work without a cluster: --issuer-url URL --no-cluster"); err != nil {
-			return m, err
+		manager.Cluster, err = s.connectWithHint(", or work without a cluster: --issuer-url URL --no-cluster")
+		if err != nil {
+			return manager, err
 		}
 	}
-	if m.IssuerURL, err = s.issuerForRoles(ctx, m.Cluster); err != nil {
-		return m, err
+	manager.IssuerURL, err = s.issuerForRoles(ctx, manager.Cluster)
+	if err != nil {
+		return manager, err
 	}
 	caller, err := s.aws.Caller(ctx)
-	m.Account = caller.Account
-	return m, err
+	manager.Account = caller.Account
+	return manager, err
 }
 
 func (s *Setup) iamDirectory() iam.Directory {
 	return iam.Directory{Client: s.aws.IAMForRoles(s.Say), Say: s.Say}
-}
-
-func (s *Setup) clusterForRoles(otherwise string) (*client.Client, error) {
-	options := s.config.ClusterOptions(attended.timeout)
-	options.NoClusterHint = otherwise
-	return client.Connect(options)
 }
 
 func (s *Setup) issuerForRoles(ctx context.Context, cluster *client.Client) (string, error) {
@@ -54,12 +57,14 @@ func (s *Setup) issuerForRoles(ctx context.Context, cluster *client.Client) (str
 	}
 	signing := cluster.SigningIssuer(ctx)
 	if signing == "" {
-		return "", errors.New("no issuer is set, and the API server did not name its own; pass --config, --bucket or --issuer-url, or check the kubeconfig")
+		return "", errors.New("no issuer is set, and the API server did not name its own; " +
+			"pass --config, --bucket or --issuer-url, or check the kubeconfig")
 	}
-	// Some managed clusters end theirs in a slash, which the provider's name keeps.
+	// Some managed clusters end their issuer URL with a slash, which the provider's name keeps.
 	iss, err := issuer.New(strings.TrimSuffix(signing, "/"), "jwks")
 	if err != nil || iss.CheckPublic() != nil {
-		return "", fmt.Errorf("no issuer is set, and the cluster signs as %.300q, which STS cannot reach; pass --config, --bucket or --issuer-url", signing)
+		return "", fmt.Errorf("no issuer is set, and the cluster signs as %.300q, which STS cannot reach; "+
+			"pass --config, --bucket or --issuer-url", signing)
 	}
 	s.Say("using the cluster's own issuer, " + signing)
 	return signing, nil

@@ -15,38 +15,41 @@ type mode struct {
 	timeout, probeTimeout time.Duration
 	// waitsForKubeconfig allows a kubeconfig that is not written yet.
 	waitsForKubeconfig bool
-	isDaemon, serves   bool
+	isDaemon           bool
+	// serves is whether this process answers requests for the documents.
+	serves bool
 }
 
 var (
-	// A person may need time to sign in through a kubeconfig's plugin.
-	attended = mode{timeout: time.Minute, probeTimeout: 3 * time.Second}
-	// A daemon, or an apply that waits, has key files waiting, and will ask again.
-	unattended = mode{timeout: 5 * time.Second, probeTimeout: 1500 * time.Millisecond, waitsForKubeconfig: true}
+	// interactive has a long timeout, because a person may have to sign in through a kubeconfig's plugin.
+	interactive = mode{timeout: time.Minute, probeTimeout: 3 * time.Second}
+	// background has short timeouts, so that a slow cluster does not delay the keys from files. The caller retries.
+	background = mode{timeout: 5 * time.Second, probeTimeout: 1500 * time.Millisecond, waitsForKubeconfig: true}
 )
 
-// apiServers returns nil if there is no cluster, or if it is not wanted. A fleet's member has its own in any case.
+// apiServers returns the cluster as a key source, or nil if it is not wanted.
+// For a fleet's member it ignores isWanted, and returns nil only if the Cluster is gone.
 func (s *Setup) apiServers(isWanted bool, mode mode) (*apiserver.Source, error) {
 	switch {
 	case s.isWholeFleet():
 		return nil, errNoMember
 	case s.member != nil && s.member.Workload != nil:
-		return &apiserver.Source{Client: s.member.Workload, ProbeTimeout: unattended.probeTimeout}, nil
+		return &apiserver.Source{Client: s.member.Workload, ProbeTimeout: background.probeTimeout}, nil
 	case s.member != nil || !isWanted:
 		return nil, nil
 	}
 	options := s.config.ClusterOptions(mode.timeout)
-	options.WaitForKubeconfig = mode.waitsForKubeconfig || s.foundNode
+	options.WaitForKubeconfig = mode.waitsForKubeconfig || s.isDistroApplied
 	options.NoClusterHint = ", or work without a cluster: --key FILE --no-cluster"
 	cluster, err := client.Connect(options)
 	if err != nil {
 		return nil, err
 	}
-	return s.apiServersBehind(cluster, mode), nil
+	return s.apiServersOf(cluster, mode), nil
 }
 
-// apiServersBehind returns nil for a nil cluster.
-func (s *Setup) apiServersBehind(cluster *client.Client, mode mode) *apiserver.Source {
+// apiServersOf returns nil for a nil cluster.
+func (s *Setup) apiServersOf(cluster *client.Client, mode mode) *apiserver.Source {
 	if cluster == nil {
 		return nil
 	}
@@ -60,7 +63,7 @@ func clientOf(servers *apiserver.Source) *client.Client {
 	return servers.Client
 }
 
-// sources takes nil for no cluster.
+// sources returns the key files and the cluster. servers is nil without a cluster.
 func (s *Setup) sources(servers *apiserver.Source) source.Sources {
 	c := s.config
 	sources := source.Sources{ClusterName: c.ClusterName, TokenAccount: c.CanaryServiceAccount}
@@ -74,18 +77,19 @@ func (s *Setup) sources(servers *apiserver.Source) source.Sources {
 	for _, path := range c.KeyFiles {
 		sources.Files = append(sources.Files, keyfile.New(path))
 	}
-	sources.NodeFile = s.node.KeyFile
-	sources.IsNodesCluster = s.node.Kubeconfig != "" && s.node.Kubeconfig == c.Kubeconfig && c.Context == ""
+	sources.NodeFile = s.distroFiles.KeyFile
+	sources.IsNodesCluster = s.distroFiles.Kubeconfig != "" && s.distroFiles.Kubeconfig == c.Kubeconfig && c.Context == ""
 	return sources
 }
 
-// Cluster returns a client for a person's command, or nil with --no-cluster.
-func (s *Setup) Cluster() (*client.Client, error) {
-	servers, err := s.apiServers(!s.config.NoCluster, attended)
-	return clientOf(servers), err
-}
-
-// namesCluster reports whether the settings choose a cluster, rather than leave that to kubectl's current context.
+// namesCluster reports whether the settings choose a cluster, and do not leave that to kubectl's current context.
 func (s *Setup) namesCluster() bool {
 	return s.config.Kubeconfig != "" || s.config.Context != "" || s.config.Server != ""
+}
+
+// connectWithHint returns a client for an interactive command. If no cluster is configured, the error ends with hint.
+func (s *Setup) connectWithHint(hint string) (*client.Client, error) {
+	options := s.config.ClusterOptions(interactive.timeout)
+	options.NoClusterHint = hint
+	return client.Connect(options)
 }

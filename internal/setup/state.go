@@ -2,11 +2,9 @@ package setup
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,7 +13,6 @@ import (
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
-	"github.com/irsad/irsad/internal/ledger"
 	"github.com/irsad/irsad/internal/state"
 	"github.com/irsad/irsad/internal/store"
 	"github.com/irsad/irsad/internal/store/filestore"
@@ -24,7 +21,7 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// Where state lives. These names are part of the stored format.
+// These names say where state is kept. They are part of the stored format.
 const (
 	stateFolder   = ".irsad"
 	ledgerObject  = stateFolder + "/" + ledgerFile
@@ -37,17 +34,18 @@ const (
 	caSuffix      = "-ca"
 )
 
-// statePlace puts the ledger where every process that hosts this issuer will find it.
-func (s *Setup) statePlace(cluster *client.Client) config.State {
-	switch c := s.config; {
+// stateLocation returns --state, or else a default that every process which hosts this issuer will also choose. cluster may be nil.
+func (s *Setup) stateLocation(cluster *client.Client) config.State {
+	c := s.config
+	switch {
 	case s.fleet != nil:
 		return s.fleet.state
 	case c.State != config.State{}:
 		return c.State
 	case c.Bucket != "":
 		return config.State{Bucket: c.Bucket, Prefix: c.Prefix}
-	case cluster == nil:
-	case s.foundNode:
+	case cluster == nil: // Without a cluster there is no Secret, which leaves the folder.
+	case s.isDistroApplied:
 		return config.State{Secret: kube.ObjectName{Namespace: "kube-system", Name: defaultSecret}}
 	case cluster.Place().PodNamespace != "" && c.StateDir == "":
 		return config.State{Secret: kube.ObjectName{Namespace: cluster.Place().PodNamespace, Name: defaultSecret}}
@@ -55,96 +53,60 @@ func (s *Setup) statePlace(cluster *client.Client) config.State {
 	return config.State{InDir: true}
 }
 
-func ledgerKey(state config.State) string { return stateKey(state, ledgerFile) }
+func ledgerKey(place config.State) string { return stateKey(place, ledgerFile) }
 
-func stateKey(state config.State, name string) string {
-	return path.Join(state.Prefix, stateFolder, name)
+func stateKey(place config.State, name string) string {
+	return path.Join(place.Prefix, stateFolder, name)
 }
 
-func (s *Setup) ledger(state config.State, cluster *client.Client) (store.Blob, error) {
+func (s *Setup) ledger(place config.State, cluster *client.Client) (store.Blob, error) {
 	if s.member != nil {
 		return s.MemberLedger(s.member.Name)
 	}
-	return s.blob(state, ledgerFile, cluster)
+	return s.blob(place, ledgerFile, cluster)
 }
 
-// storage is for an issuer that irsad hosts. It has no spare yet.
+// storage returns the ledger of an issuer that irsad hosts. The caller adds the spare copy.
 func (s *Setup) storage(place config.State, cluster *client.Client) (state.Storage, error) {
 	blob, err := s.ledger(place, cluster)
 	isBesideDocuments := place.Bucket != "" && place.Bucket == s.config.Bucket && !s.config.Fleet.ClusterBuckets
 	return state.Storage{Ledger: blob, IsBucketCreatedLater: isBesideDocuments}, err
 }
 
-// blob is one file of the state.
-func (s *Setup) blob(state config.State, name string, cluster *client.Client) (store.Blob, error) {
+// blob returns the store of one file of the state.
+func (s *Setup) blob(place config.State, name string, cluster *client.Client) (store.Blob, error) {
 	switch {
-	case state.Bucket != "":
+	case place.Bucket != "":
 		return s3store.Object{
-			Client: s.store.S3(), Bucket: state.Bucket, Key: stateKey(state, name),
-			ContentType: "application/json", CacheControl: "no-store", Exposure: s3store.Exposure{Encryption: s.ledgerEncryption(state.Bucket)},
+			Client: s.s3Session.S3(), Bucket: place.Bucket, Key: stateKey(place, name),
+			ContentType: "application/json", CacheControl: "no-store",
+			Exposure: s3store.Exposure{Encryption: s.ledgerEncryption(place.Bucket)},
 		}, nil
-	case state.Secret.Name != "":
-		return secretstore.Secret{Client: cluster, Name: state.Secret, Key: path.Base(name), Setting: "state"}, nil
+	case place.Secret.Name != "":
+		return secretstore.Secret{Client: cluster, Name: place.Secret, Key: path.Base(name), Setting: "state"}, nil
 	}
 	dir, err := s.stateDir()
 	return filestore.File{Path: filepath.Join(dir, filepath.FromSlash(name)), Mode: 0o600}, err
 }
 
-// digestOf tells apart the files of several issuers in one folder or Secret.
+// digestOf returns a short hash that tells apart the files of several issuers in one folder or Secret.
 func digestOf(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
 	return hex.EncodeToString(sum[:8])
 }
 
-// spareDir returns the folder for this node's copy of the state, or "" if it keeps none. That is a folder which was named, or
-// which holds the ledger anyway. A daemon also uses the default one, unless it runs in a pod, which has none to write to.
-func (s *Setup) spareDir(iss issuer.Issuer, stored store.Blob, place config.State, cluster *client.Client, mode mode) string {
-	isInPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" || cluster != nil && cluster.Place().PodNamespace != ""
-	hasFolder := s.namedStateDir() != "" || place.InDir || mode.isDaemon && !isInPod
-	dir, err := s.stateDir()
-	if err != nil || s.fleet != nil || !hasFolder {
-		return ""
-	}
-	dir = filepath.Join(dir, spareFolder)
-	// A server whose state is shared has the top of the folder to itself, and checkNotShared knows it by that.
-	if s.config.Listen == "" || place.InDir || s.namedStateDir() == "" || holdsOthersLedger(dir, iss) {
-		return filepath.Join(dir, digestOf(iss.URL(), stored.String()))
-	}
-	return dir
-}
+// externalLedgerFile names the ledger of an issuer that someone else hosts.
+// The name depends on the issuer, because one machine may register many issuers and also host one.
+func externalLedgerFile(iss issuer.Issuer) string { return "ledger-" + digestOf(iss.URL()) + ".json" }
 
-func spareIn(dir string, mode mode) state.Spare {
-	spare := state.Spare{Ledger: privateFileIn(dir, ledgerFile)}
-	if mode.isDaemon {
-		spare.Node = privateFileIn(dir, nodeFile)
-	}
-	return spare
-}
-
-// privateFileIn returns nil if dir is "".
-func privateFileIn(dir, name string) store.Blob {
-	if dir == "" {
-		return nil
-	}
-	return filestore.File{Path: filepath.Join(dir, name), Mode: 0o600}
-}
-
-func holdsOthersLedger(dir string, iss issuer.Issuer) bool {
-	snapshot, _ := filestore.File{Path: filepath.Join(dir, ledgerFile)}.Read(context.Background()) // One that cannot be read is nobody's.
-	held, err := ledger.Decode(snapshot.Data, snapshot.Written)
-	return err == nil && held.Issuer != iss.URL()
-}
-
-// ledgerForElsewhere is named after the issuer, as one machine may register many, and serve one itself.
-func ledgerForElsewhere(iss issuer.Issuer) string { return "ledger-" + digestOf(iss.URL()) + ".json" }
-
-// storageForExternal is for documents that someone else hosts. It also returns the way to this issuer's ledger in any Secret.
+// storageForExternal returns the ledger of an issuer that someone else hosts.
+// It also returns a function that finds this issuer's ledger in a given Secret.
 func (s *Setup) storageForExternal(iss issuer.Issuer, cluster *client.Client) (state.Storage, func(kube.ObjectName) store.Blob) {
-	name := ledgerForElsewhere(iss)
+	name := externalLedgerFile(iss)
 	inSecret := func(secret kube.ObjectName) store.Blob {
 		return secretstore.Secret{Client: cluster, Name: secret, Key: name, Setting: "state"}
 	}
-	place := s.statePlace(cluster)
+	place := s.stateLocation(cluster)
 	blob, err := s.blob(place, name, cluster)
 	if err != nil {
 		return state.Storage{NoLedgerReason: err}, inSecret
@@ -155,15 +117,7 @@ func (s *Setup) storageForExternal(iss issuer.Issuer, cluster *client.Client) (s
 	return state.Storage{Ledger: blob}, inSecret
 }
 
-// checkNotShared keeps a change of settings from giving a node state of its own by default.
-func (s *Setup) checkNotShared(state config.State) error {
-	dir := s.namedStateDir()
-	if _, err := os.Stat(filepath.Join(dir, spareFolder, ledgerFile)); err == nil && dir != "" && state.InDir && !s.config.IsGiven("state") && s.fleet == nil {
-		return fmt.Errorf("%s shows that this node has shared its ledger, but these settings would give it one of its own; say which with --state", filepath.Join(dir, spareFolder))
-	}
-	return nil
-}
-
+// namedStateDir returns the folder that the user or systemd has named, or "".
 func (s *Setup) namedStateDir() string {
 	return cmp.Or(s.config.StateDir, os.Getenv("STATE_DIRECTORY"))
 }

@@ -41,7 +41,7 @@ func (s *Setup) wire(mode mode, memory *Memory) (*Parts, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.findNode(); err != nil {
+	if err := s.applyDistro(); err != nil {
 		return nil, err
 	}
 	servers, err := s.apiServers(!s.config.NoCluster, mode)
@@ -134,7 +134,7 @@ func (s *Setup) addOwnHosting(options *reconcile.Options, cluster *client.Client
 	if s.fleet != nil {
 		cluster = s.fleet.management // A fleet's state is in the management cluster.
 	}
-	place := s.statePlace(cluster)
+	place := s.stateLocation(cluster)
 	if (s.config.Bucket != "" || place.Bucket != "") && s.aws.Region() == "" {
 		return errors.New("a bucket needs its region; pass --region")
 	}

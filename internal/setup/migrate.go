@@ -15,24 +15,30 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
-// MigrationFlags are those of migrate alone.
-type MigrationFlags struct {
+// MigrateFlags holds the flags that only `irsad migrate` has.
+type MigrateFlags struct {
 	Distro       string
 	OldIssuers   []string
 	AssumeRolled bool
 }
 
-// ForMigration returns one with no cluster if an installer is named, and no cluster is wanted or set up.
-func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
+// ForMigration returns what `irsad migrate` needs. The Migration has no cluster with --no-cluster,
+// or if an installer is named and there is no kubeconfig.
+func (s *Setup) ForMigration(flags MigrateFlags) (migrate.Migration, error) {
 	installer, err := s.namedInstaller(flags.Distro)
-	for _, old := range flags.OldIssuers {
-		err = cmp.Or(err, config.RefuseFileContent("--old-issuer", old))
-	}
-	iss, issuerErr := s.Issuer()
-	if err = cmp.Or(err, issuerErr); err != nil {
+	if err != nil {
 		return migrate.Migration{}, err
 	}
-	cluster, err := s.installedCluster(installer)
+	for _, old := range flags.OldIssuers {
+		if err := config.RefuseFileContent("--old-issuer", old); err != nil {
+			return migrate.Migration{}, err
+		}
+	}
+	iss, err := s.Issuer()
+	if err != nil {
+		return migrate.Migration{}, err
+	}
+	cluster, err := s.clusterForInstaller(installer)
 	if err != nil {
 		return migrate.Migration{}, err
 	}
@@ -42,12 +48,15 @@ func (s *Setup) ForMigration(flags MigrationFlags) (migrate.Migration, error) {
 			Issuer: iss.URL(), Installer: installer, OldIssuers: flags.OldIssuers, AWSAudiences: c.Audiences,
 			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled,
 		},
-		Cluster: cluster, Servers: s.apiServersBehind(cluster, attended), Account: s.signingAccount(cluster), Kubectl: "kubectl " + c.KubectlFlags(),
-		Fetch: func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, cluster) },
+		Cluster: cluster,
+		Servers: s.apiServersOf(cluster, interactive),
+		Account: s.tokenServiceAccount(cluster),
+		Kubectl: "kubectl " + c.KubectlFlags(),
+		Fetch:   func(ctx context.Context) (issuer.Published, error) { return s.fetchPublished(ctx, iss, cluster) },
 	}, nil
 }
 
-// namedInstaller prefers the command's own flag, which knows more installers than the setting.
+// namedInstaller prefers the command's own --distro, which accepts more installers than the setting does.
 func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 	if err := config.RefuseFileContent("--distro", flag); err != nil {
 		return "", err
@@ -55,40 +64,45 @@ func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 	return distro.ParseInstaller(cmp.Or(flag, string(s.config.Distro)))
 }
 
-// installedCluster takes a node's kubeconfig only on such a node, as these commands also run on laptops.
-func (s *Setup) installedCluster(installer distro.Name) (*client.Client, error) {
+// clusterForInstaller returns the cluster for init and migrate, or nil for one that does not exist yet.
+// It uses the installer's kubeconfig only on a control-plane node, because these commands also run on laptops.
+func (s *Setup) clusterForInstaller(installer distro.Name) (*client.Client, error) {
 	c := &s.config
 	if c.NoCluster && s.namesCluster() {
-		return nil, errors.New("a cluster is named, but no-cluster is set, which here means one that has never run; remove one of them")
+		return nil, errors.New("a cluster is named, but no-cluster is set, which here means a cluster that has never run; " +
+			"remove one of them")
 	}
 	if c.NoCluster {
 		return nil, nil
 	}
-	if layout, onNode := layoutHere(c.Distro); onNode && layout.Kubeconfig != "" {
-		if err := s.findNode(); err != nil {
+	if layout, onNode := localLayout(c.Distro); onNode && layout.Kubeconfig != "" {
+		if err := s.applyDistro(); err != nil {
 			return nil, err
 		}
 	}
-	options := c.ClusterOptions(attended.timeout)
+	options := c.ClusterOptions(interactive.timeout)
 	options.NoClusterHint = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
 	cluster, err := client.Connect(options)
 	if !client.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
 		return cluster, err
 	}
-	switch layout, onNode := layoutHere(installer); {
+	layout, onNode := localLayout(installer)
+	switch {
 	case !onNode:
 		s.Say("found no kubeconfig, so this is for a cluster that does not exist yet")
 		return nil, nil
 	case layout.Kubeconfig != "":
-		if *c, err = c.With("kubeconfig", layout.Kubeconfig); err != nil {
+		*c, err = c.With("kubeconfig", layout.Kubeconfig)
+		if err != nil {
 			return nil, err
 		}
-		return s.installedCluster(installer)
+		return s.clusterForInstaller(installer)
 	}
 	return nil, err
 }
 
-func layoutHere(name distro.Name) (distro.Layout, bool) {
+// localLayout returns an installer's file paths, and whether its key file shows that this machine is one of its nodes.
+func localLayout(name distro.Name) (distro.Layout, bool) {
 	layout, err := distro.Find(os.DirFS("/"), name)
 	if err != nil || name != distro.Auto && layout.Name != name {
 		return layout, false
@@ -97,7 +111,8 @@ func layoutHere(name distro.Name) (distro.Layout, bool) {
 	return layout, !errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *Setup) signingAccount(cluster *client.Client) kube.ObjectName {
+// tokenServiceAccount returns the ServiceAccount for which irsad requests a token, to see how the API server signs.
+func (s *Setup) tokenServiceAccount(cluster *client.Client) kube.ObjectName {
 	var own kube.ObjectName
 	if cluster != nil {
 		own = cluster.Place().ServiceAccount

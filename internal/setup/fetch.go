@@ -12,6 +12,7 @@ import (
 	"github.com/irsad/irsad/issuer"
 )
 
+// issuerCAs returns the certificates in --issuer-ca, if that is set.
 func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
 	if s.config.IssuerCA == "" {
 		return nil, nil
@@ -23,19 +24,20 @@ func (s *Setup) issuerCAs() ([]*x509.Certificate, error) {
 	return cas, nil
 }
 
-// issuerCAsFor returns the private CAs that may vouch for an issuer's host.
+// issuerCAsFor returns the private CAs to trust for an issuer's host. If the API server may be the issuer, it asks that for its CA.
 func (s *Setup) issuerCAsFor(iss issuer.Issuer, cluster *client.Client) ([]*x509.Certificate, error) {
-	if c := s.config; c.IssuerCA != "" || c.Hosts() {
+	if s.config.IssuerCA != "" || s.config.Hosts() {
 		return s.issuerCAs()
 	}
-	return apiissuer.ClusterCAs(context.Background(), iss, cluster), nil // its calls have time limits of their own
+	return apiissuer.ClusterCAs(context.Background(), iss, cluster), nil // Its calls have timeouts of their own.
 }
 
-// fetchPublished trusts what a pass would, irsad's own CA included.
+// fetchPublished fetches the issuer's documents. It trusts the same CAs as a pass does, including irsad's own.
 func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, cluster *client.Client) (published issuer.Published, err error) {
 	c := s.config
 	trust := issuer.Trust{Thumbprints: c.Thumbprints.List}
-	if trust.CAs, err = s.issuerCAsFor(iss, cluster); err != nil {
+	trust.CAs, err = s.issuerCAsFor(iss, cluster)
+	if err != nil {
 		return published, err
 	}
 	if c.HasOwnCA() {
@@ -56,9 +58,9 @@ func (s *Setup) fetchPublished(ctx context.Context, iss issuer.Issuer, cluster *
 	return published, err
 }
 
-// storedCA returns nil if there is none to be read. The fetch then says what is missing.
+// storedCA returns irsad's own CA, or nil if it cannot be read. The fetch then fails with an error about the untrusted certificate.
 func (s *Setup) storedCA(ctx context.Context, cluster *client.Client) *pki.CA {
-	storage, err := s.caStorage(s.statePlace(cluster), cluster, "")
+	storage, err := s.caStorage(s.stateLocation(cluster), cluster, "")
 	if err != nil {
 		return nil
 	}

@@ -12,22 +12,22 @@ import (
 	"github.com/irsad/irsad/publisher/https"
 )
 
-// Where ACME's state lives. These names are part of the stored format.
+// These names say where ACME's state is kept. They are part of the stored format.
 const (
 	acmeFile      = "acme.json"
 	acmeSuffix    = "-acme"
 	acmeSpareFile = "acme.pem"
 )
 
-// server takes "" for a process that keeps no spare.
-func (s *Setup) server(iss issuer.Issuer, state config.State, cluster *client.Client, spareDir string) (*https.Publisher, error) {
+// server returns the host for --listen. spareDir is "" for a process that keeps no spare copy of the state.
+func (s *Setup) server(iss issuer.Issuer, place config.State, cluster *client.Client, spareDir string) (*https.Publisher, error) {
 	server := &https.Publisher{Issuer: iss, Address: s.config.Listen, PlainHTTP: s.config.PlainHTTP}
 	var err error
 	switch {
 	case s.config.HasOwnCA():
-		server.CA, err = s.caStorage(state, cluster, spareDir)
+		server.CA, err = s.caStorage(place, cluster, spareDir)
 	case s.config.ACME:
-		server.ACME, err = s.acme(server, state, cluster)
+		server.ACME, err = s.acme(server, place, cluster)
 	}
 	if s.member != nil && s.fleet.server != nil {
 		server.ShareCertificateOf(s.fleet.server)
@@ -44,8 +44,8 @@ func (s *Setup) loadCertificateFiles(server *https.Publisher) error {
 	return server.LoadCertificateFiles(s.config.TLSCert, s.config.TLSKey)
 }
 
-// acme keeps its private keys in the same kind of place as irsad's own CA.
-func (s *Setup) acme(server *https.Publisher, state config.State, cluster *client.Client) (*acme.Manager, error) {
+// acme returns the manager of the certificate for --acme. Like irsad's own CA, it keeps its private keys in a Secret or a 0600 file.
+func (s *Setup) acme(server *https.Publisher, place config.State, cluster *client.Client) (*acme.Manager, error) {
 	cas, err := s.issuerCAs()
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (s *Setup) acme(server *https.Publisher, state config.State, cluster *clien
 	manager := &acme.Manager{
 		Host: server.Issuer.Hostname(), Directory: s.config.Directory(), Email: s.config.ACMEEmail, CAs: cas, Serving: &server.Certificate,
 	}
-	if name := state.Secret; name.Name != "" {
+	if name := place.Secret; name.Name != "" {
 		name.Name += acmeSuffix
 		manager.Store = secretstore.Secret{Client: cluster, Name: name, Key: acmeFile, Setting: "state"}
 		if dir := s.namedStateDir(); dir != "" {
@@ -66,11 +66,11 @@ func (s *Setup) acme(server *https.Publisher, state config.State, cluster *clien
 	return manager, err
 }
 
-// caStorage is never in S3, as the CA's private key lives only in a 0600 file or a Secret.
-// The Secret is not the ledger's, so that either can be restored or deleted alone.
-func (s *Setup) caStorage(state config.State, cluster *client.Client, spareDir string) (*https.CAStorage, error) {
+// caStorage returns where irsad's own CA is kept. That is never S3, because a private key belongs only in a 0600 file or a Secret.
+// The CA and the ledger have separate Secrets, so that either can be restored or deleted alone.
+func (s *Setup) caStorage(place config.State, cluster *client.Client, spareDir string) (*https.CAStorage, error) {
 	storage := &https.CAStorage{IsShared: s.member != nil}
-	if name := state.Secret; name.Name != "" {
+	if name := place.Secret; name.Name != "" {
 		name.Name += caSuffix
 		storage.Store = secretstore.Secret{Client: cluster, Name: name, Key: caFile, Setting: "state"}
 		storage.Spare = privateFileIn(spareDir, caFile)

@@ -1,0 +1,68 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/irsad/irsad/internal/kube/distro"
+)
+
+// applyDistro adds the key file and kubeconfig of --distro to the settings, once, and tells the user what it chose.
+func (s *Setup) applyDistro() error {
+	c := &s.config
+	if c.Distro == "" || s.isDistroApplied {
+		return nil
+	}
+	layout, err := distro.Find(os.DirFS("/"), c.Distro)
+	if err != nil {
+		return err
+	}
+	s.isDistroApplied = true
+	s.distroFiles.Kubeconfig = layout.Kubeconfig
+	// If the user also names the file with --key, it counts as theirs, and is published whatever the API server lists.
+	if !slices.Contains(c.KeyFiles, layout.KeyFile) {
+		s.distroFiles.KeyFile = layout.KeyFile
+		c.KeyFiles = append([]string{layout.KeyFile}, c.KeyFiles...)
+	}
+
+	choice := fmt.Sprintf("chose %s: keys from %s", layout.Name, layout.KeyFile)
+	switch {
+	case c.NoCluster || c.Kubeconfig != "" || c.Server != "": // The user has chosen the cluster.
+	case layout.Kubeconfig != "":
+		c.Kubeconfig = layout.Kubeconfig
+		choice += ", kubeconfig " + layout.Kubeconfig
+	case c.State.Secret.Name != "":
+		return fmt.Errorf("--state names a Secret, but %s leaves no kubeconfig on its nodes; pass --kubeconfig", layout.Name)
+	default:
+		c.NoCluster = true
+		choice += ", and no cluster or ConfigMap, as it leaves no kubeconfig on its nodes; pass --kubeconfig for those"
+	}
+	s.Say(choice)
+	return nil
+}
+
+// AwaitNode waits until --distro auto finds an installer's key file, which may not exist yet on a machine's first boot.
+func (s *Setup) AwaitNode(ctx context.Context) error {
+	if _, err := s.configuredIssuer(); err != nil {
+		return err
+	}
+	err := s.applyDistro()
+	if !errors.Is(err, distro.ErrNotFound) {
+		return err
+	}
+	s.Say("waiting for a control plane's key file to appear on this machine")
+	waitErr := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(context.Context) (bool, error) {
+		err = s.applyDistro()
+		return !errors.Is(err, distro.ErrNotFound), nil
+	})
+	if waitErr != nil {
+		return fmt.Errorf("still waiting for keys: %w", err)
+	}
+	return err
+}
