@@ -11,7 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/testkeys"
 )
 
-// A Metric is one of irsad's own.
+// A Metric describes one of the metrics whose names start with irsad_.
 type Metric struct {
 	Name, Help string
 	Labels     []string
@@ -20,15 +20,20 @@ type Metric struct {
 // Metrics are sorted by name.
 type Metrics []Metric
 
-// A Desc shows its parts only as text.
-var description = regexp.MustCompile(`fqName: "(irsad_\w+)", help: ("(?:[^"\\]|\\.)*"),.* constLabels: \{(.*)\}, variableLabels: \{(.*)\}\}$`)
+// descPattern parses the text of a prometheus.Desc, which has no accessors.
+var descPattern = regexp.MustCompile(
+	`fqName: "(irsad_\w+)", help: ("(?:[^"\\]|\\.)*"),.* constLabels: \{(.*)\}, variableLabels: \{(.*)\}\}$`,
+)
 
-// MetricsOf goes by the descriptions, as a scrape lacks a metric that has no series yet.
+// MetricsOf returns a registry's metrics. It reads their descriptions, because a scrape omits a metric that has no series yet.
 func MetricsOf(registry *prometheus.Registry) (metrics Metrics) {
 	descs := make(chan *prometheus.Desc)
-	go func() { registry.Describe(descs); close(descs) }()
+	go func() {
+		registry.Describe(descs)
+		close(descs)
+	}()
 	for desc := range descs {
-		match := description.FindStringSubmatch(desc.String())
+		match := descPattern.FindStringSubmatch(desc.String())
 		if match == nil {
 			continue
 		}
@@ -43,7 +48,7 @@ func MetricsOf(registry *prometheus.Registry) (metrics Metrics) {
 	return metrics
 }
 
-// Pins has a line for each name and each label.
+// Pins returns a line for each name and each label.
 func (metrics Metrics) Pins() (lines []string) {
 	for _, metric := range metrics {
 		lines = append(lines, metric.Name)
@@ -54,7 +59,7 @@ func (metrics Metrics) Pins() (lines []string) {
 	return lines
 }
 
-// Table is for the reference.
+// Table returns the metrics as a Markdown table for the reference page.
 func (metrics Metrics) Table() string {
 	table := Table("Metric", "Meaning")
 	for _, metric := range metrics {

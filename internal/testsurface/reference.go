@@ -1,5 +1,7 @@
-// Package testsurface is for tests. It holds what irsad shows its users against
-// the reference, which must equal it, and against the pins, which it may only add to.
+// Package testsurface helps tests guard irsad's public surface: its commands, flags, settings, JSON and metrics.
+//
+// Start with [CheckReference], which keeps the generated parts of docs/reference.md equal to the code, and with [CheckPins],
+// which fails if something that users rely on is removed. A pin is a line in a file under pinned/. `make docs` updates both.
 package testsurface
 
 import (
@@ -19,7 +21,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the reference's generated parts, and pin what is new")
 
-// Root is the repository's folder. It is found before a test can leave its own.
+// Root is the repository's folder. It is found at startup, before any test changes the working directory.
 var Root = findRoot(testkeys.Must(os.Getwd()))
 
 func findRoot(dir string) string {
@@ -34,31 +36,33 @@ func Read(path string) string { return string(testkeys.Must(os.ReadFile(filepath
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	if err := os.WriteFile(filepath.Join(Root, path), []byte(text), 0o644); err != nil { //nolint:gosec // A source file.
+	if err := os.WriteFile(filepath.Join(Root, path), []byte(text), 0o644); err != nil { //nolint:gosec // This is a source file.
 		t.Fatal(err)
 	}
 }
 
-// ReferencePage has the generated parts, between text that is written by hand.
-const ReferencePage = "docs/reference.md"
+// referencePage has generated parts between text that is written by hand.
+const referencePage = "docs/reference.md"
 
-// CheckReference fails unless the named part of the reference is text.
+// CheckReference fails unless the named part of the reference page equals text. With -update it rewrites that part.
 func CheckReference(t *testing.T, part, text string) {
 	t.Helper()
-	page := Read(ReferencePage)
+	page := Read(referencePage)
 	current, err := withPart(page, part, text)
 	switch {
 	case err != nil:
-		t.Fatalf("%s: %v", ReferencePage, err)
+		t.Fatalf("%s: %v", referencePage, err)
 	case *update:
-		write(t, ReferencePage, current)
+		write(t, referencePage, current)
 	case current != page:
-		t.Errorf("%s is behind the code; run `make docs` (-page +code):\n%s", ReferencePage, cmp.Diff(page, current))
+		t.Errorf("%s is behind the code; run `make docs` (-page +code):\n%s", referencePage, cmp.Diff(page, current))
 	}
 }
 
+// withPart returns page with the named part replaced by text.
 func withPart(page, part, text string) (string, error) {
-	begin, end := "<!-- make docs: "+part+" -->\n", "<!-- end -->\n"
+	begin := "<!-- make docs: " + part + " -->\n"
+	end := "<!-- end -->\n"
 	before, rest, _ := strings.Cut(page, begin)
 	_, after, found := strings.Cut(rest, end)
 	if !found {
@@ -67,12 +71,12 @@ func withPart(page, part, text string) (string, error) {
 	return before + begin + "\n" + strings.TrimSpace(text) + "\n\n" + end + after, nil
 }
 
-// Table begins one in Markdown.
+// Table returns the header of a Markdown table.
 func Table(headings ...string) string {
 	return Row(headings...) + strings.Repeat("|---", len(headings)) + "|\n"
 }
 
-// Row is one line of a table.
+// Row returns one line of a Markdown table.
 func Row(cells ...string) string {
 	row := "|"
 	for _, cell := range cells {
@@ -81,15 +85,16 @@ func Row(cells ...string) string {
 	return row + "\n"
 }
 
-// Code is text in backquotes, or nothing for none.
+// Code returns text in backquotes, or "" if it is empty.
 func Code(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return ""
 	}
 	return "`" + text + "`"
 }
 
-// Sentence makes one of a flag's help.
+// Sentence turns a help text into a Markdown sentence.
 func Sentence(help string) string {
 	help = strings.NewReplacer("*", `\*`, "~", `\~`).Replace(strings.TrimSuffix(help, "."))
 	return strings.ToUpper(help[:1]) + help[1:] + "."
@@ -97,10 +102,11 @@ func Sentence(help string) string {
 
 var defaultInWords = regexp.MustCompile(` \(default: ([^)]*)\)`)
 
-// FlagCells returns a flag's spelling, default and meaning. A default that its help puts in words wins over fallback.
+// FlagCells returns a flag's spelling, default and meaning. A "(default: ...)" in its help takes precedence over fallback.
 func FlagCells(f *pflag.Flag, fallback string) (spelling, byDefault, meaning string) {
 	argument, help := pflag.UnquoteUsage(f)
-	if spelling = Code("--" + f.Name + " " + argument); f.Shorthand != "" {
+	spelling = Code("--" + f.Name + " " + argument)
+	if f.Shorthand != "" {
 		spelling += ", " + Code("-"+f.Shorthand)
 	}
 	byDefault = Code(fallback)

@@ -22,7 +22,8 @@ func TestOnlyTheNamedPartOfAPageIsReplaced(t *testing.T) {
 func TestAChangedMetricIsNoticed(t *testing.T) {
 	pins := func(name string, labels ...string) []string {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: `"Help".`, ConstLabels: prometheus.Labels{"version": "1"}}, labels))
+		options := prometheus.GaugeOpts{Name: name, Help: `"Help".`, ConstLabels: prometheus.Labels{"version": "1"}}
+		registry.MustRegister(prometheus.NewGaugeVec(options, labels))
 		return MetricsOf(registry).Pins()
 	}
 	before := pins("irsad_keys", "state")

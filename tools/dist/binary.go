@@ -45,7 +45,8 @@ func (r *release) compile(p platform, scratch string) (b binary, err error) {
 	b = binary{platform: p, path: filepath.Join(scratch, p.fileName(r.version))}
 	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false",
 		"-ldflags=-s -w -X main.release="+r.version, "-o", b.path, "./cmd/irsad")
-	cmd.Dir, cmd.Stderr = r.source, os.Stderr
+	cmd.Dir = r.source
+	cmd.Stderr = os.Stderr
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch,
 		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOEXPERIMENT=", "GOWORK=off")
 	if err := cmd.Run(); err != nil {

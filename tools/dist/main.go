@@ -1,5 +1,5 @@
 // Command dist builds every file of a release. Equal sources and an equal Go
-// toolchain give equal bytes: the only time in any of them is that of -epoch.
+// toolchain give equal bytes: every timestamp in the files comes from -epoch.
 // Start at release.build.
 //
 // It is a module of its own, so that packaging libraries cannot move the
@@ -20,7 +20,7 @@ import (
 	"time"
 )
 
-// A release is what is being built.
+// A release holds the settings and the progress of one build.
 type release struct {
 	// source is the checkout, and out the folder to fill.
 	source, out string
@@ -40,7 +40,8 @@ func main() {
 	flag.StringVar(&r.version, "version", "", "a semantic version, such as 1.2.3")
 	epoch := flag.Int64("epoch", 0, "the time of every file, in Unix seconds")
 	flag.Parse()
-	r.version, r.time = strings.TrimPrefix(r.version, "v"), time.Unix(*epoch, 0).UTC()
+	r.version = strings.TrimPrefix(r.version, "v")
+	r.time = time.Unix(*epoch, 0).UTC()
 
 	if err := r.build(); err != nil {
 		log.Fatal("dist: ", err)

@@ -15,7 +15,12 @@ import (
 
 // writePackages writes the deb and the rpm of one binary.
 func (r *release) writePackages(b binary, manual []file, scratch string) error {
-	for _, packager := range []nfpm.Packager{deb.Default, rpm.DefaultRPM} {
+	// The units' ExecReload runs kill, which each format names differently as a dependency.
+	formats := []struct {
+		packager nfpm.Packager
+		kill     string
+	}{{deb.Default, "procps"}, {rpm.DefaultRPM, "/bin/kill"}}
+	for _, format := range formats {
 		contents, err := r.contents(b, manual, scratch)
 		if err != nil {
 			return err
@@ -26,15 +31,14 @@ func (r *release) writePackages(b binary, manual []file, scratch string) error {
 			Description: "IAM Roles for Service Accounts, for any Kubernetes cluster",
 			Overridables: nfpm.Overridables{
 				Contents: contents,
-				// The units' ExecReload needs kill.
-				Depends: []string{map[nfpm.Packager]string{deb.Default: "procps", rpm.DefaultRPM: "/bin/kill"}[packager]},
-				Scripts: nfpm.Scripts{PostInstall: r.deploy("package/after-install"), PreRemove: r.deploy("package/before-remove")},
-				RPM:     nfpm.RPM{BuildHost: "localhost"},
+				Depends:  []string{format.kill},
+				Scripts:  nfpm.Scripts{PostInstall: r.deployPath("package/after-install"), PreRemove: r.deployPath("package/before-remove")},
+				RPM:      nfpm.RPM{BuildHost: "localhost"},
 			},
 		})
-		name := packager.ConventionalFileName(info)
+		name := format.packager.ConventionalFileName(info)
 		var packed bytes.Buffer
-		if err := packager.Package(info, &packed); err != nil {
+		if err := format.packager.Package(info, &packed); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		if err := r.write(name, packed.Bytes(), 0o644); err != nil {
@@ -44,8 +48,9 @@ func (r *release) writePackages(b binary, manual []file, scratch string) error {
 	return nil
 }
 
-func (r *release) deploy(name string) string { return filepath.Join(r.source, "deploy", name) }
+func (r *release) deployPath(name string) string { return filepath.Join(r.source, "deploy", name) }
 
+// contents lists the files of a package. nfpm reads only from disk, so the generated files are written to scratch.
 func (r *release) contents(b binary, manual []file, scratch string) (contents files.Contents, err error) {
 	add := func(source, destination, kind string, mode fs.FileMode) {
 		contents = append(contents, &files.Content{
@@ -55,10 +60,10 @@ func (r *release) contents(b binary, manual []file, scratch string) (contents fi
 	add(b.path, "/usr/bin/irsad", files.TypeFile, 0o755)
 	add(filepath.Join(r.source, "LICENSE"), "/usr/share/doc/irsad/copyright", files.TypeFile, 0o644)
 	add("", "/etc/irsad", files.TypeDir, 0o755)
-	add(r.deploy("package/irsad.yaml"), "/etc/irsad/irsad.yaml", files.TypeConfigNoReplace, 0o644)
-	add(r.deploy("package/environment"), "/etc/irsad/environment", files.TypeConfigNoReplace, 0o600)
+	add(r.deployPath("package/irsad.yaml"), "/etc/irsad/irsad.yaml", files.TypeConfigNoReplace, 0o644)
+	add(r.deployPath("package/environment"), "/etc/irsad/environment", files.TypeConfigNoReplace, 0o600)
 	for _, unit := range []string{"irsad.service", "irsad.socket", "irsad-apply.service", "irsad-apply.timer"} {
-		add(r.deploy("systemd/"+unit), "/usr/lib/systemd/system/"+unit, files.TypeFile, 0o644)
+		add(r.deployPath("systemd/"+unit), "/usr/lib/systemd/system/"+unit, files.TypeFile, 0o644)
 	}
 	for _, f := range manual {
 		source := filepath.Join(scratch, "manual-"+filepath.Base(f.name))

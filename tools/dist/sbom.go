@@ -25,7 +25,8 @@ func (r *release) writeSBOM(b binary) error {
 	program.Hashes = &[]cdx.Hash{{Algorithm: cdx.HashAlgoSHA256, Value: fmt.Sprintf("%x", sha256.Sum256(b.content))}}
 
 	bom := cdx.NewBOM()
-	bom.Metadata, bom.Components = &cdx.Metadata{Timestamp: r.time.Format(time.RFC3339), Component: &program}, &libraries
+	bom.Metadata = &cdx.Metadata{Timestamp: r.time.Format(time.RFC3339), Component: &program}
+	bom.Components = &libraries
 	var encoded bytes.Buffer
 	if err := cdx.NewBOMEncoder(&encoded, cdx.BOMFileFormatJSON).SetPretty(true).EncodeVersion(bom, cdx.SpecVersion1_5); err != nil {
 		return err
