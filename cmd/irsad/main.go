@@ -1,3 +1,5 @@
+//go:build !manpages
+
 // Command irsad gives any Kubernetes cluster IAM Roles for Service Accounts.
 //
 // This package only parses flags and prints results. Start at root.go, which lists the commands; each has a file of its name.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 )
 
 type platform struct{ os, arch string }
@@ -13,6 +14,8 @@ type platform struct{ os, arch string }
 var platforms = []platform{
 	{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}, {"windows", "amd64"},
 }
+
+var nativePlatform = platform{runtime.GOOS, runtime.GOARCH}
 
 type binary struct {
 	platform
@@ -40,18 +43,23 @@ func (r *release) compileAll(scratch string) ([]binary, error) {
 	return binaries, nil
 }
 
-// compile builds irsad for one platform. It sets each variable through which this machine could change the output.
-func (r *release) compile(p platform, scratch string) (b binary, err error) {
-	b = binary{platform: p, path: filepath.Join(scratch, p.fileName(r.version))}
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false",
-		"-ldflags=-s -w -X main.release="+r.version, "-o", b.path, "./cmd/irsad")
+// compile builds irsad for one platform.
+func (r *release) compile(p platform, scratch string) (binary, error) {
+	path := filepath.Join(scratch, p.fileName(r.version))
+	if err := r.goCommand(p, "build", "-o", path, "./cmd/irsad").Run(); err != nil {
+		return binary{}, fmt.Errorf("build for %s/%s: %w", p.os, p.arch, err)
+	}
+	content, err := os.ReadFile(path)
+	return binary{platform: p, path: path, content: content}, err
+}
+
+// goCommand returns `go build` or `go run` in the checkout. It sets each variable through which this machine could change the output.
+func (r *release) goCommand(p platform, verb string, args ...string) *exec.Cmd {
+	common := []string{verb, "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.release=" + r.version}
+	cmd := exec.CommandContext(context.Background(), "go", append(common, args...)...)
 	cmd.Dir = r.source
 	cmd.Stderr = os.Stderr
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch,
 		"GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOEXPERIMENT=", "GOWORK=off")
-	if err := cmd.Run(); err != nil {
-		return b, fmt.Errorf("build for %s/%s: %w", p.os, p.arch, err)
-	}
-	b.content, err = os.ReadFile(b.path)
-	return b, err
+	return cmd
 }
