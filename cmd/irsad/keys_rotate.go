@@ -57,7 +57,7 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 
 var rotationSteps = map[rotation.Step]string{
 	rotation.Confirm:       "Publish the next key, and check that it is public",
-	rotation.WaitForCaches: "Wait for cached copies of the JWKS to expire",
+	rotation.WaitForCaches: "Wait out the caches of the JWKS",
 	rotation.Verify:        "Have every API server accept the next key",
 	rotation.Sign:          "Have every API server sign with it",
 	rotation.WaitForTokens: "Wait for the old key's tokens for AWS to expire",
