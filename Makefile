@@ -60,6 +60,7 @@ bench:
 
 lint: $(LINT_PREFIX)/bin/golangci-lint
 	go vet -tags long ./...
+	go vet -tags manpages ./cmd/irsad
 	$< run
 	cd tools && go vet ./... && $< run
 

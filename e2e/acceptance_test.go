@@ -23,7 +23,7 @@ func TestTokenIsAccepted(t *testing.T) {
 			s.irsad("plan", "--detailed-exitcode").exits(2, "AWS caller:  arn:aws:sts::"+s.ID, "Cluster:     lab at "+apiProxy.URL, "7 to create")
 			s.wroteNothing()
 
-			s.irsad("apply").succeeds("Done: 7 changes made", "aws iam create-role").neverSays("Warning")
+			s.irsad("apply").succeeds("Done: 7 changes made", "irsad role create").neverSays("Warning")
 			s.checkWholeSetup(cluster, apiProxy, theLab.CA.File)
 		})
 		t.Run("served with "+keyType, func(t *testing.T) {

@@ -37,7 +37,8 @@ func TestCanaryProvesTheIssuerFromOutside(t *testing.T) {
 	cluster.MustKubectl("create", "serviceaccount", "canary")
 	s.with("--canary-role-arn", s.roleFor("canary", "default/canary"))
 	s.irsad("status").fails("--canary-service-account")
-	s.irsad("status", "--canary-service-account", "default/default").fails("AccessDenied", "trust policy", "no retry will mend canary")
+	s.irsad("status", "--canary-service-account", "default/default").fails("AccessDenied", "trust policy",
+		"the canary step failed. Retrying will not fix this")
 	d := s.with("--canary-service-account", "default/canary").startDaemon("--interval", "300ms", "--log-level", "debug").awaitUpToDate()
 	d.awaitMetric(`irsad_check_success{check="exchange"} 1`)
 	s.checkSteadyState(d, apiProxy)

@@ -9,12 +9,11 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-func TestOldIssuerIsKeptInTheAdvice(t *testing.T) {
+func TestRunningClusterIsSentToMigrate(t *testing.T) {
 	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
-	old := "--service-account-issuer=" + lab.DefaultIssuer
-	ours := "--service-account-issuer=" + s.issuer
-	s.irsad("apply").succeeds("does not sign with this issuer yet", old+"\n       "+ours, ours+"\n       "+old)
+	// Setting that flag in one step would refuse every token in use.
+	s.irsad("apply").succeeds("does not sign with this issuer yet", "`irsad migrate`").neverSays("--service-account-issuer")
 	s.publishes(sharedCluster().Key.ID)
 }
 
@@ -94,7 +93,7 @@ func TestClusterWithoutAJWKSEndpoint(t *testing.T) {
 
 	s.irsad("apply").fails("no JWKS endpoint", "--key")
 	s.wroteNothing()
-	s.irsad("apply", "--key", cluster.Key.PrivateFile).succeeds("--service-account-issuer=CURRENT_VALUE")
+	s.irsad("apply", "--key", cluster.Key.PrivateFile).succeeds("`irsad migrate`")
 	s.publishes(cluster.Key.ID)
 }
 

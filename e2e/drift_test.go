@@ -150,7 +150,7 @@ func TestLedgerFromABackupStopsWritesUntilAdopted(t *testing.T) {
 	s.TakeCalls()
 
 	s.irsad("apply").fails("is older than", "shown by no source: "+retained.ID, "not published: "+revoked.ID)
-	s.irsad("status").fails("it needs a person", "ledger")
+	s.irsad("status").fails("Retrying will not fix", "ledger")
 	s.wroteNothing()
 
 	s.irsad("keys", "revoke", revoked.ID, "--yes", "--adopt").succeeds()
@@ -215,7 +215,8 @@ func TestStatusTellsRetryingFromNeedingAPerson(t *testing.T) {
 		equal(t, "state after "+code, s.status().State, c.state)
 	}
 	s.Intercept(nil)
-	s.irsad("status", "--kubeconfig", theLab.Kubeconfig(apiProxy.URL, "token: wrong")).fails("it needs a person: no retry will mend keys")
+	s.irsad("status", "--kubeconfig", theLab.Kubeconfig(apiProxy.URL, "token: wrong")).
+		fails("the keys step failed. Retrying will not fix this")
 	apiProxy.Down.Store(true)
 	s.irsad("status").fails("Not ready, retrying")
 }

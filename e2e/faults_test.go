@@ -63,6 +63,7 @@ func newRepairScenario(t *testing.T) repairScenario {
 	apiProxy.Faults.Store(r.injector)
 	// These leave older answers for the stale reads.
 	s.irsad("apply").succeeds()
+	s.with("--key", sharedCluster().Key.PublicFile) // Key files count only if they share a key with the cluster.
 	s.irsad("apply", "--key", retained.PublicFile).succeeds()
 
 	must(s.S3.DeleteBucketPolicy(t.Context(), &s3.DeleteBucketPolicyInput{Bucket: &s.name}))

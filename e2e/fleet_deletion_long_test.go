@@ -24,20 +24,24 @@ func (m member) moved() member {
 func TestDeletionRightAfterAMoveEndsTheTrust(t *testing.T) {
 	f := newFleet(t)
 	same := f.member("a", "prod").withKey().create().applied().moved()
+	same.startAPIServer().MustKubectl("create", "serviceaccount", "default")
+	unproven := f.member("a", "unproven").withKey().create().applied().moved() // It has no API server to sign a token.
 	other := f.member("a", "other").withKey().create().applied().moved()
 	former := other.key
 	other.key = theLab.NewECKey()
 	other.withKey()
-	for _, m := range []member{same, other} {
+	for _, m := range []member{same, unproven, other} {
 		f.call(http.MethodDelete, m.path(), "")
 	}
 	d := f.startDaemon()
-	for _, m := range []member{same, other} {
+	for _, m := range []member{same, unproven, other} {
 		m.awaitState(d, "destroying").finishDeletion()
 		m.awaitGone(d)
 	}
 	same.hasNoProvider()
 	same.publishes()
+	unproven.awaitEvent(d, "last kept for another Cluster")
+	unproven.publishes(unproven.key.ID)
 	other.awaitEvent(d, "last kept for another Cluster")
 	other.publishes(former.ID)
 }

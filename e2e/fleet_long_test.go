@@ -28,6 +28,7 @@ func TestMoveBetweenManagementClustersFailsNoExchange(t *testing.T) {
 	workload := source.startAPIServer()
 	old, successor := from.startDaemon(), to.startDaemon().awaitReady()
 	source.awaitState(old, "ready")
+	workload.MustKubectl("create", "serviceaccount", "default") // The lab has no controller to create it.
 	workload.MustKubectl("create", "namespace", s.name)
 	role, token := source.roleFor("app", s.name+"/app"), source.tokenOf(workload, "app")
 	stop := s.exchangeAtEveryWrite(role, token)

@@ -251,7 +251,8 @@ func TestOneIssuerOneCluster(t *testing.T) {
 func TestClusterTakesUpALedgerMadeBeforeIt(t *testing.T) {
 	s := newScenario(t, kubernetes...).inBucket()
 	keyFile := sharedCluster().Key.PublicFile
-	s.irsad("apply", "--no-cluster", "--key", keyFile).succeeds("Start a new cluster's with --service-account-issuer=" + s.issuer)
+	s.irsad("apply", "--no-cluster", "--key", keyFile).
+		succeeds("For a new cluster, start the API server with --service-account-issuer=" + s.issuer)
 
 	wrong := s.another().inBucket()
 	wrong.withCluster(otherCluster())

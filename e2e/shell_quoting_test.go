@@ -48,8 +48,7 @@ func TestNamesStayTextInPrintedCommands(t *testing.T) {
 
 	file := filepath.Join(theLab.Dir(), awkwardName)
 	s.irsad("init", "--file", file).succeeds().printsCommandWith("plan", "--config", file)
-	s.another("--config", file).irsad("apply").succeeds().printsCommandWith(append(cluster, "configmap")...)
-	s.irsad("apply", "--no-configmap").succeeds().printsCommandWith("trust-policy", "--audience="+audience, "--aws-profile="+profile)
+	s.another("--config", file).irsad("apply").succeeds()
 	s.irsad("migrate", "--distro", "kubeadm", "--canary-service-account", s.createServiceAccount()).succeeds().
 		printsCommandWith(append(cluster, "kubeadm-config")...)
 	s.irsad("role", "create", "--service-account", "absent/a").fails().printsCommandWith(append(cluster, "namespace", "absent")...)
@@ -68,7 +67,7 @@ func TestNamesStayTextInPrintedCommands(t *testing.T) {
 	s.irsad("audit").printsCommandWith("get-role", "--role-name=-a")
 
 	for _, name := range []string{"a\nb", "a\tb", "a\x1b[2Jb"} {
-		s.irsad("apply", "--context", name).fails("--context: ").neverSays("kubectl")
+		s.irsad("migrate", "--context", name).fails("--context: ").neverSays("kubectl")
 	}
 }
 

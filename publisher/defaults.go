@@ -16,8 +16,8 @@ type Defaults struct{}
 var errNoBucket = errors.New("--delete-bucket requires the issuer's --bucket")
 
 // Locate implements Publisher.
-func (Defaults) Locate(_ context.Context, clues Clues) (Location, error) {
-	return clues.Configured, nil
+func (Defaults) Locate(_ context.Context, hints Hints) (Location, error) {
+	return hints.Configured, nil
 }
 
 // BeginTeardown implements Publisher.
@@ -49,8 +49,8 @@ func (SiteDefaults) Resume(context.Context, ledger.Ledger, ledger.ProviderTags) 
 // Settle implements Site.
 func (SiteDefaults) Settle(context.Context, *plan.Recorder, ledger.Ledger, bool) error { return nil }
 
-// Patience implements Site.
-func (SiteDefaults) Patience(context.Context, *plan.Recorder, ledger.Ledger, error) time.Duration {
+// ReadBackTimeout implements Site.
+func (SiteDefaults) ReadBackTimeout(context.Context, *plan.Recorder, ledger.Ledger, error) time.Duration {
 	return SettleTime
 }
 

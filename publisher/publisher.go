@@ -30,7 +30,7 @@ type Publisher interface {
 	// Facts describes the host. It does no I/O.
 	Facts() Facts
 	// Locate fills in the parts of the issuer's address that the settings leave open. It changes nothing.
-	Locate(context.Context, Clues) (Location, error)
+	Locate(context.Context, Hints) (Location, error)
 	// Read looks at what is hosted now, before the ledger is read. It changes nothing and serves nothing.
 	// Documents that are missing or unreadable are no error. An error names its step with plan.InStep.
 	Read(context.Context, *plan.Recorder, Location) (Site, error)
@@ -91,8 +91,8 @@ type Location struct {
 	IsUnnamed bool
 }
 
-// Clues are the inputs from which Locate works out the issuer's address.
-type Clues struct {
+// Hints are the inputs from which Locate works out the issuer's address.
+type Hints struct {
 	// Configured is the address that the settings give.
 	Configured Location
 	// Ledger is the stored ledger, or else the one that the process remembers. It is zero if there is neither.
@@ -121,8 +121,8 @@ type Site interface {
 	// Settle comes after the steps of Plan, and purges caches or waits for a deployment. With force, it purges even if
 	// nothing was written. It records a failed purge as a step. It returns an error only if fetching the documents would do harm.
 	Settle(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, force bool) error
-	// Patience returns how long to keep retrying a read-back that has failed with err. It may purge a cache first.
-	Patience(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration
+	// ReadBackTimeout returns how long to keep retrying a read-back that has failed with err. It may purge a cache first.
+	ReadBackTimeout(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration
 	// Advice returns this host's fix for a read-back that failed with err, or "". readback.Advice has the fixes for any host.
 	Advice(recorder *plan.Recorder, l ledger.Ledger, err error) string
 	// Describe returns what the result of a pass says about the host.

@@ -24,7 +24,7 @@ func (c *cli) applyCommand() *cobra.Command {
   irsad apply --bucket my-oidc --region eu-west-1 --distro auto --wait 30m
   irsad apply --issuer-url https://oidc.example.com/prod`,
 	}
-	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Change, runsForAllMembers: true}
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToChange, runsForAllMembers: true}
 	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), c.apply)
 }
 

@@ -34,7 +34,7 @@ func (c *cli) destroyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.teardown.DeleteBucket, "delete-bucket", false,
 		"also delete a bucket that irsad created, which frees its name for anyone")
 
-	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Remove}
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToDestroy}
 	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
 		return c.destroy(cmd, s, flags)
 	})

@@ -33,7 +33,7 @@ func (c *cli) loadMember(cmd *cobra.Command, s *setup.Setup) (*setup.Setup, erro
 	if support.refusesMember {
 		return nil, fmt.Errorf("%s is for the whole fleet; remove --member", cmd.Name())
 	}
-	return fleet.Named(cmd.Context(), s, support.purpose)
+	return fleet.MemberSettings(cmd.Context(), s, support.purpose)
 }
 
 type fleetResult struct {
@@ -67,7 +67,7 @@ func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run action) e
 		}
 		return func() { result.Members = append(result.Members, c.reportMember(cmd, name, err, &stdout, &stderr)) }
 	}
-	if err := members.Each(cmd.Context(), c.fleetSupport[cmd].purpose, visit); err != nil {
+	if err := members.ForEachMember(cmd.Context(), c.fleetSupport[cmd].purpose, visit); err != nil {
 		return err
 	}
 	if err := printResult(cmd, c.asJSON, result, printFleet); err != nil {
@@ -84,7 +84,7 @@ func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, 
 	case err == nil:
 	case isExitCode:
 		member.ExitCode = code
-	case errors.Is(err, fleet.ErrExcluded) || errors.Is(err, fleet.ErrLeftAlone):
+	case errors.Is(err, fleet.ErrExcluded) || errors.Is(err, fleet.ErrNotManaged):
 		member.Skipped = err.Error()
 	default:
 		member.ExitCode = exitFailure

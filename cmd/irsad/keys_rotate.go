@@ -31,7 +31,7 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 	next := cmd.Flags().String("next", "", "`FILE` with the next public key; needed only the first time")
 	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has listed it")
 
-	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.Change}
+	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToChange}
 	sections := append(ledgerSections(), config.Rotation, config.Canary)
 	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
 		if *abort && *next != "" {

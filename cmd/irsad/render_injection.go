@@ -72,7 +72,7 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 			return nil, err
 		}
 		if settings.Region == "" && settings.Injection().Region == "" {
-			s.Say("the file has no region, and some SDKs reach STS only with one; " +
+			s.Notify("the file has no region, and some SDKs reach STS only with one; " +
 				"pass --region or --aws-default-region, unless the program sets its own")
 		}
 		if c.asJSON && options.Form() == sdkconfig.AsFile {

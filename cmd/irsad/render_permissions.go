@@ -17,9 +17,9 @@ func (c *cli) renderPermissionsCommand() *cobra.Command {
 	job := cmd.Flags().String("for", string(policy.Bootstrap),
 		"the `JOB`: bootstrap creates everything, daemon keeps it current, destroy removes it, and account-role is for a further account")
 	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
-		role := policy.Role(*job)
-		if !slices.Contains(policy.Roles(), role) {
-			return nil, fmt.Errorf("--for: %q must be one of %s", role, policy.Roles())
+		role := policy.Purpose(*job)
+		if !slices.Contains(policy.Purposes(), role) {
+			return nil, fmt.Errorf("--for: %q must be one of %s", role, policy.Purposes())
 		}
 		s, err := s.ForAdoption(ctx)
 		if err != nil {

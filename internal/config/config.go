@@ -34,7 +34,7 @@ type Config struct {
 
 	IssuerURL, JWKSPath string
 
-	Storing
+	Storage
 	Serving
 	Fleet Fleet
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Storing holds the settings for writing the documents to a bucket or a folder, from which something else serves them.
-type Storing struct {
+// Storage holds the settings for writing the documents to a bucket or a folder, from which something else serves them.
+type Storage struct {
 	Bucket, Prefix    string
 	AllowPublicPolicy bool
 	PublicBy          PublicBy

@@ -55,7 +55,7 @@ func TestFlagsBeatVariablesBeatTheFileBeatsDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Config{
-		File: got.File, Token: "t", Storing: Storing{Bucket: "from-flag", Prefix: "from/env"}, Region: "eu-west-1", AccountID: "012345678901",
+		File: got.File, Token: "t", Storage: Storage{Bucket: "from-flag", Prefix: "from/env"}, Region: "eu-west-1", AccountID: "012345678901",
 		Audiences: []string{"a", "b"}, NoConfigMap: true, Thumbprints: Thumbprints{List: []string{strings.Repeat("ab", 20)}},
 		KeyFiles: []string{filepath.Join(filepath.Dir(got.File), "sa.pub"), "/etc/sa.pub", "/home/me/sa.pub"},
 

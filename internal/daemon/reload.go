@@ -28,7 +28,7 @@ func (d *daemon) load() (*setup.Setup, error) {
 	case err != nil:
 		return nil, err
 	}
-	s.Say = func(text string) {
+	s.Notify = func(text string) {
 		d.log.Info(text)
 		notifyStatus(text)
 	}
@@ -89,8 +89,8 @@ func (d *daemon) runGeneration(ctx context.Context, g generation) error {
 	if g.worker != nil {
 		return g.worker.run(ctx)
 	}
-	err := g.setup.AwaitNode(ctx)
-	if errors.Is(err, distro.ErrNotFound) { // AwaitNode returns this error only after ctx has ended.
+	err := g.setup.AwaitDistro(ctx)
+	if errors.Is(err, distro.ErrNotFound) { // AwaitDistro returns this error only after ctx has ended.
 		return nil
 	}
 	if err != nil {

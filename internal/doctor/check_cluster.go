@@ -49,7 +49,7 @@ func (c *checker) checkServers(ctx context.Context) Check {
 	disagreement := c.survey.Disagreement()
 	switch {
 	case !c.survey.HasAnswer():
-		return skip("%v", c.survey.Front[0].Err)
+		return skip("%v", c.survey.ViaKubeconfig[0].Err)
 	case disagreement != "":
 		return warn("%s", disagreement).
 			withFix("Unless a rolling restart is under way, give every API server the same --service-account-key-file.")

@@ -17,16 +17,16 @@ type Purpose int
 
 // The purposes.
 const (
-	// Look accepts any Cluster, and uses the ledger of one that has been deleted. A revocation uses it too, so that nothing blocks it.
-	Look Purpose = iota
-	// Change accepts only a Cluster that the daemon would reconcile too.
-	Change
-	// Remove reads only the ledger, because the Cluster may be gone.
-	Remove
+	// ToInspect accepts any Cluster, and uses the ledger of one that has been deleted. A revocation uses it too, so that nothing blocks it.
+	ToInspect Purpose = iota
+	// ToChange accepts only a Cluster that the daemon would reconcile too.
+	ToChange
+	// ToDestroy reads only the ledger, because the Cluster may be gone.
+	ToDestroy
 )
 
-// ErrLeftAlone means that a Cluster is unlabelled, paused or being deleted. A command on the whole fleet skips it, and does not fail.
-var ErrLeftAlone = errors.New("irsad changes nothing")
+// ErrNotManaged means that a Cluster is unlabelled, paused or being deleted. A command on the whole fleet skips it, and does not fail.
+var ErrNotManaged = errors.New("irsad changes nothing")
 
 // Connect opens the fleet, and asks the management cluster which version of Cluster API it serves.
 func Connect(ctx context.Context, s *setup.Setup) (*Fleet, error) {
@@ -38,14 +38,14 @@ func Connect(ctx context.Context, s *setup.Setup) (*Fleet, error) {
 	return f, err
 }
 
-// Named returns the settings of the member that --member names.
-func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, error) {
+// MemberSettings returns the settings of the member that --member names.
+func MemberSettings(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, error) {
 	f, err := Open(s)
 	if err != nil {
 		return nil, err
 	}
 	name := f.config.Member
-	if purpose == Remove {
+	if purpose == ToDestroy {
 		return f.settingsFromLedger(ctx, &capi.Cluster{Name: name})
 	}
 	if _, err := f.Discover(ctx); err != nil {
@@ -57,7 +57,7 @@ func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, 
 		return nil, err
 	case cluster != nil:
 		return f.settingsForCommand(ctx, cluster, purpose)
-	case purpose == Change:
+	case purpose == ToChange:
 		return nil, fmt.Errorf("there is no Cluster %s; check --member and --context", name)
 	}
 	return f.settingsFromLedger(ctx, &capi.Cluster{Name: name})
@@ -65,7 +65,7 @@ func Named(ctx context.Context, s *setup.Setup, purpose Purpose) (*setup.Setup, 
 
 // settingsForCommand returns a Cluster's settings, unless the command's purpose does not accept that Cluster.
 func (f *Fleet) settingsForCommand(ctx context.Context, cluster *capi.Cluster, purpose Purpose) (*setup.Setup, error) {
-	if purpose == Change {
+	if purpose == ToChange {
 		if err := f.checkManaged(ctx, cluster); err != nil {
 			return nil, err
 		}
@@ -73,15 +73,16 @@ func (f *Fleet) settingsForCommand(ctx context.Context, cluster *capi.Cluster, p
 	return f.settingsFromCluster(ctx, cluster)
 }
 
-// checkManaged fails with ErrLeftAlone or ErrExcluded for a Cluster that the daemon would not reconcile.
+// checkManaged fails with ErrNotManaged or ErrExcluded for a Cluster that the daemon would not reconcile.
 func (f *Fleet) checkManaged(ctx context.Context, cluster *capi.Cluster) error {
 	switch {
 	case !cluster.Enabled:
-		return fmt.Errorf("the Cluster %s lacks the label %s=%s, so %w; add the label", cluster.Name, capi.Label, capi.LabelEnabled, ErrLeftAlone)
+		return fmt.Errorf("the Cluster %s lacks the label %s=%s, so %w; add the label",
+			cluster.Name, capi.Label, capi.LabelEnabled, ErrNotManaged)
 	case cluster.Paused:
-		return fmt.Errorf("the Cluster %s is paused, so %w; resume it first", cluster.Name, ErrLeftAlone)
+		return fmt.Errorf("the Cluster %s is paused, so %w; resume it first", cluster.Name, ErrNotManaged)
 	case cluster.Deleting:
-		return fmt.Errorf("the Cluster %s is being deleted, so %w", cluster.Name, ErrLeftAlone)
+		return fmt.Errorf("the Cluster %s is being deleted, so %w", cluster.Name, ErrNotManaged)
 	}
 	return f.CheckNamespace(ctx, cluster.Name.Namespace)
 }
@@ -93,8 +94,9 @@ type Visit func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err e
 // maxConcurrentVisits is more than one so that the timeouts of unreachable clusters overlap.
 const maxConcurrentVisits = 16
 
-// Each calls visit for every labelled Cluster. It calls the functions that the visits return one at a time, in the order of the Clusters.
-func (f *Fleet) Each(ctx context.Context, purpose Purpose, visit Visit) error {
+// ForEachMember calls visit for every labelled Cluster.
+// It calls the functions that the visits return one at a time, in the order of the Clusters.
+func (f *Fleet) ForEachMember(ctx context.Context, purpose Purpose, visit Visit) error {
 	clusters, listErr := f.ListEnabled(ctx) // A list that fails midway still returns its first pages, and those Clusters are visited.
 	reports := make([]chan func(), len(clusters))
 	for i := range reports {

@@ -18,17 +18,17 @@ func TestOnlyAChangeRequiresAManagedCluster(t *testing.T) {
 		want  error
 	}{
 		"managed":       {},
-		"not labelled":  {edits: []clusterEdit{removeLabel}, want: ErrLeftAlone},
-		"paused":        {edits: []clusterEdit{pause}, want: ErrLeftAlone},
-		"being deleted": {edits: []clusterEdit{beginDeletion}, want: ErrLeftAlone},
+		"not labelled":  {edits: []clusterEdit{removeLabel}, want: ErrNotManaged},
+		"paused":        {edits: []clusterEdit{pause}, want: ErrNotManaged},
+		"being deleted": {edits: []clusterEdit{beginDeletion}, want: ErrNotManaged},
 		"excluded":      {flags: []string{"--namespace-selector", "irsad=yes"}, want: ErrExcluded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, test.flags...)
 			f.addCluster(prod)
 			f.edit(prod, test.edits...)
-			for purpose, want := range map[Purpose]error{Look: nil, Change: test.want} {
-				if _, err := Named(t.Context(), f.newSetup("--member", prod.String()), purpose); !errors.Is(err, want) {
+			for purpose, want := range map[Purpose]error{ToInspect: nil, ToChange: test.want} {
+				if _, err := MemberSettings(t.Context(), f.newSetup("--member", prod.String()), purpose); !errors.Is(err, want) {
 					t.Errorf("purpose %d: got %v, want %v", purpose, err, want)
 				}
 			}
@@ -42,11 +42,11 @@ func TestClusterThatIsGoneIsKnownByItsLedger(t *testing.T) {
 	f.mu.Lock()
 	delete(f.clusters, prod)
 	f.mu.Unlock()
-	for purpose, isAccepted := range map[Purpose]bool{Look: true, Remove: true, Change: false} {
-		if _, err := Named(t.Context(), f.newSetup("--member", prod.String()), purpose); (err == nil) != isAccepted {
+	for purpose, isAccepted := range map[Purpose]bool{ToInspect: true, ToDestroy: true, ToChange: false} {
+		if _, err := MemberSettings(t.Context(), f.newSetup("--member", prod.String()), purpose); (err == nil) != isAccepted {
 			t.Errorf("purpose %d with a ledger: got %v", purpose, err)
 		}
-		if _, err := Named(t.Context(), f.newSetup("--member", staging.String()), purpose); err == nil {
+		if _, err := MemberSettings(t.Context(), f.newSetup("--member", staging.String()), purpose); err == nil {
 			t.Errorf("purpose %d accepts a name that has no Cluster and no ledger", purpose)
 		}
 	}
@@ -63,8 +63,8 @@ func TestEachVisitsConcurrentlyAndReportsInOrder(t *testing.T) {
 	defer cancel()
 	lastIsVisited := make(chan struct{})
 	var reported []kube.ObjectName
-	must(t, f.fleet.Each(ctx, Change, func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) func() {
-		if errors.Is(err, ErrLeftAlone) != (name == staging) || (s == nil) != (name == staging) {
+	must(t, f.fleet.ForEachMember(ctx, ToChange, func(ctx context.Context, name kube.ObjectName, s *setup.Setup, err error) func() {
+		if errors.Is(err, ErrNotManaged) != (name == staging) || (s == nil) != (name == staging) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		if name == otherProd {

@@ -110,14 +110,14 @@ func (f *Fleet) baseSettings(cluster *capi.Cluster) setup.Member {
 	return setup.Member{
 		Name: name, AWS: f.setup.AWS(),
 		Pass: reconcile.Member{
-			UID:       cluster.UID,
-			CheckRoom: func(ctx context.Context) error { return f.checkQuota(ctx, name) },
-			Reserve:   func(ctx context.Context) error { return f.reserve(ctx, name) },
-			Release:   func(ctx context.Context) error { return f.release(ctx, name) },
+			UID:        cluster.UID,
+			CheckQuota: func(ctx context.Context) error { return f.checkQuota(ctx, name) },
+			Reserve:    func(ctx context.Context) error { return f.reserve(ctx, name) },
+			Release:    func(ctx context.Context) error { return f.release(ctx, name) },
 		},
 		Providers: awsiam.Member{
 			HasCluster:    cluster.UID != "",
-			Reach:         f.accountOfIdentity,
+			AccountOf:     f.accountOfIdentity,
 			Counter:       &f.providerCounter,
 			ProviderQuota: f.config.ProviderQuota,
 		},

@@ -19,7 +19,7 @@ func TestOnlyWhatIsMissingIsAsked(t *testing.T) {
 	}{
 		"the defaults":     {typed: "\nb-1\neu-west-1\n", want: "b-1|eu-west-1||"},
 		"the SDK's region": {sdkRegion: "us-east-2", typed: "S3\nb-1\n", want: "b-1|us-east-2||"},
-		"only the region":  {given: config.Config{Storing: config.Storing{Bucket: "b-1"}}, typed: "eu-west-1\n", want: "b-1|eu-west-1||"},
+		"only the region":  {given: config.Config{Storage: config.Storage{Bucket: "b-1"}}, typed: "eu-west-1\n", want: "b-1|eu-west-1||"},
 		"nothing":          {given: config.Config{IssuerURL: "https://a.example"}, want: "|||https://a.example"},
 		"serving":          {typed: "serve\n\nhttps://a.example\n", want: "||:443|https://a.example"},
 		"a wrong choice":   {typed: "ftp\nhosted\nhttps://a.example\n", want: "|||https://a.example", says: "answer s3, serve or hosted"},

@@ -39,7 +39,7 @@ func (l Ledger) Claim(s Observation, adopted keys.Set) (Ledger, error) {
 	l.Keys = nil
 	l.Staged = nil
 	l.Rotation = nil
-	return l.withKeysAdded(seen, Stamp{}), nil
+	return l.withKeysAdded(seen, Timestamp{}), nil
 }
 
 // checkSourcesAgree keeps a key file and a kubeconfig of two different clusters from becoming one owner.

@@ -77,7 +77,7 @@ func (l Ledger) validate() error {
 	if l.lacksRequiredField() {
 		return errors.New("a required field is missing")
 	}
-	if !slices.Contains([]Way{ByPolicy, ByACL, ByCloudFront, ByOthers}, l.Hosting.Way) {
+	if !slices.Contains([]Access{ByPolicy, ByACL, ByCloudFront, Unmanaged}, l.Hosting.Access) {
 		return errors.New("hosting.way has an unknown value")
 	}
 	if l.Serial > maxSerial || l.Revision > maxSerial || l.Owner.Generation < 0 || l.Settings.KeyRetention < 0 {
@@ -111,7 +111,7 @@ func (l Ledger) lacksRequiredField() bool {
 	return lacksIdentity || lacksList || (l.Version >= 3 && lacksListOfVersion3)
 }
 
-// resolveStamps replaces each "this-write" with the time of the write. Every Stamp in the format must be listed here.
+// resolveStamps replaces each "this-write" with the time of the write. Every Timestamp in the format must be listed here.
 func (l *Ledger) resolveStamps(written time.Time) {
 	for i := range l.Keys {
 		l.Keys[i].FirstSeen.resolve(written)

@@ -15,7 +15,7 @@ type FormerIssuer struct {
 func (l Ledger) MoveTo(url, jwksPath string) Ledger {
 	if l.Issuer != "" && l.Issuer != url {
 		former := FormerIssuer{URL: l.Issuer}
-		if l.Hosting.Way == ByCloudFront {
+		if l.Hosting.Access == ByCloudFront {
 			former.Distribution = l.Hosting.Distribution
 		}
 		isSuperseded := func(f FormerIssuer) bool { return f.URL == url || f.URL == former.URL }

@@ -16,26 +16,26 @@ const (
 	Elsewhere Place = "elsewhere"
 )
 
-// A Way is how the documents in a bucket are made publicly readable.
-type Way string
+// An Access is how the documents in a bucket are made publicly readable.
+type Access string
 
-// The values of Way.
+// The values of Access.
 const (
 	// ByPolicy is a statement in the bucket policy. It is the zero value because ledgers of versions 1 and 2 knew no other way.
-	ByPolicy     Way = ""
-	ByACL        Way = "acl"
-	ByCloudFront Way = "cloudfront"
-	// ByOthers means that irsad leaves access to the bucket alone.
-	ByOthers Way = "none"
+	ByPolicy     Access = ""
+	ByACL        Access = "acl"
+	ByCloudFront Access = "cloudfront"
+	// Unmanaged means that irsad leaves access to the bucket alone.
+	Unmanaged Access = "none"
 )
 
 // Hosting is what a process must know to write the documents as the previous process did,
 // and what a teardown must know to remove no more than irsad added.
 type Hosting struct {
-	Way Way `json:"way"`
+	Access Access `json:"way"`
 	// Adopted is whether the documents existed before irsad. If so, irsad never deletes them.
 	Adopted bool `json:"adopted"`
-	// Distribution is the ID of the CloudFront distribution that caches the documents. It belongs to irsad only if Way is ByCloudFront.
+	// Distribution is the ID of the CloudFront distribution that caches the documents. It belongs to irsad only if Access is ByCloudFront.
 	Distribution string `json:"distribution"`
 	// Unblocked lists the Block Public Access settings that irsad turned off for its statement in the bucket policy.
 	Unblocked []string       `json:"unblocked"`

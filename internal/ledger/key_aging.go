@@ -20,9 +20,9 @@ func (r Retention) gracePeriod() time.Duration { return min(time.Hour, time.Dura
 
 // An Absence records how long a key or a thumbprint has been missing. It is zero for one that is in use.
 type Absence struct {
-	MissingSince Stamp `json:"missing_since"`
+	MissingSince Timestamp `json:"missing_since"`
 	// LastCall is when the retention was found to be over, and the grace period began.
-	LastCall Stamp `json:"last_call"`
+	LastCall Timestamp `json:"last_call"`
 }
 
 // Observe returns the ledger after a process has read its sources: new keys are added, and missing keys age or are dropped.
@@ -50,7 +50,7 @@ func (l Ledger) Observe(s Observation, retention Retention, now time.Time) (Ledg
 		kept = append(kept, entry)
 	}
 	l.Keys = kept
-	return l.withKeysAdded(seen, Stamp{}), nil
+	return l.withKeysAdded(seen, Timestamp{}), nil
 }
 
 // afterSeen clears a last call at once, but leaves a recent MissingSince. Nodes may hold different keys for days,

@@ -46,9 +46,9 @@ type Ledger struct {
 	AccountRoles []string `json:"account_roles"`
 	Member       Member   `json:"member"`
 	// Withdrawn is when a teardown began. While it is set, no process creates a provider. An explicit apply clears it.
-	Withdrawn Stamp `json:"withdrawn"`
+	Withdrawn Timestamp `json:"withdrawn"`
 	// Destroyed is when the issuer was destroyed. While it is set, no process publishes a key. An explicit apply clears it.
-	Destroyed Stamp `json:"destroyed"`
+	Destroyed Timestamp `json:"destroyed"`
 
 	// Revision counts every write, so that a backup can be told from the latest version even if it has the same keys.
 	Revision uint64 `json:"revision"`
@@ -76,19 +76,19 @@ type Owner struct {
 
 // An Entry is a published key that a source has listed.
 type Entry struct {
-	Key       keys.Key `json:"jwk"`
-	FirstSeen Stamp    `json:"first_seen"`
+	Key       keys.Key  `json:"jwk"`
+	FirstSeen Timestamp `json:"first_seen"`
 	Absence
 	// Unexplained is when a process noticed that someone else had added the key, and that none of its own sources lists it.
-	// See [Suspicions].
-	Unexplained Stamp          `json:"unexplained"`
+	// See [UnexplainedKeys].
+	Unexplained Timestamp      `json:"unexplained"`
 	Unknown     unknownMembers `json:",embed"`
 }
 
 // A Staged key is published for a rotation before the cluster has it, and so it does not age out.
 type Staged struct {
 	Key     keys.Key       `json:"jwk"`
-	At      Stamp          `json:"at"`
+	At      Timestamp      `json:"at"`
 	Unknown unknownMembers `json:",embed"`
 }
 
@@ -140,7 +140,7 @@ func (l Ledger) HasRoomFor(key keys.Key) bool {
 
 // withKeysAdded gives an entry to each key of set that has none and may be published. Keys of set are no longer staged afterwards.
 // New entries get missingSince, which is unset for a key that a source lists.
-func (l Ledger) withKeysAdded(set keys.Set, missingSince Stamp) Ledger {
+func (l Ledger) withKeysAdded(set keys.Set, missingSince Timestamp) Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for _, key := range set.Keys() {
 		isNew := !slices.ContainsFunc(l.Keys, func(e Entry) bool { return e.Key == key })

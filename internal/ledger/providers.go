@@ -14,7 +14,7 @@ type Provider struct {
 	// RoleARN is the role that irsad assumes to reach the provider's account. It is "" for the caller's own account, and in a fleet.
 	RoleARN string `json:"role_arn"`
 	// Seen is when the provider was first known to exist.
-	Seen Stamp `json:"seen"`
+	Seen Timestamp `json:"seen"`
 	// Creations are the attempts to create the provider whose outcome is not known yet.
 	Creations []Creation     `json:"creations"`
 	Unknown   unknownMembers `json:",embed"`
@@ -23,7 +23,7 @@ type Provider struct {
 // A Creation is one process's attempt to create a provider.
 type Creation struct {
 	ID      string         `json:"id"`
-	At      Stamp          `json:"at"`
+	At      Timestamp      `json:"at"`
 	Unknown unknownMembers `json:",embed"`
 }
 

@@ -11,7 +11,7 @@ import (
 type Revoked struct {
 	ID          string         `json:"kid"`
 	Fingerprint string         `json:"fingerprint"`
-	At          Stamp          `json:"at"`
+	At          Timestamp      `json:"at"`
 	Unknown     unknownMembers `json:",embed"`
 }
 

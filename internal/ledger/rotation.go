@@ -15,9 +15,9 @@ type Rotation struct {
 	// Retiring are the IDs of the keys that were published when the rotation began.
 	Retiring []string `json:"retiring"`
 	// PublicSince is when Next was first fetched from the issuer URL.
-	PublicSince Stamp `json:"public_since"`
+	PublicSince Timestamp `json:"public_since"`
 	// SigningSince is when every API server was first seen to sign with Next.
-	SigningSince Stamp          `json:"signing_since"`
+	SigningSince Timestamp      `json:"signing_since"`
 	Unknown      unknownMembers `json:",embed"`
 }
 

@@ -44,7 +44,7 @@ func (l Ledger) checkKeysToDestroy(e Evidence) error {
 	hasNoLedger := l.Owner.Term == ""
 	if len(l.heldKeys()) == 0 {
 		// The ledger has no keys to compare with, so the keys at the issuer URL stand in for them.
-		l = Ledger{Owner: l.Owner}.withKeysAdded(e.Hosting.PublicKeys, Stamp{})
+		l = Ledger{Owner: l.Owner}.withKeysAdded(e.Hosting.PublicKeys, Timestamp{})
 	}
 	if len(l.heldKeys()) == 0 {
 		if hasNoLedger && e.Hosting.IsUnreachable && e.Hosting.Provider.Ledger != "" {
@@ -104,7 +104,7 @@ func (l Ledger) Destroy() Ledger {
 
 // Revive clears the marks of Withdraw and Destroy.
 func (l Ledger) Revive() Ledger {
-	l.Withdrawn = Stamp{}
-	l.Destroyed = Stamp{}
+	l.Withdrawn = Timestamp{}
+	l.Destroyed = Timestamp{}
 	return l
 }

@@ -7,9 +7,9 @@ import (
 
 // A Thumbprint records a CA thumbprint that irsad added to a provider, and therefore may remove again.
 type Thumbprint struct {
-	ProviderARN string `json:"provider_arn"`
-	SHA1        string `json:"sha1"`
-	At          Stamp  `json:"at"`
+	ProviderARN string    `json:"provider_arn"`
+	SHA1        string    `json:"sha1"`
+	At          Timestamp `json:"at"`
 	Absence
 	Unknown unknownMembers `json:",embed"`
 }

@@ -5,26 +5,26 @@ import (
 	"time"
 )
 
-// A Stamp is a point in time by the store's clock, or unset.
+// A Timestamp is a point in time by the store's clock, or unset.
 //
 // A writer cannot know when its write will land: it may stall for a day. So it stores the text "this-write",
 // and readers replace that with the time at which the store received that version. The next write stores the resulting time.
-type Stamp struct {
+type Timestamp struct {
 	unix int64
 	// pending is whether the stamp stands for the time of a write that has not been read back yet.
 	pending bool
 }
 
 // thisWrite is the only time that a rule may put into the ledger.
-var thisWrite = Stamp{pending: true}
+var thisWrite = Timestamp{pending: true}
 
 const thisWriteText = "this-write"
 
 // IsSet reports whether the stamp has a time, or will have one once it is stored.
-func (s Stamp) IsSet() bool { return s != Stamp{} }
+func (s Timestamp) IsSet() bool { return s != Timestamp{} }
 
 // Time returns the zero time for a stamp that is unset or not yet stored.
-func (s Stamp) Time() time.Time {
+func (s Timestamp) Time() time.Time {
 	if s.unix == 0 {
 		return time.Time{}
 	}
@@ -32,12 +32,12 @@ func (s Stamp) Time() time.Time {
 }
 
 // isOlderThan reports whether at least age has passed. It is false for a stamp that is unset or not yet stored.
-func (s Stamp) isOlderThan(age time.Duration, now time.Time) bool {
+func (s Timestamp) isOlderThan(age time.Duration, now time.Time) bool {
 	return s.unix != 0 && now.Sub(s.Time()) >= age
 }
 
 // orThisWrite sets a stamp that is unset, and keeps the time of one that is set.
-func (s Stamp) orThisWrite() Stamp {
+func (s Timestamp) orThisWrite() Timestamp {
 	if s.IsSet() {
 		return s
 	}
@@ -45,21 +45,21 @@ func (s Stamp) orThisWrite() Stamp {
 }
 
 // setWhile tracks since when a condition has been true. It clears the stamp when the condition is false.
-func (s Stamp) setWhile(condition bool) Stamp {
+func (s Timestamp) setWhile(condition bool) Timestamp {
 	if !condition {
-		return Stamp{}
+		return Timestamp{}
 	}
 	return s.orThisWrite()
 }
 
-func (s *Stamp) resolve(written time.Time) {
+func (s *Timestamp) resolve(written time.Time) {
 	if s.pending {
-		*s = Stamp{unix: written.Unix()}
+		*s = Timestamp{unix: written.Unix()}
 	}
 }
 
 // MarshalJSON returns null, "this-write" or a time in RFC 3339.
-func (s Stamp) MarshalJSON() ([]byte, error) {
+func (s Timestamp) MarshalJSON() ([]byte, error) {
 	switch {
 	case s.pending:
 		return json.Marshal(thisWriteText)
@@ -71,10 +71,10 @@ func (s Stamp) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.
-func (s *Stamp) UnmarshalJSON(data []byte) error {
+func (s *Timestamp) UnmarshalJSON(data []byte) error {
 	switch string(data) {
 	case "null":
-		*s = Stamp{}
+		*s = Timestamp{}
 	case `"` + thisWriteText + `"`:
 		*s = thisWrite
 	default:
@@ -82,7 +82,7 @@ func (s *Stamp) UnmarshalJSON(data []byte) error {
 		if err := moment.UnmarshalJSON(data); err != nil {
 			return err
 		}
-		*s = Stamp{unix: moment.Unix()}
+		*s = Timestamp{unix: moment.Unix()}
 	}
 	return nil
 }

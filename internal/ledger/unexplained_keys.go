@@ -7,12 +7,13 @@ import (
 	"github.com/irsad/irsad/keys"
 )
 
-// Suspicions tracks, for one process, the keys that someone else has added to the ledger. Whoever holds such a key can assume
+// UnexplainedKeys tracks, for one process, the keys that someone else has added to the ledger. Whoever holds such a key can assume
 // every role, so the process raises an alarm if none of its own sources lists the key.
 // It also sets Entry.Unexplained in the ledger, so that a restart does not end the alarm.
 //
-// A pass calls Notice when it reads the ledger, Review when it has read the sources, Mark before it writes, and Marked afterwards.
-type Suspicions map[keys.Key]keyStatus
+// A pass calls TrackNewKeys when it reads the ledger, Review when it has read the sources,
+// Mark before it writes, and AfterMarkStored afterwards.
+type UnexplainedKeys map[keys.Key]keyStatus
 
 type keyStatus int
 
@@ -30,8 +31,8 @@ const (
 	needsUnmark
 )
 
-// Notice starts tracking the keys that l has gained since earlier, other than by a rotation.
-func (s Suspicions) Notice(l, earlier Ledger) Suspicions {
+// TrackNewKeys starts tracking the keys that l has gained since earlier, other than by a rotation.
+func (s UnexplainedKeys) TrackNewKeys(l, earlier Ledger) UnexplainedKeys {
 	for _, entry := range l.Keys {
 		if !earlier.holds(entry.Key) && !l.rotatesTo(entry.Key) && s[entry.Key] == notSuspect {
 			s = s.withStatus(entry.Key, awaitingSources)
@@ -41,8 +42,8 @@ func (s Suspicions) Notice(l, earlier Ledger) Suspicions {
 }
 
 // Review compares the ledger's keys with what the sources list, and returns the new status of each.
-func (s Suspicions) Review(l Ledger, seen Observation, hasAllAnswered bool) Suspicions {
-	next := Suspicions{}
+func (s UnexplainedKeys) Review(l Ledger, seen Observation, hasAllAnswered bool) UnexplainedKeys {
+	next := UnexplainedKeys{}
 	for _, entry := range l.Keys {
 		previous := s[entry.Key]
 		isMarked := entry.Unexplained.IsSet()
@@ -64,7 +65,7 @@ func (s Suspicions) Review(l Ledger, seen Observation, hasAllAnswered bool) Susp
 }
 
 // Unexplained returns the keys that call for an alarm.
-func (s Suspicions) Unexplained(l Ledger) (found []keys.Key) {
+func (s UnexplainedKeys) Unexplained(l Ledger) (found []keys.Key) {
 	for _, entry := range l.Keys {
 		if s[entry.Key] == needsMark || s[entry.Key] == alreadyMarked {
 			found = append(found, entry.Key)
@@ -74,7 +75,7 @@ func (s Suspicions) Unexplained(l Ledger) (found []keys.Key) {
 }
 
 // Mark returns the ledger with Entry.Unexplained set or cleared as Review has found.
-func (s Suspicions) Mark(l Ledger) Ledger {
+func (s UnexplainedKeys) Mark(l Ledger) Ledger {
 	l.Keys = slices.Clone(l.Keys)
 	for i, entry := range l.Keys {
 		status := s[entry.Key]
@@ -85,8 +86,8 @@ func (s Suspicions) Mark(l Ledger) Ledger {
 	return l
 }
 
-// Marked returns the suspicions after the ledger from Mark has been stored.
-func (s Suspicions) Marked() Suspicions {
+// AfterMarkStored returns the statuses after the ledger from Mark has been stored.
+func (s UnexplainedKeys) AfterMarkStored() UnexplainedKeys {
 	for key, status := range s {
 		if status == needsMark {
 			s = s.withStatus(key, alreadyMarked)
@@ -96,8 +97,8 @@ func (s Suspicions) Marked() Suspicions {
 }
 
 // withStatus returns a changed copy of the map.
-func (s Suspicions) withStatus(key keys.Key, status keyStatus) Suspicions {
-	next := Suspicions{}
+func (s UnexplainedKeys) withStatus(key keys.Key, status keyStatus) UnexplainedKeys {
+	next := UnexplainedKeys{}
 	maps.Copy(next, s)
 	next[key] = status
 	return next

@@ -94,9 +94,9 @@ func (a apiServerOf) SigningIssuer(context.Context) string { return a.issuer.URL
 func (a apiServerOf) Survey(context.Context) source.Survey {
 	a.running.noteAnswer(a.cluster.listed, a.cluster.isDown)
 	if a.cluster.isDown {
-		return source.Survey{Front: []source.Answer{{Err: errLost}}}
+		return source.Survey{ViaKubeconfig: []source.Answer{{Err: errLost}}}
 	}
-	return source.Survey{Front: []source.Answer{{Keys: a.cluster.listed, Server: a}}, UID: a.cluster.uid}
+	return source.Survey{ViaKubeconfig: []source.Answer{{Keys: a.cluster.listed, Server: a}}, UID: a.cluster.uid}
 }
 
 func (a apiServerOf) RequestToken(_ context.Context, _ kube.ObjectName, audience string) (string, error) {

@@ -144,7 +144,7 @@ func (p *process) newReconciler(memory *memory, serves bool) *reconcile.Reconcil
 	}
 	if p.isFleet {
 		succeed := func(context.Context) error { return nil }
-		options.Member = &reconcile.Member{UID: p.cluster.objectUID, CheckRoom: succeed, Reserve: succeed, Release: succeed}
+		options.Member = &reconcile.Member{UID: p.cluster.objectUID, CheckQuota: succeed, Reserve: succeed, Release: succeed}
 	}
 	return reconcile.New(options)
 }
@@ -180,7 +180,7 @@ func (p *process) newRegistrar(audiences []string) *awsiam.Registrar {
 	if p.isFleet {
 		registrar.Member = &awsiam.Member{
 			HasCluster: true, Identity: "identity", Counter: &iam.ProviderCounter{}, ProviderQuota: 100,
-			Reach: func(context.Context, string) (awsiam.Account, error) { return own.reachedBy(""), nil },
+			AccountOf: func(context.Context, string) (awsiam.Account, error) { return own.reachedBy(""), nil },
 		}
 	}
 	return registrar
@@ -226,7 +226,7 @@ func (p *process) newBucket(memory *memory) *s3.Publisher {
 	host := &s3.Publisher{
 		Bucket:      s3.Bucket{Client: p.s3.client, Name: documentsBucket, Partition: "aws", Issuer: p.issuer},
 		Document:    func(key string, _ s3store.Exposure) store.Document { return p.document(key) },
-		Credentials: p.accounts[0], Way: new(ledger.ByOthers), Memory: &memory.bucket,
+		Credentials: p.accounts[0], PublicBy: new(ledger.Unmanaged), Memory: &memory.bucket,
 	}
 	if p.store == inS3 && p.otherLedger == nil {
 		host.Bucket.LedgerKey = ledgerObject
@@ -367,7 +367,7 @@ func (p *process) followLedger() {
 	p.followed = p.ledger.latest()
 	if p.isFleet {
 		p.front.Keeper.FollowReadOnly(ctx)
-		p.front.Keeper.RetrySilentProvider(ctx)
+		p.front.Keeper.AskProviderAgain(ctx)
 	} else {
 		_, _ = p.reconciler.Keeper.Follow(ctx) // The judge looks at what is served.
 	}

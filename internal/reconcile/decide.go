@@ -28,7 +28,9 @@ type decision struct {
 }
 
 // decide works out the next version of the ledger. It writes nothing, except to put back the mark of a teardown.
-func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher.Site, suspicions ledger.Suspicions) (decision, error) {
+func (p *pass) decide(
+	ctx context.Context, found state.Recovered, site publisher.Site, unexplainedKeys ledger.UnexplainedKeys,
+) (decision, error) {
 	d := decision{
 		stored: found.Stored, isFirst: found.ID == "" || !p.Keeper.IsBoundTo(found.Ledger), isRepaired: found.Verdict == ledger.Restored,
 	}
@@ -54,7 +56,7 @@ func (p *pass) decide(ctx context.Context, found state.Recovered, site publisher
 	needsProof := d.isFirst || found.Destroyed.IsSet() || !found.Stored.IsUsable() && !p.isRevocation()
 	switch {
 	case d.proof.IsProven():
-		d.next = suspicions.Mark(p.withOwnSettings(d.next))
+		d.next = unexplainedKeys.Mark(p.withOwnSettings(d.next))
 	case needsProof:
 		return d, errors.Join(errNeedsProof, p.view.Err())
 	}
@@ -79,7 +81,7 @@ func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, erro
 	}
 	next = next.MoveTo(p.Issuer().URL(), p.Issuer().JWKSPath())
 	if p.needsFleetQuota(d) {
-		if err := p.Member.CheckRoom(ctx); err != nil {
+		if err := p.Member.CheckQuota(ctx); err != nil {
 			return next, err
 		}
 	}

@@ -36,7 +36,7 @@ func (p *pass) converge(ctx context.Context) (found findings) {
 	var err error
 	found.publication, err = p.publish(ctx) // This covers the sources, the ledger and the documents.
 	if err != nil {
-		p.Keeper.RetrySilentProvider(ctx)
+		p.Keeper.AskProviderAgain(ctx)
 		return found
 	}
 	found.readBack = p.readBack(ctx, found.publication)

@@ -79,9 +79,9 @@ func (p *pass) readAndDecide(ctx context.Context, site publisher.Site) (decision
 	}
 	p.lookAtSources(ctx)
 	p.recorder.Record(p.view.Step())
-	suspicions := p.Keeper.ReviewSources(p.view, found.Stored.IsUsable())
+	unexplainedKeys := p.Keeper.ReviewSources(p.view, found.Stored.IsUsable())
 	p.keys = state.DescribeKeys(found.Stored, p.view, p.Retention, state.Unpublished)
-	return p.decide(ctx, found, site, suspicions)
+	return p.decide(ctx, found, site, unexplainedKeys)
 }
 
 // readAndRecover comes before the sources are asked, as they may be slow or down, and a server has to answer meanwhile.
@@ -107,7 +107,7 @@ func (p *pass) readAndRecover(ctx context.Context, site publisher.Site) (state.R
 
 // locate has the host fill in what the settings leave open, and reports whether that has changed the issuer. site may be nil.
 func (p *pass) locate(ctx context.Context, stored state.Stored, site publisher.Site) (hasMoved bool, err error) {
-	found, err := p.Publisher.Locate(ctx, publisher.Clues{
+	found, err := p.Publisher.Locate(ctx, publisher.Hints{
 		Configured: p.Location, Ledger: stored.Known, Site: site, Adopt: p.consent.AdoptDocuments, Revive: p.consent.Revive,
 	})
 	if err != nil || found == p.location() {

@@ -75,7 +75,7 @@ func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, check func
 		if err == nil || errors.As(err, new(*issuer.UntrustedError)) || errors.Is(err, errAllRevoked) {
 			return true, nil
 		}
-		timeout := site.Patience(ctx, p.recorder, p.records.Ledger, err)
+		timeout := site.ReadBackTimeout(ctx, p.recorder, p.records.Ledger, err)
 		return !p.recorder.HasWritten() || time.Since(began) >= timeout, nil
 	}
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, isOver) // The last check's error says more than a cancellation.

@@ -88,9 +88,9 @@ const (
 type Member struct {
 	// UID identifies the Cluster API Cluster object, and is "" if that object is gone. `clusterctl move` changes it.
 	UID string
-	// CheckRoom fails if the Cluster's namespace has used up its quota of issuers.
+	// CheckQuota fails if the Cluster's namespace has used up its quota of issuers.
 	// Reserve counts this issuer against that quota, and Release undoes that.
-	CheckRoom, Reserve, Release func(context.Context) error
+	CheckQuota, Reserve, Release func(context.Context) error
 }
 
 // Memory is what a process keeps about an issuer from one pass to the next, across reloads too. The zero value is ready.

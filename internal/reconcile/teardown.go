@@ -98,7 +98,7 @@ func (t *teardown) removeTrust(ctx context.Context) []string {
 		Issuer: t.Issuer(), Host: t.Publisher.Facts(), Web: t.Client(), Records: t.records, ListRoles: t.listsRoles, Forget: t.forgetProviders,
 	}
 	if t.DeleteBucket {
-		withdrawal.IsFreed = t.Publisher.HasAddress
+		withdrawal.IsInDeletedBucket = t.Publisher.HasAddress
 	}
 	withdrawn := t.Registrar.Withdraw(ctx, t.recorder, withdrawal)
 	t.roles = append(t.roles, withdrawn.Roles...)

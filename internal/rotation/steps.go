@@ -77,7 +77,7 @@ func Advance(l ledger.Ledger, e Evidence, waits Waits, now time.Time) (ledger.Le
 }
 
 // endOfWait returns when a wait that began at since is over. It is zero if there is no wait.
-func endOfWait(since ledger.Stamp, wait time.Duration, now time.Time) time.Time {
+func endOfWait(since ledger.Timestamp, wait time.Duration, now time.Time) time.Time {
 	if wait == 0 {
 		return time.Time{}
 	}

@@ -27,7 +27,7 @@ func (s *Setup) bucket(iss issuer.Issuer, place config.State, memory *s3.Memory)
 		Bucket: s3.Bucket{
 			Client: s3Client, Name: c.Bucket, Prefix: c.Prefix, Partition: session.Partition(s.aws.Region()), Issuer: iss,
 		},
-		Way:               s.publicAccess(),
+		PublicBy:          s.publicAccess(),
 		FollowsJWKSPath:   !c.IsChosen("jwks-path"),
 		AllowPublicPolicy: c.AllowPublicPolicy,
 		Encryption:        s3.Encryption(c.Encryption),
@@ -54,7 +54,7 @@ func (s *Setup) bucket(iss issuer.Issuer, place config.State, memory *s3.Memory)
 }
 
 // publicAccess returns how the documents are made public, or nil if the settings leave that to the ledger.
-func (s *Setup) publicAccess() *ledger.Way {
+func (s *Setup) publicAccess() *ledger.Access {
 	c := s.config
 	switch {
 	case c.CloudFront:
@@ -64,7 +64,7 @@ func (s *Setup) publicAccess() *ledger.Way {
 	case c.PublicBy == config.ByACL:
 		return new(ledger.ByACL)
 	case c.PublicBy == config.ByNothing || c.CloudFrontID != "":
-		return new(ledger.ByOthers)
+		return new(ledger.Unmanaged)
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (s *Setup) publicAccess() *ledger.Way {
 func (s *Setup) ledgerEncryption(bucket string) types.ServerSideEncryption {
 	c := s.config
 	way := s.publicAccess()
-	if c.Encryption == config.SSES3 || c.Encryption == "" && bucket == c.Bucket && (way == nil || *way != ledger.ByOthers) {
+	if c.Encryption == config.SSES3 || c.Encryption == "" && bucket == c.Bucket && (way == nil || *way != ledger.Unmanaged) {
 		return types.ServerSideEncryptionAes256
 	}
 	return ""

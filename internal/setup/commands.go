@@ -35,7 +35,7 @@ func (s *Setup) forChange(mode mode) (*Parts, error) {
 
 // forWaiting is ForChange for an apply that waits for files which do not exist yet.
 func (s *Setup) forWaiting(ctx context.Context) (*Parts, error) {
-	if err := s.AwaitNode(ctx); err != nil {
+	if err := s.AwaitDistro(ctx); err != nil {
 		return nil, err
 	}
 	parts, err := s.forChange(background)

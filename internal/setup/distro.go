@@ -43,12 +43,12 @@ func (s *Setup) applyDistro() error {
 		c.NoCluster = true
 		choice += ", and no cluster or ConfigMap, as it leaves no kubeconfig on its nodes; pass --kubeconfig for those"
 	}
-	s.Say(choice)
+	s.Notify(choice)
 	return nil
 }
 
-// AwaitNode waits until --distro auto finds an installer's key file, which may not exist yet on a machine's first boot.
-func (s *Setup) AwaitNode(ctx context.Context) error {
+// AwaitDistro waits until --distro auto finds an installer's key file, which may not exist yet on a machine's first boot.
+func (s *Setup) AwaitDistro(ctx context.Context) error {
 	if _, err := s.configuredIssuer(); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *Setup) AwaitNode(ctx context.Context) error {
 	if !errors.Is(err, distro.ErrNotFound) {
 		return err
 	}
-	s.Say("waiting for a control plane's key file to appear on this machine")
+	s.Notify("waiting for a control plane's key file to appear on this machine")
 	waitErr := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(context.Context) (bool, error) {
 		err = s.applyDistro()
 		return !errors.Is(err, distro.ErrNotFound), nil

@@ -26,7 +26,7 @@ func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
 	if !isS3URL && session.Partition(s.aws.Region()) == "aws" && iss.CheckPublic() == nil {
 		distributionID, location, err = cdn.Trace(ctx, s.aws.CloudFront(), iss.Hostname(), iss.Path())
 		if err != nil {
-			s.Say("CloudFront was not searched for the issuer's bucket (" + plan.Message(err) + "); if there is one, pass it as --bucket")
+			s.Notify("CloudFront was not searched for the issuer's bucket (" + plan.Message(err) + "); if there is one, pass it as --bucket")
 		}
 	}
 	if !isS3URL && distributionID == "" {
@@ -35,7 +35,7 @@ func (s *Setup) withBucketBehind(ctx context.Context) (*Setup, error) {
 	if err := cmp.Or(c.Infer("bucket", location.Bucket), c.Infer("prefix", location.Prefix), c.Infer("region", location.Region)); err != nil {
 		return nil, err
 	}
-	withBucket, err := New(ctx, c, s.Say)
+	withBucket, err := New(ctx, c, s.Notify)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +54,6 @@ func (s *Setup) ForAdoption(ctx context.Context) (*Setup, error) {
 		return s, err
 	}
 	location := path.Join(withBucket.config.Bucket, withBucket.config.Prefix)
-	s.Say("the issuer's documents are in s3://" + location + "; to adopt the provider alone, pass --bucket ''")
+	s.Notify("the issuer's documents are in s3://" + location + "; to adopt the provider alone, pass --bucket ''")
 	return withBucket, nil
 }

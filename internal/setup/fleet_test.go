@@ -73,7 +73,7 @@ func TestClusterBucketsRequireTheClustersOwnBucket(t *testing.T) {
 	parts := testkeys.Must(member.ForStatus())
 	host := as[*s3.Publisher](t, parts.Publisher)
 	equal(t, "bucket", host.Bucket.Name, "capa-prod")
-	equal(t, "way", host.Way, new(ledger.ByACL))
+	equal(t, "way", host.PublicBy, new(ledger.ByACL))
 	equal(t, "ledger", locationOf(parts.Storage.Ledger), "state/team/prod/ledger.json")
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/irsad/irsad/publisher/folder"
 )
 
-// folder returns the host for --web-root. It refuses a ledger inside that folder, which the web server would make public.
-func (s *Setup) folder(place config.State) (*folder.Publisher, error) {
+// folder returns the host for --web-root. It refuses a ledger or a spare inside that folder, which the web server would make public.
+func (s *Setup) folder(place config.State, spareDir string) (*folder.Publisher, error) {
 	root, err := filepath.Abs(s.config.WebRoot)
 	if err != nil {
 		return nil, err
 	}
-	if !place.InDir {
+	if !place.InDir && spareDir == "" {
 		return folder.New(root), nil
 	}
 	dir, err := s.stateDir()
@@ -26,7 +26,7 @@ func (s *Setup) folder(place config.State) (*folder.Publisher, error) {
 		return nil, err
 	}
 	if relative, err := filepath.Rel(root, dir); err == nil && filepath.IsLocal(relative) {
-		return nil, fmt.Errorf("the ledger's folder %s is inside --web-root, where anyone could read it; pass another --state-dir", dir)
+		return nil, fmt.Errorf("the state folder %s is inside --web-root, where anyone could read the ledger; pass another --state-dir", dir)
 	}
 	return folder.New(root), nil
 }

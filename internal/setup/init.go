@@ -33,7 +33,7 @@ func (s *Setup) ForInit(path, distroFlag string, terminal initial.Terminal) (ini
 			return s.fetchPublished(ctx, iss, cluster)
 		},
 		Issuer: func(ctx context.Context, answers config.Config) (issuer.Issuer, error) {
-			answered, err := New(ctx, answers, s.Say)
+			answered, err := New(ctx, answers, s.Notify)
 			if err != nil {
 				return issuer.Issuer{}, err
 			}

@@ -89,7 +89,7 @@ func (s *Setup) clusterForInstaller(installer distro.Name) (*client.Client, erro
 	layout, onNode := localLayout(installer)
 	switch {
 	case !onNode:
-		s.Say("found no kubeconfig, so this is for a cluster that does not exist yet")
+		s.Notify("found no kubeconfig, so this is for a cluster that does not exist yet")
 		return nil, nil
 	case layout.Kubeconfig != "":
 		*c, err = c.With("kubeconfig", layout.Kubeconfig)

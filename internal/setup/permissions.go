@@ -15,7 +15,7 @@ import (
 )
 
 // Permissions returns the least IAM policy that a job needs with these settings. It makes no call.
-func (s *Setup) Permissions(role policy.Role) ([]byte, error) {
+func (s *Setup) Permissions(role policy.Purpose) ([]byte, error) {
 	c := s.config
 	if c.Fleet.ClusterBuckets && s.member == nil {
 		return nil, errors.New("with --cluster-buckets each cluster has a bucket and an identity of its own; name one with --member")
@@ -69,11 +69,11 @@ func (s *Setup) addBucketNeeds(needs *policy.Needs, iss issuer.Issuer) {
 	}
 	needs.Bucket = c.Bucket
 	needs.Documents = []string{bucket.DiscoveryKey(), bucket.JWKSKey()}
-	needs.Way = *cmp.Or(host.Way, new(ledger.ByPolicy))
+	needs.PublicBy = *cmp.Or(host.PublicBy, new(ledger.ByPolicy))
 	needs.Distribution = cmp.Or(c.CloudFrontID, s.tracedDistributionID)
 	needs.ReadsEncryption = c.Encryption == config.BucketDefault
 	needs.Adopts = c.Adopt
-	needs.MayFindACLs = c.Adopt && host.Way == nil
+	needs.MayFindACLs = c.Adopt && host.PublicBy == nil
 	needs.Traces = s.tracedDistributionID != ""
 	if c.Adopt && host.FollowsJWKSPath {
 		// An adopted issuer may keep its JWKS at the API server's path, which is the only other one in the known layouts.

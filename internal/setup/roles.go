@@ -47,7 +47,7 @@ func (s *Setup) RoleManager(ctx context.Context, annotates bool) (manager role.M
 }
 
 func (s *Setup) iamDirectory() iam.Directory {
-	return iam.Directory{Client: s.aws.IAMForRoles(s.Say), Say: s.Say}
+	return iam.Directory{Client: s.aws.IAMForRoles(s.Notify), Notify: s.Notify}
 }
 
 func (s *Setup) issuerForRoles(ctx context.Context, cluster *client.Client) (string, error) {
@@ -66,6 +66,6 @@ func (s *Setup) issuerForRoles(ctx context.Context, cluster *client.Client) (str
 		return "", fmt.Errorf("no issuer is set, and the cluster signs as %.300q, which STS cannot reach; "+
 			"pass --config, --bucket or --issuer-url", signing)
 	}
-	s.Say("using the cluster's own issuer, " + signing)
+	s.Notify("using the cluster's own issuer, " + signing)
 	return signing, nil
 }

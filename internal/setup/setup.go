@@ -16,8 +16,8 @@ import (
 
 // A Setup is a Config together with the AWS SDK's settings, which complete it.
 type Setup struct {
-	// Say tells the user about a choice that irsad has made for them.
-	Say func(string)
+	// Notify tells the user about a choice that irsad has made for them.
+	Notify func(string)
 
 	config config.Config
 	aws    *session.Session
@@ -39,8 +39,8 @@ type Setup struct {
 	member *Member
 }
 
-// New reads the AWS SDK's environment variables and shared files. say becomes [Setup.Say].
-func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error) {
+// New reads the AWS SDK's environment variables and shared files. notify becomes [Setup.Notify].
+func New(ctx context.Context, c config.Config, notify func(string)) (*Setup, error) {
 	options := session.Options{
 		Profile: c.AWSProfile, Region: c.Region, AccountID: c.AccountID, S3Endpoint: c.S3Endpoint, S3VirtualHosts: c.S3VirtualHosts,
 	}
@@ -48,7 +48,7 @@ func New(ctx context.Context, c config.Config, say func(string)) (*Setup, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Setup{Say: say, config: c, aws: awsSession, s3Session: awsSession}
+	s := &Setup{Notify: notify, config: c, aws: awsSession, s3Session: awsSession}
 	s.cloudFrontURL = sync.OnceValues(func() (string, error) { return s.readCloudFrontURL(ctx) })
 	if c.S3Profile == "" {
 		return s, nil

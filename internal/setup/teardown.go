@@ -30,7 +30,7 @@ func (s *Setup) ForTeardown(ctx context.Context) (*Parts, error) {
 	if retryErr != nil {
 		return nil, err
 	}
-	s.Say(fmt.Sprintf("going on without a cluster, so any ConfigMap stays (%v)", err))
+	s.Notify(fmt.Sprintf("going on without a cluster, so any ConfigMap stays (%v)", err))
 	return parts, nil
 }
 
@@ -50,7 +50,7 @@ func (s *Setup) withBucketOfLedger(ctx context.Context) (*Setup, error) {
 	case err == nil && stored.Exists:
 		return withBucket, nil
 	case session.IsAccessDenied(err): // The bucket may belong to another account.
-		s.Say(fmt.Sprintf("s3://%s was not searched for a ledger, so its documents and any providers in other accounts stay (%s)",
+		s.Notify(fmt.Sprintf("s3://%s was not searched for a ledger, so its documents and any providers in other accounts stay (%s)",
 			withBucket.config.Bucket, plan.Message(err)))
 	case err != nil && !errors.Is(err, store.ErrNoBucket):
 		return nil, fmt.Errorf("%w; run this again, or pass --bucket '' to remove the provider alone", err)

@@ -159,7 +159,7 @@ func (s *Setup) publisher(iss issuer.Issuer, place config.State, cluster *client
 	case s.config.Bucket != "":
 		return s.bucket(iss, place, &memory.bucket), s.checkBucket(iss)
 	case s.config.WebRoot != "":
-		return s.folder(place)
+		return s.folder(place, spareDir)
 	}
 	return s.server(iss, place, cluster, spareDir)
 }

@@ -51,22 +51,22 @@ func TestPublicAccessAndLedgerEncryption(t *testing.T) {
 	const sseS3 = types.ServerSideEncryptionAes256
 	for _, test := range []struct {
 		flags      string
-		way        *ledger.Way
+		way        *ledger.Access
 		encryption types.ServerSideEncryption
 	}{
 		{"", nil, sseS3},
 		{" --public-by policy", new(ledger.ByPolicy), sseS3},
 		{" --public-by acl", new(ledger.ByACL), sseS3},
 		{" --cloudfront", new(ledger.ByCloudFront), sseS3},
-		{" --public-by none", new(ledger.ByOthers), ""},
-		{" --public-by none --encryption sse-s3", new(ledger.ByOthers), sseS3},
-		{" --cloudfront-id E2QWRUHAPOMQZL" + atURL, new(ledger.ByOthers), ""},
+		{" --public-by none", new(ledger.Unmanaged), ""},
+		{" --public-by none --encryption sse-s3", new(ledger.Unmanaged), sseS3},
+		{" --cloudfront-id E2QWRUHAPOMQZL" + atURL, new(ledger.Unmanaged), ""},
 		{" --encryption bucket", nil, ""},
 		{" --state s3://b-2", nil, ""},
 	} {
 		t.Run(test.flags, func(t *testing.T) {
 			parts := wired(t, inBucket+noCluster+test.flags)
-			equal(t, "way", as[*s3.Publisher](t, parts.Publisher).Way, test.way)
+			equal(t, "way", as[*s3.Publisher](t, parts.Publisher).PublicBy, test.way)
 			equal(t, "encryption", as[s3store.Object](t, parts.Storage.Ledger).Exposure.Encryption, test.encryption)
 		})
 	}
@@ -220,6 +220,7 @@ func TestRefusedLedgerLocations(t *testing.T) {
 	checkRefusals(t, errorOf((*Setup).ForStatus), []refusal{
 		{webRoot + " --state-dir www/state", "--state-dir", webRoot + " --state-dir www-state"},
 		{webRoot + " --state-dir www", "--state-dir", webRoot + " --state-dir ."},
+		{webRoot + " --state s3://b-1 --region eu-west-1 --state-dir www", "--state-dir", webRoot + " --state s3://b-1 --region eu-west-1"},
 		{server + " --state s3://b-1", "--region", server + " --state s3://b-1 --region eu-west-1"},
 		{onceShared, "--state", server + " --state-dir never-shared"},
 		{onceShared, "--state", onceShared + " --state dir"},

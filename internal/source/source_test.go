@@ -45,7 +45,7 @@ func TestLook(t *testing.T) {
 	down := source.Answer{URL: "down", Err: sourcetest.ErrDown}
 	denied := source.Answer{URL: "denied", Err: fs.ErrPermission}
 	cluster := func(front source.Answer, replicas ...source.Answer) surveyed {
-		return surveyed{survey: source.Survey{Front: []source.Answer{front}, Replicas: replicas}}
+		return surveyed{survey: source.Survey{ViaKubeconfig: []source.Answer{front}, Replicas: replicas}}
 	}
 	namedReplicaDown := cluster(up, up, down)
 	namedReplicaDown.survey.AreReplicasNamed = true
@@ -122,7 +122,7 @@ func (c slowCluster) Survey(ctx context.Context) source.Survey {
 	case <-time.After(time.Minute):
 		return c.Cluster.Survey(ctx)
 	case <-ctx.Done():
-		return source.Survey{Front: []source.Answer{{Err: context.Cause(ctx)}}}
+		return source.Survey{ViaKubeconfig: []source.Answer{{Err: context.Cause(ctx)}}}
 	}
 }
 

@@ -13,10 +13,10 @@ import (
 
 // A Survey is one round of asking every API server for its keys.
 type Survey struct {
-	// Front holds the answers from the kubeconfig's address, which may be a load balancer's.
+	// ViaKubeconfig holds the answers from the kubeconfig's address, which may be a load balancer's.
 	// There is one answer, or several samples if the replicas could not all be asked directly.
-	Front    []Answer
-	Replicas []Answer
+	ViaKubeconfig []Answer
+	Replicas      []Answer
 	// AreReplicasNamed is whether the user listed the replicas, in which case each must answer.
 	AreReplicasNamed bool
 	// NoReplicasReason says why Replicas is empty.
@@ -50,7 +50,7 @@ func Successful(answers []Answer) []Answer {
 }
 
 // All returns the answers of the kubeconfig's address, and then those of the replicas.
-func (s Survey) All() []Answer { return slices.Concat(s.Front, s.Replicas) }
+func (s Survey) All() []Answer { return slices.Concat(s.ViaKubeconfig, s.Replicas) }
 
 // HasAnswer reports whether any server answered.
 func (s Survey) HasAnswer() bool { return len(Successful(s.All())) > 0 }
@@ -75,7 +75,7 @@ func (s Survey) Err() error {
 
 // namedFailures returns the distinct errors of the servers that the user named.
 func (s Survey) namedFailures() (failures []error) {
-	named := s.Front[:min(1, len(s.Front))]
+	named := s.ViaKubeconfig[:min(1, len(s.ViaKubeconfig))]
 	if s.AreReplicasNamed {
 		named = slices.Concat(named, s.Replicas)
 	}
@@ -91,7 +91,7 @@ func (s Survey) namedFailures() (failures []error) {
 // and each answer from the kubeconfig's address that no replica gave.
 func (s Survey) Servers() []Answer {
 	servers := Successful(s.Replicas)
-	for _, answer := range Successful(s.Front) {
+	for _, answer := range Successful(s.ViaKubeconfig) {
 		if !slices.ContainsFunc(servers, func(other Answer) bool { return other.Keys.Equal(answer.Keys) }) {
 			servers = append(servers, answer)
 		}

@@ -25,8 +25,8 @@ type RawToken struct {
 func (s Survey) RequestTokens(ctx context.Context, account kube.ObjectName, audience string) ([]RawToken, error) {
 	servers := Successful(s.Replicas)
 	// Several samples of the kubeconfig's address mean that some replicas can only be reached through it.
-	if len(s.Front) > 1 || len(servers) == 0 {
-		servers = append(servers, Successful(s.Front)...)
+	if len(s.ViaKubeconfig) > 1 || len(servers) == 0 {
+		servers = append(servers, Successful(s.ViaKubeconfig)...)
 	}
 	var tokens []RawToken
 	for _, answer := range servers {

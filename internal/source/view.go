@@ -44,7 +44,7 @@ type listing struct {
 func (v *View) addSurvey(survey Survey, hasFiles bool) {
 	union, clash := survey.Keys()
 	v.Survey = survey
-	v.ClusterAnswered = survey.Front[0].Err == nil
+	v.ClusterAnswered = survey.ViaKubeconfig[0].Err == nil
 	v.FromCluster = union
 	v.ClusterUID = survey.UID
 	v.ClusterErr = errors.Join(survey.namedFailures()...)

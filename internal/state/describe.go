@@ -98,8 +98,8 @@ func describeHosting(before, after ledger.Ledger) (details []string) {
 	if next.Adopted && !old.Adopted {
 		details = append(details, "+ adopted documents, with the JWKS at "+after.JWKSPath)
 	}
-	if next.Way != old.Way {
-		details = append(details, "~ "+DescribeAccess(next.Way))
+	if next.Access != old.Access {
+		details = append(details, "~ "+DescribeAccess(next.Access))
 	}
 	if next.Distribution != old.Distribution && next.Distribution != "" {
 		details = append(details, "+ distribution "+next.Distribution)
@@ -119,13 +119,13 @@ func describeHosting(before, after ledger.Ledger) (details []string) {
 }
 
 // DescribeAccess says how stored documents become readable.
-func DescribeAccess(way ledger.Way) string {
+func DescribeAccess(way ledger.Access) string {
 	switch way {
 	case ledger.ByACL:
 		return "public read of the two documents, by their ACLs"
 	case ledger.ByCloudFront:
 		return "read of the two documents by the distribution alone"
-	case ledger.ByOthers:
+	case ledger.Unmanaged:
 		return "access to the documents is left as it is"
 	}
 	return "public read of the two documents, by bucket policy"

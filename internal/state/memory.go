@@ -22,8 +22,8 @@ type Memory struct {
 	revocations ledger.Ledger
 	// hasBaseline is whether ledger is complete enough to tell which keys others add later. A process's first read may have been stale.
 	hasBaseline bool
-	// suspicions are the keys that someone else has added to the ledger, and that no source has shown yet.
-	suspicions ledger.Suspicions
+	// unexplainedKeys are the keys that someone else has added to the ledger, and that no source has shown yet.
+	unexplainedKeys ledger.UnexplainedKeys
 	// lastSeen is the keys that the sources showed in the last pass.
 	lastSeen keys.Set
 
@@ -109,11 +109,11 @@ func (m *Memory) ForgetLedger() {
 	})
 }
 
-// NoteLedgerAgrees is called once the stored ledger has this process's suspicions marked in it.
+// NoteLedgerAgrees is called once the stored ledger has this process's unexplained keys marked in it.
 // overruledRecord is the provider's record that a person has confirmed the ledger against, or "".
 func (m *Memory) NoteLedgerAgrees(overruledRecord string) {
 	m.update(func() {
-		m.suspicions = m.suspicions.Marked()
+		m.unexplainedKeys = m.unexplainedKeys.AfterMarkStored()
 		if m.providerTags.Record == overruledRecord {
 			m.providerTags.Record = ""
 		}
@@ -133,7 +133,7 @@ func (m *Memory) remember(l ledger.Ledger, isOwnWrite bool) {
 		l = l.MergeWith(*m.ledger)
 	}
 	if m.ledger != nil && m.hasBaseline && !isOwnWrite {
-		m.suspicions = m.suspicions.Notice(l, *m.ledger)
+		m.unexplainedKeys = m.unexplainedKeys.TrackNewKeys(l, *m.ledger)
 	}
 	m.ledger = &l
 }
@@ -213,7 +213,7 @@ func (m *Memory) servableKeys() (keys.Set, bool) {
 }
 
 // review compares the remembered ledger with one look at the sources.
-func (m *Memory) review(view source.View, isLedgerStored bool) ledger.Suspicions {
+func (m *Memory) review(view source.View, isLedgerStored bool) ledger.UnexplainedKeys {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lastSeen = view.Seen
@@ -223,8 +223,8 @@ func (m *Memory) review(view source.View, isLedgerStored bool) ledger.Suspicions
 	if !isLedgerStored && view.ClusterUID != "" {
 		m.isOtherCluster = m.ledger.IsOfAnotherUID(view.Observation)
 	}
-	m.suspicions = m.suspicions.Review(*m.ledger, view.Observation, view.Err() == nil && view.Seen.Len() > 0)
-	return m.suspicions
+	m.unexplainedKeys = m.unexplainedKeys.Review(*m.ledger, view.Observation, view.Err() == nil && view.Seen.Len() > 0)
+	return m.unexplainedKeys
 }
 
 // endPass takes the remembered ledger as the baseline, and returns the published keys that are still unexplained.
@@ -235,7 +235,7 @@ func (m *Memory) endPass() []keys.Key {
 		return nil
 	}
 	m.hasBaseline = true
-	return m.suspicions.Unexplained(*m.ledger)
+	return m.unexplainedKeys.Unexplained(*m.ledger)
 }
 
 type decodedLedger struct {

@@ -49,10 +49,10 @@ func (k *Keeper) IsServing() bool {
 
 // ReviewSources compares the remembered ledger with the sources, and returns the keys in it that they do not explain.
 // It stops serving if the store has no ledger and the API server turns out to be another cluster's.
-func (k *Keeper) ReviewSources(view source.View, isLedgerStored bool) ledger.Suspicions {
-	suspicions := k.Memory.review(view, isLedgerStored)
+func (k *Keeper) ReviewSources(view source.View, isLedgerStored bool) ledger.UnexplainedKeys {
+	unexplainedKeys := k.Memory.review(view, isLedgerStored)
 	k.serve()
-	return suspicions
+	return unexplainedKeys
 }
 
 // Follow serves the stored keys at once, whatever a pass may be waiting for. A daemon that serves calls it every second.
@@ -79,9 +79,9 @@ func (k *Keeper) FollowReadOnly(ctx context.Context) {
 	}
 }
 
-// RetrySilentProvider reads the provider's tags if IAM has never answered. A server that started while IAM was down needs that
+// AskProviderAgain reads the provider's tags if IAM has never answered. A server that started while IAM was down needs that
 // when its passes fail before they reach IAM. Its next read of the ledger acts on the answer.
-func (k *Keeper) RetrySilentProvider(ctx context.Context) {
+func (k *Keeper) AskProviderAgain(ctx context.Context) {
 	var hasHeard bool
 	k.Memory.update(func() { hasHeard = k.Memory.hasHeardProvider })
 	served, isKnown := k.Memory.Ledger()

@@ -133,8 +133,8 @@ type Withdrawal struct {
 	Records *state.Records
 	// ListRoles asks for the roles that trust the providers, which is slow.
 	ListRoles bool
-	// IsFreed is nil unless the teardown is to free the host's name. It then reports whether an issuer URL would be free for anyone.
-	IsFreed func(issuerURL string) bool
+	// IsInDeletedBucket is nil unless the teardown is to free the host's name. It then reports whether an issuer URL would be free for anyone.
+	IsInDeletedBucket func(issuerURL string) bool
 	// Forget applies the edit that removes the deleted providers from the ledger.
 	Forget func(context.Context, state.Edit)
 }

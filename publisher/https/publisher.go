@@ -161,8 +161,8 @@ func (s *site) documentsStep(decision publisher.Decision) plan.Step {
 	return step
 }
 
-// Patience is zero if the server does not answer, because nothing that a pass writes would start it.
-func (*site) Patience(_ context.Context, _ *plan.Recorder, _ ledger.Ledger, err error) time.Duration {
+// ReadBackTimeout is zero if the server does not answer, because nothing that a pass writes would start it.
+func (*site) ReadBackTimeout(_ context.Context, _ *plan.Recorder, _ ledger.Ledger, err error) time.Duration {
 	if errors.Is(err, issuer.ErrUnreachable) {
 		return 0
 	}

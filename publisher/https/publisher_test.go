@@ -112,11 +112,11 @@ func TestReadinessRequiresKeysAndACertificate(t *testing.T) {
 func TestTheReadBackWaitsOnlyForAServerThatAnswers(t *testing.T) {
 	test := newServerTest(t)
 	site := test.Read()
-	if got := site.Patience(t.Context(), plan.NewDryRun(), test.Ledger(), issuer.ErrUnreachable); got != 0 {
+	if got := site.ReadBackTimeout(t.Context(), plan.NewDryRun(), test.Ledger(), issuer.ErrUnreachable); got != 0 {
 		t.Errorf("with no answer: got %s", got)
 	}
 	unavailable := &issuer.StatusError{Status: http.StatusServiceUnavailable}
-	if got := site.Patience(t.Context(), plan.NewDryRun(), test.Ledger(), unavailable); got != publisher.SettleTime {
+	if got := site.ReadBackTimeout(t.Context(), plan.NewDryRun(), test.Ledger(), unavailable); got != publisher.SettleTime {
 		t.Errorf("with a 503: got %s", got)
 	}
 }

@@ -97,9 +97,9 @@ func (c checker) facts() {
 
 func (c checker) locate() {
 	c.MustApply(NewKeys())
-	for _, clues := range []publisher.Clues{{Configured: c.Location()}, {Configured: c.Location(), Ledger: c.Ledger(), Site: c.Read()}} {
+	for _, hints := range []publisher.Hints{{Configured: c.Location()}, {Configured: c.Location(), Ledger: c.Ledger(), Site: c.Read()}} {
 		c.WantNoWrite(func() {
-			if got, err := c.Publisher.Locate(c.Context(), clues); err != nil || got != c.Location() {
+			if got, err := c.Publisher.Locate(c.Context(), hints); err != nil || got != c.Location() {
 				c.Errorf("Locate returned %v (%v), want the configured %v", got, err, c.Location())
 			}
 		})

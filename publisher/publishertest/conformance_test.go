@@ -161,11 +161,11 @@ func (p brokenPublisher) Facts() publisher.Facts {
 	return facts
 }
 
-func (p brokenPublisher) Locate(ctx context.Context, clues publisher.Clues) (publisher.Location, error) {
+func (p brokenPublisher) Locate(ctx context.Context, hints publisher.Hints) (publisher.Location, error) {
 	if p.fault == locatesElsewhere {
 		return publisher.Location{}, nil
 	}
-	return p.Publisher.Locate(ctx, clues)
+	return p.Publisher.Locate(ctx, hints)
 }
 
 func (p brokenPublisher) Read(ctx context.Context, recorder *plan.Recorder, at publisher.Location) (publisher.Site, error) {

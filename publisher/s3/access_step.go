@@ -15,7 +15,7 @@ import (
 )
 
 // planAccess returns the step that makes the documents readable, and the changes to the bucket that the step will make.
-func (s *site) planAccess(ctx context.Context, decision publisher.Decision, way ledger.Way) (plan.Step, Access) {
+func (s *site) planAccess(ctx context.Context, decision publisher.Decision, way ledger.Access) (plan.Step, Access) {
 	step := plan.Step{Name: plan.StepAccess, Detail: state.DescribeAccess(way), ContinuesOnError: true}
 	access, err := s.readAccess(ctx, decision)
 	switch {
@@ -53,7 +53,7 @@ func (s *site) readAccess(ctx context.Context, decision publisher.Decision) (Acc
 	return access, nil
 }
 
-func withAccessAdvice(err error, way ledger.Way) error {
+func withAccessAdvice(err error, way ledger.Access) error {
 	switch {
 	case errors.Is(err, ErrBlocked) && way == ledger.ByACL:
 		return fmt.Errorf("%w; --allow-public-policy allows changing that, after which every ACL in the bucket counts, old public ones too", err)

@@ -25,7 +25,7 @@ const theirStatement = `{"Sid":"Theirs","Resource":["arn:aws:s3:::oidc/<&>\u00e9
 
 func TestOnlyTheNeededBlocksAreLiftedAndOnlyWithConsent(t *testing.T) {
 	for name, c := range map[string]struct {
-		way     ledger.Way
+		way     ledger.Access
 		staysOn []string
 	}{"by policy": {ledger.ByPolicy, aclBlocks}, "by ACL": {ledger.ByACL, policyBlocks}} {
 		wantOpened := func(test *bucketTest) {
@@ -44,12 +44,12 @@ func TestOnlyTheNeededBlocksAreLiftedAndOnlyWithConsent(t *testing.T) {
 		}
 		for kind, bucket := range map[string]*fakeBucket{"a new bucket": nil, "irsad's bucket": irsadsBucket()} {
 			inBucket(t, name+" in "+kind, bucket, func(test *bucketTest) {
-				test.host.Way = &c.way
+				test.host.PublicBy = &c.way
 				wantOpened(test)
 			})
 		}
 		inBucket(t, name+" in the user's bucket", usersBucket(), func(test *bucketTest) {
-			test.host.Way = &c.way
+			test.host.PublicBy = &c.way
 			if err := test.wantRefusal(plan.StepAccess); !errors.Is(err, ErrBlocked) {
 				test.t.Errorf("got %v, want ErrBlocked", err)
 			}
@@ -63,7 +63,7 @@ func TestOnlyTheNeededBlocksAreLiftedAndOnlyWithConsent(t *testing.T) {
 		test.WantPublicKeys(testKeys)
 	})
 	inBucket(t, "enabling ACLs requires consent by itself", usersBucket(), func(test *bucketTest) {
-		test.host.Way = new(ledger.ByACL)
+		test.host.PublicBy = new(ledger.ByACL)
 		test.bucket.blocks = nil
 		if err := test.wantRefusal(plan.StepAccess); !errors.Is(err, ErrBlocked) {
 			test.t.Errorf("got %v, want ErrBlocked", err)
@@ -106,7 +106,7 @@ func TestConsentDoesNotOverrideADanger(t *testing.T) {
 		}
 	}
 	for name, c := range map[string]struct {
-		way     ledger.Way
+		way     ledger.Access
 		prepare func(*fakeBucket)
 		// failedStep is "" for the harmless twin of a case.
 		failedStep plan.StepName
@@ -122,7 +122,7 @@ func TestConsentDoesNotOverrideADanger(t *testing.T) {
 		"Cluster API's bucket, by ACL":       {ledger.ByACL, func(b *fakeBucket) { b.tags = clusterAPITags("prod") }, ""},
 	} {
 		inBucket(t, name, usersBucket(), func(test *bucketTest) {
-			test.host.Way = &c.way
+			test.host.PublicBy = &c.way
 			test.host.AllowPublicPolicy = true
 			c.prepare(test.bucket)
 			if c.failedStep != "" {
@@ -218,7 +218,7 @@ func (b *bucketTest) newIssuerByACL() {
 	b.t.Helper()
 	b.bucket.blocks = policyBlocks
 	b.bucket.allowsACLs = true
-	b.host.Way = new(ledger.ByACL)
+	b.host.PublicBy = new(ledger.ByACL)
 	b.MustApply(testKeys)
 }
 
@@ -233,13 +233,13 @@ func TestPublicByACL(t *testing.T) {
 	})
 	inBucket(t, "a process with no setting follows the ledger", usersBucket(), func(test *bucketTest) {
 		test.newIssuerByACL()
-		test.host.Way = nil
+		test.host.PublicBy = nil
 		test.wantKeysCanChange()
 		test.wantPolicy("")
 	})
 	inBucket(t, "a change to none, which would drop the ACL, is refused", usersBucket(), func(test *bucketTest) {
 		test.newIssuerByACL()
-		test.host.Way = new(ledger.ByOthers)
+		test.host.PublicBy = new(ledger.Unmanaged)
 		_ = test.wantRefusal(plan.StepBucket)
 	})
 }
@@ -256,10 +256,10 @@ func TestChangingFromACLToPolicy(t *testing.T) {
 		inBucket(t, name, usersBucket(), func(test *bucketTest) {
 			test.newIssuerByACL()
 			prepare(test)
-			test.host.Way = new(ledger.ByPolicy)
+			test.host.PublicBy = new(ledger.ByPolicy)
 			test.host.AllowPublicPolicy = true
 			test.wantKeysCanChange()
-			if got := test.Ledger().Hosting.Way; got != ledger.ByPolicy {
+			if got := test.Ledger().Hosting.Access; got != ledger.ByPolicy {
 				test.t.Errorf("the ledger has the way %q", got)
 			}
 			test.wantKeysCanChange()
@@ -282,7 +282,7 @@ func TestChangingFromACLToPolicy(t *testing.T) {
 	} {
 		inBucket(t, "the ACL stays if "+name, usersBucket(), func(test *bucketTest) {
 			test.newIssuerByACL()
-			test.host.Way = new(ledger.ByPolicy)
+			test.host.PublicBy = new(ledger.ByPolicy)
 			test.host.AllowPublicPolicy = c.hasConsent
 			test.refusals = c.refusals
 			test.IsAmendment = c.isAmendment
@@ -290,7 +290,7 @@ func TestChangingFromACLToPolicy(t *testing.T) {
 			test.WantStatus(test.Apply(changed), plan.StepAccess, c.wantAccess)
 			test.WantPublicKeys(changed)
 
-			test.host.Way = nil // A daemon with no --public-by goes by the ledger.
+			test.host.PublicBy = nil // A daemon with no --public-by goes by the ledger.
 			test.wantKeysCanChange()
 
 			test.refusals = nil
@@ -320,14 +320,14 @@ func (i fakeInternet) Fetch(context.Context, issuer.Issuer, issuer.Trust) (issue
 func TestAdoptionKeepsTheWayOfAccess(t *testing.T) {
 	for name, c := range map[string]struct {
 		hasACL    bool
-		chosen    *ledger.Way
+		chosen    *ledger.Access
 		fetchErr  error
-		want      ledger.Way
+		want      ledger.Access
 		isRefused bool
 	}{
 		"public by ACL":                   {hasACL: true, want: ledger.ByACL},
 		"public by ACL, and told policy":  {hasACL: true, chosen: new(ledger.ByPolicy), isRefused: true},
-		"public in another way":           {want: ledger.ByOthers},
+		"public in another way":           {want: ledger.Unmanaged},
 		"private":                         {fetchErr: &issuer.StatusError{Status: http.StatusForbidden}, want: ledger.ByPolicy},
 		"no answer, so no way of knowing": {fetchErr: issuer.ErrUnreachable, isRefused: true},
 	} {
@@ -335,7 +335,7 @@ func TestAdoptionKeepsTheWayOfAccess(t *testing.T) {
 			test.bucket.blocks = nil
 			test.bucket.allowsACLs = true
 			test.bucket.objects["prod/keys.json"] = fakeObject{data: issuer.JWKS(testKeys), hasPublicACL: c.hasACL}
-			test.host.Way = c.chosen
+			test.host.PublicBy = c.chosen
 			test.Adopt = true
 			test.Web = readback.Client{Internet: fakeInternet{err: c.fetchErr}}
 			if c.isRefused {
@@ -344,7 +344,7 @@ func TestAdoptionKeepsTheWayOfAccess(t *testing.T) {
 			}
 			test.MustApply(testKeys)
 			hosting := test.Ledger().Hosting
-			if hosting.Way != c.want || !hosting.Adopted || slices.Contains(test.writes, "PutBucketPolicy") != (c.want == ledger.ByPolicy) {
+			if hosting.Access != c.want || !hosting.Adopted || slices.Contains(test.writes, "PutBucketPolicy") != (c.want == ledger.ByPolicy) {
 				test.t.Errorf("the ledger has %+v, after the writes %q", hosting, test.writes)
 			}
 		})

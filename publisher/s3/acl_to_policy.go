@@ -12,7 +12,7 @@ import (
 
 // dependsOnACL reports whether the documents are public by the ACLs that irsad gave them. If S3 does not say, the ledger decides.
 func (s *site) dependsOnACL(ctx context.Context, decision publisher.Decision) bool {
-	if decision.Next.Hosting.Way != ledger.ByACL || s.isMissing {
+	if decision.Next.Hosting.Access != ledger.ByACL || s.isMissing {
 		return false
 	}
 	isByACL, err := s.bucket.IsPublicByACL(ctx)
@@ -26,13 +26,13 @@ func (s *site) dependsOnACL(ctx context.Context, decision publisher.Decision) bo
 func (s *site) planACLToPolicy(ctx context.Context, recorder *plan.Recorder, decision publisher.Decision,
 	publication publisher.Publication,
 ) publisher.Publication {
-	publication.Hosting.Way = ledger.ByACL
+	publication.Hosting.Access = ledger.ByACL
 	if !decision.IsAmendment {
 		step, access := s.planAccess(ctx, decision, ledger.ByPolicy)
 		switch {
 		case step.Err != nil || step.Status == plan.Skipped: // Nothing shows that the statement is there.
 		case access.IsEmpty():
-			publication.Hosting.Way = ledger.ByPolicy
+			publication.Hosting.Access = ledger.ByPolicy
 		default:
 			publication.Hosting = publication.Hosting.WithUnblocked(access.Unblock)
 			step.Changes[0].Do = thenRecordByPolicy(step.Changes[0].Do, decision.Records)
@@ -40,7 +40,7 @@ func (s *site) planACLToPolicy(ctx context.Context, recorder *plan.Recorder, dec
 		// The documents are public already, so access need not wait for them.
 		publication.After = []plan.Step{step}
 	}
-	s.prepareWrites(publication.Hosting.Way)
+	s.prepareWrites(publication.Hosting.Access)
 	publication.After = append(publication.After, s.PlanWrite(recorder, decision))
 	return publication
 }
@@ -51,7 +51,7 @@ func thenRecordByPolicy(applyAccess func(context.Context) error, records *state.
 			return err
 		}
 		return records.Edit(ctx, state.Always(func(l ledger.Ledger, _ time.Time) ledger.Ledger {
-			l.Hosting.Way = ledger.ByPolicy
+			l.Hosting.Access = ledger.ByPolicy
 			return l
 		}))
 	}

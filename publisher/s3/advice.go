@@ -22,16 +22,16 @@ func (s *site) Advice(recorder *plan.Recorder, l ledger.Ledger, err error) strin
 		return ""
 	case isRefused && refusal.Code == "InvalidArgument":
 		return "objects under SSE-KMS cannot be read anonymously, so pass --encryption sse-s3 and delete the two documents, or use --cloudfront"
-	case !isDenied || l.Hosting.Way == ledger.ByOthers:
+	case !isDenied || l.Hosting.Access == ledger.Unmanaged:
 		return readback.Advice(err)
 	case !access.IsDone():
 		return "run `irsad apply` with the permissions of `irsad render permissions --for bootstrap`"
 	}
-	return adviceForHiddenDenial(l.Hosting.Way)
+	return adviceForHiddenDenial(l.Hosting.Access)
 }
 
 // adviceForHiddenDenial is for a 403 although every setting that irsad can see allows the read.
-func adviceForHiddenDenial(way ledger.Way) string {
+func adviceForHiddenDenial(way ledger.Access) string {
 	switch way {
 	case ledger.ByCloudFront:
 		return "the bucket's policy admits the distribution, so look for a Deny there, or a firewall on the distribution. " +

@@ -40,8 +40,8 @@ func (p *Publisher) mayHaveStaleCache(recorder *plan.Recorder) bool {
 	return documents.Status.HasChanges() && !isNewMember
 }
 
-// Patience implements publisher.Site. It purges a stale JWKS, because its writer may have stopped between the write and the purge.
-func (s *site) Patience(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration {
+// ReadBackTimeout implements publisher.Site. It purges a stale JWKS, because its writer may have stopped between the write and the purge.
+func (s *site) ReadBackTimeout(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration {
 	isStale := errors.Is(err, readback.ErrStale)
 	if isStale && recorder.Status(plan.StepCache) == "" {
 		s.host.invalidate(ctx, recorder, s.bucket.Issuer, l.Hosting, l.Epoch) // One purge for each set of keys is enough.
@@ -61,7 +61,7 @@ func (s *site) Patience(ctx context.Context, recorder *plan.Recorder, l ledger.L
 // invalidate runs the step "cache". After a failure, the old documents stay cached until their max-age.
 // reference is the invalidation's CallerReference. CloudFront ignores a request that repeats one.
 func (p *Publisher) invalidate(ctx context.Context, recorder *plan.Recorder, iss issuer.Issuer, hosting ledger.Hosting, reference string) {
-	if hosting.Distribution == "" && hosting.Way != ledger.ByCloudFront {
+	if hosting.Distribution == "" && hosting.Access != ledger.ByCloudFront {
 		return
 	}
 	paths := []string{iss.Path() + "/" + issuer.DiscoveryPath, iss.Path() + "/" + iss.JWKSPath()}

@@ -84,7 +84,7 @@ func (in Inspector) Inspect(ctx context.Context, recorder *plan.Recorder, iss is
 	mayBeDown := plan.IsTransient(recorder.Err()) ||
 		recorder.Status(plan.StepAWS) == plan.Failed || recorder.Status(plan.StepBucket) == plan.Failed
 	if isPublished || !mayBeDown {
-		memory.refresh(ctx, checks, passesPerCheck(l.Hosting.Way))
+		memory.refresh(ctx, checks, passesPerCheck(l.Hosting.Access))
 	}
 	for _, check := range checks {
 		found := memory.byName[check.name]
@@ -96,7 +96,7 @@ func (in Inspector) Inspect(ctx context.Context, recorder *plan.Recorder, iss is
 }
 
 // passesPerCheck keeps a pass that changes nothing within ten reads of AWS. Access by ACL or through CloudFront uses all ten.
-func passesPerCheck(way ledger.Way) int {
+func passesPerCheck(way ledger.Access) int {
 	if way == ledger.ByACL || way == ledger.ByCloudFront {
 		return busyPassesPerCheck
 	}
@@ -186,7 +186,7 @@ func (in Inspector) publicLedgerChecks(iss issuer.Issuer, l ledger.Ledger, hasRe
 			return in.publicLedgerWarnings(exposure.ExposesLedger), err
 		}})
 	}
-	if !in.isLedgerBesideDocuments() || !hasReadPolicy || l.Hosting.Way == ledger.ByACL {
+	if !in.isLedgerBesideDocuments() || !hasReadPolicy || l.Hosting.Access == ledger.ByACL {
 		checks = append(checks, check{name: "anonymous read", read: func(ctx context.Context) ([]plan.Warning, error) {
 			isPublic, err := in.ledgerBucket().AnyoneCanReadLedger(ctx)
 			return in.publicLedgerWarnings(isPublic), err

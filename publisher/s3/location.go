@@ -17,55 +17,55 @@ import (
 const PlaceholderHost = "known-after-apply" + cdn.DomainSuffix
 
 // Locate implements publisher.Publisher. The settings may leave two things open: the name that CloudFront assigns, and the JWKS's path.
-func (p *Publisher) Locate(ctx context.Context, clues publisher.Clues) (publisher.Location, error) {
-	configured := clues.Configured.Issuer
+func (p *Publisher) Locate(ctx context.Context, hints publisher.Hints) (publisher.Location, error) {
+	configured := hints.Configured.Issuer
 	issuerURL := configured.URL()
 	isUnnamed := false
-	if clues.Configured.IsUnnamed {
-		host, err := p.assignedHost(ctx, clues)
+	if hints.Configured.IsUnnamed {
+		host, err := p.assignedHost(ctx, hints)
 		if err != nil {
-			return clues.Configured, err
+			return hints.Configured, err
 		}
 		issuerURL = "https://" + host + configured.Path()
 		isUnnamed = host == PlaceholderHost
 	}
 
-	iss, err := issuer.New(issuerURL, p.jwksPath(issuerURL, clues))
+	iss, err := issuer.New(issuerURL, p.jwksPath(issuerURL, hints))
 	if err != nil {
-		return clues.Configured, fmt.Errorf("the issuer in s3://%s: %w; pass --jwks-path", p.Bucket.Name, err)
+		return hints.Configured, fmt.Errorf("the issuer in s3://%s: %w; pass --jwks-path", p.Bucket.Name, err)
 	}
 	if p.bucketFor(iss).JWKSKey() == p.Bucket.LedgerKey {
-		return clues.Configured, fmt.Errorf("the issuer in s3://%s has the ledger's path for its JWKS, and that must stay private; "+
+		return hints.Configured, fmt.Errorf("the issuer in s3://%s has the ledger's path for its JWKS, and that must stay private; "+
 			"pass --jwks-path", p.Bucket.Name)
 	}
 	return publisher.Location{Issuer: iss, IsUnnamed: isUnnamed}, nil
 }
 
 // jwksPath prefers the user's choice, then the ledger's path, and then the path in the discovery document being adopted.
-func (p *Publisher) jwksPath(issuerURL string, clues publisher.Clues) string {
+func (p *Publisher) jwksPath(issuerURL string, hints publisher.Hints) string {
 	var discoveredURL string
-	if read, isRead := clues.Site.(*site); isRead {
+	if read, isRead := hints.Site.(*site); isRead {
 		discoveredURL = read.StoredDiscovery().JWKSURI
 	}
 	discoveredPath, isBelowIssuer := strings.CutPrefix(discoveredURL, issuerURL+"/")
 	switch {
 	case !p.FollowsJWKSPath: // The user has chosen the path.
-	case clues.Ledger.Issuer == issuerURL:
-		return clues.Ledger.JWKSPath
-	case clues.Ledger.ID == "" && clues.Adopt && isBelowIssuer:
+	case hints.Ledger.Issuer == issuerURL:
+		return hints.Ledger.JWKSPath
+	case hints.Ledger.ID == "" && hints.Adopt && isBelowIssuer:
 		return discoveredPath
 	}
-	return clues.Configured.Issuer.JWKSPath()
+	return hints.Configured.Issuer.JWKSPath()
 }
 
 // assignedHost returns the host name that CloudFront has assigned, or PlaceholderHost.
 // It takes the name from the ledger where it can, so that CloudFront's API never holds up a key.
-func (p *Publisher) assignedHost(ctx context.Context, clues publisher.Clues) (string, error) {
-	mayMove := clues.Adopt || clues.Ledger.Destroyed.IsSet() && clues.Revive
-	if host := RecordedHost(clues.Ledger); host != "" && !mayMove {
+func (p *Publisher) assignedHost(ctx context.Context, hints publisher.Hints) (string, error) {
+	mayMove := hints.Adopt || hints.Ledger.Destroyed.IsSet() && hints.Revive
+	if host := RecordedHost(hints.Ledger); host != "" && !mayMove {
 		return host, nil
 	}
-	found, err := p.findDistribution(ctx, clues.Configured.Issuer, clues.Ledger, clues.Adopt)
+	found, err := p.findDistribution(ctx, hints.Configured.Issuer, hints.Ledger, hints.Adopt)
 	if found == nil {
 		return PlaceholderHost, err
 	}
@@ -75,7 +75,7 @@ func (p *Publisher) assignedHost(ctx context.Context, clues publisher.Clues) (st
 // RecordedHost returns the name that CloudFront has assigned to a ledger's issuer, or "".
 func RecordedHost(l ledger.Ledger) string {
 	host, _, _ := strings.Cut(strings.TrimPrefix(l.Issuer, "https://"), "/")
-	if l.Hosting.Way == ledger.ByCloudFront && strings.HasSuffix(host, cdn.DomainSuffix) {
+	if l.Hosting.Access == ledger.ByCloudFront && strings.HasSuffix(host, cdn.DomainSuffix) {
 		return host
 	}
 	return ""

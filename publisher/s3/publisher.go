@@ -27,8 +27,8 @@ type Publisher struct {
 	Document func(key string, exposure s3store.Exposure) store.Document
 	// Credentials are those of the Bucket's client. They are nil for a store that only imitates S3, and has no AWS accounts.
 	Credentials session.Credentials
-	// Way says how the documents become readable. It is nil if the settings leave that to the ledger.
-	Way *ledger.Way
+	// PublicBy says how the documents become readable. It is nil if the settings leave that to the ledger.
+	PublicBy *ledger.Access
 	// FollowsJWKSPath is whether the settings leave the JWKS's path to the ledger, too.
 	FollowsJWKSPath bool
 	// AllowPublicPolicy is the consent to lift Block Public Access on a bucket that irsad did not create.

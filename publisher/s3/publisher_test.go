@@ -20,25 +20,25 @@ import (
 
 func TestConformance(t *testing.T) {
 	for name, c := range map[string]struct {
-		way      ledger.Way
+		way      ledger.Access
 		isShared bool
 	}{
 		"by policy in a new bucket":      {way: ledger.ByPolicy},
 		"by policy in the user's bucket": {way: ledger.ByPolicy, isShared: true},
 		"by ACL in a new bucket":         {way: ledger.ByACL},
 		"by ACL in the user's bucket":    {way: ledger.ByACL, isShared: true},
-		"by the user's own policy":       {way: ledger.ByOthers, isShared: true},
+		"by the user's own policy":       {way: ledger.Unmanaged, isShared: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			publishertest.Run(t, func(t *testing.T) publishertest.Host {
 				t.Helper()
 				test := newBucketTest(t, &fakeS3{}, "prod")
-				test.host.Way = &c.way
+				test.host.PublicBy = &c.way
 				if c.isShared {
 					test.bucket = usersBucket()
 					test.host.AllowPublicPolicy = true
 				}
-				if c.way == ledger.ByOthers {
+				if c.way == ledger.Unmanaged {
 					test.bucket.blocks = nil
 					test.bucket.policy = policyWith(publicStatement("s3:GetObject", "*"))
 				}
@@ -147,7 +147,7 @@ func clusterAPITags(cluster string) []types.Tag {
 func TestAFleetsMemberUsesOnlyItsOwnClustersBucket(t *testing.T) {
 	inBucket(t, "one member", nil, func(test *bucketTest) {
 		test.host.Member = &Member{BucketOf: "prod"}
-		test.host.Way = new(ledger.ByACL)
+		test.host.PublicBy = new(ledger.ByACL)
 		test.host.AllowPublicPolicy = true
 		if err := test.wantRefusal(plan.StepBucket); !errors.Is(err, kube.ErrNotYet) {
 			test.t.Errorf("with no bucket: got %v, want ErrNotYet", err)
@@ -181,11 +181,11 @@ func TestLocateFindsTheJWKSPath(t *testing.T) {
 			if c.discovered != "" {
 				test.Write(issuer.DiscoveryPath, []byte(`{"jwks_uri":"`+test.Issuer.URL()+"/"+c.discovered+`"}`))
 			}
-			clues := publisher.Clues{Configured: test.Location(), Site: test.Read(), Adopt: c.adopt}
+			hints := publisher.Hints{Configured: test.Location(), Site: test.Read(), Adopt: c.adopt}
 			if c.recorded != "" {
-				clues.Ledger = ledger.Ledger{ID: "1", Issuer: test.Issuer.URL(), JWKSPath: c.recorded}
+				hints.Ledger = ledger.Ledger{ID: "1", Issuer: test.Issuer.URL(), JWKSPath: c.recorded}
 			}
-			got, err := test.host.Locate(test.t.Context(), clues)
+			got, err := test.host.Locate(test.t.Context(), hints)
 			if (err != nil) != (c.want == "") || err == nil && got.Issuer != testkeys.Must(issuer.New(test.Issuer.URL(), c.want)) {
 				test.t.Errorf("got %q (%v), want %q", got.Issuer.JWKSPath(), err, c.want)
 			}
@@ -209,7 +209,7 @@ func TestHasAddress(t *testing.T) {
 
 func TestSettleInvalidatesADistributionOnlyAfterAWrite(t *testing.T) {
 	inBucket(t, "the user's distribution", usersBucket(), func(test *bucketTest) {
-		test.host.Way = new(ledger.ByOthers)
+		test.host.PublicBy = new(ledger.Unmanaged)
 		applyAndSettle := func(force bool) plan.Report {
 			recorder := plan.NewRecorder(nil)
 			pass := test.Plan(recorder, testKeys)

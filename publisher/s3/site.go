@@ -42,14 +42,14 @@ func (s *site) Plan(ctx context.Context, recorder *plan.Recorder, decision publi
 		return publication
 	}
 
-	way := publication.Hosting.Way
+	way := publication.Hosting.Access
 	if way == ledger.ByPolicy && s.dependsOnACL(ctx, decision) {
 		return s.planACLToPolicy(ctx, recorder, decision, publication)
 	}
 	s.prepareWrites(way)
 	documents := s.PlanWrite(recorder, decision)
 	publication.After = []plan.Step{documents}
-	if decision.IsAmendment || way == ledger.ByOthers {
+	if decision.IsAmendment || way == ledger.Unmanaged {
 		return publication
 	}
 	if way == ledger.ByCloudFront {
@@ -120,7 +120,7 @@ func (s *site) PlanEmptying(destroyed ledger.Ledger) []plan.Step {
 	if s.isMissing {
 		return nil
 	}
-	way := destroyed.Hosting.Way
+	way := destroyed.Hosting.Access
 	if way == ledger.ByACL && !destroyed.Hosting.Adopted {
 		way = ledger.ByPolicy
 	}
@@ -141,10 +141,10 @@ func (s *site) Describe(l ledger.Ledger, audiences []string) publisher.Descripti
 	add("prefix", s.bucket.Prefix)
 	add("region", s.bucket.Client.Options().Region)
 	add("jwks-path", s.bucket.Issuer.JWKSPath())
-	if l.Hosting.Way == ledger.ByCloudFront {
+	if l.Hosting.Access == ledger.ByCloudFront {
 		flags = append(flags, "--cloudfront")
 	} else {
-		add("public-by", string(l.Hosting.Way))
+		add("public-by", string(l.Hosting.Access))
 		add("cloudfront-id", l.Hosting.Distribution)
 	}
 	for _, audience := range audiences {

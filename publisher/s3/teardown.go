@@ -92,9 +92,9 @@ func (t bucketTeardown) hasLedger() bool { return t.Ledger.ID != "" }
 // mayHaveDistribution uses the settings if there is no ledger, as an interrupted first apply may have left a distribution.
 func (t bucketTeardown) mayHaveDistribution() bool {
 	if t.hasLedger() {
-		return t.Ledger.Hosting.Way == ledger.ByCloudFront
+		return t.Ledger.Hosting.Access == ledger.ByCloudFront
 	}
-	return t.host.Way != nil && *t.host.Way == ledger.ByCloudFront
+	return t.host.PublicBy != nil && *t.host.PublicBy == ledger.ByCloudFront
 }
 
 type closedAccess struct {
@@ -114,7 +114,7 @@ func (t bucketTeardown) closeAccess(ctx context.Context) (closed closedAccess, e
 		switch {
 		case closed.isBucketMissing:
 			step.Detail = name + " does not exist"
-		case session.IsAccessDenied(err) && (hosting.Way == ledger.ByOthers || hosting.Way == ledger.ByACL):
+		case session.IsAccessDenied(err) && (hosting.Access == ledger.Unmanaged || hosting.Access == ledger.ByACL):
 			step.Status = plan.Skipped
 			step.Detail = "not checked: " + plan.Message(err)
 		case err != nil:
@@ -211,7 +211,7 @@ func (t bucketTeardown) removeBucket(ctx context.Context) error {
 	if !t.DeleteBucket {
 		t.recorder.Keepf("the bucket %s: if it were deleted, anyone could claim its name and assume every role that still trusts the issuer",
 			t.bucket.Name)
-		if t.Ledger.Hosting.Way == ledger.ByACL {
+		if t.Ledger.Hosting.Access == ledger.ByACL {
 			t.recorder.Keepf("the bucket's settings for ACLs, on which other objects may depend")
 		}
 		return nil

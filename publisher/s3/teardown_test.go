@@ -34,7 +34,7 @@ func TestTeardownRestoresOnlyWhatIrsadChanged(t *testing.T) {
 		test.wantBlocks(allBlocks)
 	})
 	inBucket(t, "the settings for ACLs stay, as other objects may depend on them", nil, func(test *bucketTest) {
-		test.host.Way = new(ledger.ByACL)
+		test.host.PublicBy = new(ledger.ByACL)
 		test.MustApply(testKeys)
 		test.WantStatus(test.mustDestroy(), plan.StepAccess, plan.OK)
 		test.wantBlocks(policyBlocks)

@@ -75,7 +75,7 @@ func (a Auditor) Run(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.IAM.Say(fmt.Sprintf("read %d roles and %d providers; asking the issuers", len(known.roles), len(known.providers)))
+	a.IAM.Notify(fmt.Sprintf("read %d roles and %d providers; asking the issuers", len(known.roles), len(known.providers)))
 	probeAll(ctx, known.providers)
 	return check(known), ctx.Err()
 }
@@ -84,7 +84,7 @@ func (a Auditor) readCluster(ctx context.Context) (*clusterFacts, error) {
 	if a.Cluster == nil {
 		return nil, nil
 	}
-	a.IAM.Say("reading the ServiceAccounts of " + a.Cluster.Place().Server)
+	a.IAM.Notify("reading the ServiceAccounts of " + a.Cluster.Place().Server)
 	cluster := &clusterFacts{}
 	_, err := client.List(ctx, a.Cluster, client.Collection{Resource: "serviceaccounts"}, func(sa *corev1.ServiceAccount) {
 		role, _ := a.Injection.RoleOf(sa.Annotations)

@@ -19,8 +19,8 @@ const rolesPerPage = 250
 // A Directory reads and changes the roles of the caller's account, and lists its providers.
 type Directory struct {
 	Client *awsiam.Client
-	// Say is told the progress of a long listing.
-	Say func(string)
+	// Notify is told the progress of a long listing.
+	Notify func(string)
 }
 
 // A RoleState is a role as IAM has it. A listing leaves out Tags and Boundary.
@@ -73,7 +73,7 @@ func decodePolicy(document *string) string {
 
 // AllRoles lists every role of the account.
 func (d Directory) AllRoles(ctx context.Context) ([]RoleState, error) {
-	return allRoles(ctx, d.Client, d.Say)
+	return allRoles(ctx, d.Client, d.Notify)
 }
 
 func allRoles(ctx context.Context, client awsiam.ListRolesAPIClient, say func(string)) (roles []RoleState, err error) {

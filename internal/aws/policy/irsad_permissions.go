@@ -8,23 +8,23 @@ import (
 	"github.com/irsad/irsad/internal/ledger"
 )
 
-// A Role is the job that a set of credentials does.
-type Role string
+// A Purpose is the job that a set of credentials does.
+type Purpose string
 
 const (
 	// Bootstrap creates every resource, and can repair any of them.
-	Bootstrap Role = "bootstrap"
+	Bootstrap Purpose = "bootstrap"
 	// Daemon keeps the keys and the provider up to date. It cannot change a bucket's
 	// policy, with which it could read all else in a shared bucket.
-	Daemon Role = "daemon"
+	Daemon Purpose = "daemon"
 	// Destroy deletes what Bootstrap created, except the bucket.
-	Destroy Role = "destroy"
+	Destroy Purpose = "destroy"
 	// AccountRole is the role in a further account, which maintains and deletes one provider.
-	AccountRole Role = "account-role"
+	AccountRole Purpose = "account-role"
 )
 
-// Roles returns every Role.
-func Roles() []Role { return []Role{Bootstrap, Daemon, Destroy, AccountRole} }
+// Purposes returns every Purpose.
+func Purposes() []Purpose { return []Purpose{Bootstrap, Daemon, Destroy, AccountRole} }
 
 // Needs describes what the settings make irsad do in AWS.
 type Needs struct {
@@ -34,8 +34,8 @@ type Needs struct {
 	Bucket    string
 	Documents []string
 	// Ledger is zero unless the ledger is in S3.
-	Ledger Object
-	Way    ledger.Way
+	Ledger   Object
+	PublicBy ledger.Access
 	// Distribution is the ID of a distribution that irsad did not create, and whose cache it invalidates.
 	Distribution            string
 	ReadsEncryption, Adopts bool
@@ -92,16 +92,16 @@ func when(holds bool, actions ...string) []string {
 }
 
 // Permissions returns the least-privilege identity policy for a role.
-func Permissions(role Role, needs Needs) ([]byte, error) {
+func Permissions(purpose Purpose, needs Needs) ([]byte, error) {
 	var statements allowList
-	if role != AccountRole {
-		statements.allowS3(role, needs)
-		statements.allowCloudFront(role, needs)
+	if purpose != AccountRole {
+		statements.allowS3(purpose, needs)
+		statements.allowCloudFront(purpose, needs)
 		statements.allow("IrsadOtherAccounts", []string{"sts:AssumeRole"}, escapeARNs(needs.AccountRoles)...)
 	}
-	statements.allow("IrsadProvider", providerActions(role, needs), needs.ProviderARN)
-	statements.allow("IrsadRolesThatTrustIt", when(role == Destroy || role == AccountRole, "iam:ListRoles"), "*")
-	countsProviders := needs.Fleet && role != Destroy && (role == AccountRole || !needs.LeavesProvider)
+	statements.allow("IrsadProvider", providerActions(purpose, needs), needs.ProviderARN)
+	statements.allow("IrsadRolesThatTrustIt", when(purpose == Destroy || purpose == AccountRole, "iam:ListRoles"), "*")
+	countsProviders := needs.Fleet && purpose != Destroy && (purpose == AccountRole || !needs.LeavesProvider)
 	statements.allow("IrsadQuota", when(countsProviders, "iam:ListOpenIDConnectProviders"), "*")
 	if len(statements) == 0 {
 		return nil, errors.New("with these settings irsad needs no AWS permission, and IAM does not accept an empty policy; attach none")
@@ -109,7 +109,7 @@ func Permissions(role Role, needs Needs) ([]byte, error) {
 	return indentedDocument(statements), nil
 }
 
-func (l *allowList) allowS3(role Role, needs Needs) {
+func (l *allowList) allowS3(purpose Purpose, needs Needs) {
 	s3ARN := "arn:" + needs.Partition + ":s3:::"
 	var documents, buckets []string
 	for _, key := range needs.Documents {
@@ -123,27 +123,27 @@ func (l *allowList) allowS3(role Role, needs Needs) {
 		objects = append(objects, s3ARN+needs.Ledger.Bucket+"/"+needs.Ledger.Key)
 		buckets = slices.Compact(append(buckets, s3ARN+needs.Ledger.Bucket))
 	}
-	byACL := needs.Way == ledger.ByACL || needs.MayFindACLs
+	byACL := needs.PublicBy == ledger.ByACL || needs.MayFindACLs
 	l.allow("IrsadObjects", []string{"s3:GetObject", "s3:PutObject"}, objects...)
 	l.allow("IrsadDocuments", slices.Concat(
 		when(byACL || needs.Adopts, "s3:GetObjectAcl"),
 		when(byACL, "s3:PutObjectAcl"),
-		when(role == Destroy || needs.Fleet, "s3:DeleteObject"),
+		when(purpose == Destroy || needs.Fleet, "s3:DeleteObject"),
 	), documents...)
 	// Without s3:ListBucket, S3 answers 403 for an object that does not exist yet.
 	l.allow("IrsadTellMissingFromDenied", []string{"s3:ListBucket"}, buckets...)
-	l.allow("IrsadWarnOfExpiry", when(role != Destroy, "s3:GetLifecycleConfiguration"), buckets...)
+	l.allow("IrsadWarnOfExpiry", when(purpose != Destroy, "s3:GetLifecycleConfiguration"), buckets...)
 	if needs.Bucket != "" {
-		l.allow("IrsadBucket", bucketActions(role, needs), s3ARN+needs.Bucket)
+		l.allow("IrsadBucket", bucketActions(purpose, needs), s3ARN+needs.Bucket)
 	}
 }
 
-func bucketActions(role Role, needs Needs) []string {
-	managesAccess := needs.Way != ledger.ByOthers
-	byACL := needs.Way == ledger.ByACL
+func bucketActions(purpose Purpose, needs Needs) []string {
+	managesAccess := needs.PublicBy != ledger.Unmanaged
+	byACL := needs.PublicBy == ledger.ByACL
 	byStatement := managesAccess && !byACL
 	reads := when(managesAccess || needs.Adopts, "s3:GetBucketPolicy", "s3:GetBucketPublicAccessBlock")
-	if role == Destroy {
+	if purpose == Destroy {
 		return slices.Concat(
 			reads,
 			when(managesAccess, "s3:GetBucketTagging"),
@@ -153,10 +153,10 @@ func bucketActions(role Role, needs Needs) []string {
 	if len(reads) == 0 && needs.Ledger.Bucket == needs.Bucket {
 		reads = []string{"s3:GetBucketPolicy"} // irsad warns of a policy that makes the ledger public.
 	}
-	if byACL || needs.MayFindACLs || needs.Way == ledger.ByCloudFront && role == Bootstrap {
+	if byACL || needs.MayFindACLs || needs.PublicBy == ledger.ByCloudFront && purpose == Bootstrap {
 		reads = append(reads, "s3:GetBucketOwnershipControls")
 	}
-	if role == Daemon {
+	if purpose == Daemon {
 		return reads
 	}
 	return slices.Concat(
@@ -170,36 +170,36 @@ func bucketActions(role Role, needs Needs) []string {
 }
 
 // allowCloudFront uses wildcards for the IDs that CloudFront has yet to choose.
-func (l *allowList) allowCloudFront(role Role, needs Needs) {
+func (l *allowList) allowCloudFront(purpose Purpose, needs Needs) {
 	arn := "arn:" + needs.Partition + ":cloudfront::" + needs.AccountID + ":"
 	if needs.Distribution != "" {
 		l.allow("IrsadDistribution", []string{"cloudfront:CreateInvalidation"}, arn+"distribution/"+needs.Distribution)
 	}
-	if needs.Way != ledger.ByCloudFront {
+	if needs.PublicBy != ledger.ByCloudFront {
 		l.allow("IrsadCloudFront", when(needs.Traces, "cloudfront:ListDistributions"), "*")
 		return
 	}
 	l.allow("IrsadDistribution", slices.Concat(
 		[]string{"cloudfront:GetDistribution", "cloudfront:CreateInvalidation"},
-		when(role != Daemon, "cloudfront:UpdateDistribution"),
-		when(role == Destroy, "cloudfront:DeleteDistribution"),
+		when(purpose != Daemon, "cloudfront:UpdateDistribution"),
+		when(purpose == Destroy, "cloudfront:DeleteDistribution"),
 	), arn+"distribution/*")
 	l.allow("IrsadAccessControl",
-		when(role == Destroy, "cloudfront:GetOriginAccessControl", "cloudfront:DeleteOriginAccessControl"),
+		when(purpose == Destroy, "cloudfront:GetOriginAccessControl", "cloudfront:DeleteOriginAccessControl"),
 		arn+"origin-access-control/*")
 	l.allow("IrsadCloudFront", slices.Concat(
-		when(role != Daemon || needs.Fleet, "cloudfront:ListDistributions"),
-		when(role != Daemon, "cloudfront:ListOriginAccessControls"),
-		when(role == Bootstrap, "cloudfront:CreateOriginAccessControl", "cloudfront:CreateDistribution", "cloudfront:TagResource"),
+		when(purpose != Daemon || needs.Fleet, "cloudfront:ListDistributions"),
+		when(purpose != Daemon, "cloudfront:ListOriginAccessControls"),
+		when(purpose == Bootstrap, "cloudfront:CreateOriginAccessControl", "cloudfront:CreateDistribution", "cloudfront:TagResource"),
 	), "*")
 }
 
 // providerActions lets a daemon create its provider again. That adds no risk, as it can already change that provider at will.
-func providerActions(role Role, needs Needs) []string {
-	maintains := role == AccountRole || role != Destroy && !needs.LeavesProvider
-	deletes := role == AccountRole || (role == Destroy || needs.Fleet) && !needs.LeavesProvider
+func providerActions(purpose Purpose, needs Needs) []string {
+	maintains := purpose == AccountRole || purpose != Destroy && !needs.LeavesProvider
+	deletes := purpose == AccountRole || (purpose == Destroy || needs.Fleet) && !needs.LeavesProvider
 	return slices.Concat(
-		when(maintains || role == Destroy, "iam:GetOpenIDConnectProvider"),
+		when(maintains || purpose == Destroy, "iam:GetOpenIDConnectProvider"),
 		when(maintains, "iam:AddClientIDToOpenIDConnectProvider"),
 		when(maintains && needs.SetsThumbprints, "iam:UpdateOpenIDConnectProviderThumbprint"),
 		when(maintains, "iam:CreateOpenIDConnectProvider", "iam:TagOpenIDConnectProvider"),

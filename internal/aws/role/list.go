@@ -48,7 +48,7 @@ func (m Manager) List(ctx context.Context, serviceAccounts []string) (Listing, e
 		entry.Owned = tagged != nil && tagged.Tag(owner.Managed) == owner.Created
 		listing.Roles = append(listing.Roles, entry)
 		if len(listing.Roles)%100 == 0 {
-			m.IAM.Say(fmt.Sprintf("read the tags of %d roles so far", len(listing.Roles)))
+			m.IAM.Notify(fmt.Sprintf("read the tags of %d roles so far", len(listing.Roles)))
 		}
 	}
 	slices.SortFunc(listing.Roles, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -58,7 +58,7 @@ func (m Manager) List(ctx context.Context, serviceAccounts []string) (Listing, e
 func (m Manager) entryOf(role iam.RoleState, serviceAccounts []string) (Entry, bool) {
 	trust, err := policy.Parse(role.Trust)
 	if err != nil {
-		m.IAM.Say(fmt.Sprintf("left out %s, whose trust policy %v", role.ARN, err))
+		m.IAM.Notify(fmt.Sprintf("left out %s, whose trust policy %v", role.ARN, err))
 	}
 	grants := trust.Grants(m.providerARN(), m.Audiences)
 	isAboutOthers := func(s policy.Statement) bool { return !slices.Equal(s.Providers(), []string{m.providerARN()}) }

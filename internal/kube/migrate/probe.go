@@ -35,7 +35,7 @@ type serverState struct {
 func probeServers(ctx context.Context, survey source.Survey, account kube.ObjectName, candidates []string) []serverState {
 	answers := survey.Replicas
 	if len(answers) == 0 {
-		answers = survey.Front
+		answers = survey.ViaKubeconfig
 	}
 	// Behind a load balancer, only the answers on one connection are sure to come from one server. All candidates are
 	// therefore collected first, so that each server can then be asked about all of them on a single connection.

@@ -68,7 +68,7 @@ func (s *Source) survey(ctx context.Context, withUID bool) source.Survey {
 		}
 		replicas = s.askReplicas(ctx, urls, withUID)
 	}
-	survey.Front = []source.Answer{front.Answer}
+	survey.ViaKubeconfig = []source.Answer{front.Answer}
 	survey.Replicas, survey.UID = excludeOtherClusters(front, replicas)
 
 	answered := len(source.Successful(survey.Replicas))
@@ -78,7 +78,7 @@ func (s *Source) survey(ctx context.Context, withUID bool) source.Survey {
 		survey.Replicas = nil
 	}
 	if front.Err == nil && (answered == 0 || answered < len(survey.Replicas)) {
-		survey.Front = append(survey.Front, s.sampleFront(ctx)...)
+		survey.ViaKubeconfig = append(survey.ViaKubeconfig, s.sampleFront(ctx)...)
 	}
 	return survey
 }

@@ -80,10 +80,10 @@ func (c *Cluster) SigningIssuer(context.Context) string { return c.Issuer }
 // Survey implements source.Cluster.
 func (c *Cluster) Survey(context.Context) source.Survey {
 	if c.Err != nil {
-		return source.Survey{Front: []source.Answer{{URL: c.Connection().Server, Err: c.Err}}}
+		return source.Survey{ViaKubeconfig: []source.Answer{{URL: c.Connection().Server, Err: c.Err}}}
 	}
 	front := source.Answer{URL: c.Connection().Server, Keys: testkeys.Set(c.Keys...), Server: c}
-	survey := source.Survey{UID: c.UID, Front: []source.Answer{front}}
+	survey := source.Survey{UID: c.UID, ViaKubeconfig: []source.Answer{front}}
 	if c.AreReplicasSilent {
 		survey.AreReplicasSilent = true
 		survey.NoReplicasReason = ErrDown.Error()

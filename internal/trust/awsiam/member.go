@@ -19,8 +19,8 @@ type Member struct {
 	HasCluster bool
 	// Identity names the Cluster's credentials, so that a teardown can find them after the Cluster is deleted.
 	Identity string
-	// Reach returns the account of an identity that the ledger names.
-	Reach func(ctx context.Context, identity string) (Account, error)
+	// AccountOf returns the account of an identity that the ledger names.
+	AccountOf func(ctx context.Context, identity string) (Account, error)
 
 	// Counter counts each account's providers, for the warning that ProviderQuota is near.
 	Counter       *iam.ProviderCounter
@@ -55,7 +55,7 @@ func (r *Registrar) supersededIdentities(ctx context.Context, request trust.Requ
 		if identity == r.Member.Identity {
 			continue
 		}
-		account, err := r.Member.Reach(ctx, identity)
+		account, err := r.Member.AccountOf(ctx, identity)
 		if err == nil && account.ProviderARN(request.Issuer.Name()) == providerARN {
 			superseded = append(superseded, identity)
 		}

@@ -145,7 +145,7 @@ func (r *Registrar) ownRoutes(ctx context.Context, recorder *plan.Recorder, l le
 		return []route{{Account: account, step: plan.StepProvider, err: err}}
 	}
 	for _, identity := range l.Member.Identities {
-		account, err := r.Member.Reach(ctx, identity)
+		account, err := r.Member.AccountOf(ctx, identity)
 		if err != nil {
 			err = fmt.Errorf("the identity %s, whose account may have a provider, cannot be used: %w; "+
 				"restore that identity, with the same name and for the same account", identity, err)

@@ -54,7 +54,7 @@ func (r *Registrar) readOwnProvider(ctx context.Context, iss issuer.Issuer, l le
 func (r *Registrar) ownAccount(ctx context.Context, l ledger.Ledger) (Account, error) {
 	identities := l.Member.Identities
 	if r.Member != nil && !r.Member.HasCluster && len(identities) > 0 {
-		return r.Member.Reach(ctx, identities[len(identities)-1])
+		return r.Member.AccountOf(ctx, identities[len(identities)-1])
 	}
 	return r.callersAccount(ctx)
 }

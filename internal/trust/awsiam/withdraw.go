@@ -55,12 +55,12 @@ func (r *Registrar) Withdraw(ctx context.Context, recorder *plan.Recorder, reque
 		case isGone:
 			gone = append(gone, provider)
 		// The provider of a former URL gets no key from an emptied JWKS, so it matters only if the host's name is to be freed.
-		case provider.ARN != "" && (!provider.isFormer || w.IsFreed != nil):
+		case provider.ARN != "" && (!provider.isFormer || w.IsInDeletedBucket != nil):
 			result.Remaining = append(result.Remaining, provider.ARN)
 		}
 	}
 	w.Forget(ctx, state.Always(w.forgetDeleted(providers, gone)))
-	if w.IsFreed != nil {
+	if w.IsInDeletedBucket != nil {
 		result.Remaining = append(result.Remaining, w.unrecordedProviders(ctx, providers)...)
 	}
 	return result
@@ -182,7 +182,7 @@ func (w withdrawal) unrecordedProviders(ctx context.Context, known []knownProvid
 		}
 		arns, _ := iam.ProviderARNs(ctx, provider.Client) // An account whose providers may not be listed is not checked.
 		for _, arn := range arns {
-			if w.IsFreed(issuerURLOf(arn)) && !hasARN(known, arn) {
+			if w.IsInDeletedBucket(issuerURLOf(arn)) && !hasARN(known, arn) {
 				found = append(found, arn)
 				w.recorder.Keepf("the provider %s, which leads to this bucket too", arn)
 			}

@@ -80,7 +80,7 @@ func TestWithdrawFindsOtherProvidersOfAFreedBucket(t *testing.T) {
 	f.own.providers[f.own.id.ProviderARN("elsewhere.example.com")] = &fakeProvider{}
 	wantList(t, "remaining while the bucket stays", f.withdraw(plan.Changed).Remaining)
 
-	f.withdrawal.IsFreed = func(url string) bool { return strings.HasPrefix(url, "https://oidc.example.com/") }
+	f.withdrawal.IsInDeletedBucket = func(url string) bool { return strings.HasPrefix(url, "https://oidc.example.com/") }
 	wantList(t, "remaining", f.withdraw(plan.OK).Remaining, sameBucket)
 }
 

@@ -26,7 +26,7 @@ const (
 )
 
 // prepareWrites sets the ACL and the encryption that each write of a document must repeat.
-func (s *site) prepareWrites(way ledger.Way) {
+func (s *site) prepareWrites(way ledger.Access) {
 	var exposure s3store.Exposure
 	s.bucket.ByACL = way == ledger.ByACL
 	if s.bucket.ByACL {
@@ -34,7 +34,7 @@ func (s *site) prepareWrites(way ledger.Way) {
 	}
 	// SSE-S3 overrides a default of KMS, under which no anonymous read succeeds.
 	isUnderSSES3 := s.Encryption() == string(types.ServerSideEncryptionAes256)
-	if s.host.Encryption == SSES3 || s.host.Encryption == "" && (way != ledger.ByOthers || isUnderSSES3) {
+	if s.host.Encryption == SSES3 || s.host.Encryption == "" && (way != ledger.Unmanaged || isUnderSSES3) {
 		exposure.Encryption = types.ServerSideEncryptionAes256
 	}
 	s.JWKS = s.host.Document(s.bucket.JWKSKey(), exposure)
@@ -48,7 +48,7 @@ func (s *site) chooseHosting(ctx context.Context, decision publisher.Decision) (
 	if err != nil {
 		return previous, err
 	}
-	mayStripACL := s.host.Way != nil && s.AreAdopted(decision) || previous.Way == ledger.ByACL && way == ledger.ByOthers
+	mayStripACL := s.host.PublicBy != nil && s.AreAdopted(decision) || previous.Access == ledger.ByACL && way == ledger.Unmanaged
 	if way != ledger.ByACL && mayStripACL {
 		if err := s.checkNotPublicByACL(ctx); err != nil {
 			return previous, err
@@ -60,9 +60,9 @@ func (s *site) chooseHosting(ctx context.Context, decision publisher.Decision) (
 	}
 
 	next := previous
-	next.Way = way
+	next.Access = way
 	next.Adopted = previous.Adopted || s.AreAdopted(decision)
-	if way != previous.Way || decision.IsFirst {
+	if way != previous.Access || decision.IsFirst {
 		next.Distribution = ""
 	}
 	next.Distribution = cmp.Or(s.host.CDN.ForeignID, next.Distribution, s.host.CDN.TracedID)
@@ -70,11 +70,11 @@ func (s *site) chooseHosting(ctx context.Context, decision publisher.Decision) (
 }
 
 // chooseWay prefers the settings' way of access, then the one that adopted documents have, and then the ledger's.
-func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledger.Way, error) {
-	chosen := s.host.Way
-	recorded := decision.Next.Hosting.Way
+func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledger.Access, error) {
+	chosen := s.host.PublicBy
+	recorded := decision.Next.Hosting.Access
 	// In a store other than AWS, the policy need not even be readable if someone else arranges access.
-	leavesPolicyAlone := s.host.Credentials == nil && chosen != nil && *chosen == ledger.ByOthers
+	leavesPolicyAlone := s.host.Credentials == nil && chosen != nil && *chosen == ledger.Unmanaged
 	var exposure PolicyExposure
 	if s.AreAdopted(decision) || decision.IsFirst && !s.isMissing && !leavesPolicyAlone {
 		var err error
@@ -95,7 +95,7 @@ func (s *site) chooseWay(ctx context.Context, decision publisher.Decision) (ledg
 }
 
 // detectWay finds out how existing documents are readable. It never opens a bucket on a guess.
-func (s *site) detectWay(ctx context.Context, decision publisher.Decision, exposure PolicyExposure) (ledger.Way, error) {
+func (s *site) detectWay(ctx context.Context, decision publisher.Decision, exposure PolicyExposure) (ledger.Access, error) {
 	const otherwise = "or say how they become readable, with --public-by"
 	isByACL, err := s.bucket.IsPublicByACL(ctx)
 	switch {
@@ -115,7 +115,7 @@ func (s *site) detectWay(ctx context.Context, decision publisher.Decision, expos
 		return "", fmt.Errorf("irsad cannot tell how the documents are served (%w); fix that, %s", err, otherwise)
 	}
 	// The documents can be fetched. Any other error is about their content, which irsad is about to replace.
-	return ledger.ByOthers, nil
+	return ledger.Unmanaged, nil
 }
 
 // checkNotPublicByACL fails if the JWKS is public by its ACL. Call it if the next write would remove that ACL.
