@@ -98,6 +98,9 @@ linters:
     gosec:
       # Reading the files and running the programs that the user names is the job.
       excludes: [G204, G304, G703]
+    thelper:
+      # The body of a test that is passed to a fixture is no helper: a failure must show its own line.
+      test: {begin: false}
     lll:
       line-length: 140
     nolintlint:

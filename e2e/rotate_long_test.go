@@ -35,9 +35,9 @@ type controlPlane struct {
 	refusals []string
 }
 
-func newControlPlane(t *testing.T, key *lab.SigningKey) *controlPlane {
+func newControlPlane(t *testing.T, key *lab.SigningKey, settings ...string) *controlPlane {
 	t.Helper()
-	c := &controlPlane{scenario: newScenario(t, kubernetes...).inBucket(), tried: map[string]int{}}
+	c := &controlPlane{scenario: newScenario(t, kubernetes...).inBucket().with(settings...), tried: map[string]int{}}
 	first := theLab.NewCluster(key, c.issuer)
 	c.servers = []*lab.Cluster{first, first.NewReplica(lab.FreeAddress(), key), first.NewReplica(lab.FreeAddress(), key)}
 	first.MustKubectl("create", "serviceaccount", "default")
@@ -147,8 +147,8 @@ func (c *controlPlane) createTokenSecret(name string, key *lab.SigningKey) {
 
 func TestRotationFailsNoExchange(t *testing.T) {
 	old, next := theLab.NewRSAKey(), theLab.NewECKey()
-	c := newControlPlane(t, old)
-	c.with("--cache-wait", cacheLifetime.String(), "--key-retention", (tokenUse + 10*time.Second).String())
+	c := newControlPlane(t, old, "--key-retention", (tokenUse + 10*time.Second).String())
+	c.with("--cache-wait", cacheLifetime.String())
 	c.createPod("aws", "sts.amazonaws.com", 86400)
 	c.createPod("vault", "vault", 7*86400)
 	c.createTokenSecret("legacy", old)

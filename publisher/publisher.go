@@ -66,7 +66,7 @@ type Mode int
 
 // The modes.
 const (
-	// Stored documents are written by a pass, apart from the ledger.
+	// Stored documents are written by a pass, separately from the ledger.
 	Stored Mode = iota
 	// Served documents are made from the ledger, by irsad's own server.
 	Served

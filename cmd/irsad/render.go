@@ -17,8 +17,8 @@ func (c *cli) renderCommand() *cobra.Command {
 	return commandGroup("render", "Print a document, a policy or a node's configuration",
 		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
 		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(), c.renderAPIServerIssuerCommand(),
-		c.renderNodeCommand("ignition", "First-boot configuration that applies on a Flatcar or Fedora CoreOS node", bootstrap.Ignition),
-		c.renderNodeCommand("cloud-init", "First-boot configuration that applies on an Ubuntu node", bootstrap.CloudInit))
+		c.renderNodeCommand("ignition", "Ignition config that runs apply when Flatcar or Fedora CoreOS first boots", bootstrap.Ignition),
+		c.renderNodeCommand("cloud-init", "cloud-init config that runs apply when an Ubuntu node first boots", bootstrap.CloudInit))
 }
 
 // A renderer returns the document that a render command prints.

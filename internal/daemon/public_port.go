@@ -19,20 +19,21 @@ type publicPort struct {
 
 // use switches the port to the server of new settings.
 func (p *publicPort) use(server *https.Publisher) {
-	if active := p.active(); active != nil {
-		server.ContinueFrom(active)
+	if current := p.current.Load(); current != nil {
+		server.ContinueFrom(p.active())
+		server.ContinueFrom(current) // What it has is the later, even if it is not ready.
 	}
 	p.previous.Store(p.active())
 	p.current.Store(server)
 }
 
-// useForFleet must be called before the port is served.
+// useForFleet is like use, but handler answers every request. It must be called before the port is served.
 func (p *publicPort) useForFleet(server *https.Publisher, handler http.Handler) {
 	p.fleetHandler = handler
 	p.use(server)
 }
 
-// active returns nil unless the daemon serves.
+// active returns the previous server until the current one is ready, and then the current one. It is nil before the first call of use.
 func (p *publicPort) active() *https.Publisher {
 	current, previous := p.current.Load(), p.previous.Load()
 	if previous != nil && !current.IsReady() {
@@ -50,7 +51,7 @@ func (p *publicPort) certificate() *tls.Certificate {
 }
 
 func (p *publicPort) getCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	// Only the current settings order certificates, so only they can answer a validation.
+	// Only the current server orders ACME certificates, so only it can answer a TLS-ALPN-01 challenge.
 	if current := p.current.Load(); current != nil && current.AnswersChallenge(hello) {
 		return current.GetCertificate(hello)
 	}

@@ -50,6 +50,7 @@ func (w *worker) run(ctx context.Context) error {
 	defer stop()
 
 	if server := w.parts.HTTPS; server != nil {
+		w.daemon.memory.KeepHandler(server.Handler)
 		w.daemon.port.use(server)
 		hooks := https.CertificateHooks{MayOrder: server.IsReady, Changed: w.loop.Wake, Log: w.daemon.log}
 		background.Go(func() { server.KeepCertificate(ctx, hooks) })

@@ -74,7 +74,7 @@ const (
 	noCluster        = "no cluster to check; pass --service-account, --pod or --context"
 	noServiceAccount = "no ServiceAccount to check; pass --service-account or --pod"
 	noPod            = "no pod to check; pass --pod"
-	noToken          = "no token to check; see cluster.token"
+	noToken          = "no token to check; see cluster.token" //nolint:gosec // This is a message.
 	noIssuer         = "no issuer to check; pass --issuer-url"
 	noRole           = "no role to check; pass --service-account or --role-arn"
 	noProvider       = "the IAM provider was not read; see provider.exists"

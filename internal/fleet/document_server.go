@@ -194,6 +194,6 @@ func (s *servedIssuer) startRead(ctx context.Context) {
 		s.hasRead.Store(true)
 		s.reading.Store(nil)
 		close(done)
-		s.providerRetries.Do(func() { s.parts.Keeper.AskProviderAgain(ctx) })
+		s.providerRetries.Do(func() { s.parts.Keeper.ReadProviderTagsIfUnknown(ctx) })
 	}()
 }

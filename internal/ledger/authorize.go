@@ -89,7 +89,7 @@ func (l Ledger) authorizePublish(e Evidence) (Grant, error) {
 	if err := l.checkNameAndUID(e.Observation); err != nil {
 		return Grant{}, err
 	}
-	e.Complete = e.Complete && !l.MissesReplicas(e.Observation)
+	e.Complete = e.Complete && !l.HasLostReplicas(e.Observation)
 	proof, err := l.prove(e)
 	if err != nil {
 		return Grant{}, err

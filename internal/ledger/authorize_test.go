@@ -121,7 +121,7 @@ func TestServerThatShowsNoKeysIsRecordedOnlyWithAToken(t *testing.T) {
 }
 
 func TestNodesUnusedFileGivesWayToItsAPIServer(t *testing.T) {
-	fileAlone := Observation{FromFiles: set(keyA), FromNode: set(keyA), IsNodesCluster: true}
+	fileAlone := Observation{FromFiles: set(keyA), FromNode: set(keyA), IsKubeconfigFromDistro: true}
 	both := fileAlone
 	both.ClusterUID = "1"
 	both.FromCluster = set(keyB)
@@ -129,7 +129,7 @@ func TestNodesUnusedFileGivesWayToItsAPIServer(t *testing.T) {
 
 	h := newHistory(fileAlone)
 	chosenByHand := both
-	chosenByHand.IsNodesCluster = false
+	chosenByHand.IsKubeconfigFromDistro = false
 	if _, err := h.Authorize(ToPublish, Evidence{Observation: chosenByHand}); !errors.Is(err, ErrOtherCluster) {
 		t.Errorf("with a kubeconfig that may be the wrong one: got %v", err)
 	}

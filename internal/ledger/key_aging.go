@@ -10,12 +10,14 @@ import "time"
 //     have been down all that time, and need a chance to say that they have it.
 //  3. Once the grace period has passed after that, such a pass drops the key.
 //
-// A process whose sources list the key clears both stamps; see afterSeen. Thumbprints age out by the same rule.
+// A process whose sources list the key clears both stamps, unless MissingSince is recent; see afterSeen.
+// The next key of a rotation counts as listed. Thumbprints age out by the same rule.
 
-// Retention is how long a key stays published after it was first found to be missing.
+// Retention is how long a missing key stays published before its grace period begins.
 type Retention time.Duration
 
-// gracePeriod is how long a last call lasts. It is also how old MissingSince must be before a process that sees the key clears it.
+// gracePeriod is how long a key stays after LastCall.
+// It is also how old MissingSince must be before a process that sees the key clears it.
 func (r Retention) gracePeriod() time.Duration { return min(time.Hour, time.Duration(r)/2) }
 
 // An Absence records how long a key or a thumbprint has been missing. It is zero for one that is in use.
@@ -26,7 +28,7 @@ type Absence struct {
 }
 
 // Observe returns the ledger after a process has read its sources: new keys are added, and missing keys age or are dropped.
-// s must be the Observation of a [Grant], and now is the store's time.
+// s must be the Observation of the [Grant] that Authorize returned, and now is the time by the clock of the ledger's store.
 func (l Ledger) Observe(s Observation, retention Retention, now time.Time) (Ledger, error) {
 	seen, err := s.Keys()
 	if err != nil {

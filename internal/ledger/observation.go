@@ -15,12 +15,12 @@ type Observation struct {
 	// FromCluster holds the keys that the API server lists.
 	FromCluster keys.Set
 	FromFiles   keys.Set
-	// FromNode is the part of FromFiles that is in the installer's key file, which --distro chose.
+	// FromNode is the part of FromFiles that is in the key file of the installer, such as kubeadm, that --distro names.
 	// The API server may have been configured to use another file; see unused_keys.go.
 	FromNode keys.Set
-	// IsNodesCluster is whether --distro also chose the kubeconfig, which then cannot lead to the wrong cluster.
-	IsNodesCluster bool
-	Replicas       Replicas
+	// IsKubeconfigFromDistro is whether --distro also chose the kubeconfig, which then cannot lead to the wrong cluster.
+	IsKubeconfigFromDistro bool
+	Replicas               Replicas
 	// Complete is whether every source answered. Only then can a key count as missing.
 	Complete bool
 }
@@ -36,7 +36,7 @@ const (
 	NoneAnswered
 )
 
-// Sources is what the ledger remembers about the owner's sources. A take-over resets it.
+// Sources is what the ledger remembers about the key sources of the cluster that owns the issuer. --take-over resets it.
 type Sources struct {
 	// UnusedKeys are the fingerprints of keys that an installer left on the nodes, and that the API server does not list.
 	UnusedKeys []string `json:"unused_keys"`
@@ -57,8 +57,8 @@ func (s Observation) WithoutFileKeys(unwanted keys.Set) Observation {
 	return s
 }
 
-// MissesReplicas reports whether API servers that could once be asked one by one are now all silent.
+// HasLostReplicas reports whether API servers that could once be asked one by one are now all silent.
 // The observation is then incomplete, because one of them may have a key that the load balancer's answer lacks.
-func (l Ledger) MissesReplicas(s Observation) bool {
+func (l Ledger) HasLostReplicas(s Observation) bool {
 	return l.Sources.ReplicasAnswered && s.Replicas == NoneAnswered
 }

@@ -99,5 +99,5 @@ func (l Ledger) parseRecordTag(tag string) (_ recordTag, isOwn bool) {
 
 // IsContradictedBy reports whether the provider's tags show a revocation, a take-over or a replaced CA that the ledger lacks.
 func (l Ledger) IsContradictedBy(provider ProviderTags) bool {
-	return Recover(Stored{Ledger: &l}, Witnesses{Provider: provider, IsRunning: true}).Verdict != Current
+	return Recover(Stored{Ledger: &l}, Witnesses{Provider: provider, HasAcceptedStored: true}).Verdict != Current
 }

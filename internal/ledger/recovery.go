@@ -25,9 +25,9 @@ type Witnesses struct {
 	// HasOtherState is whether something else exists that irsad creates only after a ledger, such as its CA.
 	HasOtherState bool
 	Provider      ProviderTags
-	// IsRunning is whether this process has accepted the stored ledger before.
+	// HasAcceptedStored is whether this process has accepted the stored ledger before.
 	// If so, a provider's tag that names another ledger is not enough to stop the process.
-	IsRunning bool
+	HasAcceptedStored bool
 }
 
 // A Verdict says whether a process may continue from a recovered ledger.
@@ -98,7 +98,7 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	lacksTakeOver := isRecordOwn && record.generation > l.Owner.Generation
 	// The tag has room for only the latest few fingerprints, so its count may show that older revocations are still missing.
 	lacksRevocation := doesRecordCount && record.revocations > len(l.revokedFingerprints())
-	isRunningOnStored := w.IsRunning && stored.Ledger != nil
+	isRunningOnStored := w.HasAcceptedStored && stored.Ledger != nil
 	switch {
 	case l.isBehindJWKS(w.JWKS):
 		return Recovery{l, BehindJWKS}

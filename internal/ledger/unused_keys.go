@@ -17,7 +17,7 @@ func (s Observation) contradictsNodeFile() bool {
 
 // UnusedKeys returns the keys of the installer's file if the node's own API server uses none of them, and otherwise no keys.
 func (s Observation) UnusedKeys() keys.Set {
-	if s.IsNodesCluster && s.contradictsNodeFile() {
+	if s.IsKubeconfigFromDistro && s.contradictsNodeFile() {
 		return s.FromNode
 	}
 	return keys.Set{}

@@ -87,6 +87,7 @@ func (l *Loop) Run(ctx context.Context, turn Turn) error {
 		switch outcome {
 		case Interrupted:
 			reason = Change
+			retryDelay = 0
 			continue
 		case Failed:
 			retryDelay = min(max(2*retryDelay, l.firstRetry), maxRetryDelay)

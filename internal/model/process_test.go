@@ -367,7 +367,7 @@ func (p *process) followLedger() {
 	p.followed = p.ledger.latest()
 	if p.isFleet {
 		p.front.Keeper.FollowReadOnly(ctx)
-		p.front.Keeper.AskProviderAgain(ctx)
+		p.front.Keeper.ReadProviderTagsIfUnknown(ctx)
 	} else {
 		_, _ = p.reconciler.Keeper.Follow(ctx) // The judge looks at what is served.
 	}

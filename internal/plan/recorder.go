@@ -103,7 +103,7 @@ func (r *Recorder) Record(step Step) {
 // shouldShow keeps a step that runs again from being shown again, unless it has changed something or failed in a new way.
 func (r *Recorder) shouldShow(step Step) bool {
 	switch {
-	case IsConflict(step.Err): // It is retried, so Attempt shows it only if it is the last one.
+	case IsConflict(step.Err): // It is retried, so RetryConflicts shows it only if it is the last one.
 		return false
 	case step.Status == Failed:
 		earlier := r.report.Step(step.Name)
@@ -119,8 +119,8 @@ func (r *Recorder) ShowProgress(step Step) {
 	}
 }
 
-// Attempt is [RetryConflicts] for code that records steps. The report keeps only a conflict that outlasts all retries.
-func (r *Recorder) Attempt(ctx context.Context, attempt func() error) error {
+// RetryConflicts is the function of that name, for code that records steps. The report keeps only a conflict that outlasts all retries.
+func (r *Recorder) RetryConflicts(ctx context.Context, attempt func() error) error {
 	isRetry := false
 	err := RetryConflicts(ctx, func() error {
 		if isRetry {

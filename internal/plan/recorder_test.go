@@ -92,7 +92,7 @@ func TestAttemptShowsOnlyAConflictThatLasts(t *testing.T) {
 			var shown []plan.Status
 			recorder := plan.NewRecorder(func(step plan.Step) { shown = append(shown, step.Status) })
 			var w writer
-			err := recorder.Attempt(t.Context(), func() error {
+			err := recorder.RetryConflicts(t.Context(), func() error {
 				if w.calls < test.conflicts {
 					return recorder.Do(t.Context(), w.step(plan.Conflict(errBroken)))
 				}

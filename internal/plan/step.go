@@ -73,8 +73,8 @@ type Step struct {
 	IsBookkeeping bool `json:"-"`
 	// PreparesHost marks a step whose changes must be made before the issuer URL can answer at all.
 	PreparesHost bool `json:"-"`
-	// RestartsPass marks a step that changes the issuer's address, so that the following steps must be planned again.
-	RestartsPass bool `json:"-"`
+	// ChangesAddress marks a step that changes the issuer's address, so that the following steps must be planned again.
+	ChangesAddress bool `json:"-"`
 }
 
 // An Action is what a Change does to its resource.

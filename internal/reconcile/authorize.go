@@ -132,7 +132,7 @@ func (p *pass) narrowToGrant(grant ledger.Grant) {
 			"check --key, or publish the cluster's next key with `irsad keys rotate --next`", grant.Unproven)
 		p.view.FileErr = errors.Join(p.view.FileErr, unproven)
 	}
-	if grant.Ledger.MissesReplicas(p.view.Observation) {
+	if grant.Ledger.HasLostReplicas(p.view.Observation) {
 		p.view.MissingReplicas = errors.New(p.view.Survey.NoReplicasReason)
 	}
 	p.view.Narrow(grant.Observation)

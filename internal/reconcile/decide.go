@@ -27,14 +27,14 @@ type decision struct {
 	isRepaired bool
 }
 
-// decide works out the next version of the ledger. It writes nothing, except to put back the mark of a teardown.
+// decide works out the next version of the ledger. Its only write marks a restored backup as destroyed again.
 func (p *pass) decide(
 	ctx context.Context, found state.Recovered, site publisher.Site, unexplainedKeys ledger.UnexplainedKeys,
 ) (decision, error) {
 	d := decision{
 		stored: found.Stored, isFirst: found.ID == "" || !p.Keeper.IsBoundTo(found.Ledger), isRepaired: found.Verdict == ledger.Restored,
 	}
-	if p.view.Clash != nil {
+	if p.view.Clash != nil { // Two sources have different keys under one ID.
 		return d, p.sourcesFailure()
 	}
 	base, err := p.baseLedger(ctx, found, site.Hosted())
@@ -44,7 +44,7 @@ func (p *pass) decide(
 	hosted := site.Hosted()
 	if d.isFirst && hosted.Unreadable != nil {
 		return d, fmt.Errorf("%s exists and is no usable JWKS (%w), so irsad will not replace it; "+
-			"move it away, or choose another --prefix or --jwks-path", hosted.Where, hosted.Unreadable)
+			"move it away, or choose another --jwks-path or, in a bucket, --prefix", hosted.Where, hosted.Unreadable)
 	}
 
 	grant, err := p.authorizeOrTakeOver(ctx, base)
@@ -53,14 +53,14 @@ func (p *pass) decide(
 	}
 	d.next = grant.Ledger
 	d.proof = grant.Proof
-	needsProof := d.isFirst || found.Destroyed.IsSet() || !found.Stored.IsUsable() && !p.isRevocation()
+	needsProof := d.isFirst || found.Destroyed.IsSet() || (!found.Stored.IsUsable() && !p.isRevocation())
 	switch {
 	case d.proof.IsProven():
 		d.next = unexplainedKeys.Mark(p.withOwnSettings(d.next))
 	case needsProof:
 		return d, errors.Join(errNeedsProof, p.view.Err())
 	}
-	p.followSharedSettings(d.next)
+	p.followSharedSettings(d.next) // This sets p.retention and p.audiences.
 
 	d.next, err = p.nextVersion(ctx, d)
 	if err != nil {
@@ -70,7 +70,8 @@ func (p *pass) decide(
 	return d, err
 }
 
-var errNeedsProof = errors.New("to move an issuer, bring it back or restore its ledger, a source must first show that this is its cluster")
+var errNeedsProof = errors.New("to move or revive an issuer, or to restore its ledger, " +
+	"a source must first show that this is its cluster; check --key and --context")
 
 // nextVersion applies what the sources show, and then a person's amendment.
 func (p *pass) nextVersion(ctx context.Context, d decision) (ledger.Ledger, error) {
@@ -107,10 +108,10 @@ func (p *pass) ledgerStep(d decision, site publisher.Site) plan.Step {
 	details := state.DescribeChange(d.stored.Ledger, d.next, p.view)
 	if d.stored.IsUsable() && d.stored.Equal(d.next) {
 		if !mayBeStaleRead(d, site.Hosted()) {
-			p.noteLedgerAgrees(d)
+			p.keepProofAndSpendConsent(d)
 			return plan.Step{Name: plan.StepLedger, Detail: p.records.String()}
 		}
-		details = []string{"~ the same, to be sure that the JWKS is repaired from the ledger's latest version"}
+		details = []string{"~ rewritten unchanged, to confirm that it is the latest version before the JWKS is repaired from it"}
 	}
 	write := func(ctx context.Context) error { return p.writeLedger(ctx, d, site) }
 	return p.Keeper.WriteStep(plan.CreateOrUpdate(d.stored.Snapshot.Exists), details, write)
@@ -140,13 +141,16 @@ func (p *pass) writeLedger(ctx context.Context, d decision, site publisher.Site)
 	if err := p.Keeper.Write(ctx, d.stored.Snapshot, d.next); err != nil {
 		return err
 	}
-	p.noteLedgerAgrees(d)
+	p.keepProofAndSpendConsent(d)
+	// If the JWKS conflicts now, the retry must not undo a teardown or a take-over that has come after this write.
+	p.consent.Revive = false
+	p.consent.TakeOver = p.unspent.TakeOver
 	return nil
 }
 
-// noteLedgerAgrees keeps the proof and uses up the consent. Call it only once the stored ledger matches the decision,
+// keepProofAndSpendConsent keeps the proof and uses up the consent. Call it only once the stored ledger matches the decision,
 // so that a pass which fails earlier can be repeated with the same consent.
-func (p *pass) noteLedgerAgrees(d decision) {
+func (p *pass) keepProofAndSpendConsent(d decision) {
 	p.proof = d.proof
 	p.unspent.AdoptDocuments = false
 	p.unspent.Revive = false

@@ -14,7 +14,7 @@ import (
 // only the providers, the audiences and the mark of a teardown.
 
 // lookAtExternal takes the place of publishing for such an issuer.
-func (p *pass) lookAtExternal(ctx context.Context) (publication, error) {
+func (p *pass) lookAtExternal(ctx context.Context) (publishResult, error) {
 	p.lookAtSources(ctx)
 	p.recorder.Record(p.view.Step())
 	unused := p.view.UnusedKeys()
@@ -23,13 +23,13 @@ func (p *pass) lookAtExternal(ctx context.Context) (publication, error) {
 	p.Keeper.ReviewSources(p.view, true)
 	p.keys = state.DescribeKeys(state.Stored{}, p.view, p.Retention, state.Seen)
 	if err := p.view.Err(); err != nil {
-		return publication{}, err
+		return publishResult{}, err
 	}
 	site, err := p.Publisher.Read(ctx, p.recorder, p.location())
 	if err != nil {
 		p.recorder.Fail(plan.StepDocuments, err)
 	}
-	return publication{site: site}, err
+	return publishResult{site: site}, err
 }
 
 // joinExternalLedger reads such an issuer's ledger, and adds this process's settings to it.

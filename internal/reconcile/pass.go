@@ -14,7 +14,7 @@ import (
 
 // run is the whole pass. A dry run takes the same path, and differs only in its recorder.
 func (p *pass) run(ctx context.Context) Result {
-	p.Registrar.Prepare(ctx)
+	p.Registrar.Prepare(ctx) // This refreshes the AWS credentials.
 	found := p.converge(ctx)
 	if p.isContradicted {
 		// The provider's tags show that the ledger is out of date. They are in memory now, so a second attempt repairs the ledger or stops.
@@ -31,12 +31,13 @@ func (p *pass) run(ctx context.Context) Result {
 	return p.result(ctx, found)
 }
 
-// converge puts the keys first. No failure in IAM or in the cluster holds them up, and no trust is added before they are public.
+// converge publishes the keys first. Once there is a ledger, no failure in IAM or in the cluster holds them up.
+// No trust is added before they are public.
 func (p *pass) converge(ctx context.Context) (found findings) {
 	var err error
 	found.publication, err = p.publish(ctx) // This covers the sources, the ledger and the documents.
 	if err != nil {
-		p.Keeper.AskProviderAgain(ctx)
+		p.Keeper.ReadProviderTagsIfUnknown(ctx)
 		return found
 	}
 	found.readBack = p.readBack(ctx, found.publication)
@@ -52,7 +53,7 @@ func (p *pass) converge(ctx context.Context) (found findings) {
 
 // findings are what each stage hands to the later stages, and to the Result. The field of a stage that did not run is zero.
 type findings struct {
-	publication   publication
+	publication   publishResult
 	readBack      readback.Result
 	registration  trust.Registration
 	hasConfigMap  bool
@@ -64,11 +65,12 @@ type findings struct {
 type pass struct {
 	*Reconciler
 	recorder *plan.Recorder
-	// amendment is nil unless a person is changing the keys.
+	// amendment is nil except in `keys rotate` and `keys revoke`.
 	amendment *Amendment
 	// sources are the Reconciler's Sources, except in a revocation, which has none.
 	sources source.Sources
-	// unspent is the consent that is left for the next pass. proof is what has been shown about the sources so far.
+	// unspent holds the one-time permissions, such as --adopt and --take-over, that have not been used yet.
+	// proof says which sources have been shown to belong to the cluster that owns the issuer.
 	unspent Consent
 	proof   ledger.Proof
 
@@ -87,9 +89,9 @@ type attempt struct {
 	// audiences and retention are the issuer's, which may differ from this process's settings.
 	audiences []string
 	retention ledger.Retention
-	// overruledRecord is the provider's tag that lists revocations. It is set if a person has confirmed a ledger that lacks some of them.
+	// overruledRecord is the provider's tag of revocations as it was when --adopt confirmed a doubted ledger. That value is then ignored.
 	overruledRecord string
-	// hasChangedKeys is whether the published or the revoked keys have changed.
+	// hasChangedKeys is whether the published or the revoked keys have changed, or the issuer is new or has moved.
 	hasChangedKeys bool
 	// isContradicted is whether the provider's tags show a revocation, a take-over or a replaced CA that the ledger lacks.
 	isContradicted bool

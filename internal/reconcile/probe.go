@@ -18,7 +18,7 @@ func (p *pass) probe(ctx context.Context, found findings) (readback.Result, cana
 	if !p.Probes || p.location().IsUnnamed {
 		return readBack, canary.Verdicts{}
 	}
-	if readBack.Verdict == "" && !found.publication.isHostPlanned {
+	if readBack.Verdict == "" && !found.publication.isHostPending {
 		_ = p.fetch(ctx, &readBack) // The verdict says how it went.
 	}
 	if p.Canary == nil || p.sources.Cluster == nil || errors.Is(p.recorder.Err(), ledger.ErrOtherCluster) {

@@ -12,28 +12,29 @@ import (
 	"github.com/irsad/irsad/publisher"
 )
 
-// errRelocated starts an attempt again, because what it has read belongs to another address.
-var errRelocated = plan.Conflict(errors.New("the issuer's address keeps changing"))
+// errRelocated is a conflict, so that publish calls tryPublish again: what it has read belongs to another address.
+var errRelocated = plan.Conflict(
+	errors.New("the issuer's address keeps changing; give every irsad the same --issuer-url and --jwks-path"))
 
-// A publication is what publish hands to the read-back.
-type publication struct {
+// A publishResult is what publish hands to the read-back.
+type publishResult struct {
 	// site is nil if the host could not be read.
 	site publisher.Site
-	// isPlanned is whether a dry run has found changes for the host.
-	isPlanned bool
-	// isHostPlanned is whether the issuer URL cannot answer at all until those changes are made.
-	isHostPlanned bool
+	// hasPendingChanges is whether a dry run has found changes for the host.
+	hasPendingChanges bool
+	// isHostPending is whether the issuer URL cannot answer at all until those changes are made.
+	isHostPending bool
 	// settleErr says why the documents must not be fetched yet.
 	settleErr error
 }
 
 // publish brings the ledger and the documents up to date. After an error, which it has recorded, there is nothing to read back.
-func (p *pass) publish(ctx context.Context) (published publication, err error) {
+func (p *pass) publish(ctx context.Context) (published publishResult, err error) {
 	if p.mode() == publisher.External {
 		return p.lookAtExternal(ctx)
 	}
 	p.loadProof(ctx)
-	err = p.recorder.Attempt(ctx, func() (err error) {
+	err = p.recorder.RetryConflicts(ctx, func() (err error) {
 		published, err = p.tryPublish(ctx)
 		return err
 	})
@@ -42,7 +43,8 @@ func (p *pass) publish(ctx context.Context) (published publication, err error) {
 		// A daemon goes on watching its sources while the store is down. Otherwise a key file that is replaced meanwhile
 		// could no longer be shown to be this cluster's.
 		p.lookAtSources(ctx)
-		p.Keeper.ReviewSources(p.view, false)
+		const isLedgerStored = false
+		p.Keeper.ReviewSources(p.view, isLedgerStored)
 	}
 	p.Keeper.RepeatWarnings(p.recorder)
 	p.saveSpares(ctx)
@@ -54,16 +56,16 @@ func (p *pass) publish(ctx context.Context) (published publication, err error) {
 
 // tryPublish reads the JWKS, the ledger and then the sources, and writes the ledger and then the JWKS.
 // In any other order, a slow writer could undo the work of a faster one.
-func (p *pass) tryPublish(ctx context.Context) (publication, error) {
+func (p *pass) tryPublish(ctx context.Context) (publishResult, error) {
 	site, err := p.Publisher.Read(ctx, p.recorder, p.location())
 	if err != nil {
 		p.recorder.Fail(plan.StepDocuments, err)
-		return publication{}, err
+		return publishResult{}, err
 	}
 	decided, err := p.readAndDecide(ctx, site)
 	if err != nil {
 		p.recorder.Fail(plan.StepLedger, err)
-		return publication{site: site}, err
+		return publishResult{site: site}, err
 	}
 	published, err := p.carryOut(ctx, decided, site)
 	if err == nil && p.recorder.Status(plan.StepLedger) == plan.Changed {
@@ -99,13 +101,14 @@ func (p *pass) readAndRecover(ctx context.Context, site publisher.Site) (state.R
 	found := p.Keeper.Recover(ctx, state.Reading{Hosted: site.Hosted(), Stored: stored, Err: readErr, IsAdoption: p.consent.AdoptDocuments})
 	site.Resume(ctx, found.Ledger, p.Keeper.Memory.ProviderTags())
 	isStoreDown := readErr != nil && !errors.Is(readErr, ledger.ErrLaterFormat)
-	if isStoreDown && p.Keeper.IsServing() && !found.Witnesses.IsRunning {
+	if isStoreDown && p.Keeper.IsServing() && !found.Witnesses.HasAcceptedStored {
 		p.recorder.Warnf(plan.ServingSpare, "serving this node's copy of the ledger until %s can be read", p.records)
 	}
 	return found, readErr
 }
 
-// locate has the host fill in what the settings leave open, and reports whether that has changed the issuer. site may be nil.
+// locate has the host fill in what the settings leave open, remembers the address, and reports whether it has changed.
+// site may be nil.
 func (p *pass) locate(ctx context.Context, stored state.Stored, site publisher.Site) (hasMoved bool, err error) {
 	found, err := p.Publisher.Locate(ctx, publisher.Hints{
 		Configured: p.Location, Ledger: stored.Known, Site: site, Adopt: p.consent.AdoptDocuments, Revive: p.consent.Revive,
@@ -118,8 +121,8 @@ func (p *pass) locate(ctx context.Context, stored state.Stored, site publisher.S
 }
 
 // carryOut runs the host's steps, with the write of the ledger between them.
-func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (publication, error) {
-	published := publication{site: site}
+func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (publishResult, error) {
+	published := publishResult{site: site}
 	planned := site.Plan(ctx, p.recorder, p.decisionForHost(d))
 	d.next.Hosting = planned.Hosting
 	d.next.CA = planned.CA
@@ -141,16 +144,16 @@ func (p *pass) carryOut(ctx context.Context, d decision, site publisher.Site) (p
 			p.warnOfKeys(d, site.Hosted())
 		}
 		status := p.recorder.Status(step.Name)
-		if status == plan.Changed && step.RestartsPass {
+		if status == plan.Changed && step.ChangesAddress { // The remaining steps were planned for the old address.
 			err = errRelocated
 		}
-		if plan.IsConflict(err) || err != nil && !step.ContinuesOnError {
-			p.records.Ledger = ledger.Ledger{}
+		if plan.IsConflict(err) || (err != nil && !step.ContinuesOnError) {
+			p.records.Ledger = ledger.Ledger{} // d.next may not have been stored, so later steps must not rely on it.
 			return published, err
 		}
 		if status == plan.Pending && step.Name != plan.StepLedger {
-			published.isPlanned = true
-			published.isHostPlanned = published.isHostPlanned || step.PreparesHost
+			published.hasPendingChanges = true
+			published.isHostPending = published.isHostPending || step.PreparesHost
 		}
 	}
 	return published, nil
@@ -165,6 +168,7 @@ func (p *pass) decisionForHost(d decision) publisher.Decision {
 }
 
 // readOwnWrite reads back the ledger that this pass wrote, because the keys' timestamps come from the store's clock.
+// It also tests, once in each process, that the store honours conditional writes.
 func (p *pass) readOwnWrite(ctx context.Context) {
 	stored, err := p.Keeper.Read(ctx)
 	if err == nil && stored.IsUsable() {

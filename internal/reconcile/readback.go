@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -20,10 +21,10 @@ import (
 var errAllRevoked = errors.New("every key is revoked, so no token gets a role; give the cluster a new one")
 
 // readBack fetches the documents as STS would. Only that proves them published.
-func (p *pass) readBack(ctx context.Context, published publication) (result readback.Result) {
+func (p *pass) readBack(ctx context.Context, published publishResult) (result readback.Result) {
 	step := plan.Step{Name: plan.StepReadBack}
-	if published.isPlanned {
-		if !published.isHostPlanned {
+	if published.hasPendingChanges {
+		if !published.isHostPending {
 			_ = p.fetchAndCompare(ctx, published.site, &result) // The plan needs only the thumbprint.
 		}
 		result.Status = plan.Pending
@@ -33,7 +34,9 @@ func (p *pass) readBack(ctx context.Context, published publication) (result read
 
 	err := published.settleErr
 	if err == nil {
-		err = p.awaitVisible(ctx, published.site, func() error { return p.fetchAndCompare(ctx, published.site, &result) })
+		err = p.awaitVisible(ctx, published.site, p.recorder.HasWritten, func() error {
+			return p.fetchAndCompare(ctx, published.site, &result)
+		})
 	}
 	switch {
 	case err == nil:
@@ -65,10 +68,10 @@ func withAdvice(err error, advice string) error {
 	return fmt.Errorf("%w; %s", err, advice)
 }
 
-// awaitVisible gives this pass's writes time to show at the issuer URL. It repeats check until that succeeds or the host's timeout
-// has passed. A pass that wrote nothing has nothing to wait for, and checks only once.
-func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, check func() error) error {
-	began := time.Now()
+// awaitVisible gives writes time to show at the issuer URL. It repeats check until that succeeds or the host's timeout has passed.
+// If isWriteExpected is false, there is nothing to wait for, and it checks only once.
+func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, isWriteExpected func() bool, check func() error) error {
+	firstFailure := sync.OnceValue(time.Now)
 	var err error
 	isOver := func(context.Context) (bool, error) {
 		err = check()
@@ -76,7 +79,7 @@ func (p *pass) awaitVisible(ctx context.Context, site publisher.Site, check func
 			return true, nil
 		}
 		timeout := site.ReadBackTimeout(ctx, p.recorder, p.records.Ledger, err)
-		return !p.recorder.HasWritten() || time.Since(began) >= timeout, nil
+		return !isWriteExpected() || time.Since(firstFailure()) >= timeout, nil
 	}
 	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, isOver) // The last check's error says more than a cancellation.
 	return err

@@ -42,7 +42,7 @@ func (t *teardown) removeHosting(ctx context.Context, remainingProviders []strin
 	}
 
 	var site publisher.Site
-	err := t.recorder.Attempt(ctx, func() (err error) {
+	err := t.recorder.RetryConflicts(ctx, func() (err error) {
 		site, err = t.emptyJWKS(ctx)
 		return err
 	})
@@ -139,7 +139,8 @@ func (t *teardown) verifyUnpublished(ctx context.Context, site publisher.Site) {
 		return
 	}
 	var public issuer.Published
-	err := t.awaitVisible(ctx, site, func() error {
+	isWriteExpected := func() bool { return true } // An earlier teardown may have emptied the JWKS only just now.
+	err := t.awaitVisible(ctx, site, isWriteExpected, func() error {
 		public, _ = t.Client().Fetch(ctx, t.Issuer()) // Any failure leaves STS without a key, too.
 		if public.Keys.Len() > 0 {
 			return readback.ErrStale

@@ -153,3 +153,18 @@ func TestOnlyConsentRevivesADestroyedIssuer(t *testing.T) {
 		env.WantPublished(env.Cluster.Keys...)
 	})
 }
+
+func TestRetryOfAnApplyDoesNotUndoALaterTeardown(t *testing.T) {
+	reconciletest.RunPublished(t, func(t *testing.T, env *reconciletest.Env) {
+		env.Cluster.AddKey()
+		env.JWKS.BeforeWrite = func() error { // The apply has written its ledger by now.
+			env.JWKS.BeforeWrite = nil
+			return destroy(t, env, publisher.TeardownOptions{}).Err()
+		}
+		explicit := env.NewProcess()
+		explicit.Consent.Revive = true
+
+		wantError(t, apply(t, explicit).Err(), state.ErrDestroyed)
+		env.WantPublished()
+	})
+}

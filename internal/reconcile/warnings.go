@@ -47,7 +47,7 @@ func (p *pass) warnIfMissing(entry ledger.Entry, rotation *ledger.Rotation) {
 
 func (p *pass) warnOfSourceKeys(d decision) {
 	p.view.Warn(p.recorder)
-	isUnconfirmed := p.view.ClusterErr != nil && p.Member == nil && !p.view.IsNodesCluster
+	isUnconfirmed := p.view.ClusterErr != nil && p.Member == nil && !p.view.IsKubeconfigFromDistro
 	if isUnconfirmed && d.isFirst && !d.stored.IsUsable() {
 		p.recorder.Warnf(plan.UnlistedKey, "the API server has not confirmed the first keys (%s); "+
 			"if they are not its own, it will be refused as another cluster", p.view.Seen)

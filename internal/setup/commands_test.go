@@ -78,6 +78,9 @@ func TestOnlyTheDaemonServesAndItKeepsItsHandlerAcrossReloads(t *testing.T) {
 
 	var memory Memory
 	first := testkeys.Must(newSetup(t, served+withCluster).ForDaemon(&memory))
+	refused := testkeys.Must(newSetup(t, served+withCluster).ForDaemon(&memory))
+	equal(t, "a handler that never served is kept", refused.HTTPS.Handler == first.HTTPS.Handler, false)
+	memory.KeepHandler(first.HTTPS.Handler)
 	reloaded := testkeys.Must(newSetup(t, served+withCluster).ForDaemon(&memory))
 	equal(t, "the daemon serves", first.Server != nil, true)
 	equal(t, "the handler is kept", reloaded.HTTPS.Handler == first.HTTPS.Handler, true)
@@ -162,6 +165,7 @@ func TestDoctorTakesExactlyOneSubject(t *testing.T) {
 	})
 	checkRefusals(t, with(DoctorFlags{Pod: "shop/p", Container: "app"}), []refusal{{withCluster + account, "--pod", withCluster}})
 	checkRefusals(t, with(DoctorFlags{TokenFile: "token"}), []refusal{{withCluster + account, "--token-file", noCluster}})
+	//nolint:gosec // The last one only looks like a token.
 	for _, flags := range []DoctorFlags{{Container: "app"}, {Pod: "shop/p", TokenFile: "token"}, {TokenFile: "eyJhbGciOi.a.b"}} {
 		if with(flags)(newSetup(t, withCluster+atURL)) == nil {
 			t.Errorf("%+v was accepted", flags)

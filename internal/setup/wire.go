@@ -1,7 +1,9 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
+	"sync/atomic"
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/kube/client"
@@ -32,8 +34,11 @@ type Memory struct {
 	reconcile.Memory
 	bucket s3.Memory
 	// handler goes on answering with the same keys until the new Parts have read the ledger.
-	handler *https.Handler
+	handler atomic.Pointer[https.Handler]
 }
+
+// KeepHandler is for Parts that begin to serve. Those of a reload that is refused must leave nothing behind.
+func (m *Memory) KeepHandler(handler *https.Handler) { m.handler.Store(handler) }
 
 // wire turns the settings into the parts of one issuer. It makes no call, except to ask an API server for its CA.
 func (s *Setup) wire(mode mode, memory *Memory) (*Parts, error) {
@@ -62,11 +67,8 @@ func (s *Setup) wire(mode mode, memory *Memory) (*Parts, error) {
 	parts := &Parts{APIServers: servers}
 	parts.HTTPS, _ = options.Publisher.(*https.Publisher)
 	if parts.HTTPS != nil && mode.serves {
-		if memory.handler == nil {
-			memory.handler = https.NewHandler(iss)
-		}
-		parts.HTTPS.Handler = memory.handler
-		options.Server = memory.handler
+		parts.HTTPS.Handler = cmp.Or(memory.handler.Load(), https.NewHandler(iss))
+		options.Server = parts.HTTPS.Handler
 	}
 	parts.Reconciler = reconcile.New(options)
 	return parts, nil

@@ -67,7 +67,7 @@ func TestPublicAccessAndLedgerEncryption(t *testing.T) {
 		t.Run(test.flags, func(t *testing.T) {
 			parts := wired(t, inBucket+noCluster+test.flags)
 			equal(t, "way", as[*s3.Publisher](t, parts.Publisher).PublicBy, test.way)
-			equal(t, "encryption", as[s3store.Object](t, parts.Storage.Ledger).Exposure.Encryption, test.encryption)
+			equal(t, "encryption", as[s3store.Object](t, parts.Storage.Ledger).Encryption, test.encryption)
 		})
 	}
 }

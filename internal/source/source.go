@@ -56,7 +56,7 @@ type Sources struct {
 	Files   []File
 	// NodeFile names the File that --distro chose, or is "".
 	NodeFile string
-	// IsNodesCluster is whether --distro also chose the kubeconfig.
+	// IsKubeconfigFromDistro is whether --distro also chose the kubeconfig.
 	IsNodesCluster bool
 	// TokenAccount is the ServiceAccount for which irsad requests tokens. The default is irsad's own.
 	TokenAccount kube.ObjectName
@@ -142,7 +142,7 @@ func (s Sources) LookUntilNewKey(ctx context.Context, isNew func(keys.Set) bool)
 }
 
 func (s Sources) lookAtFiles() View {
-	view := View{Observation: ledger.Observation{ClusterName: s.ClusterName, IsNodesCluster: s.IsNodesCluster}}
+	view := View{Observation: ledger.Observation{ClusterName: s.ClusterName, IsKubeconfigFromDistro: s.IsNodesCluster}}
 	for _, file := range s.Files {
 		set, err := file.Read()
 		if err != nil {

@@ -21,7 +21,8 @@ type Survey struct {
 	AreReplicasNamed bool
 	// NoReplicasReason says why Replicas is empty.
 	NoReplicasReason string
-	// AreReplicasSilent is whether Replicas is empty because nothing answered, and not because the cluster has no list of them.
+	// AreReplicasSilent is whether Replicas is empty because the replicas, or the list of them, could not be reached.
+	// It is false if the cluster publishes no such list.
 	AreReplicasSilent bool
 	// UID is the UID of kube-system, if it could be read.
 	UID string
@@ -64,7 +65,7 @@ func (s Survey) Keys() (keys.Set, error) {
 	return keys.NewSet(all...)
 }
 
-// Err joins the errors of all servers. While there is one, a key may be out of sight.
+// Err joins the errors of all servers. If it is not nil, a server that failed may have a key that Keys lacks.
 func (s Survey) Err() error {
 	var errs []error
 	for _, answer := range s.All() {
@@ -73,7 +74,8 @@ func (s Survey) Err() error {
 	return errors.Join(errs...)
 }
 
-// namedFailures returns the distinct errors of the servers that the user named.
+// namedFailures returns the distinct errors of the servers that the user named: each --api-server, and the kubeconfig's address.
+// Only the first answer from that address counts, as the others are extra samples.
 func (s Survey) namedFailures() (failures []error) {
 	named := s.ViaKubeconfig[:min(1, len(s.ViaKubeconfig))]
 	if s.AreReplicasNamed {

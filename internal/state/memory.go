@@ -199,7 +199,7 @@ func (m *Memory) preferStored(stored ledger.Ledger) {
 func (m *Memory) witnesses() ledger.Witnesses {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return ledger.Witnesses{Copy: m.ledger, Provider: m.providerTags, IsRunning: m.hasAcceptedStored}
+	return ledger.Witnesses{Copy: m.ledger, Provider: m.providerTags, HasAcceptedStored: m.hasAcceptedStored}
 }
 
 // servableKeys reports false while no keys may be served.

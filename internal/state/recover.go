@@ -101,7 +101,7 @@ func (k *Keeper) Recover(ctx context.Context, reading Reading) Recovered {
 func (k *Keeper) mustAskProvider(found Recovered, reading Reading) bool {
 	switch {
 	case reading.Err != nil:
-		return !reading.Hosted.IsStored && !found.Witnesses.IsRunning
+		return !reading.Hosted.IsStored && !found.Witnesses.HasAcceptedStored
 	case found.Verdict != ledger.Current || reading.IsAdoption:
 		return true
 	}

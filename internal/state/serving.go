@@ -79,9 +79,10 @@ func (k *Keeper) FollowReadOnly(ctx context.Context) {
 	}
 }
 
-// AskProviderAgain reads the provider's tags if IAM has never answered. A server that started while IAM was down needs that
+// ReadProviderTagsIfUnknown reads the provider's tags if IAM has never answered.
+// A server that started while IAM was down needs that
 // when its passes fail before they reach IAM. Its next read of the ledger acts on the answer.
-func (k *Keeper) AskProviderAgain(ctx context.Context) {
+func (k *Keeper) ReadProviderTagsIfUnknown(ctx context.Context) {
 	var hasHeard bool
 	k.Memory.update(func() { hasHeard = k.Memory.hasHeardProvider })
 	served, isKnown := k.Memory.Ledger()

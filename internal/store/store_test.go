@@ -27,12 +27,11 @@ func read(t *testing.T, blob store.Blob) store.Snapshot {
 	return testkeys.Must(blob.Read(t.Context()))
 }
 
-func write(t *testing.T, blob store.Blob, value string) store.Snapshot {
+func write(t *testing.T, blob store.Blob, value string) {
 	t.Helper()
 	if err := blob.Swap(t.Context(), read(t, blob), []byte(value)); err != nil {
 		t.Fatal(err)
 	}
-	return read(t, blob)
 }
 
 func TestUpdateReadsAgainAfterAConflict(t *testing.T) {

@@ -39,6 +39,7 @@ func PEM(data []byte) ([]Block, error) {
 		if strings.Contains(lines[i], "\x00") {
 			return nil, errors.New("has NUL bytes, so it is binary, or UTF-16 without a byte order mark; save it as PEM in UTF-8")
 		}
+		//nolint:gocritic // The question is whether the line is the start of the marker.
 		isCutInBegin := i == len(lines)-1 && lines[i] != "" && strings.HasPrefix("-----BEGIN", lines[i])
 		if !isCutInBegin && !boundaryLine.MatchString(lines[i]) {
 			continue

@@ -20,6 +20,7 @@ func start(ctx context.Context, t *testing.T, handler http.Handler) (address str
 	donor.Close()
 	listener := testkeys.Must(new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"))
 	ended = make(chan error, 1)
+	//nolint:unparam // Serve takes this signature.
 	getCertificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &donor.TLS.Certificates[0], nil }
 	go func() { ended <- Serve(ctx, listener, handler, getCertificate, slog.New(slog.DiscardHandler)) }()
 	return listener.Addr().String(), donor.Client().Transport.(*http.Transport).TLSClientConfig, ended

@@ -8,9 +8,9 @@ import (
 )
 
 // PlanAccessRemoval returns the Access that removes the issuer's statement. unblocked names the Block Public Access settings
-// that were turned off for the issuer. They are turned on again, unless another statement is public.
-// isShared reports whether another statement lets DistributionARN read from the bucket.
-func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (access Access, isShared bool, err error) {
+// that were turned off for the issuer. Of those, the two about policies are turned on again, unless another statement is public.
+// isDistributionShared reports whether another statement lets DistributionARN read from the bucket.
+func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (access Access, isDistributionShared bool, err error) {
 	current, err := b.readPolicy(ctx)
 	if err != nil {
 		return access, false, err
@@ -20,19 +20,20 @@ func (b Bucket) PlanAccessRemoval(ctx context.Context, unblocked []string) (acce
 	}
 	others := current.without(b.sid())
 	namesDistribution := func(statement policy.Statement) bool { return sourceARNOf(statement) == b.DistributionARN }
-	isShared = b.DistributionARN != "" && slices.ContainsFunc(others.Statements, namesDistribution)
+	isDistributionShared = b.DistributionARN != "" && slices.ContainsFunc(others.Statements, namesDistribution)
 	if others.hasPublicStatement() {
-		return access, isShared, nil
+		return access, isDistributionShared, nil
 	}
 	tags, err := b.readTags(ctx)
+	// In a bucket that irsad created, both policy settings are turned on again, whatever unblocked says.
 	if tags.createdByIrsad {
 		unblocked = []string{blockPublicPolicy, restrictPublicBuckets}
 	}
 	if err != nil || len(unblocked) == 0 {
-		return access, isShared, err
+		return access, isDistributionShared, err
 	}
 	block, err := b.readBlockPublicAccess(ctx)
 	off := block.off(blockPublicPolicy, restrictPublicBuckets)
 	access.Block = slices.DeleteFunc(off, func(name string) bool { return !slices.Contains(unblocked, name) })
-	return access, isShared, err
+	return access, isDistributionShared, err
 }

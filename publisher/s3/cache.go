@@ -44,7 +44,11 @@ func (p *Publisher) mayHaveStaleCache(recorder *plan.Recorder) bool {
 func (s *site) ReadBackTimeout(ctx context.Context, recorder *plan.Recorder, l ledger.Ledger, err error) time.Duration {
 	isStale := errors.Is(err, readback.ErrStale)
 	if isStale && recorder.Status(plan.StepCache) == "" {
-		s.host.invalidate(ctx, recorder, s.bucket.Issuer, l.Hosting, l.Epoch) // One purge for each set of keys is enough.
+		reference := l.Epoch // A daemon pays for only one purge for each set of keys.
+		if l.Destroyed.IsSet() {
+			reference = rand.Text() // A person is running the teardown again, because the last purge was not enough.
+		}
+		s.host.invalidate(ctx, recorder, s.bucket.Issuer, l.Hosting, reference)
 	}
 	cache := recorder.Status(plan.StepCache)
 	switch {

@@ -104,7 +104,7 @@ func (s *site) newDistributionStep(manager cdn.Manager, decision publisher.Decis
 		return err
 	}
 	return plan.Step{
-		Name: plan.StepCloudFront, Detail: "a new distribution for s3://" + s.bucket.Name, PreparesHost: true, RestartsPass: true,
+		Name: plan.StepCloudFront, Detail: "a new distribution for s3://" + s.bucket.Name, PreparesHost: true, ChangesAddress: true,
 		Changes: []plan.Change{{
 			Action: plan.Create, Resource: "distribution", Name: cmp.Or(manager.Domain, PlaceholderHost),
 			Details: []string{"+ origin access control", "+ origin s3://" + s.bucket.Name},

@@ -107,7 +107,7 @@ type closedAccess struct {
 func (t bucketTeardown) closeAccess(ctx context.Context) (closed closedAccess, err error) {
 	hosting := t.Ledger.Hosting
 	name := "s3://" + t.bucket.Name
-	err = t.recorder.Attempt(ctx, func() error {
+	err = t.recorder.RetryConflicts(ctx, func() error {
 		access, isShared, err := t.bucket.PlanAccessRemoval(ctx, hosting.Unblocked)
 		closed = closedAccess{isBucketMissing: isNoSuchBucket(err), isDistributionShared: isShared}
 		step := plan.Step{Name: plan.StepAccess, Detail: "irsad has no statement for this issuer in " + name}

@@ -19,7 +19,7 @@ const rolesPerPage = 250
 // A Directory reads and changes the roles of the caller's account, and lists its providers.
 type Directory struct {
 	Client *awsiam.Client
-	// Notify is told the progress of a long listing.
+	// Notify is told the progress of a long listing. AllRoles requires it.
 	Notify func(string)
 }
 

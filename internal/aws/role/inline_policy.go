@@ -11,7 +11,7 @@ import (
 	"github.com/irsad/irsad/internal/textfile"
 )
 
-// readPolicyFile returns the inline policy in a file, as [compactPolicy] does. Its errors give the line of a mistake.
+// readPolicyFile reads an inline policy, and passes it through [compactPolicy]. An error gives the line of the mistake, if that is known.
 func readPolicyFile(path string) (string, error) {
 	data, err := textfile.Read(path)
 	if err != nil {

@@ -12,10 +12,11 @@ type S3Location struct {
 	Region string
 }
 
+// s3Host captures the bucket (empty in a path-style URL) and the region (empty for s3.amazonaws.com).
 var s3Host = regexp.MustCompile(`^(?:(.+)\.)?s3(?:-fips|-website)?` +
 	`(?:[.-](?:dualstack\.)?([a-z]+(?:-[a-z]+)+-\d+))?\.amazonaws\.(?:com|com\.cn|eu)$`)
 
-// ParseS3 reads a host and a path in any of S3's forms: virtual-hosted or by path, with a dot or a dash before the region.
+// ParseS3 reads a virtual-hosted or path-style S3 address. It knows no accelerate or access-point hosts.
 func ParseS3(host, path string) (place S3Location, ok bool) {
 	match := s3Host.FindStringSubmatch(host)
 	if match == nil {

@@ -124,6 +124,7 @@ func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.
 	go func() {
 		defer func() { <-c.slots }()
 		value, err := do(ctx, current.rest)
+		// The credentials may have been replaced, so the next call reads the kubeconfig again.
 		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			current.stale.Store(true)
 		}
@@ -131,6 +132,7 @@ func call[T any](ctx context.Context, c *Client, do func(context.Context, *rest.
 	}()
 	select {
 	case result := <-done:
+		// A failure after the deadline is reported below as the timeout, and not as client-go's error.
 		if result.err == nil || ctx.Err() == nil {
 			return result.value, markError(result.err)
 		}

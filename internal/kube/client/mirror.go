@@ -15,7 +15,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 
 	"github.com/irsad/irsad/internal/bounded"
 	"github.com/irsad/irsad/internal/kube"
@@ -92,11 +91,16 @@ func (m *Mirror[V]) IsCurrent() bool { return m.current.Load() }
 
 // Run follows the collection until ctx ends. After a failure it keeps the stored values, and lists again with backoff.
 func (m *Mirror[V]) Run(ctx context.Context, c *Client) {
-	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 15 * time.Second, Steps: math.MaxInt32}
-	delay := backoff.DelayWithReset(clock.RealClock{}, backoffResetAfter)
+	first := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 15 * time.Second, Steps: math.MaxInt32}
+	backoff := first
+	delay := wait.DelayFunc(func() time.Duration { return backoff.Step() })
 	const immediate, sliding = true, true
 	_ = delay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) { // Only the end of ctx stops this.
+		began := time.Now()
 		err := m.listAndWatch(ctx, c)
+		if time.Since(began) > backoffResetAfter { // DelayWithReset would also start again in the middle of an outage.
+			backoff = first
+		}
 		if ctx.Err() == nil && !errors.Is(err, errRelist) {
 			m.OnWatch(err)
 		}

@@ -48,7 +48,7 @@ func (reg *registration) run(ctx context.Context) {
 	}
 	var current iam.State
 	isContradicted := false
-	err = reg.recorder.Attempt(ctx, func() (err error) {
+	err = reg.recorder.RetryConflicts(ctx, func() (err error) {
 		current, err = reg.provider.Read(ctx)
 		if err != nil {
 			return reg.recorder.Do(ctx, reg.failure(err))

@@ -85,7 +85,7 @@ func (w withdrawal) remove(ctx context.Context, provider knownProvider) bool {
 		return false
 	}
 	var step plan.Step
-	err := w.recorder.Attempt(ctx, func() error {
+	err := w.recorder.RetryConflicts(ctx, func() error {
 		step = w.planRemoval(ctx, provider)
 		return w.recorder.Do(ctx, step)
 	})
@@ -200,7 +200,7 @@ func deleteAndConfirm(ctx context.Context, provider iam.Provider) error {
 	timeout := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, deletionTimeout, true, func(context.Context) (bool, error) {
 		var current iam.State
 		current, readErr = provider.Read(ctx)
-		return readErr != nil || !current.Exists, nil
+		return readErr != nil || !current.Exists, nil //nolint:nilerr // readErr is returned below.
 	})
 	if timeout == nil && readErr == nil {
 		return nil

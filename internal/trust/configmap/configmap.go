@@ -45,7 +45,7 @@ func (c ConfigMap) String() string { return c.Name.String() }
 
 // Write implements trust.ConfigMap. It keeps the keys and labels that others have added.
 func (c ConfigMap) Write(ctx context.Context, recorder *plan.Recorder, content trust.ConfigMapContent) error {
-	return recorder.Attempt(ctx, func() error {
+	return recorder.RetryConflicts(ctx, func() error {
 		changes, err := c.planWrite(ctx, content)
 		return recorder.Do(ctx, plan.Step{Name: plan.StepConfigMap, Detail: c.String(), Changes: changes, Err: err})
 	})

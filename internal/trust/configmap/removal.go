@@ -19,7 +19,7 @@ var ownKey = regexp.MustCompile(`^(issuer-url|provider-arn(-\d{12})?|trust-polic
 
 // Remove implements trust.ConfigMap.
 func (c ConfigMap) Remove(ctx context.Context, recorder *plan.Recorder, issuerURL string, markLedger func(kube.ObjectName)) {
-	_ = recorder.Attempt(ctx, func() error { // The report has the failure, and the teardown goes on.
+	_ = recorder.RetryConflicts(ctx, func() error { // The report has the failure, and the teardown goes on.
 		step := plan.Step{Name: plan.StepConfigMap, Detail: c.String()}
 		object := &corev1.ConfigMap{}
 		exists, err := c.Cluster.Get(ctx, resource, c.Name, object)
