@@ -81,7 +81,7 @@ func TestServiceFromFirstBootToReload(t *testing.T) {
 
 	for says, settings := range map[string]string{
 		"unknown key": "audiance: x\n", "log-format change only with a restart": "metrics-listen: 127.0.0.1:1\n",
-		"place change only with a restart": "prefix: typo\n", "/typo.pub: no such file": "key: /typo.pub\n",
+		"location change only with a restart": "prefix: typo\n", "/typo.pub: no such file": "key: /typo.pub\n",
 	} {
 		n.configure(s.bucketSettings() + "audience: refused\n" + settings)
 		d.Signal(syscall.SIGHUP)

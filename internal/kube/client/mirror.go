@@ -93,7 +93,7 @@ func (m *Mirror[V]) IsCurrent() bool { return m.current.Load() }
 func (m *Mirror[V]) Run(ctx context.Context, c *Client) {
 	first := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 15 * time.Second, Steps: math.MaxInt32}
 	backoff := first
-	delay := wait.DelayFunc(func() time.Duration { return backoff.Step() })
+	delay := wait.DelayFunc(backoff.Step)
 	const immediate, sliding = true, true
 	_ = delay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) { // Only the end of ctx stops this.
 		began := time.Now()
