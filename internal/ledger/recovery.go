@@ -98,7 +98,9 @@ func Recover(stored Stored, w Witnesses) Recovery {
 	lacksTakeOver := isRecordOwn && record.generation > l.Owner.Generation
 	// The tag has room for only the latest few fingerprints, so its count may show that older revocations are still missing.
 	lacksRevocation := doesRecordCount && record.revocations > len(l.revokedFingerprints())
-	isRunningOnStored := w.HasAcceptedStored && stored.Ledger != nil
+	// A process that finds a different ledger in the store has not accepted that one. It may be a backup of an earlier ledger.
+	isSameLedger := w.Copy == nil || w.Copy.ID == l.ID
+	isRunningOnStored := w.HasAcceptedStored && stored.Ledger != nil && isSameLedger
 	switch {
 	case l.isBehindJWKS(w.JWKS):
 		return Recovery{l, BehindJWKS}

@@ -75,6 +75,14 @@ func TestRecover(t *testing.T) {
 		"another ledger's provider": {
 			Stored{Ledger: &latest}, Witnesses{Provider: ProviderTags{Ledger: unrelated.Tag()}}, Replaced,
 		},
+		"another ledger's provider, in a process that has accepted this ledger": {
+			Stored{Ledger: &latest}, Witnesses{Copy: &latest, HasAcceptedStored: true, Provider: ProviderTags{Ledger: unrelated.Tag()}}, Current,
+		},
+		"another ledger's provider, in a process that has accepted that ledger": {
+			Stored{Ledger: &latest},
+			Witnesses{Copy: &unrelated, HasAcceptedStored: true, Provider: ProviderTags{Ledger: unrelated.Tag()}},
+			Replaced,
+		},
 		"a record with another ledger's seal": {
 			Stored{Ledger: &latest}, Witnesses{Provider: ProviderTags{Record: unrelated.Record()}}, Current,
 		},
