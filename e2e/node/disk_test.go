@@ -33,6 +33,9 @@ var (
 	controlPlanePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 )
 
+// controlPlaneEnv trades memory for time, because collecting garbage is slow under emulation.
+var controlPlaneEnv = []string{"GOGC=300"}
+
 // buildDisk returns a folder with the files disk, kernel and initrd.
 func buildDisk() string {
 	debian := cached("debian", fmt.Sprint(debianRelease, debianPackages), func(folder string) {
@@ -53,7 +56,7 @@ func buildDisk() string {
 
 // diskRecipe changes whenever the disk or its snapshot must be built again. It has the month, because kubeadm's certificates expire.
 func diskRecipe() string {
-	recipe := fmt.Sprintln(time.Now().Format("2006-01"), qemuMachine, setUpCluster)
+	recipe := fmt.Sprintln(time.Now().Format("2006-01"), qemuMachine, setUpCluster, controlPlaneEnv)
 	for _, program := range slices.Concat(nodePrograms, controlPlanePrograms, []string{"qemu-system-x86_64"}) {
 		recipe += fmt.Sprintln(program, must(os.Stat(lookPath(program))).Size())
 	}
@@ -80,7 +83,7 @@ func addNodeFiles(root string) {
 	loader := imageFile{"lib64/ld-linux-x86-64.so.2", filepath.Join(root, "usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2")}
 	for _, program := range controlPlanePrograms {
 		files := []imageFile{{"bin/" + program, lookPath(program)}, loader}
-		writeImage(filepath.Join(images, program), image{name: program + ":" + kubernetesVersion, files: files})
+		writeImage(filepath.Join(images, program), image{name: program + ":" + kubernetesVersion, files: files, env: controlPlaneEnv})
 	}
 	writeImage(filepath.Join(images, "pause"), image{
 		name:    "pause:lab",

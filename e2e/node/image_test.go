@@ -19,6 +19,7 @@ type image struct {
 	name    string
 	files   []imageFile
 	command []string
+	env     []string
 }
 
 // An imageFile is a program at name in the image, copied from source on this machine.
@@ -35,8 +36,9 @@ func (img image) build() (config, layer []byte) {
 		programs = append(programs, tarEntry{file.name, must(os.ReadFile(file.source))})
 	}
 	layer = tarOf(programs...)
-	config = fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux", "config": {"Entrypoint": %s},
-		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, must(json.Marshal(img.command)), sha256.Sum256(layer))
+	config = fmt.Appendf(nil, `{"architecture": "amd64", "os": "linux", "config": {"Entrypoint": %s, "Env": %s},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
+		must(json.Marshal(img.command)), must(json.Marshal(img.env)), sha256.Sum256(layer))
 	return config, layer
 }
 
