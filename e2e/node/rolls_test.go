@@ -49,18 +49,26 @@ func (n *node) migrate() {
 	n.awaitWorkload("No OpenIDConnect provider found")
 
 	for _, step := range []string{"accept", "sign"} {
-		next := n.guide("irsad migrate")
-		equal(n.T, "the step", next.Step, step)
-		n.applyWithKubeadm(next)
+		n.applyWithKubeadm(n.awaitMigrationStep(step))
 		n.awaitWorkload("api 200")
 	}
 	equal(n.T, "calls that the API server refused", linesWith(n.workloadLog(), "api 401"), []string{})
 
-	done := n.guide("irsad migrate")
-	equal(n.T, "the step", done.Step, "done")
+	done := n.awaitMigrationStep("done")
 	n.onWorkstation(strings.Join(done.Restarts, "\n"))
 	n.awaitRollout("shop", "deployment/api")
 	n.awaitWorkload("sts accepted " + n.keyID)
+}
+
+// awaitMigrationStep repeats `irsad migrate`, as the manual says. That also goes by the API server's mirror pod,
+// which the kubelet replaces some time after the server itself.
+func (n *node) awaitMigrationStep(step string) (next guide) {
+	n.Helper()
+	n.await("migrate is at the step "+step, func() bool {
+		next = n.guide("irsad migrate")
+		return next.Step == step
+	})
+	return next
 }
 
 // applyWithKubeadm makes the edits that migrate has printed. The guest's kubeadm files have none of the keys that those set.
