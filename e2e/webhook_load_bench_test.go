@@ -44,14 +44,14 @@ func measureBurst(b *testing.B, kind, pod string) {
 		cluster.burst(namespace) // The first one opens the connections.
 	}
 	medians, failed := map[string][]float64{}, map[string]int{}
-	spent, pods := map[string]time.Duration{}, map[string]int{}
-	cpu := func() time.Duration { return cpuTime(cluster.PID()) + cpuTime(webhook.PID()) }
+	inAPIServer, inWebhook, pods := map[string]time.Duration{}, map[string]time.Duration{}, map[string]int{}
 	for round := 0; b.Loop(); round++ {
 		for turn := range namespaces {
 			namespace := namespaces[(round+turn)%len(namespaces)]
-			before := cpu()
+			apiServerBefore, webhookBefore := cpuTime(cluster.PID()), cpuTime(webhook.PID())
 			times, problems := cluster.burst(namespace)
-			spent[namespace] += cpu() - before
+			inAPIServer[namespace] += cpuTime(cluster.PID()) - apiServerBefore
+			inWebhook[namespace] += cpuTime(webhook.PID()) - webhookBefore
 			pods[namespace] += len(times)
 			medians[namespace] = append(medians[namespace], median(times).Seconds()*1000)
 			failed[namespace] += len(problems)
@@ -61,16 +61,18 @@ func measureBurst(b *testing.B, kind, pod string) {
 		}
 	}
 
-	cpuEach := func(namespace string) float64 { return spent[namespace].Seconds() * 1000 / float64(pods[namespace]) }
+	cpuEach := func(spent map[string]time.Duration, namespace string) float64 {
+		return spent[namespace].Seconds() * 1000 / float64(pods[namespace])
+	}
 	reportRow(b, "A burst of 30 pods "+kind+", with no webhook", "", "%.0f ms each, %.1f ms of CPU",
-		median(medians[unservedNamespace]), cpuEach(unservedNamespace))
+		median(medians[unservedNamespace]), cpuEach(inAPIServer, unservedNamespace))
 	for _, row := range [][2]string{{ordinaryNamespace, "… with the chart's defaults"}, {requiredNamespace, "… in a required namespace"}} {
 		var ratios []float64
 		for round, with := range medians[row[0]] {
 			ratios = append(ratios, with/medians[unservedNamespace][round])
 		}
-		reportRow(b, row[1], "2; 0", "**%.2f** (%.2f to %.2f) times that, %.1f ms of CPU; **%d** refused or warned",
-			median(ratios), slices.Min(ratios), slices.Max(ratios), cpuEach(row[0]), failed[row[0]])
+		reportRow(b, row[1], "2; 0", "**%.2f** (%.2f to %.2f) times that; %.1f ms of CPU, and %.1f in the webhook; **%d** refused or warned",
+			median(ratios), slices.Min(ratios), slices.Max(ratios), cpuEach(inAPIServer, row[0]), cpuEach(inWebhook, row[0]), failed[row[0]])
 	}
 	reportWebhookPeak(b, "… the webhook's memory", megabytes(webhook.Process, "VmHWM"))
 }
