@@ -99,7 +99,7 @@ func TestChartKeepsAFleetsLedgersInABucket(t *testing.T) {
 func TestChartServesAFleetAndNeedsEachRule(t *testing.T) {
 	s := newScenario(t, forPods...)
 	s.issuer = "https://oidc.example.com/shop/prod"
-	release := s.installFleetChart("fleet-serve", "--set", "fleet.namespaceSelector=irsad.dev/tenant,logLevel=debug")
+	release := s.installFleetChart("fleet-serve", "--set", "fleet.allNamespaces=false,fleet.namespaceSelector=irsad.dev/tenant,logLevel=debug")
 	start := func() replica {
 		r := release.start()
 		s.Route("oidc.example.com", r.https)

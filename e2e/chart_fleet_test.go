@@ -69,6 +69,8 @@ func TestBadFleetValuesAreNamed(t *testing.T) {
 		{"fleet", "fleet.enabled=false", "set fleet.enabled"},
 		{"register", "fleet.enabled=true", "use mode s3 or serve"},
 		{"job", "fleet.enabled=true", "a fleet has to watch"},
+		{"fleet", "fleet.namespaceSelector=", "set fleet.namespaceSelector to the namespaces that may, or set fleet.allNamespaces"},
+		{"fleet", "fleet.allNamespaces=true", "choose one"},
 		{"fleet", "clusterName=prod", "remove clusterName and apiServers"},
 		{"fleet", "jwksPath=ledger.json", "open the fleet's ledgers"},
 		{"fleet", "fleet.clusterBuckets=true", "a way to host of its own"},

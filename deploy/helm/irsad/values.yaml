@@ -76,8 +76,11 @@ serve:
 # at NAMESPACE/NAME below the bucket's prefix or issuerURL. configMap and canary then apply in each of those.
 fleet:
   enabled: false
-  # Take only Clusters whose namespace has these labels, such as "tier in (prod,staging)".
+  # Whoever can create a Cluster in a namespace that irsad serves gets an OIDC provider in AWS, so choose one of these two.
+  # Serve the namespaces with these labels, such as "tier in (prod,staging)".
   namespaceSelector: ""
+  # Serve every namespace.
+  allNamespaces: false
   maxPerNamespace: 20
   # IAM's quota of providers in an account. irsad warns from four fifths of it.
   providerQuota: 100

@@ -2,7 +2,7 @@
 image: {repository: registry.example.com/irsad}
 mode: serve
 issuerURL: https://oidc.example.com
-fleet: {enabled: true}
+fleet: {enabled: true, allNamespaces: true}
 aws: {existingSecret: irsad-aws}
 resources:
   limits: {memory: 256Mi}
