@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"syscall"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -34,9 +36,12 @@ func ConnectUntrusted(ctx context.Context, kubeconfig []byte, options Options) (
 	if err != nil || server.Scheme != "https" || server.Hostname() == "" || server.User != nil || len(config.Host) > 1000 {
 		return nil, errors.New("has no https server")
 	}
+	if err := refuseLinkLocal(server.Hostname()); err != nil { // A proxy would do the dialling, so this cannot wait for that.
+		return nil, fmt.Errorf("cannot be used: %w", err)
+	}
 	config.Proxy = http.ProxyFromEnvironment // client-go never caches a transport that has a proxy function.
 	config.Dial = func(dialCtx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: options.Timeout}).DialContext(dialCtx, network, address)
+		conn, err := (&net.Dialer{Timeout: options.Timeout, Control: refuseLinkLocalSocket}).DialContext(dialCtx, network, address)
 		if err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.Close() })
 		}
@@ -51,6 +56,28 @@ func ConnectUntrusted(ctx context.Context, kubeconfig []byte, options Options) (
 		return nil, fmt.Errorf("cannot be used: %w", err)
 	}
 	return c, nil
+}
+
+// ec2Services has EC2's metadata service and its neighbours in IPv6, where they are not link-local.
+var ec2Services = netip.MustParsePrefix("fd00:ec2::/32")
+
+// refuseLinkLocal keeps a tenant from having irsad call what only its own node may reach, such as a cloud's metadata service.
+func refuseLinkLocal(host string) error {
+	address, _ := netip.ParseAddr(host) // A name gives the zero address, and is judged once it is resolved.
+	address = address.Unmap().WithZone("")
+	if address.IsLinkLocalUnicast() || ec2Services.Contains(address) {
+		return fmt.Errorf("%s is a link-local address, which irsad does not call for a tenant; use the API server's own address", address)
+	}
+	return nil
+}
+
+// refuseLinkLocalSocket sees each address after its name was resolved, including those that a cluster announces for its replicas.
+func refuseLinkLocalSocket(_, address string, _ syscall.RawConn) error {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return err
+	}
+	return refuseLinkLocal(host)
 }
 
 func parseUntrusted(kubeconfig []byte) (*rest.Config, error) {

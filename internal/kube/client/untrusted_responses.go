@@ -14,6 +14,8 @@ import (
 	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/irsad/irsad/internal/bounded"
 )
 
 // maxUntrustedResponse is above the size of the largest object that an API server stores.
@@ -36,7 +38,7 @@ func redactResponses(next http.RoundTripper) http.RoundTripper {
 		case response.StatusCode < http.StatusOK || response.StatusCode > http.StatusPartialContent: // client-go takes these for errors.
 			body, err = json.Marshal(redactStatus(request, response.StatusCode, body))
 		case len(body) > maxUntrustedResponse:
-			err = errors.New("its answer is larger than the limit of 2 MiB")
+			err = fmt.Errorf("%w of 2 MiB", bounded.ErrTooLarge) // A list then asks for smaller pages.
 		}
 		if err != nil {
 			return nil, err

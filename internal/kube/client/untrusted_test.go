@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -112,5 +113,29 @@ func TestRefusalsOfATenantsServerKeepTheirKind(t *testing.T) {
 	const issuerURL = "https://oidc.example.com/a/b"
 	if got := tenantClient(t, "", answering(http.StatusOK, `{"issuer":"`+issuerURL+`"}`)).SigningIssuer(t.Context()); got != issuerURL {
 		t.Errorf("got the issuer %q", got)
+	}
+}
+
+// The guard is called directly, so that no fault of its own could make this test reach such an address.
+func TestLinkLocalAddressesAreRefused(t *testing.T) {
+	for address, isRefused := range map[string]bool{
+		"169.254.1.1:443": true, "[::ffff:169.254.1.1]:443": true, "[fe80::1%lo]:443": true, "[fd00:ec2::1]:443": true,
+		"10.0.0.1:6443": false, "127.0.0.1:6443": false, "[fd00:1::1]:6443": false,
+	} {
+		if err := refuseLinkLocalSocket("tcp", address, nil); (err != nil) != isRefused {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+}
+
+func TestTenantsLargeListComesInSmallerPages(t *testing.T) {
+	cluster := tenantClient(t, "", func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+		pod := `{"metadata":{"name":"` + strings.Repeat("a", 10_000) + `"}}`
+		fmt.Fprintf(w, `{"items":[%s%s]}`, strings.Repeat(pod+",", size-1), pod)
+	})
+	count := 0
+	if _, err := List(t.Context(), cluster, Collection{Resource: "pods"}, func(*Summary) { count++ }); err != nil || count != smallPageSize {
+		t.Errorf("got %d pods and %v", count, err)
 	}
 }
