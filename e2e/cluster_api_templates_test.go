@@ -1,14 +1,13 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"text/template"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
@@ -25,6 +24,11 @@ const (
 // filledTemplate returns the documents of a file in deploy/cluster-api, as JSON.
 func filledTemplate(t *testing.T, name string) (documents []string) {
 	t.Helper()
+	return yamlDocuments(fillTemplate(t, name))
+}
+
+func fillTemplate(t *testing.T, name string) string {
+	t.Helper()
 	text := strings.NewReplacer(
 		"${IRSAD_ISSUER_BASE}", templateBase, "${NAMESPACE}", "default", "${CLUSTER_NAME}", "prod", "${KUBERNETES_VERSION}", "v1.34.3",
 		"${CONTROL_PLANE_API_VERSION}", controlPlaneAPI, "${AWS_REGION}", lab.Region, "${IRSAD_VERSION}", "1.2.3",
@@ -33,7 +37,7 @@ func filledTemplate(t *testing.T, name string) (documents []string) {
 	if strings.Contains(text, "${") {
 		t.Fatalf("%s has a variable that is not known:\n%s", name, text)
 	}
-	return yamlDocuments(text)
+	return text
 }
 
 func yamlDocuments(text string) (documents []string) {
@@ -57,7 +61,7 @@ func (validator templateValidator) dryRun(object string) lab.Response {
 		api = "/api/v1"
 	}
 	return validator.Call(http.MethodPost,
-		api+"/namespaces/default/"+strings.Replace(plural, "classs", "classes", 1)+"?fieldValidation=Strict&dryRun=All", object)
+		api+"/namespaces/default/"+plural+"?fieldValidation=Strict&dryRun=All", object)
 }
 
 func (validator templateValidator) admit(object string) string {
@@ -100,67 +104,6 @@ func (h kubeadmConfigHolder) issuers(t *testing.T, settings string) (issuers []s
 	return issuers
 }
 
-// A patchedClass is as much of a ClusterClass as its last patch needs.
-type patchedClass struct {
-	Spec struct {
-		Variables []struct {
-			Name   string
-			Schema struct{ OpenAPIV3Schema struct{ Default string } }
-		}
-		Patches []struct {
-			EnabledIf   string
-			Definitions []struct {
-				Selector    struct{ APIVersion, Kind string }
-				JSONPatches []classOperation
-			}
-		}
-	}
-}
-
-type classOperation struct {
-	Op        string                     `json:"op"`
-	Path      string                     `json:"path"`
-	Value     json.RawMessage            `json:"value"`
-	ValueFrom *struct{ Template string } `json:"valueFrom,omitempty"`
-}
-
-// apply does what Cluster API's topology controller does with an inline patch, for the Cluster default/prod.
-func (c patchedClass) apply(t *testing.T, object, step string) (string, error) {
-	t.Helper()
-	variables := map[string]any{"builtin": map[string]any{"cluster": map[string]string{"namespace": "default", "name": "prod"}}}
-	for _, variable := range c.Spec.Variables {
-		if fallback := variable.Schema.OpenAPIV3Schema.Default; fallback != "" {
-			variables[variable.Name] = fallback
-		}
-	}
-	if step != "" {
-		variables["irsadIssuer"] = step
-	}
-	render := func(text string) []byte {
-		var rendered strings.Builder
-		if err := template.Must(template.New("").Parse(text)).Execute(&rendered, variables); err != nil {
-			t.Fatal(err)
-		}
-		return must(yaml.YAMLToJSON([]byte(rendered.String())))
-	}
-
-	patch := c.Spec.Patches[len(c.Spec.Patches)-1]
-	definition := patch.Definitions[0]
-	if string(render(patch.EnabledIf)) != "true" || definition.Selector != decode[struct{ APIVersion, Kind string }](t, object) {
-		return object, nil
-	}
-	var operations []classOperation
-	for _, operation := range definition.JSONPatches {
-		if operation.ValueFrom != nil {
-			operation.Value = render(operation.ValueFrom.Template)
-			operation.ValueFrom = nil
-		}
-		operations = append(operations, operation)
-	}
-	patched, err := must(jsonpatch.DecodePatch(must(json.Marshal(operations)))).Apply([]byte(object))
-	return string(patched), err
-}
-
 const plainClass = `
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: ClusterClass
@@ -171,52 +114,91 @@ spec:
   variables: [{name: region, required: true, schema: {openAPIV3Schema: {type: string}}}]
   patches: [{name: theirs, external: {generatePatchesExtension: theirs}}]`
 
-func (validator templateValidator) classWith(file string) patchedClass {
-	validator.Helper()
-	class := must(must(jsonpatch.DecodePatch([]byte(filledTemplate(validator.T, file)[0]))).Apply([]byte(yamlDocuments(plainClass)[0])))
-	return decode[patchedClass](validator.T, validator.admit(string(class)))
-}
-
 func controlPlaneTemplate(settings string) string {
-	return yamlDocuments(`{apiVersion: ` + controlPlaneAPI +
+	return `{apiVersion: ` + controlPlaneAPI +
 		`, kind: KubeadmControlPlaneTemplate, metadata: {name: aws}, spec: {template: {spec: {kubeadmConfigSpec: {
-  initConfiguration: {nodeRegistration: {name: node}}, joinConfiguration: {nodeRegistration: {name: node}}, ` + settings + `}}}}}`)[0]
+  initConfiguration: {nodeRegistration: {name: node}}, joinConfiguration: {nodeRegistration: {name: node}}, ` + settings + `}}}}}`
 }
 
-func (validator templateValidator) checkClassPatches() {
-	appending := validator.classWith("clusterclass-patch.yaml")
-	creating := validator.classWith("clusterclass-patch-no-files.yaml")
-	const theirFile = "files: [{path: /etc/motd, content: hello}]"
-	for _, c := range []struct {
-		class          patchedClass
-		settings, step string
-		files          int
-		want           []string
-	}{
-		{appending, theirFile, "", 1, []string{lab.DefaultIssuer}},
-		{appending, theirFile, "accept", 2, []string{lab.DefaultIssuer, templateIssuer}},
-		{appending, "format: ignition, " + theirFile, "sign", 2, []string{templateIssuer, lab.DefaultIssuer}},
-		{creating, "format: cloud-config", "sign", 1, []string{templateIssuer, lab.DefaultIssuer}},
+// filter runs `irsad render cluster-api` on manifests, with the scenario's settings.
+func (s *scenario) filter(manifests string, args ...string) outcome {
+	file := theLab.File("manifests.yaml", []byte(manifests))
+	command := slices.Concat([]string{"-c", `exec "$@" <"$0"`, file, s.program, "render", "cluster-api"}, s.settings, args)
+	return outcome{lab.Run(lab.CommandEnv(s.env), "sh", command...), s.T}
+}
+
+func offline(t *testing.T, settings ...string) *scenario {
+	t.Helper()
+	return &scenario{T: t, program: binary, env: theLab.Env(), settings: settings}
+}
+
+func TestTemplatesAreInStepWithTheFilter(t *testing.T) {
+	needs(t)
+	s := offline(t, "--issuer-url", templateBase)
+	for file, settings := range map[string]string{
+		"clusterclass-patch.yaml":          "files: [{path: /etc/motd, content: hello}]",
+		"clusterclass-patch-no-files.yaml": "format: ignition",
 	} {
-		patched := validator.admit(must(c.class.apply(validator.T, controlPlaneTemplate(c.settings), c.step)))
-		holder := decode[struct {
-			Spec struct{ Template kubeadmConfigHolder }
-		}](validator.T, patched).Spec.Template
-		equal(validator.T, "files at the step "+c.step, len(holder.Spec.KubeadmConfigSpec.Files), c.files)
-		equal(validator.T, "issuers at the step "+c.step, holder.issuers(validator.T, ""), c.want)
+		patch := must(jsonpatch.DecodePatch([]byte(filledTemplate(t, file)[0])))
+		patched := yamlDocuments(string(must(patch.Apply([]byte(yamlDocuments(plainClass)[0])))))[0]
+		filtered := s.filter(plainClass + "\n---\n" + controlPlaneTemplate(settings)).succeeds("external patch theirs").Stdout
+		equal(t, "the class with "+file, yamlDocuments(filtered)[0], patched)
 	}
-	_, err := appending.apply(validator.T, controlPlaneTemplate("format: ignition"), "sign")
-	contains(validator.T, fmt.Sprint(err), "missing path")
-	twice := "clusterConfiguration: {apiServer: {extraArgs: [{name: service-account-issuer, value: a}," +
-		" {name: service-account-issuer, value: b}]}}"
-	contains(validator.T, validator.dryRun(controlPlaneTemplate(twice)).Body, "extraArgs name must be unique")
+
+	for _, file := range []string{"control-plane-cloud-init.yaml", "control-plane-ignition.yaml"} {
+		manifests := fillTemplate(t, file)
+		equal(t, file+", filtered", s.filter(manifests).succeeds().Stdout, manifests)
+		s.filter(manifests, "--issuer-url", "https://other.example.com").fails("check the settings")
+
+		withAddOn := s.filter(manifests, "--image", "registry.example.com/irsad:1.2.3", "--aws-default-region", lab.Region).succeeds()
+		equal(t, "the add-on", manifestsOfResourceSet(t, yamlDocuments(withAddOn.Stdout)[2:]), resourceSetManifests(t))
+	}
+}
+
+func TestFilterTakesTheIssuerFromTheFleetsSettings(t *testing.T) {
+	needs(t)
+	const manifests = `
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: {name: prod, namespace: team}
+spec: {controlPlaneRef: {kind: KubeadmControlPlane, name: prod}, infrastructureRef: {kind: AWSCluster, name: prod}}
+---
+{apiVersion: controlplane.cluster.x-k8s.io/v1beta2, kind: KubeadmControlPlane, metadata: {name: prod, namespace: team}}
+---
+{apiVersion: infrastructure.cluster.x-k8s.io/v1beta2, kind: AWSCluster, metadata: {name: prod, namespace: team},
+  spec: {region: cn-north-1, s3Bucket: {name: capa-prod}}}
+`
+	s := offline(t)
+	s.env = append(s.env, "AWS_REGION=us-east-2")
+	for flags, base := range map[string]string{
+		"--bucket b-1 --region eu-west-1":                        "https://b-1.s3.eu-west-1.amazonaws.com",
+		"--fleet --bucket b-1 --region eu-west-1 --prefix p":     "https://b-1.s3.eu-west-1.amazonaws.com/p",
+		"--fleet --listen :443 --issuer-url https://example.com": "https://example.com",
+		"--fleet --cluster-buckets --allow-public-policy":        "https://capa-prod.s3.cn-north-1.amazonaws.com.cn",
+	} {
+		result := s.filter(manifests, strings.Fields(flags)...).succeeds("assuming that the Cluster team/prod is new")
+		contains(t, result.Stdout, "--service-account-issuer="+base+"/team/prod\n")
+	}
+	for flags, says := range map[string]string{
+		"":             "pass its --config",
+		"--bucket b-1": "pass --region",
+		"--bucket b-1 --region eu-west-1 --cloudfront":         "pass --issuer-url",
+		"--bucket b-1 --region eu-west-1 --roll both":          "must be accept or sign",
+		"--bucket b-1 --region eu-west-1 --image irsad":        "with its tag",
+		"--bucket b-1 --region eu-west-1 -o json":              "no JSON form",
+		"--bucket b-1 --region eu-west-1 --fleet --member a/b": "remove --member",
+	} {
+		equal(t, "the output with "+flags, s.filter(manifests, strings.Fields(flags)...).fails(says).Stdout, "")
+	}
 }
 
 func TestClusterAPITemplatesSetTheIssuer(t *testing.T) {
 	needs(t, "etcd", "kube-apiserver", "kubectl", "kubeadm")
 	validator := templateValidator{t, sharedManagement()}
-	validator.InstallClusterAPI("clusterclasses", "clusterresourcesets", "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates")
-	validator.checkClassPatches()
+	validator.InstallClusterAPI("clusterresourcesets", "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates")
+	twice := "clusterConfiguration: {apiServer: {extraArgs: [{name: service-account-issuer, value: a}," +
+		" {name: service-account-issuer, value: b}]}}"
+	contains(t, validator.dryRun(yamlDocuments(controlPlaneTemplate(twice))[0]).Body, "extraArgs name must be unique")
 
 	for file, format := range map[string]string{"control-plane-cloud-init.yaml": "cloud-config", "control-plane-ignition.yaml": "ignition"} {
 		documents := filledTemplate(t, file)
@@ -236,7 +218,11 @@ func TestClusterAPITemplatesSetTheIssuer(t *testing.T) {
 // resourceSetManifests returns what the ClusterResourceSet applies in a workload cluster.
 func resourceSetManifests(t *testing.T) string {
 	t.Helper()
-	documents := filledTemplate(t, "clusterresourceset.yaml")
+	return manifestsOfResourceSet(t, filledTemplate(t, "clusterresourceset.yaml"))
+}
+
+func manifestsOfResourceSet(t *testing.T, documents []string) string {
+	t.Helper()
 	type named struct{ Name string }
 	set := decode[struct{ Spec struct{ Resources []named } }](t, documents[0])
 	configMap := decode[struct {
@@ -258,8 +244,12 @@ func TestHelmChartProxyInstallsWhatTheResourceSetDoes(t *testing.T) {
 		chart, "--namespace", proxy.Namespace, "--kube-version", "1.34.0",
 		"--values", theLab.File("values.yaml", []byte(proxy.ValuesTemplate))), t}.succeeds("kind: MutatingWebhookConfiguration")
 	rendered.neverShows("issuer")
+	if proxy.ReleaseName == "irsad" {
+		t.Error("the release has the name of the fleet's, which a cluster that manages itself has too")
+	}
 
-	withoutHelmsLabels := strings.NewReplacer(`"app.kubernetes.io/managed-by":"Helm",`, "", `,"helm.sh/chart":"irsad-0.0.0"`, "")
+	withoutHelmsLabels := strings.NewReplacer(
+		`"app.kubernetes.io/managed-by":"Helm",`, "", `,"helm.sh/chart":"irsad-0.0.0"`, "", proxy.ReleaseName, "irsad")
 	afterTheNamespace := yamlDocuments(resourceSetManifests(t))[1:]
 	equal(t, "objects", withoutHelmsLabels.Replace(strings.Join(yamlDocuments(rendered.Stdout), "\n")), strings.Join(afterTheNamespace, "\n"))
 }

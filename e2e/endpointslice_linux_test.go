@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,13 +21,19 @@ import (
 // inOwnNetwork runs the test again in a network namespace, and reports whether this is that second run.
 func inOwnNetwork(t *testing.T, addresses ...string) bool {
 	t.Helper()
+	return inOwnNetworkWith(t, func() []string { return nil }, addresses...)
+}
+
+// inOwnNetworkWith calls prepare while there is a network still. That returns further variables for the second run.
+func inOwnNetworkWith(t *testing.T, prepare func() (env []string), addresses ...string) bool {
+	t.Helper()
 	if os.Getenv(builtBinaryEnv) != "" {
 		lab.SetUpLoopback(addresses...)
 		return true
 	}
 	needs(t, "etcd", "kube-apiserver", "kubectl", "helm", lab.UserNamespaces)
 	cmd := lab.CommandInNetworkNamespace(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v")
-	cmd.Env = append(theLab.Env(), builtBinaryEnv+"="+binary)
+	cmd.Env = slices.Concat(theLab.Env(), []string{builtBinaryEnv + "=" + binary}, prepare())
 	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS") {
 		t.Errorf("%v\n%s", err, output)
 	}

@@ -3,67 +3,12 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/irsad/irsad/e2e/lab"
 )
-
-func newManagement(t *testing.T) *lab.Cluster {
-	t.Helper()
-	management := theLab.NewCluster(theLab.NewECKey(), lab.DefaultIssuer)
-	t.Cleanup(management.Kill)
-	management.InstallClusterAPI("clusters")
-	return management
-}
-
-func TestMoveBetweenManagementClustersFailsNoExchange(t *testing.T) {
-	s := newScenario(t, kubernetes...).inBucket()
-	to := s.another(slices.Clone(s.settings)...).managing(newManagement(t))
-	from := s.managing(newManagement(t))
-	source := from.member("a", "prod").withKey().create()
-	workload := source.startAPIServer()
-	old, successor := from.startDaemon(), to.startDaemon().awaitReady()
-	source.awaitState(old, "ready")
-	workload.MustKubectl("create", "serviceaccount", "default") // The lab has no controller to create it.
-	workload.MustKubectl("create", "namespace", s.name)
-	role, token := source.roleFor("app", s.name+"/app"), source.tokenOf(workload, "app")
-	stop := s.exchangeAtEveryWrite(role, token)
-	s.TakeCalls()
-
-	// The order is that of clusterctl's objectMover.
-	source.patch(`{"spec":{"paused":true}}`)
-	target := to.member("a", "prod")
-	target.key = source.key
-	target.createWith(`{"paused":true}`).patch(`{"metadata":{"finalizers":["` + capiFinalizer + `","` + irsadFinalizer + `"]}}`)
-	target.withKey().withKubeconfig(workload.URL, "token: "+lab.AdminToken)
-	for _, suffix := range []string{"-sa", "-kubeconfig"} {
-		from.call(http.MethodDelete, "/api/v1/namespaces/"+source.namespace+"/secrets/prod"+suffix, "")
-	}
-	source.patch(`{"metadata":{"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)
-	from.call(http.MethodDelete, source.path(), "")
-	old.awaitMetric(`irsad_fleet_clusters{state="paused"} 1`)
-	source.patch(`{"metadata":{"finalizers":[]}}`)
-	old.awaitMetric(`irsad_fleet_clusters{state="paused"} 0`)
-	s.wroteNothing()
-	target.patch(`{"spec":{"paused":false}}`)
-	target.awaitState(successor, "ready")
-	equal(t, "writes of the new manager",
-		fmt.Sprint(slices.CompactFunc(s.TakeWrites(), func(a, b lab.Call) bool { return a.String() == b.String() })),
-		"[s3:PutObject arn:aws:s3:::"+s.name+"/.irsad/"+target.id()+"/ledger.json]")
-
-	next := theLab.NewECKey()
-	target.withKey(next).awaitPublished(successor, target.key.ID, next.ID)
-	stop()
-
-	// The same deletion, when it is not part of a move, ends the trust.
-	target.finishDeletion()
-	target.awaitGone(successor)
-	contains(t, fmt.Sprint(s.exchange(s.STS, role, token)), "No OpenIDConnect provider")
-}
 
 func TestFleetOfTheOlderVersion(t *testing.T) {
 	s := newScenario(t, kubernetes...).inBucket()

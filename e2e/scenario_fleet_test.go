@@ -12,7 +12,8 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-// No controller of Cluster API's runs in the lab, so a test does to the objects what they would.
+// The tests that use these helpers do to the objects what Cluster API's controllers would, which lets them choose each moment.
+// cluster_api_long_linux_test.go has the real controllers.
 
 const (
 	capiAPI        = "/apis/cluster.x-k8s.io/v1beta2"

@@ -76,8 +76,8 @@ func (c *cli) runForEachMember(cmd *cobra.Command, s *setup.Setup, run action) e
 	return result.exitError()
 }
 
-// reportMember prints one member's buffered output, and returns its entry in the fleet's result.
-func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, stdout, stderr *bytes.Buffer) memberResult {
+// newMemberResult returns the entry of a member whose command ended with err.
+func newMemberResult(name kube.ObjectName, err error) memberResult {
 	member := memberResult{Cluster: name.String()}
 	code, isExitCode := errors.AsType[exitCode](err)
 	switch {
@@ -90,6 +90,12 @@ func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, 
 		member.ExitCode = exitFailure
 		member.Error = plan.Message(err)
 	}
+	return member
+}
+
+// reportMember prints one member's buffered output, and returns its entry in the fleet's result.
+func (c *cli) reportMember(cmd *cobra.Command, name kube.ObjectName, err error, stdout, stderr *bytes.Buffer) memberResult {
+	member := newMemberResult(name, err)
 	out := stdoutOf(cmd)
 	if !c.asJSON {
 		fmt.Fprintf(out, "== %s\n", name)

@@ -37,8 +37,8 @@ var pageOf = map[string]string{
 	"role check": "roles-by-pull-request.md", "role apply": "roles-by-pull-request.md", "render ecr-credential-provider": "ecr.md",
 	"render admission-policy": "injection.md#with-no-webhook", "render apiserver-issuer": "apiserver-issuer.md",
 	"render aws-config": "config-file.md", "render permissions": "credentials.md#the-policies",
-	"render trust-policy": "roles.md#a-role-by-hand",
-	"render ignition":     "bootstrap.md#on-a-nodes-first-boot", "render cloud-init": "bootstrap.md#on-a-nodes-first-boot",
+	"render trust-policy": "roles.md#a-role-by-hand", "render cluster-api": "cluster-api.md",
+	"render ignition": "bootstrap.md#on-a-nodes-first-boot", "render cloud-init": "bootstrap.md#on-a-nodes-first-boot",
 }
 
 func TestReferenceOfCommands(t *testing.T) {

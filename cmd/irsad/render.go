@@ -17,6 +17,7 @@ func (c *cli) renderCommand() *cobra.Command {
 	return commandGroup("render", "Print a document, a policy or a node's configuration",
 		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
 		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(), c.renderAPIServerIssuerCommand(), c.renderECRCommand(),
+		c.renderClusterAPICommand(),
 		c.renderNodeCommand("ignition", "Ignition config that runs apply when Flatcar or Fedora CoreOS first boots", bootstrap.Ignition),
 		c.renderNodeCommand("cloud-init", "cloud-init config that runs apply when an Ubuntu node first boots", bootstrap.CloudInit))
 }

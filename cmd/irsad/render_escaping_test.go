@@ -171,9 +171,26 @@ func renderings() []rendering {
 		{chained + " --as patch", asYAML},
 		{chained + " --as subscription -o json", asJSON},
 		{issuerPart + "certificate", asShell}, {issuerPart + "flags", asShell}, {issuerPart + "kubeadmcontrolplane", asYAML},
+		{"render cluster-api --image a:1" + bucket, asYAML},
 		{"render ignition" + node, asJSON},
 		{"render cloud-init" + node, asYAML},
 	}
+}
+
+// run gives every command the manifests that `render cluster-api` reads from stdin.
+func (r rendering) run(t *testing.T, setting string) (stdout, stderr string, code int) {
+	t.Helper()
+	const manifests = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: a}, spec: {topology: {class: b}}}`
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	testkeys.Must(writer.WriteString(manifests))
+	_ = writer.Close()
+	defer func(usual *os.File) { os.Stdin = usual }(os.Stdin)
+	os.Stdin = reader
+	return irsad(t, r.line, setting)
 }
 
 var flagWithValue = regexp.MustCompile(`(?m)^ +(--[a-z0-9-]+) [A-Z]`)
@@ -217,7 +234,7 @@ func TestNamesAreEscapedInEveryRendering(t *testing.T) {
 func (r rendering) checkEscaping(t *testing.T, flag, shape string) bool {
 	t.Helper()
 	setting := func(name string) string { return flag + "=" + strings.Replace(shape, "@", name, 1) }
-	stdout, _, code := irsad(t, r.line, setting(plainName))
+	stdout, _, code := r.run(t, setting(plainName))
 	if code != 0 {
 		return false
 	}
@@ -226,7 +243,7 @@ func (r rendering) checkEscaping(t *testing.T, flag, shape string) bool {
 		return false
 	}
 	for _, name := range specialNames {
-		stdout, stderr, code := irsad(t, r.line, setting(name))
+		stdout, stderr, code := r.run(t, setting(name))
 		if code != 0 {
 			if !strings.Contains(stderr, flag) || stdout != "" {
 				t.Errorf("%s %q: the refusal does not name the flag: %s", r.line, setting(name), stderr)

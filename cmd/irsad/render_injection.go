@@ -12,7 +12,6 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/sdkconfig"
 	"github.com/irsad/irsad/internal/config"
-	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -30,7 +29,7 @@ func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
 		}
 		settings := s.Config()
 		if !cmd.Flags().Changed("api-version") {
-			served, err := servedPolicyVersion(ctx, settings)
+			served, err := servedPolicyVersion(ctx, s)
 			if err != nil {
 				s.Notify("no cluster said which version it takes, so the policy is " + *apiVersion + "; from Kubernetes 1.36, pass --api-version v1")
 			}
@@ -46,9 +45,10 @@ func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
 
 // servedPolicyVersion returns the version of MutatingAdmissionPolicy that the cluster takes.
 // Kubernetes 1.34 and 1.35 have the kind only with v1beta1 turned on, and later ones have it in v1.
-func servedPolicyVersion(ctx context.Context, settings config.Config) (string, error) {
+func servedPolicyVersion(ctx context.Context, s *setup.Setup) (string, error) {
 	const timeout = 5 * time.Second
-	cluster, err := client.Connect(settings.ClusterOptions(timeout))
+	settings := s.Config()
+	cluster, err := s.Connect(settings.ClusterOptions(timeout))
 	if err != nil {
 		return "", err
 	}

@@ -58,7 +58,7 @@ func (c *cli) roleCheckCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		folder.ClusterName = cmp.Or(settings.ClusterName, "CLUSTER") // One check serves all the clusters that apply the folder.
+		folder.Cluster.Name = cmp.Or(settings.ClusterName, "CLUSTER") // One check serves all the clusters that apply the folder.
 		set, err := folder.Read()
 		if err != nil {
 			return err
@@ -113,7 +113,7 @@ func (c *cli) planFolder(cmd *cobra.Command, folder role.Folder, options role.Op
 	if err != nil {
 		return nil, err
 	}
-	folder.ClusterName = s.Config().ClusterName
+	folder.Cluster = s.ClusterForRoles()
 	set, err := folder.Read()
 	if err != nil {
 		return nil, err

@@ -1,5 +1,6 @@
 # Made by `make manifests`, for a control-plane template that has no files. It would replace any.
-# A JSON patch for a ClusterClass, for cloud-init and Ignition alike. It changes no cluster until that sets irsadIssuer.
+# A JSON patch for a ClusterClass, for cloud-init and Ignition alike. It changes no cluster until that sets both variables.
+# `irsad render cluster-api` adds the same to a class's manifest, where applying that again cannot undo it.
 - op: add
   path: /spec/variables/-
   value:
@@ -19,8 +20,7 @@
       openAPIV3Schema:
         description: The fleet's URL, with its prefix. The issuer is this, the namespace and the name.
         type: string
-        pattern: ^https://[a-z0-9.-]+(/[A-Za-z0-9._-]+)*$
-        default: "${IRSAD_ISSUER_BASE}"
+        pattern: ^https://[a-z0-9.:-]+(/[A-Za-z0-9._-]+)*$
 - op: add
   path: /spec/patches/-
   value:
@@ -42,12 +42,28 @@
             value: {directory: /etc/kubernetes/patches}
           # extraArgs takes a name only once. The first issuer signs, and 1 is right after the program's name.
           - op: add
-            path: /spec/template/spec/kubeadmConfigSpec/files
+            path: /spec/template/spec/kubeadmConfigSpec/files/-
             valueFrom:
               template: |
-                - path: /etc/kubernetes/patches/kube-apiserver-irsad+json.yaml
-                  permissions: "0644"
-                  content: |
-                    - op: add
-                      path: /spec/containers/0/command/{{ if eq .irsadIssuer "sign" }}1{{ else }}-{{ end }}
-                      value: --service-account-issuer={{ .irsadIssuerBase }}/{{ .builtin.cluster.namespace }}/{{ .builtin.cluster.name }}
+                {{ if not .irsadIssuerBase }}{{ fail "irsadIssuer needs irsadIssuerBase; set both variables on the Cluster" }}{{ end -}}
+                path: /etc/kubernetes/patches/kube-apiserver-irsad+json.yaml
+                permissions: "0644"
+                content: |
+                  - op: add
+                    path: /spec/containers/0/command/{{ if eq .irsadIssuer "sign" }}1{{ else }}-{{ end }}
+                    value: --service-account-issuer={{ .irsadIssuerBase }}/{{ .builtin.cluster.namespace }}/{{ .builtin.cluster.name }}
+- op: add
+  path: /spec/patches/0
+  value:
+    name: irsadIssuerPreparation
+    description: Adds what the template lacks, and would replace it. Run irsad render cluster-api again when the template changes.
+    enabledIf: "{{ if .irsadIssuer }}true{{ end }}"
+    definitions:
+      - selector:
+          apiVersion: "${CONTROL_PLANE_API_VERSION}"
+          kind: KubeadmControlPlaneTemplate
+          matchResources: {controlPlane: true}
+        jsonPatches:
+          - op: add
+            path: /spec/template/spec/kubeadmConfigSpec/files
+            value: []

@@ -1,4 +1,5 @@
-# A JSON patch for a ClusterClass, for cloud-init and Ignition alike. It changes no cluster until that sets irsadIssuer.
+# A JSON patch for a ClusterClass, for cloud-init and Ignition alike. It changes no cluster until that sets both variables.
+# `irsad render cluster-api` adds the same to a class's manifest, where applying that again cannot undo it.
 - op: add
   path: /spec/variables/-
   value:
@@ -18,8 +19,7 @@
       openAPIV3Schema:
         description: The fleet's URL, with its prefix. The issuer is this, the namespace and the name.
         type: string
-        pattern: ^https://[a-z0-9.-]+(/[A-Za-z0-9._-]+)*$
-        default: "${IRSAD_ISSUER_BASE}"
+        pattern: ^https://[a-z0-9.:-]+(/[A-Za-z0-9._-]+)*$
 - op: add
   path: /spec/patches/-
   value:
@@ -44,9 +44,10 @@
             path: /spec/template/spec/kubeadmConfigSpec/files/-
             valueFrom:
               template: |
-                  path: /etc/kubernetes/patches/kube-apiserver-irsad+json.yaml
-                  permissions: "0644"
-                  content: |
-                    - op: add
-                      path: /spec/containers/0/command/{{ if eq .irsadIssuer "sign" }}1{{ else }}-{{ end }}
-                      value: --service-account-issuer={{ .irsadIssuerBase }}/{{ .builtin.cluster.namespace }}/{{ .builtin.cluster.name }}
+                {{ if not .irsadIssuerBase }}{{ fail "irsadIssuer needs irsadIssuerBase; set both variables on the Cluster" }}{{ end -}}
+                path: /etc/kubernetes/patches/kube-apiserver-irsad+json.yaml
+                permissions: "0644"
+                content: |
+                  - op: add
+                    path: /spec/containers/0/command/{{ if eq .irsadIssuer "sign" }}1{{ else }}-{{ end }}
+                    value: --service-account-issuer={{ .irsadIssuerBase }}/{{ .builtin.cluster.namespace }}/{{ .builtin.cluster.name }}

@@ -1,4 +1,5 @@
 # A new cluster whose nodes boot by Ignition. Add the AWSCluster with its s3Bucket, the AWSMachineTemplate and workers.
+# `clusterctl init` needs EXP_KUBEADM_BOOTSTRAP_FORMAT_IGNITION=true and EXP_BOOTSTRAP_FORMAT_IGNITION=true for it.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

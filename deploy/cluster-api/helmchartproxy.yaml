@@ -10,7 +10,8 @@ spec:
   repoURL: "${IRSAD_CHART_REPOSITORY}"
   chartName: irsad
   version: "${IRSAD_VERSION}"
-  releaseName: irsad
+  # A cluster that manages itself has the fleet's release, irsad, in the same namespace.
+  releaseName: irsad-injection
   namespace: irsad
   options:
     install: {createNamespace: true}

@@ -34,6 +34,9 @@ func (l *Lab) startEtcd() string {
 	return client
 }
 
+// Etcd returns the URL of the lab's etcd, for an API server that a test starts itself.
+func (l *Lab) Etcd() string { return l.etcd() }
+
 // A Cluster is one kube-apiserver. It has storage of its own in etcd, unless it is a replica.
 type Cluster struct {
 	*Process

@@ -33,7 +33,7 @@ func Run(env []string, name string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Minute) // A release build with a cold cache can take this long.
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, name, args...)
+	cmd := exec.CommandContext(ctx, name, args...) //nolint:gosec // The lab runs the programs that a test names.
 	cmd.Env = env
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -70,6 +71,20 @@ func (c *checker) checkWebhook(ctx context.Context) Check {
 			withFix("Change the labels, or the webhook's selectors.")
 	}
 	return c.checkWebhookEndpoints(ctx, c.webhooks[0])
+}
+
+// CheckWebhookInstalled reports whether a cluster has a webhook that injects roles and, if so, whether that can answer.
+// It looks at no pod. With an error, neither is known.
+func CheckWebhookInstalled(ctx context.Context, cluster *client.Client) (isInstalled, isUp bool, err error) {
+	c := &checker{Options: Options{Cluster: cluster}}
+	if err := c.loadWebhooks(ctx); err != nil || len(c.webhooks) == 0 {
+		return false, false, err
+	}
+	check := c.checkWebhookEndpoints(ctx, c.webhooks[0])
+	if check.Status == Skip {
+		return false, false, errors.New(check.Detail)
+	}
+	return true, check.Status == Pass, nil
 }
 
 // loadWebhooks finds the webhooks that, by their names, inject roles.

@@ -79,6 +79,7 @@ func (f *Fleet) settingsFromCluster(ctx context.Context, cluster *capi.Cluster) 
 		return nil, err
 	}
 	settings := f.baseSettings(cluster)
+	settings.Cluster = cluster
 	settings.Workload, err = f.WorkloadClient(ctx, cluster.Name, workloadOptions)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/irsad/irsad/internal/kube"
@@ -42,6 +44,8 @@ type member struct {
 	hasIssuer bool
 	// lastMessage is the last message about a turn that made no pass. It keeps the log and the Events free of repeats.
 	lastMessage string
+	// isSettled is whether the last turn was a pass that succeeded, and no other has begun. Only then is the API server polled.
+	isSettled atomic.Bool
 }
 
 func (c *Controller) newMember(name kube.ObjectName, inputs memberInputs) *member {
@@ -59,6 +63,9 @@ func (c *Controller) newMember(name kube.ObjectName, inputs memberInputs) *membe
 // run takes one turn at a time. No member waits for another's turn to end.
 func (m *member) run(ctx context.Context) {
 	defer m.controller.fleetMetrics.Remove(&m.share)
+	var polling sync.WaitGroup
+	defer polling.Wait()
+	polling.Go(func() { m.followAPIServer(ctx) })
 	_ = m.loop.Run(ctx, func(ctx context.Context, allowInterrupt func()) (loop.Outcome, error) { // No turn returns an error.
 		allowInterrupt() // A turn whose inputs have changed is given up. Any pass may be cut off anywhere.
 		ctx, cancel := context.WithTimeout(ctx, m.controller.options.PassTimeout)
@@ -69,6 +76,7 @@ func (m *member) run(ctx context.Context) {
 
 // turn reads the Cluster afresh, as a stale copy could take a move to another management cluster for a deletion.
 func (m *member) turn(ctx context.Context) loop.Outcome {
+	m.isSettled.Store(false)
 	cluster, err := m.fleet.Cluster(ctx, m.name)
 	switch {
 	case err != nil:
@@ -134,6 +142,7 @@ func (m *member) apply(ctx context.Context, cluster *capi.Cluster) loop.Outcome 
 	if report.NeedsRetry(result) {
 		return m.writeStatus(ctx, cluster, status, result, loop.Failed)
 	}
+	m.isSettled.Store(true)
 	return m.writeStatus(ctx, cluster, status, result, loop.Succeeded)
 }
 

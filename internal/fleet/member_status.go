@@ -36,21 +36,26 @@ func failingSteps(steps plan.Report) string {
 }
 
 func (m *member) statusOf(result reconcile.Result) capi.Report {
-	status := capi.Report{IssuerURL: result.IssuerURL, ProviderARN: result.ProviderARN, Failing: failingSteps(result.Report)}
-	hasProvider := m.fleet.setup.Config().NoIAM || result.Status(plan.StepProvider).IsDone()
+	return capi.Report{
+		IssuerURL: result.IssuerURL, ProviderARN: result.ProviderARN,
+		State: stateAfter(result, m.fleet.setup.Config().NoIAM), Failing: failingSteps(result.Report),
+	}
+}
+
+// stateAfter returns the state of a managed Cluster whose pass had this result.
+func stateAfter(result reconcile.Result, noIAM bool) capi.State {
+	hasProvider := noIAM || result.Status(plan.StepProvider).IsDone()
 	// If only the sources fail, the issuer is ready and the cluster has yet to boot.
-	onlyAwaitsBoot := hasProvider && result.Status(plan.StepReadBack).IsDone() && status.Failing == string(plan.StepKeys)
+	onlyAwaitsBoot := hasProvider && result.Status(plan.StepReadBack).IsDone() && failingSteps(result.Report) == string(plan.StepKeys)
 	switch {
 	case result.State == reconcile.StateNeedsPerson:
-		status.State = capi.NeedsPerson
+		return capi.NeedsPerson
 	case result.Ready:
-		status.State = capi.Ready
+		return capi.Ready
 	case onlyAwaitsBoot:
-		status.State = capi.Published
-	default:
-		status.State = capi.Retrying
+		return capi.Published
 	}
-	return status
+	return capi.Retrying
 }
 
 func (m *member) setMetrics(state capi.State, result reconcile.Result) {

@@ -6,7 +6,7 @@ import (
 	"github.com/irsad/irsad/internal/loop"
 )
 
-// A queue limits how many passes begin each second. It has three lanes, each with its own rate limit,
+// A queue limits how many passes begin each second. It has three lanes for them, each with its own rate limit,
 // so that neither a restart nor many unreachable clusters delay a new key.
 type queue struct {
 	// changed is for members that have an issuer, and whose Cluster or Secrets have changed.
@@ -15,10 +15,12 @@ type queue struct {
 	starting *lane
 	// routine is for passes on the timer, and for retries.
 	routine *lane
+	// keyPolls is not for passes. It limits how often members' API servers are asked for their keys in between.
+	keyPolls *lane
 }
 
 func newQueue(perSecond int) queue {
-	return queue{changed: newLane(perSecond), starting: newLane(perSecond), routine: newLane(perSecond)}
+	return queue{changed: newLane(perSecond), starting: newLane(perSecond), routine: newLane(perSecond), keyPolls: newLane(perSecond)}
 }
 
 // admit waits until a member's pass may begin. If the member is woken meanwhile, it moves to the lane for its changes.

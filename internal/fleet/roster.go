@@ -34,6 +34,14 @@ func (r *rosterLocks) lock(namespace string) (unlock func()) {
 	return mu.Unlock
 }
 
+func (f *Fleet) readRoster(ctx context.Context, namespace string) (stored []string, err error) {
+	err = f.editRoster(ctx, namespace, func(names []string) ([]string, error) {
+		stored = names
+		return names, nil
+	})
+	return stored, err
+}
+
 // checkQuota fails if reserve would fail. It writes nothing.
 func (f *Fleet) checkQuota(ctx context.Context, name kube.ObjectName) error {
 	return f.editRoster(ctx, name.Namespace, func(names []string) ([]string, error) {

@@ -89,7 +89,7 @@ func (p *pass) takeOver(ctx context.Context, l ledger.Ledger, refusal error) (le
 	hasOnlyRevokedKeys := len(l.Keys) == 0 || slices.ContainsFunc(p.view.Seen.Keys(), l.IsRevoked)
 	if !p.consent.TakeOver && l.Owner.ClusterUID == "" && hasOnlyRevokedKeys {
 		return ledger.Grant{}, fmt.Errorf("%w. A revoked key does not count: "+
-			"if this is the same cluster, give it a new key and run `irsad apply --take-over` once", refusal)
+			"if this is the same cluster, give it a new key and run `%s` once", refusal, p.takeOverCommand())
 	}
 	if err := p.checkMayTakeOver(refusal); err != nil {
 		return ledger.Grant{}, err
@@ -101,14 +101,20 @@ func (p *pass) takeOver(ctx context.Context, l ledger.Ledger, refusal error) (le
 	return p.authorize(ctx, ledger.ToPublish, l, ledger.HostingEvidence{})
 }
 
+func (p *pass) takeOverCommand() string {
+	if p.Member != nil {
+		return "irsad apply --take-over --member " + p.sources.ClusterName
+	}
+	return "irsad apply --take-over"
+}
+
 // checkMayTakeOver returns nil if the former owner's keys may be dropped, and otherwise adds the fix to refusal.
 func (p *pass) checkMayTakeOver(refusal error) error {
 	// A fleet's new cluster has no API server until its first node boots, and that server will have the key of its Secret.
 	isBeforeFirstBoot := p.Member != nil && p.view.FileErr == nil && errors.Is(p.view.ClusterErr, kube.ErrNotYet)
 	switch {
 	case !p.consent.TakeOver && p.Member != nil:
-		return fmt.Errorf("%w; run `irsad apply --take-over --member %s` to drop the other cluster's keys, and give this one its roles",
-			refusal, p.sources.ClusterName)
+		return fmt.Errorf("%w; run `%s` to drop the other cluster's keys, and give this one its roles", refusal, p.takeOverCommand())
 	case !p.consent.TakeOver:
 		return fmt.Errorf("%w; check --context and --key, publish this cluster's next key with `irsad keys rotate --next`, "+
 			"give another cluster an issuer of its own, or run `irsad apply --take-over` to drop the owner's keys", refusal)
@@ -128,8 +134,13 @@ func (p *pass) claim(l ledger.Ledger, adopted keys.Set) (ledger.Ledger, error) {
 func (p *pass) narrowToGrant(grant ledger.Grant) {
 	p.view.WarnOfUnused(p.recorder, grant.Unused)
 	if grant.Unproven.Len() > 0 {
-		unproven := fmt.Errorf("the key files' keys (%s) are not published, as neither the cluster nor the ledger has any of them; "+
-			"check --key, or publish the cluster's next key with `irsad keys rotate --next`", grant.Unproven)
+		fix := "check --key, or publish the cluster's next key with `irsad keys rotate --next`"
+		if p.Member != nil {
+			fix = "put the cluster's own key back into its Secret, or publish its next key with `irsad keys rotate --next FILE --member " +
+				p.sources.ClusterName + "`"
+		}
+		unproven := fmt.Errorf("the key files' keys (%s) are not published, as neither the cluster nor the ledger has any of them; %s",
+			grant.Unproven, fix)
 		p.view.FileErr = errors.Join(p.view.FileErr, unproven)
 	}
 	if grant.Ledger.HasLostReplicas(p.view.Observation) {

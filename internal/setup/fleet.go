@@ -1,17 +1,23 @@
 package setup
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/bounded"
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/client"
+	"github.com/irsad/irsad/internal/lists"
 	"github.com/irsad/irsad/internal/store"
+	"github.com/irsad/irsad/internal/store/filestore"
+	"github.com/irsad/irsad/internal/store/s3store"
+	"github.com/irsad/irsad/internal/store/secretstore"
 	"github.com/irsad/irsad/internal/trust/awsiam"
 	"github.com/irsad/irsad/publisher/https"
 )
@@ -109,5 +115,29 @@ func (s *Setup) MemberLedger(name kube.ObjectName) (store.Blob, error) {
 // Roster returns the store of a namespace's list of issuers.
 // No Cluster can have its name, and the wildcard in the bucket policy does not match it.
 func (s *Setup) Roster(namespace string) (store.Blob, error) {
-	return s.fleetBlob(namespace + ".roster")
+	return s.fleetBlob(namespace + rosterSuffix)
+}
+
+const rosterSuffix = ".roster"
+
+// RosterNamespaces returns the namespaces that have a roster, in order. It calls the store.
+func (s *Setup) RosterNamespaces(ctx context.Context) (namespaces []string, err error) {
+	var files []string
+	switch place := s.fleet.state; {
+	case place.Bucket != "":
+		files, err = s3store.List(ctx, s.s3Session.S3(), place.Bucket, stateKey(place, "")+"/")
+	case place.Secret.Name != "":
+		files, err = secretstore.ListKeys(ctx, s.fleet.management, place.Secret.Namespace, place.Secret.Name+"-")
+	default:
+		var dir string
+		if dir, err = s.stateDir(); err == nil {
+			files, err = filestore.List(dir)
+		}
+	}
+	for _, file := range files {
+		if namespace, isRoster := strings.CutSuffix(file, rosterSuffix); isRoster {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return lists.SortedUnion(namespaces), err
 }

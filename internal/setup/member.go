@@ -8,6 +8,7 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/kube"
+	"github.com/irsad/irsad/internal/kube/capi"
 	"github.com/irsad/irsad/internal/kube/client"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/source"
@@ -22,6 +23,8 @@ type Member struct {
 	Pass      reconcile.Member
 	Providers awsiam.Member
 
+	// Cluster is nil if the Cluster is gone, or was not read.
+	Cluster *capi.Cluster
 	// KeyFiles has the Cluster's signing-key Secret, if there is one.
 	KeyFiles []source.File
 	// Workload is a client of the cluster itself, or nil if the Cluster is gone.
@@ -65,6 +68,9 @@ func (s *Setup) ForMember(ctx context.Context, member Member) (*Setup, error) {
 	narrowed.cloudFrontURL = sync.OnceValues(func() (string, error) { return narrowed.readCloudFrontURL(ctx) })
 	return &narrowed, c.Infer("member", memberPath)
 }
+
+// Member returns nil unless these are the settings of one cluster in a fleet.
+func (s *Setup) Member() *Member { return s.member }
 
 // hostingSession returns the session for the bucket that holds the documents.
 func (s *Setup) hostingSession() *session.Session {

@@ -43,10 +43,15 @@ func (s *Setup) ForMigration(flags MigrateFlags) (migrate.Migration, error) {
 		return migrate.Migration{}, err
 	}
 	c := s.config
+	hasClass := false
+	if s.member != nil && s.member.Cluster.UsesKubeadm {
+		installer = cmp.Or(installer, distro.ClusterAPI)
+		hasClass = s.member.Cluster.HasClass
+	}
 	return migrate.Migration{
 		Options: migrate.Options{
 			Issuer: iss.URL(), Installer: installer, OldIssuers: flags.OldIssuers, AWSAudiences: c.Audiences,
-			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled,
+			ServersNamed: len(c.APIServers) > 0, AssumeRolled: flags.AssumeRolled, HasClass: hasClass,
 		},
 		Cluster: cluster,
 		Servers: s.apiServersOf(cluster, interactive),
@@ -74,6 +79,9 @@ func (s *Setup) namedInstaller(flag string) (distro.Name, error) {
 // It uses the installer's kubeconfig only on a control-plane node, because these commands also run on laptops.
 func (s *Setup) clusterForInstaller(installer distro.Name) (*client.Client, error) {
 	c := &s.config
+	if s.member != nil {
+		return s.connectWithHint("")
+	}
 	if c.NoCluster && s.namesCluster() {
 		return nil, errors.New("a cluster is named, but no-cluster is set, which here means a cluster that has never run; " +
 			"remove one of them")
@@ -88,7 +96,7 @@ func (s *Setup) clusterForInstaller(installer distro.Name) (*client.Client, erro
 	}
 	options := c.ClusterOptions(interactive.timeout)
 	options.NoClusterHint = ", or --no-cluster with --distro NAME for a cluster that does not exist yet"
-	cluster, err := client.Connect(options)
+	cluster, err := s.Connect(options)
 	if !client.IsUnconfigured(err) || installer == "" || c.Kubeconfig != "" || len(c.APIServers) > 0 {
 		return cluster, err
 	}

@@ -19,13 +19,25 @@ func (s *Setup) RoleRequest(request role.Request, args []string) role.Request {
 	request.Name = strings.Join(args, "")
 	request.RoleARN = s.config.RoleARN
 	request.ServiceAccounts = s.config.Given("service-account")
-	request.ClusterName = s.config.ClusterName
+	request.Cluster = s.ClusterForRoles()
 	return request
+}
+
+// ClusterForRoles returns how roles' names refer to the cluster. No name in Kubernetes has an underscore, so members' names cannot clash.
+func (s *Setup) ClusterForRoles() role.Cluster {
+	if s.member == nil {
+		return role.Cluster{Name: s.config.ClusterName}
+	}
+	name := s.member.Name.Namespace + "_" + s.member.Name.Name
+	return role.Cluster{Name: name, DefaultPrefix: name + "_"}
 }
 
 // RoleManager returns the manager of the issuer's roles, for which it calls STS. If no issuer is set, it asks the cluster for its own.
 // annotates is whether the command changes ServiceAccounts, and so needs the cluster in any case.
 func (s *Setup) RoleManager(ctx context.Context, annotates bool) (manager role.Manager, err error) {
+	if s.isWholeFleet() {
+		return manager, errNoMember
+	}
 	needsCluster := !s.config.NoCluster && (annotates || s.config.IssuerURL == "" && s.config.Bucket == "")
 	if needsCluster {
 		if err := s.useNodesKubeconfig(); err != nil {
@@ -82,7 +94,7 @@ func (s *Setup) otherAccount(roleARN string) (session.Account, func(context.Cont
 
 // PipelinePermissions returns the policy for `irsad role apply` with these rules.
 func (s *Setup) PipelinePermissions(rules role.Rules) ([]byte, error) {
-	fence, err := rules.Fence(s.config.ClusterName)
+	fence, err := rules.Fence(s.ClusterForRoles().Name)
 	if err != nil {
 		return nil, err
 	}

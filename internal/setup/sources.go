@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/irsad/irsad/internal/bounded"
@@ -42,7 +43,7 @@ func (s *Setup) apiServers(isWanted bool, mode mode) (*apiserver.Source, error) 
 	options := s.config.ClusterOptions(mode.timeout)
 	options.WaitForKubeconfig = mode.waitsForKubeconfig || s.isDistroApplied
 	options.NoClusterHint = ", or work without a cluster: --key FILE --no-cluster"
-	cluster, err := client.Connect(options)
+	cluster, err := s.Connect(options)
 	if err != nil {
 		return nil, err
 	}
@@ -92,5 +93,17 @@ func (s *Setup) namesCluster() bool {
 func (s *Setup) connectWithHint(hint string) (*client.Client, error) {
 	options := s.config.ClusterOptions(interactive.timeout)
 	options.NoClusterHint = hint
-	return client.Connect(options)
+	return s.Connect(options)
+}
+
+// Connect returns a client of the cluster that a command works on. For a fleet's member that is the one of its kubeconfig Secret,
+// whatever options say, because those lead to the management cluster.
+func (s *Setup) Connect(options client.Options) (*client.Client, error) {
+	switch {
+	case s.member == nil:
+		return client.Connect(options)
+	case s.member.Workload == nil:
+		return nil, fmt.Errorf("there is no Cluster %s; check --member and --context", s.member.Name)
+	}
+	return s.member.Workload, nil
 }

@@ -30,9 +30,8 @@ type Folder struct {
 	Dir string
 	// SetName is "" for the folder's own name.
 	SetName string
-	// ClusterName is what stands for ${CLUSTER_NAME} in names.
-	ClusterName string
-	Rules       Rules
+	Cluster Cluster
+	Rules   Rules
 }
 
 var notInSetName = regexp.MustCompile(`[^\w.:/=+@-]`)
@@ -54,9 +53,9 @@ func (f Folder) Read() (Set, error) {
 		return set, err
 	}
 	set.Files = len(files)
-	reader := newFileReader(f.ClusterName)
+	reader := newFileReader(f.Cluster)
 	for _, file := range files {
-		reader.read(filepath.Join(f.Dir, file), func(spec *Spec) error { return f.Rules.impose(spec, file, f.ClusterName) })
+		reader.read(filepath.Join(f.Dir, file), func(spec *Spec) error { return f.Rules.impose(spec, file, f.Cluster) })
 	}
 	set.Specs, err = reader.result()
 	if err == nil && len(set.Specs) == 0 {

@@ -14,7 +14,7 @@ const testBoundary = "arn:aws:iam::111122223333:policy/apps"
 // readFolder takes pairs of a file's path and its one role, and flags as NAME=VALUE.
 func readFolder(t *testing.T, flags string, files ...string) (Set, error) {
 	t.Helper()
-	folder := Folder{Dir: filepath.Join(t.TempDir(), "roles"), ClusterName: "prod"}
+	folder := Folder{Dir: filepath.Join(t.TempDir(), "roles"), Cluster: Cluster{Name: "prod"}}
 	for file := range slices.Chunk(files, 2) {
 		name := filepath.Join(folder.Dir, file[0])
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {

@@ -15,9 +15,16 @@ type Request struct {
 	Name, RoleARN   string
 	ServiceAccounts []string
 	// Spec has what was set through Fields.
-	Spec Spec
-	// ClusterName is what stands for ${CLUSTER_NAME} in names.
-	ClusterName string
+	Spec    Spec
+	Cluster Cluster
+}
+
+// A Cluster says how the names of roles refer to the cluster.
+type Cluster struct {
+	// Name is what stands for ${CLUSTER_NAME}.
+	Name string
+	// DefaultPrefix begins each default name. A fleet's members have one, because they share accounts.
+	DefaultPrefix string
 }
 
 // Specs returns the roles that were asked for.
@@ -26,11 +33,11 @@ func (r Request) Specs() ([]Spec, error) {
 		spec, err := r.single()
 		return []Spec{spec}, err
 	}
-	if !reflect.DeepEqual(r, Request{Files: r.Files, ClusterName: r.ClusterName, Spec: Spec{roleOnly: r.Spec.roleOnly}}) {
+	if !reflect.DeepEqual(r, Request{Files: r.Files, Cluster: r.Cluster, Spec: Spec{roleOnly: r.Spec.roleOnly}}) {
 		return nil, errors.New("--file cannot be combined with a name, --service-account, --role-arn or the other flags of a single role; " +
 			"leave out those, and set them in the file")
 	}
-	reader := newFileReader(r.ClusterName)
+	reader := newFileReader(r.Cluster)
 	for _, file := range r.Files {
 		before := len(reader.specs)
 		reader.read(file, func(spec *Spec) error {
@@ -57,7 +64,7 @@ func (r Request) single() (Spec, error) {
 	case name == "" && len(r.ServiceAccounts) == 0:
 		return spec, errors.New("no role is named; pass --service-account NAMESPACE/NAME, a role's name, or --file FILE")
 	}
-	if err := spec.setName(name, r.ClusterName); name != "" && err != nil {
+	if err := spec.setName(name, r.Cluster.Name); name != "" && err != nil {
 		return spec, fmt.Errorf("the role %.200q %w", name, err)
 	}
 	for _, account := range r.ServiceAccounts {
@@ -66,7 +73,7 @@ func (r Request) single() (Spec, error) {
 			return spec, fmt.Errorf("--service-account: %q %w", account, err)
 		}
 	}
-	err := spec.complete()
+	err := spec.complete(r.Cluster)
 	return spec, err
 }
 

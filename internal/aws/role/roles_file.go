@@ -28,9 +28,9 @@ const (
 
 // A fileReader collects the roles of several files, and the mistakes in them.
 type fileReader struct {
-	clusterName string
-	specs       []Spec
-	mistakes    []error
+	cluster  Cluster
+	specs    []Spec
+	mistakes []error
 	// roles and annotations have the role that has claimed each name, and each ServiceAccount's annotation.
 	roles       map[string]Spec
 	annotations map[claim]Spec
@@ -42,8 +42,8 @@ type claim struct {
 	isForPulls bool
 }
 
-func newFileReader(clusterName string) *fileReader {
-	return &fileReader{clusterName: clusterName, roles: map[string]Spec{}, annotations: map[claim]Spec{}}
+func newFileReader(cluster Cluster) *fileReader {
+	return &fileReader{cluster: cluster, roles: map[string]Spec{}, annotations: map[claim]Spec{}}
 }
 
 // read adds a file's roles, each after amend has had its say.
@@ -130,14 +130,14 @@ func entriesIn(data []byte) (entries []*yaml.Node, err error) {
 		}
 		if i := slices.IndexFunc(pairs, isEksctls); i >= 0 {
 			return nil, fmt.Errorf("line %d: this is a file of eksctl, which irsad does not read; "+
-				"docs/roles-by-pull-request.md shows how its iam.serviceAccounts become roles", pairs[i].key.Line)
+				"docs/roles-by-pull-request.md shows how its iam.serviceAccounts become roles", pairs[i].Key.Line)
 		}
 		for _, member := range pairs {
-			if member.key.Value != "roles" {
+			if member.Key.Value != "roles" {
 				return nil, fmt.Errorf("line %d: unknown key %.60q; the file's only key is roles, with a list of roles",
-					member.key.Line, member.key.Value)
+					member.Key.Line, member.Key.Value)
 			}
-			entries = append(entries, itemsOf(member.value)...)
+			entries = append(entries, yamlfile.Items(member.Value)...)
 		}
 	}
 	if len(entries) > maxRoles {
@@ -146,8 +146,8 @@ func entriesIn(data []byte) (entries []*yaml.Node, err error) {
 	return entries, nil
 }
 
-func isEksctls(member pair) bool {
-	return member.key.Value == "iam" || member.key.Value == "apiVersion" && strings.HasPrefix(member.value.Value, "eksctl.io/")
+func isEksctls(member yamlfile.Pair) bool {
+	return member.Key.Value == "iam" || member.Key.Value == "apiVersion" && strings.HasPrefix(member.Value.Value, "eksctl.io/")
 }
 
 func (r *fileReader) parseEntry(entry *yaml.Node, dir string) (Spec, error) {
@@ -157,14 +157,14 @@ func (r *fileReader) parseEntry(entry *yaml.Node, dir string) (Spec, error) {
 		return spec, err
 	}
 	for _, member := range pairs {
-		if err := spec.setKey(member, r.clusterName); err != nil {
+		if err := spec.setKey(member, r.cluster.Name); err != nil {
 			return spec, err
 		}
 	}
 	if len(spec.subjects) == 0 {
 		return spec, fmt.Errorf("line %d: the role has no service-account; add one, as NAMESPACE/NAME", entry.Line)
 	}
-	if err := cmp.Or(spec.complete(), checkNotForEveryone(spec.subjects)); err != nil {
+	if err := cmp.Or(spec.complete(r.cluster), checkNotForEveryone(spec.subjects)); err != nil {
 		return spec, fmt.Errorf("line %d: %w", entry.Line, err)
 	}
 	return spec, nil
@@ -178,34 +178,34 @@ func fileFields(clusterName string) []Field {
 	}, Fields()...)
 }
 
-func (s *Spec) setKey(member pair, clusterName string) error {
-	if member.key.Value == inlineKey {
-		return s.setInline(member.value)
+func (s *Spec) setKey(member yamlfile.Pair, clusterName string) error {
+	if member.Key.Value == inlineKey {
+		return s.setInline(member.Value)
 	}
 	var known []string
 	for _, field := range fileFields(clusterName) {
 		known = append(known, field.Name)
-		if field.Name == member.key.Value {
+		if field.Name == member.Key.Value {
 			return s.setField(field, member)
 		}
 	}
 	return fmt.Errorf("line %d: unknown key %.60q; a role has %s and %s",
-		member.key.Line, member.key.Value, strings.Join(known, ", "), inlineKey)
+		member.Key.Line, member.Key.Value, strings.Join(known, ", "), inlineKey)
 }
 
-func (s *Spec) setField(field Field, member pair) error {
-	items := itemsOf(member.value)
-	if field.Name == "tag" && member.value.Kind == yaml.MappingNode {
-		items = assignmentsOf(member.value)
+func (s *Spec) setField(field Field, member yamlfile.Pair) error {
+	items := yamlfile.Items(member.Value)
+	if field.Name == "tag" && member.Value.Kind == yaml.MappingNode {
+		items = assignmentsOf(member.Value)
 	}
 	switch {
-	case isNull(member.value):
-		return fmt.Errorf("line %d: %s has no value; give it one, or remove the key", member.key.Line, field.Name)
+	case yamlfile.IsNull(member.Value):
+		return fmt.Errorf("line %d: %s has no value; give it one, or remove the key", member.Key.Line, field.Name)
 	case len(items) > maxValues:
 		return fmt.Errorf("line %d: %s has more than the limit of 1,000 values, which no role can hold; split the role",
-			member.key.Line, field.Name)
+			member.Key.Line, field.Name)
 	case len(items) != 1 && !field.repeats:
-		return fmt.Errorf("line %d: %s takes one value, not a list", member.key.Line, field.Name)
+		return fmt.Errorf("line %d: %s takes one value, not a list", member.Key.Line, field.Name)
 	}
 	for _, item := range items {
 		if item.Kind != yaml.ScalarNode {
@@ -224,16 +224,16 @@ func (s *Spec) setInline(node *yaml.Node) error {
 		return err
 	}
 	for _, member := range pairs {
-		text := []byte(policy.EscapeForIAM(jsonOf(member.value)))
-		if member.value.Kind == yaml.ScalarNode {
-			text = []byte(member.value.Value) // The policy is JSON, pasted as a block of text.
+		text := []byte(policy.EscapeForIAM(jsonOf(member.Value)))
+		if member.Value.Kind == yaml.ScalarNode {
+			text = []byte(member.Value.Value) // The policy is JSON, pasted as a block of text.
 		}
 		document, err := compactPolicy(text)
 		if err == nil {
-			err = s.addInline(member.key.Value, document)
+			err = s.addInline(member.Key.Value, document)
 		}
 		if err != nil {
-			return fmt.Errorf("line %d: %s %.128q: %w", member.key.Line, inlineKey, member.key.Value, err)
+			return fmt.Errorf("line %d: %s %.128q: %w", member.Key.Line, inlineKey, member.Key.Value, err)
 		}
 	}
 	return nil

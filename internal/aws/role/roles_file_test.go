@@ -29,7 +29,7 @@ func readBoth(t *testing.T, roles, policy string) ([]Spec, error) {
 }
 
 func parseFile(data []byte) ([]Spec, error) {
-	reader := newFileReader("")
+	reader := newFileReader(Cluster{})
 	reader.parse("roles.yaml", data, func(*Spec) error { return nil })
 	return reader.result()
 }

@@ -106,13 +106,17 @@ func (r Rules) Fence(clusterName string) (policy.RoleFence, error) {
 }
 
 // impose gives a Spec what the rules demand, and refuses one that asks for something else. file is its path within the folder.
-func (r Rules) impose(spec *Spec, file, clusterName string) error {
-	prefix, err := withClusterName(r.namePrefix, clusterName)
+func (r Rules) impose(spec *Spec, file string, cluster Cluster) error {
+	prefix, err := withClusterName(r.namePrefix, cluster.Name)
 	if err != nil {
 		return fmt.Errorf("--name-prefix %w", err)
 	}
-	if spec.isNameImplied {
+	switch {
+	case !spec.isNameImplied:
+	case strings.Contains(r.namePrefix, clusterVariable):
 		spec.implyName(prefix)
+	default:
+		spec.implyName(prefix + cluster.DefaultPrefix)
 	}
 	boundary := policy.BoundaryIn(r.boundary, spec.account)
 	if prefix != "" { // IAM matches the path and the name as one text, so it can enforce a prefix only under a known path.

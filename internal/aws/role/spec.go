@@ -278,7 +278,7 @@ func parseBool(text string) (bool, error) {
 }
 
 // complete adds what follows from the fields that were set: the policy of a role that only pulls, and the default name.
-func (s *Spec) complete() error {
+func (s *Spec) complete(cluster Cluster) error {
 	if s.isForPulls() {
 		if len(s.permissions.Inline)+len(s.permissions.PolicyARNs) > 0 {
 			return errors.New("ecr-pull makes a role that only pulls, as every node can assume it; give the pod's own policies to a second role")
@@ -294,7 +294,7 @@ func (s *Spec) complete() error {
 	case len(s.subjects) != 1 || len(serviceAccountsOf(s.subjects)) != 1:
 		return errors.New("the role needs a name, unless it is for one ServiceAccount with no wildcard")
 	}
-	s.implyName("")
+	s.implyName(cluster.DefaultPrefix)
 	return nil
 }
 

@@ -14,6 +14,14 @@ const (
 	LabelEnabled = "enabled"
 )
 
+// A Cluster with a class sets these variables, which irsad's patch to the class reads.
+const (
+	// RollVariable is accept or sign.
+	RollVariable = "irsadIssuer"
+	// BaseVariable is the issuer URL without the Cluster's namespace and name.
+	BaseVariable = "irsadIssuerBase"
+)
+
 // Finalizer keeps a deleted Cluster in place until irsad has destroyed its issuer.
 const Finalizer = "irsad.dev/issuer"
 
@@ -31,6 +39,8 @@ type Cluster struct {
 	// Report is what irsad's annotations on the Cluster say.
 	Report       Report
 	HasFinalizer bool
+	// HasClass is whether a ClusterClass decides the control plane's settings. UsesKubeadm is whether that is a KubeadmControlPlane.
+	HasClass, UsesKubeadm bool
 
 	resourceVersion string
 	finalizers      []string
@@ -65,6 +75,7 @@ func ParseCluster(object *client.Summary) Cluster {
 	var spec struct {
 		Paused            bool      `json:"paused"`
 		InfrastructureRef objectRef `json:"infrastructureRef"`
+		ControlPlaneRef   objectRef `json:"controlPlaneRef"`
 		Topology          *struct{} `json:"topology"`
 	}
 	_ = json.Unmarshal(object.Spec, &spec) // The API server has validated the spec against its schema.
@@ -85,6 +96,8 @@ func ParseCluster(object *client.Summary) Cluster {
 		},
 		Report:          reportFromAnnotations(meta.Annotations),
 		HasFinalizer:    slices.Contains(meta.Finalizers, Finalizer),
+		HasClass:        spec.Topology != nil,
+		UsesKubeadm:     spec.ControlPlaneRef.Kind == "KubeadmControlPlane",
 		resourceVersion: meta.ResourceVersion,
 		finalizers:      meta.Finalizers,
 	}

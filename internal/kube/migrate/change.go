@@ -36,6 +36,7 @@ type changeWriter struct {
 	installer    distro.Name
 	newIssuer    string
 	isNewCluster bool
+	hasClass     bool
 	// cluster has the versions, which decide the form of some settings. It is zero for a new cluster.
 	cluster distro.ClusterInfo
 	// kubectl is the prefix of printed kubectl commands.

@@ -1,13 +1,17 @@
 package migrate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/irsad/irsad/internal/kube/distro"
+)
 
 // This file covers kubeadm and the installers that are built on it. Their extraArgs cannot reliably hold
 // several issuers in order, so one issuer goes there, and a patch to the API server's static pod adds the others.
 
 const (
-	patchDir  = "/etc/kubernetes/patches"
-	patchFile = patchDir + "/kube-apiserver-irsad+json.yaml"
+	patchDir  = distro.KubeadmPatchDir
+	patchFile = patchDir + "/" + distro.KubeadmPatchName
 )
 
 // patchesSetting names the patch directory in the configuration, because `kubeadm init` refuses --patches together with --config.
@@ -61,27 +65,6 @@ func (w changeWriter) kubeadm(flags Flags) Change {
 			"From now on, give every `kubeadm upgrade` and control-plane `kubeadm join` --patches " + patchDir +
 				", or it drops the patch's issuers.",
 		},
-	}
-}
-
-func (w changeWriter) clusterAPI(flags Flags) Change {
-	issuer, patch := w.splitIssuers(flags)
-	spec := nest("clusterConfiguration.apiServer.extraArgs", argsAsList(issuer, flags)...)
-	notes := []string{"In v1beta1, write extraArgs as a map."}
-	if !w.isNewCluster {
-		file := append([]string{"- path: " + patchFile, "  content: |"}, prefixEach("    ", patch)...)
-		spec = slices.Concat(spec,
-			nest("initConfiguration", patchesSetting...),
-			nest("joinConfiguration", patchesSetting...),
-			nest("files", file...))
-		notes = append(notes, "The other issuers are in a patch, as Cluster API refuses a repeated name in extraArgs. "+
-			"Keep your other files and extraArgs.")
-	}
-	const where = "the KubeadmControlPlane (v1beta2), or its ClusterClass, in the management cluster"
-	return Change{
-		Edits: []Edit{newEdit(where, nest("spec.kubeadmConfigSpec", spec...))},
-		Apply: "Cluster API then replaces the control-plane machines, one at a time.",
-		Notes: notes,
 	}
 }
 

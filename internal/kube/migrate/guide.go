@@ -71,6 +71,7 @@ func (e evidence) guide(kubectl string) (Guide, error) {
 		newIssuer: e.Issuer,
 		cluster:   e.cluster,
 		kubectl:   kubectl,
+		hasClass:  e.HasClass,
 	}
 	change, changeErr := writer.write(next.flags)
 	rollback, rollbackErr := writer.write(next.rollback)

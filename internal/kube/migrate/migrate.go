@@ -34,6 +34,8 @@ type Options struct {
 	ServersNamed bool
 	// AssumeRolled is the user's assurance that the servers which irsad cannot reach accept the new issuer.
 	AssumeRolled bool
+	// HasClass is whether the cluster is known to have a ClusterClass, which only the management cluster shows.
+	HasClass bool
 }
 
 // A Migration holds the settings and the clients that Next needs.
