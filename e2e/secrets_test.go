@@ -192,6 +192,10 @@ func (search *leakSearch) useEachRenderer() {
 	} {
 		search.do(command, args...).succeeds()
 	}
+
+	filtered := search.filter(plainClass+"\n---\n"+controlPlaneTemplate("format: ignition"), "--region", lab.Region).succeeds()
+	search.ran["render cluster-api"] = true
+	search.seen["output"] += filtered.Stdout + filtered.Stderr
 }
 
 func (search *leakSearch) useTheDaemon(canary []string) {
