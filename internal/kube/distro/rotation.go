@@ -71,14 +71,15 @@ var flagSteps = RotationSteps{
 
 // keyPairSteps is for an installer that keeps sa.key and sa.pub in one folder, and leaves them alone once they exist.
 // The commands write into the files, which keeps the owner and the mode that the installer gave them.
+// On a machine that lacks the next key they change nothing, whereas the shell's > would empty the key in use.
 func keyPairSteps(machine, dir, restart string) RotationSteps {
 	step := func(aim, command string) string {
-		return fmt.Sprintf("%s On one %s at a time:\n  %s\n  %s", aim, machine, command, restart)
+		return fmt.Sprintf("%s\nOn one %s at a time, with a copy of the folder next:\n  %s &&\n  %s", aim, machine, command, restart)
 	}
 	return RotationSteps{
 		Verify: step("Add the next public key to the old one, and keep the signing key as it is.", "cat next/sa.pub >> "+dir+"/sa.pub"),
-		Sign:   step("Replace the signing key, and keep both public keys.", "cat next/sa.key > "+dir+"/sa.key"),
-		Remove: step("Leave only the next public key.", "cat next/sa.pub > "+dir+"/sa.pub"),
+		Sign:   step("Replace the signing key, and keep both public keys.", "cp next/sa.key "+dir+"/sa.key"),
+		Remove: step("Leave only the next public key.", "cp next/sa.pub "+dir+"/sa.pub"),
 	}
 }
 
