@@ -3,6 +3,7 @@ SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
 VERSION ?= $(or $(shell git describe --tags --exact-match 2>/dev/null),0.0.0-$(SOURCE_DATE_EPOCH))
 DIST ?= dist
 LINT_VERSION := 2.12.2
+ACTIONLINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/irsad/actionlint
 LINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/irsad/lint-$(LINT_VERSION)
 UNITS := $$(go list ./... | grep -v '/e2e$$')
 WITH_LAB := PATH="$$(scripts/lab-path)"
@@ -20,7 +21,7 @@ run: build
 	@exec scripts/run-local bin/irsad
 
 demo:
-	@$(WITH_LAB) go run ./e2e/demo
+	@PATH="$$(scripts/lab-path demo)" go run ./e2e/demo
 
 # With no package list, go test shows what the lab had to leave out.
 test:
@@ -43,7 +44,7 @@ test-long:
 	CGO_ENABLED=1 go test -race $(UNITS)
 	go test -count=1 ./internal/ledger -rapid.checks=20000
 	go test -count=1 -timeout 60m -tags long ./internal/model -histories=5000
-	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 60m -tags long -parallel 4
+	PATH="$$(scripts/lab-path long)" && cd e2e && go test -timeout 90m -tags long -parallel 4
 
 # The package, the image and the chart on a node in a virtual machine. It needs root. NODE=Service runs only the tests of that name.
 test-node:
@@ -56,13 +57,14 @@ soak:
 fuzz:
 	@scripts/fuzz '$(or $(FUZZTIME),15s)' '$(FUZZ)' $(FUZZFLAGS)
 
-# BENCH=Webhook runs only those of that name. It ends with the table for docs/performance.md.
+# BENCH=Webhook runs only those of that name. It ends with the table for docs/development/performance.md.
 bench:
 	@mkdir -p bin && printf '| Work | Result | Target |\n|---|---|---|\n' >bin/bench.md
 	PATH="$$(scripts/lab-path bench)" && cd e2e && go test -timeout 30m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 11x -table ../bin/bench.md
 	@cat bin/bench.md
 
-lint: $(LINT_PREFIX)/bin/golangci-lint
+lint: $(LINT_PREFIX)/bin/golangci-lint $(ACTIONLINT_PREFIX)/bin/actionlint
+	$(ACTIONLINT_PREFIX)/bin/actionlint -shellcheck= -pyflakes= .github/workflows/*.yml
 	go vet -tags long,node ./...
 	go vet -tags manpages ./cmd/irsad
 	$< run
@@ -70,6 +72,9 @@ lint: $(LINT_PREFIX)/bin/golangci-lint
 
 $(LINT_PREFIX)/bin/golangci-lint:
 	scripts/conda-install $(LINT_PREFIX) golangci-lint=$(LINT_VERSION)
+
+$(ACTIONLINT_PREFIX)/bin/actionlint:
+	scripts/conda-install $(ACTIONLINT_PREFIX) actionlint
 
 # Run this after a change to the chart or the admission policy.
 manifests:

@@ -172,7 +172,8 @@ func TestStandInChecksTheHosting(t *testing.T) {
 func TestDemo(t *testing.T) {
 	needs(t, lab.Programs...)
 	env := append(os.Environ(), lab.BinaryEnv+"="+binary)
-	result := outcome{lab.Run(env, "go", "run", "./demo"), t}.succeeds("assumed-role/shop-api/demo", "AccessDenied")
+	result := outcome{lab.Run(env, "go", "run", "./demo"), t}.
+		succeeds("AWS_WEB_IDENTITY_TOKEN_FILE:", "assumed-role/shop.api/demo", "AccessDenied")
 	if !strings.HasSuffix(result.Stdout, "\nRead with credentials exchanged for a cluster token.\n") {
 		t.Errorf("the demo does not end with the object: %s", result.Result)
 	}

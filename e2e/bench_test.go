@@ -14,9 +14,9 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
-var tableFile = flag.String("table", "", "append the benchmarks' results to this `file`, as rows for docs/performance.md")
+var tableFile = flag.String("table", "", "append the benchmarks' results to this `file`, as rows for docs/development/performance.md")
 
-// reportRow reports one result, as a row of the table in docs/performance.md.
+// reportRow reports one result, as a row of the table in docs/development/performance.md.
 func reportRow(b *testing.B, work, target, format string, args ...any) {
 	b.Helper()
 	b.ReportMetric(0, "ns/op")

@@ -13,7 +13,7 @@ func TestRunningClusterIsSentToMigrate(t *testing.T) {
 	s := newScenario(t, kubernetes...).inBucket()
 	s.withCluster(sharedCluster())
 	// Setting that flag in one step would refuse every token in use.
-	s.irsad("apply").succeeds("does not sign with this issuer yet", "`irsad migrate`").neverSays("--service-account-issuer")
+	s.irsad("apply").succeeds("does not sign with this issuer yet", "irsad migrate --").neverSays("--service-account-issuer")
 	s.publishes(sharedCluster().Key.ID)
 }
 
@@ -93,7 +93,7 @@ func TestClusterWithoutAJWKSEndpoint(t *testing.T) {
 
 	s.irsad("apply").fails("no JWKS endpoint", "--key")
 	s.wroteNothing()
-	s.irsad("apply", "--key", cluster.Key.PrivateFile).succeeds("`irsad migrate`")
+	s.irsad("apply", "--key", cluster.Key.PrivateFile).succeeds("irsad migrate --")
 	s.publishes(cluster.Key.ID)
 }
 

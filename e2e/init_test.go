@@ -30,9 +30,9 @@ func TestInitWritesWhatPlanReads(t *testing.T) {
 	checkInitWroteNothing(t, file)
 
 	s.irsad("init", "--file", file, cluster, "--bucket", s.name, "--distro", "talos", "--cluster-name", "no: 007", "--adopt").
-		succeeds(lab.DefaultIssuer, "irsad plan --config "+file, "irsad migrate --config "+file+" --distro talos")
+		succeeds(lab.DefaultIssuer, "irsad apply --config "+file, "irsad migrate --config "+file+" --distro talos")
 	written := string(read(file))
-	contains(t, written, "\n# publish to the S3 bucket", "\nregion: "+lab.Region, "'no: 007'")
+	contains(t, written, "\n# the NAME of the S3 bucket", "\nregion: "+lab.Region, "'no: 007'")
 	s.irsad("plan", "--config", file).succeeds("https://"+s.name+".s3."+lab.Region+".amazonaws.com", apiProxy.URL, "to create")
 
 	s.irsad("init", "--file", file, cluster, "--bucket", "another").fails("never overwrites")

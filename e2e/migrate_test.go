@@ -120,7 +120,7 @@ func TestMigrateGatesTheSecondRoll(t *testing.T) {
 	s.irsad("migrate", "--assume-rolled").succeeds("next  2.")
 	s.with("--api-server", server.URL)
 	s.irsad("migrate").succeeds("next  2.", "Run `irsad apply`").neverSays("service-account-issuer")
-	s.irsad("apply").succeeds("`irsad migrate`")
+	s.irsad("apply").succeeds("irsad migrate --")
 
 	guide := s.migrationGuide()
 	equal(t, "the step", []string{guide.Step, guide.Distro}, []string{"sign", "kubeadm"})

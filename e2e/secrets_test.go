@@ -187,7 +187,7 @@ func (search *leakSearch) useEachRenderer() {
 		"render jwks": nil, "render discovery": nil, "render trust-policy": nil, "render permissions": nil, "render admission-policy": nil,
 		"render aws-config":       {"--role-arn", apiRole},
 		"render apiserver-issuer": {"--bucket=", "--issuer-url", "https://api.example.com"},
-		"render ignition":         binary, "render cloud-init": binary, "render ecr-credential-provider": nil,
+		"render ignition":         binary, "render cloud-init": binary, "render ecr-credential-provider": nil, "render helm-values": nil,
 		"version": nil, "completion bash": nil, "completion fish": nil, "completion powershell": nil, "completion zsh": nil,
 	} {
 		search.do(command, args...).succeeds()

@@ -23,6 +23,7 @@ func (o outcome) printsCommandWith(words ...string) {
 	var commands [][]string
 	for _, command := range printedCommand.FindAllString(o.Stdout+o.Stderr, -1) {
 		command, _, _ = strings.Cut(strings.TrimSuffix(command, `\`), " > ")
+		command, _, _ = strings.Cut(command, " | ")
 		commands = append(commands, strings.Split(lab.Run(theLab.Env(), "sh", "-fc", `printf '%s\0' `+command).Stdout, "\x00"))
 	}
 	if !slices.ContainsFunc(commands, func(command []string) bool {
@@ -47,7 +48,7 @@ func TestNamesStayTextInPrintedCommands(t *testing.T) {
 	s.with(cluster...).with("--audience="+audience, "--aws-profile="+profile)
 
 	file := filepath.Join(theLab.Dir(), awkwardName)
-	s.irsad("init", "--file", file).succeeds().printsCommandWith("plan", "--config", file)
+	s.irsad("init", "--file", file).succeeds().printsCommandWith("apply", "--config", file)
 	s.another("--config", file).irsad("apply").succeeds()
 	s.irsad("migrate", "--distro", "kubeadm", "--canary-service-account", s.createServiceAccount()).succeeds().
 		printsCommandWith(append(cluster, "kubeadm-config")...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
+	"github.com/irsad/irsad/internal/initial"
 	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
@@ -25,7 +26,13 @@ func (c *cli) applyCommand() *cobra.Command {
   irsad apply --issuer-url https://oidc.example.com/prod`,
 	}
 	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToChange, runsForAllMembers: true}
-	return c.withSettings(cmd, append(config.PassSections(), config.Once, config.Consent), c.apply)
+	dryRun := addDryRunFlag(cmd)
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
+		if *dryRun {
+			return c.plan(cmd, s, false)
+		}
+		return c.apply(cmd, s)
+	})
 }
 
 func (c *cli) apply(cmd *cobra.Command, s *setup.Setup) error {
@@ -52,15 +59,15 @@ func printApplied(w io.Writer, result reconcile.Result, settings config.Config) 
 	if settings.NoIAM && len(settings.AccountRoles) == 0 {
 		fmt.Fprintln(w, "\n--no-iam is set, so register an IAM OIDC provider for this issuer yourself, if there is none.")
 	}
-	fmt.Fprint(w, `
-To give a ServiceAccount a role, run this with the same settings:
-
-  irsad role create --service-account NAMESPACE/NAME --policy-arn ARN
-`)
-	fmt.Fprintln(w, "\nTo follow key changes, keep `irsad run` going with the same settings.")
+	path := initial.PathFor(settings)
+	if result.Warns(plan.OtherIssuer) {
+		printNext(w, nextUnlessDone, path.FromMigration())
+	} else {
+		printNext(w, nextUnlessDone, path.AfterMigration())
+	}
 }
 
-// printMigrateHint points to `irsad migrate` unless the API server is known to sign with the issuer. It offers the API server's
+// printMigrateHint says that the API server must sign with the issuer, unless it is known to. It offers the API server's
 // flag only for a new cluster, because replacing the issuer of a running one invalidates every token that its pods and nodes hold.
 func printMigrateHint(w io.Writer, result reconcile.Result) {
 	switch {
@@ -71,10 +78,8 @@ func printMigrateHint(w io.Writer, result reconcile.Result) {
 	case !result.Warns(plan.OtherIssuer):
 	case result.Cluster.SigningIssuer == "":
 		fmt.Fprintln(w, "\nAWS accepts the cluster's tokens only if its API server signs with this issuer.")
-		fmt.Fprintln(w, "If it does not yet, run `irsad migrate` with the same settings to switch with no outage.")
 	default:
-		fmt.Fprintln(w, "\nThe keys are published, but the API server does not sign with this issuer yet, so AWS rejects")
-		fmt.Fprintln(w, "its tokens. Run `irsad migrate` with the same settings to switch with no outage.")
+		fmt.Fprintln(w, "\nThe keys are published, but the API server does not sign with this issuer yet, so AWS rejects its tokens.")
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/audit"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -44,9 +43,8 @@ func (c *cli) auditCommand() *cobra.Command {
 		flags.failOn, err = audit.ParseSeverity(text)
 		return err
 	})
-	c.helpSettings[cmd] = []string{"kubeconfig", "context", "no-cluster", "annotation-prefix", "token-audience", "account-role", "external-id"}
 
-	return c.withSettings(cmd, []config.Section{config.AWS}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		return c.audit(cmd, s, flags)
 	})
 }

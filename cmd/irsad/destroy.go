@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
@@ -29,13 +28,13 @@ func (c *cli) destroyCommand() *cobra.Command {
 	}
 	var flags destroyFlags
 	addYesFlag(cmd, &flags.yes)
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only show what would be removed")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, dryRunUsage)
 	cmd.Flags().BoolVar(&flags.teardown.Force, "force", false, "unpublish the keys even if a provider may remain")
 	cmd.Flags().BoolVar(&flags.teardown.DeleteBucket, "delete-bucket", false,
 		"also delete a bucket that irsad created, which frees its name for anyone")
 
 	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToDestroy}
-	return c.withSettings(cmd, config.PassSections(), func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		return c.destroy(cmd, s, flags)
 	})
 }

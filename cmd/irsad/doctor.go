@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/doctor"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -30,13 +29,9 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.Action, "action", "", "ask IAM's policy simulator whether the role may call `ACTION`, such as s3:GetObject")
 	cmd.Flags().StringVar(&flags.Resource, "resource", "", "the `ARN` that --action is called on (default: *)")
 	cmd.Flags().StringVar(&flags.TokenFile, "token-file", "", "examine the token in `FILE`, or - for stdin")
-	c.helpSettings[cmd] = []string{
-		"service-account", "issuer-url", "issuer-ca", "kubeconfig", "context", "api-server", "aws-profile",
-		"annotation-prefix", "token-audience", "fleet", "member",
-	}
 
 	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
-	return c.withSettings(cmd, []config.Section{config.Role}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		options, err := s.ForDoctor(flags)
 		if err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/keygen"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/internal/state"
@@ -21,11 +20,6 @@ func (c *cli) keysCommand() *cobra.Command {
 		c.keysListCommand(), c.keysGenerateCommand(), c.keysRotateCommand(), c.keysRevokeCommand())
 }
 
-// ledgerSections returns the sections of settings that say where keys are read and where they are published.
-func ledgerSections() []config.Section {
-	return []config.Section{config.KeySources, config.Hosting, config.AWS, config.Ledger, config.Fleets}
-}
-
 type keyList struct {
 	Keys []state.KeyStatus `json:"keys"`
 }
@@ -33,7 +27,7 @@ type keyList struct {
 func (c *cli) keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the keys of the sources and of the ledger"}
 	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
-	return c.withSettings(cmd, ledgerSections(), func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		reconciler, err := s.ForKeysList()
 		if err != nil {
 			return err
@@ -70,7 +64,15 @@ func printKeys(w io.Writer, list keyList) {
 func (c *cli) keysGenerateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "generate", Short: "Write a key pair for a new cluster, as sa.key and sa.pub", Args: cobra.NoArgs}
 	dir := cmd.Flags().String("dir", ".", "the `DIR` to write into")
+	dryRun := addDryRunFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *dryRun {
+			changes, err := keygen.Plan(*dir)
+			if err != nil {
+				return err
+			}
+			return c.showPreview(cmd, nil, changes...)
+		}
 		pair, err := keygen.Generate(*dir)
 		if err != nil {
 			return err

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/policy"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/revocation"
 	"github.com/irsad/irsad/internal/setup"
 	"github.com/irsad/irsad/internal/shell"
@@ -33,19 +32,19 @@ func (c *cli) keysRevokeCommand() *cobra.Command {
 	}
 	var yes bool
 	addYesFlag(cmd, &yes)
-	c.helpSections[cmd] = append(ledgerSections(), config.Consent)
+	dryRun := addDryRunFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := c.load(cmd, os.Getenv)
 		if err != nil {
 			return err
 		}
-		return c.revokeKey(cmd, s, strings.TrimSpace(args[0]), yes)
+		return c.revokeKey(cmd, s, strings.TrimSpace(args[0]), yes, *dryRun)
 	}
 	return cmd
 }
 
-func (c *cli) revokeKey(cmd *cobra.Command, s *setup.Setup, keyID string, yes bool) error {
+func (c *cli) revokeKey(cmd *cobra.Command, s *setup.Setup, keyID string, yes, dryRun bool) error {
 	parts, err := s.ForRevocation()
 	if err != nil {
 		return err
@@ -53,6 +52,9 @@ func (c *cli) revokeKey(cmd *cobra.Command, s *setup.Setup, keyID string, yes bo
 	planned, err := revocation.Plan(cmd.Context(), parts.Reconciler, keyID)
 	if err != nil {
 		return err
+	}
+	if dryRun {
+		return c.showPreview(cmd, planned.Warnings, planned.Changes()...)
 	}
 	printWarnings(cmd, planned.Warnings)
 	if !yes && !confirm(cmd, fmt.Sprintf("Revoke the key %s at %s? That cannot be undone.", planned.ID, planned.IssuerURL)) {

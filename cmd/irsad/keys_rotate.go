@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/rotation"
 	"github.com/irsad/irsad/internal/setup"
@@ -33,10 +32,10 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.Next, "next", "", "`FILE` with the next public key; needed only the first time")
 	cmd.Flags().BoolVar(&flags.AssumeRolled, "assume-rolled", false, "do not wait for a control-plane node that is down")
 	abort := cmd.Flags().Bool("abort", false, "end the rotation, and unpublish the next key unless the cluster has listed it")
+	dryRun := addDryRunFlag(cmd)
 
 	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToChange}
-	sections := append(ledgerSections(), config.Rotation, config.Canary)
-	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		if *abort && flags.Next != "" {
 			return errors.New("--abort cannot be combined with --next: it ends whichever rotation is under way; remove --next")
 		}
@@ -44,6 +43,7 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		reconciler.PreviewsAmendments = *dryRun
 		var guide rotation.Guide
 		if *abort {
 			guide, err = rotation.Abort(cmd.Context(), reconciler)
@@ -52,6 +52,9 @@ func (c *cli) keysRotateCommand() *cobra.Command {
 		}
 		if guide.Step == "" {
 			return err
+		}
+		if *dryRun {
+			return cmp.Or(c.showPreview(cmd, guide.Warnings, guide.Changes...), err)
 		}
 		printWarnings(cmd, guide.Warnings)
 		return cmp.Or(printResult(cmd, c.asJSON, guide, printRotation), err)

@@ -29,6 +29,7 @@ func main() {
 	flag.Parse()
 
 	c := newCLI()
+	c.listsAllSettings = true
 	root := c.rootCommand(io.Discard)
 	for _, cmd := range root.Commands() {
 		if cmd.Name() == "completion" {
@@ -52,7 +53,7 @@ func (c *cli) writeManPages(cmd *cobra.Command, header doc.GenManHeader, dir str
 		}
 	}
 	c.hideUnrelatedSettings(cmd)
-	if _, readsSettings := c.helpSections[cmd]; readsSettings {
+	if settingsOf(cmd).readsAny() {
 		cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + settingsNote
 	}
 	cmd.InitDefaultVersionFlag()
@@ -65,7 +66,7 @@ func (c *cli) writeManPages(cmd *cobra.Command, header doc.GenManHeader, dir str
 	return os.WriteFile(filepath.Join(dir, name), page.Bytes(), 0o600)
 }
 
-// hideUnrelatedSettings leaves visible only the settings that the help of cmd shows.
+// hideUnrelatedSettings leaves visible only the settings that cmd reads.
 func (c *cli) hideUnrelatedSettings(cmd *cobra.Command) {
 	groups := c.flagGroups(cmd)
 	cmd.Root().PersistentFlags().VisitAll(func(setting *pflag.Flag) {

@@ -21,7 +21,7 @@ import (
 )
 
 func manualPages() (pages []string) {
-	for _, pattern := range []string{"*.md", "docs/*.md", "deploy/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "deploy/*/*.md"} {
 		for _, page := range testkeys.Must(filepath.Glob(filepath.Join(testsurface.Root, pattern))) {
 			pages = append(pages, filepath.ToSlash(testkeys.Must(filepath.Rel(testsurface.Root, page))))
 		}
@@ -141,13 +141,15 @@ func mistakesInCommands(t *testing.T, page string) (count int, mistakes []error)
 	return count, mistakes
 }
 
-// withExampleFiles creates the file that the examples pass to --policy-file, which is read while flags are parsed.
+// withExampleFiles creates the files that the examples pass to --policy-file, which are read while flags are parsed.
 func withExampleFiles(t *testing.T) {
 	t.Helper()
 	isolate(t)
 	const policy = `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:PutObject","Resource":"*"}]}`
-	if err := os.WriteFile("uploads.json", []byte(policy), 0o600); err != nil {
-		t.Fatal(err)
+	for _, name := range []string{"uploads.json", "read-data.json"} {
+		if err := os.WriteFile(name, []byte(policy), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

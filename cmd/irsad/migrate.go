@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/initial"
 	"github.com/irsad/irsad/internal/kube/distro"
 	"github.com/irsad/irsad/internal/kube/migrate"
 	"github.com/irsad/irsad/internal/setup"
@@ -31,12 +31,8 @@ func (c *cli) migrateCommand() *cobra.Command {
 		"an `ISSUER` that must be accepted too, if irsad does not find it; repeats")
 	cmd.Flags().BoolVar(&flags.AssumeRolled, "assume-rolled", false,
 		"assume that the API servers which irsad cannot reach accept the new issuer")
-	c.helpSettings[cmd] = []string{
-		"kubeconfig", "context", "api-server", "no-cluster", "canary-service-account",
-		"issuer-url", "bucket", "prefix", "region", "issuer-ca", "audience",
-	}
 
-	return c.withSettings(cmd, []config.Section{}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		migration, err := s.ForMigration(flags)
 		if err != nil {
 			return err
@@ -48,7 +44,13 @@ func (c *cli) migrateCommand() *cobra.Command {
 		for _, warning := range guide.Warnings {
 			printWarning(cmd, warning)
 		}
-		return cmp.Or(printResult(cmd, c.asJSON, guide, printMigration), guide.Err())
+		asText := func(w io.Writer, guide migrate.Guide) {
+			printMigration(w, guide)
+			if guide.Step == migrate.Done && !guide.IsDestroyed {
+				printNext(w, nextUnlessDone, initial.PathFor(s.Config()).AfterMigration())
+			}
+		}
+		return cmp.Or(printResult(cmd, c.asJSON, guide, asText), guide.Err())
 	})
 }
 

@@ -83,6 +83,7 @@ func TestPinnedJSON(t *testing.T) {
 		"role create":   resultOf(printRoleOutcome),
 		"role list":     resultOf(printRoleListing),
 		"keys generate": resultOf(printKeyPair),
+		"--dry-run":     resultOf(printPreview),
 		"version":       resultOf(printVersion),
 	} {
 		today = append(today, jsonPins(command+" ", "", result)...)

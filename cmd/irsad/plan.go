@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/internal/reconcile"
 	"github.com/irsad/irsad/internal/setup"
@@ -17,24 +16,28 @@ func (c *cli) planCommand() *cobra.Command {
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
 
 	c.fleetSupport[cmd] = fleetSupport{runsForAllMembers: true}
-	return c.withSettings(cmd, append(config.PassSections(), config.Consent), func(cmd *cobra.Command, s *setup.Setup) error {
-		parts, err := s.ForChange()
-		if err != nil {
-			return err
-		}
-		result := parts.Plan(cmd.Context())
-		printWarnings(cmd, result.Warnings)
-		if err := printResult(cmd, c.asJSON, result, printPlan); err != nil {
-			return err
-		}
-		if err := result.Err(); err != nil {
-			return err
-		}
-		if *detailed && len(result.Changes()) > 0 {
-			return exitChanges
-		}
-		return nil
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
+		return c.plan(cmd, s, *detailed)
 	})
+}
+
+func (c *cli) plan(cmd *cobra.Command, s *setup.Setup, hasDetailedExitCode bool) error {
+	parts, err := s.ForChange()
+	if err != nil {
+		return err
+	}
+	result := parts.Plan(cmd.Context())
+	printWarnings(cmd, result.Warnings)
+	if err := printResult(cmd, c.asJSON, result, printPlan); err != nil {
+		return err
+	}
+	if err := result.Err(); err != nil {
+		return err
+	}
+	if hasDetailedExitCode && len(result.Changes()) > 0 {
+		return exitChanges
+	}
+	return nil
 }
 
 func printPlan(w io.Writer, result reconcile.Result) {

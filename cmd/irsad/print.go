@@ -35,10 +35,15 @@ func printResult[T any](cmd *cobra.Command, asJSON bool, result T, asText func(i
 }
 
 // A printableWriter escapes control characters, so that text from a remote server cannot send commands to the terminal.
+// Colours are added after that.
 type printableWriter struct{ io.Writer }
 
 func (w printableWriter) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, shell.Printable(string(text)))
+	printable := shell.Printable(string(text))
+	if showsColour(w.Writer) {
+		printable = colourStatuses(printable)
+	}
+	_, err := io.WriteString(w.Writer, printable)
 	return len(text), err
 }
 

@@ -87,3 +87,16 @@ func checkText(t *testing.T, text string, says, omits []string) {
 		}
 	}
 }
+
+func TestOnlyAStatusGetsAColour(t *testing.T) {
+	for text, want := range map[string]string{
+		"ok       aws   ok  x\nfailed   keys\n": "\x1b[32mok\x1b[0m       aws   ok  x\n\x1b[31mfailed\x1b[0m   keys\n",
+		"Warning: a\n":                          "\x1b[33mWarning:\x1b[0m a\n",
+		"waiting for keys\n":                    "waiting for keys\n",
+		"    failed  x\n":                       "    failed  x\n",
+	} {
+		if got := colourStatuses(text); got != want {
+			t.Errorf("want %q, got %q", want, got)
+		}
+	}
+}

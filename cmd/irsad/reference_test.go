@@ -24,8 +24,6 @@ func commandsBelow(parent *cobra.Command) (commands []*cobra.Command) {
 	return commands
 }
 
-func nameOf(cmd *cobra.Command) string { return strings.TrimPrefix(cmd.CommandPath(), "irsad ") }
-
 // pageOf says where the manual explains each command.
 var pageOf = map[string]string{
 	"apply": "hosting.md", "audit": "audit.md", "destroy": "destroy.md", "doctor": "troubleshooting.md",
@@ -38,6 +36,7 @@ var pageOf = map[string]string{
 	"render admission-policy": "injection.md#with-no-webhook", "render apiserver-issuer": "apiserver-issuer.md",
 	"render aws-config": "config-file.md", "render permissions": "credentials.md#the-policies",
 	"render trust-policy": "roles.md#a-role-by-hand", "render cluster-api": "cluster-api.md",
+	"render helm-values": "kubernetes.md#values-from-a-config-file", "selftest": "selftest.md",
 	"render ignition": "bootstrap.md#on-a-nodes-first-boot", "render cloud-init": "bootstrap.md#on-a-nodes-first-boot",
 }
 

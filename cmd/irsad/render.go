@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/irsad/irsad/internal/bootstrap"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -17,7 +16,7 @@ func (c *cli) renderCommand() *cobra.Command {
 	return commandGroup("render", "Print a document, a policy or a node's configuration",
 		c.renderJWKSCommand(), c.renderDiscoveryCommand(), c.renderTrustPolicyCommand(), c.renderPermissionsCommand(),
 		c.renderAdmissionPolicyCommand(), c.renderAWSConfigCommand(), c.renderAPIServerIssuerCommand(), c.renderECRCommand(),
-		c.renderClusterAPICommand(),
+		c.renderClusterAPICommand(), c.renderHelmValuesCommand(),
 		c.renderNodeCommand("ignition", "Ignition config that runs apply when Flatcar or Fedora CoreOS first boots", bootstrap.Ignition),
 		c.renderNodeCommand("cloud-init", "cloud-init config that runs apply when an Ubuntu node first boots", bootstrap.CloudInit))
 }
@@ -25,9 +24,9 @@ func (c *cli) renderCommand() *cobra.Command {
 // A renderer returns the document that a render command prints.
 type renderer func(context.Context, *setup.Setup) ([]byte, error)
 
-// renderAction makes cmd print the document that render returns. The help of cmd shows the given sections.
-func (c *cli) renderAction(cmd *cobra.Command, render renderer, sections ...config.Section) *cobra.Command {
-	return c.withSettings(cmd, sections, func(cmd *cobra.Command, s *setup.Setup) error {
+// renderAction makes cmd print the document that render returns.
+func (c *cli) renderAction(cmd *cobra.Command, render renderer) *cobra.Command {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		document, err := render(cmd.Context(), s)
 		if err != nil {
 			return err
@@ -39,7 +38,7 @@ func (c *cli) renderAction(cmd *cobra.Command, render renderer, sections ...conf
 
 func (c *cli) renderJWKSCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "jwks", Short: "The JWKS of the key files, or else of the cluster"}
-	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.JWKS(ctx) }, config.KeySources)
+	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) { return s.JWKS(ctx) })
 }
 
 func (c *cli) renderDiscoveryCommand() *cobra.Command {
@@ -47,7 +46,7 @@ func (c *cli) renderDiscoveryCommand() *cobra.Command {
 	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		iss, err := s.Issuer()
 		return iss.Discovery(), err
-	}, config.Hosting, config.AWS)
+	})
 }
 
 func (c *cli) renderTrustPolicyCommand() *cobra.Command {
@@ -55,7 +54,7 @@ func (c *cli) renderTrustPolicyCommand() *cobra.Command {
 	clusterAPI := cmd.Flags().Bool("cluster-api", false, "print Cluster API's template, which does not check the audience")
 	return c.renderAction(cmd, func(ctx context.Context, s *setup.Setup) ([]byte, error) {
 		return s.TrustPolicy(ctx, *clusterAPI)
-	}, config.Subject, config.Hosting, config.AWS, config.Trust)
+	})
 }
 
 // formatManifests converts YAML to JSON for -o json. Several documents become a List, as in kubectl.

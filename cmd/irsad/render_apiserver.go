@@ -20,7 +20,6 @@ func (c *cli) renderAPIServerIssuerCommand() *cobra.Command {
 	partName := cmd.Flags().String("part", "", "print one piece alone, by `NAME`: "+apiissuer.PartNames)
 	dir := cmd.Flags().String("pki-dir", apiissuer.DefaultDir,
 		"the control-plane nodes' `DIR` that holds the cluster's CA, and takes the new files")
-	c.helpSettings[cmd] = []string{"issuer-url"}
 
 	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		recipe, err := s.APIServerRecipe(*dir)

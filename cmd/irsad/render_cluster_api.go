@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/kube/capi/manifests"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -33,10 +32,9 @@ func (c *cli) renderClusterAPICommand() *cobra.Command {
 		return nil
 	})
 	image := cmd.Flags().String("image", "", "also install the webhook in each cluster, from irsad's `IMAGE` with its tag")
-	c.helpSettings[cmd] = []string{"bucket", "prefix", "region", "issuer-url", "fleet", "cluster-buckets", "aws-default-region"}
 	c.fleetSupport[cmd] = fleetSupport{refusesMember: true}
 
-	return c.withSettings(cmd, []config.Section{}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		if c.asJSON {
 			return errors.New("documents pass through as they are written, so there is no JSON form; leave out -o json")
 		}

@@ -19,7 +19,6 @@ func (c *cli) renderECRCommand() *cobra.Command {
   irsad render ecr-credential-provider --as config > credential-providers.yaml`,
 	}
 	form := cmd.Flags().String("as", "all", "the `PART`: config for the kubelet, its flags, rbac for the nodes, or all three to read")
-	c.helpSettings[cmd] = []string{"audience"}
 	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		audience := s.Config().Audiences[0]
 		config, rbac := ecr.KubeletConfig(audience), ecr.NodeRBAC(audience)

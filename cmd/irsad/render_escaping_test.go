@@ -164,14 +164,15 @@ func renderings() []rendering {
 		{"render permissions" + bucket, asPolicy},
 		{"render permissions --for roles --path k8s --permissions-boundary arn:aws:iam::111122223333:policy/b", asPolicy},
 		{"render ecr-credential-provider", asYAML},
-		{"render admission-policy", asYAML},
-		{"render admission-policy -o json", asJSON},
+		{"render admission-policy --api-version v1", asYAML}, // Without a version, it would ask the --server that the test names.,
+		{"render admission-policy --api-version v1 -o json", asJSON},
 		{chained, asINI},
 		{chained + " --as secret", asYAML},
 		{chained + " --as patch", asYAML},
 		{chained + " --as subscription -o json", asJSON},
 		{issuerPart + "certificate", asShell}, {issuerPart + "flags", asShell}, {issuerPart + "kubeadmcontrolplane", asYAML},
 		{"render cluster-api --image a:1" + bucket, asYAML},
+		{"render helm-values" + bucket, asYAML},
 		{"render ignition" + node, asJSON},
 		{"render cloud-init" + node, asYAML},
 	}
@@ -201,7 +202,7 @@ func TestNamesAreEscapedInEveryRendering(t *testing.T) {
 	isolate(t)
 	covered := []string{"jwks"} // No flag's text reaches a JWKS, and FuzzParse covers the key IDs in a file.
 	for _, r := range renderings() {
-		help, _, _ := irsad(t, r.line, "--help")
+		help, _, _ := irsad(t, r.line, "--help-all")
 		reached := 0
 		for _, flag := range flagWithValue.FindAllStringSubmatch(help, -1) {
 			shapes := 0

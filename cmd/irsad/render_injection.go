@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/sdkconfig"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -40,7 +39,7 @@ func (c *cli) renderAdmissionPolicyCommand() *cobra.Command {
 			return nil, err
 		}
 		return c.formatManifests(policy)
-	}, config.Injecting)
+	})
 }
 
 // servedPolicyVersion returns the version of MutatingAdmissionPolicy that the cluster takes.
@@ -93,7 +92,6 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 		"take Secrets, roles and token paths from OpenShift's CredentialsRequests at `PATH`, a file or folder; repeats")
 	flags.StringVar(&options.RolePrefix, "role-prefix", "",
 		"the `NAME` that ccoctl was given, for requests that name no role; needs --account-id")
-	c.helpSettings[cmd] = []string{"aws-default-region", "token-audience", "token-expiration", "account-id"}
 
 	return c.renderAction(cmd, func(_ context.Context, s *setup.Setup) ([]byte, error) {
 		settings := s.Config()
@@ -109,5 +107,5 @@ func (c *cli) renderAWSConfigCommand() *cobra.Command {
 			return nil, errors.New("a config file has no JSON form; leave out -o json, or pass --as secret")
 		}
 		return c.formatManifests(rendered)
-	}, config.Role)
+	})
 }

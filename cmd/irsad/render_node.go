@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/bootstrap"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -24,5 +23,5 @@ func (c *cli) renderNodeCommand(use, short string, format func(bootstrap.Node) (
 			return nil, err
 		}
 		return format(node)
-	}, append(config.PassSections(), config.Once)...)
+	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/aws/role"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -37,5 +36,5 @@ func (c *cli) renderPermissionsCommand() *cobra.Command {
 			return nil, err
 		}
 		return s.Permissions(purpose)
-	}, config.Hosting, config.AWS, config.Trust, config.Ledger, config.Fleets)
+	})
 }

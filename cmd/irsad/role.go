@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/role"
-	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/initial"
 	"github.com/irsad/irsad/internal/setup"
 )
 
@@ -17,18 +17,14 @@ func (c *cli) roleCommand() *cobra.Command {
 		c.roleCreateCommand(), c.roleCheckCommand(), c.roleApplyCommand(), c.roleListCommand(), c.roleDeleteCommand())
 }
 
-// roleSettings names the settings that find the issuer and the cluster, for the help of each role command.
-func roleSettings(more ...string) []string {
-	return append(more, "service-account", "issuer-url", "bucket", "prefix", "audience", "kubeconfig", "context", "no-cluster")
-}
-
 func (c *cli) roleCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Give a ServiceAccount a role, or bring one up to date",
 		Example: `  irsad role create --service-account shop/api --policy-file uploads.json
   irsad role create legacy-role --service-account shop/api --adopt
-  irsad role create --file roles.yaml --plan`,
+  irsad role create --file roles.yaml --dry-run
+  irsad role create --config irsad.yaml --for-irsad`,
 	}
 	var request role.Request
 	var options role.Options
@@ -42,12 +38,59 @@ func (c *cli) roleCreateCommand() *cobra.Command {
 		}
 	}
 	addRoleOptions(cmd, &options, "remove the ServiceAccounts and policies that are not listed")
-	c.helpSettings[cmd] = roleSettings("role-arn", "annotation-prefix", "cluster-name", "account-role")
+	forIrsad := flags.Bool("for-irsad", false,
+		"make the role on which the chart's pods keep this issuer current; the ServiceAccount defaults to "+role.DaemonServiceAccount)
+	dryRun := addRequestFlags(cmd, &request)
 
-	neverAsk := func() bool { return false }
-	return c.roleChangeAction(cmd, &request, neverAsk, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
-		return m.PlanCreate(cmd.Context(), specs, options)
-	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := c.load(cmd, os.Getenv)
+		if err != nil {
+			return err
+		}
+		request := s.RoleRequest(request, args)
+		if *forIrsad {
+			// A shared config file may name a workload or its role, which must not get the right to change the JWKS.
+			if !cmd.Flag("service-account").Changed {
+				request.ServiceAccounts = nil
+			}
+			if !cmd.Flag("role-arn").Changed {
+				request.RoleARN = ""
+			}
+			if request, err = s.DaemonRoleRequest(request); err != nil {
+				return err
+			}
+		}
+		manager, specs, err := s.RoleManagerFor(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		planned, err := manager.PlanCreate(cmd.Context(), specs, options)
+		switch {
+		case err != nil:
+			return err
+		case *dryRun:
+			return c.showRolePlan(cmd, planned)
+		}
+		if err := c.applyRolePlan(cmd, planned, false, ""); err != nil || c.asJSON {
+			return err
+		}
+		path := initial.PathFor(s.Config())
+		switch account := request.OnlyServiceAccount(); {
+		case *forIrsad && account == role.DaemonServiceAccount:
+			printNext(stdoutOf(cmd), "Next:", path.AfterOwnRole(planned.Roles[0].ARN))
+		case account != "" && planned.Cluster != "":
+			printNext(stdoutOf(cmd), "Next:", path.AfterRole(account))
+		}
+		return nil
+	}
+	return cmd
+}
+
+// addRequestFlags adds what create and delete share, and returns whether the run is a dry one.
+func addRequestFlags(cmd *cobra.Command, request *role.Request) *bool {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Flags().StringArrayVarP(&request.Files, "file", "f", nil, "take the roles from a YAML `FILE`; repeats")
+	return addPlanFlags(cmd)
 }
 
 func addRoleOptions(cmd *cobra.Command, options *role.Options, pruneUsage string) {
@@ -67,10 +110,8 @@ func (c *cli) roleDeleteCommand() *cobra.Command {
   irsad role delete shared-role --service-account shop/api
   irsad role delete --file roles.yaml --yes`,
 	}
-	c.helpSettings[cmd] = roleSettings("role-arn", "annotation-prefix")
 	var yes bool
 	addYesFlag(cmd, &yes)
-	mustAsk := func() bool { return !yes }
 	var request role.Request
 	for _, field := range role.Fields() {
 		if field.Name == "account" {
@@ -78,28 +119,25 @@ func (c *cli) roleDeleteCommand() *cobra.Command {
 				func(text string) error { return field.Set(&request.Spec, text) })
 		}
 	}
-	return c.roleChangeAction(cmd, &request, mustAsk, func(m role.Manager, specs []role.Spec) (*role.Plan, error) {
-		return m.PlanDelete(cmd.Context(), specs)
-	})
-}
+	dryRun := addRequestFlags(cmd, &request)
 
-type rolePlanner func(role.Manager, []role.Spec) (*role.Plan, error)
-
-// roleChangeAction makes cmd print a plan and then apply it. mustAsk is called once the flags are parsed.
-func (c *cli) roleChangeAction(cmd *cobra.Command, request *role.Request, mustAsk func() bool, planner rolePlanner) *cobra.Command {
-	cmd.Flags().StringArrayVarP(&request.Files, "file", "f", nil, "take the roles from a YAML `FILE`; repeats")
-	onlyPlan := cmd.Flags().Bool("plan", false, "show what would change, and change nothing")
-	c.helpSections[cmd] = []config.Section{config.AWS}
-	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		planned, err := c.planRoles(cmd, *request, args, planner)
+		s, err := c.load(cmd, os.Getenv)
 		if err != nil {
 			return err
 		}
-		if *onlyPlan {
+		manager, specs, err := s.RoleManagerFor(cmd.Context(), s.RoleRequest(request, args))
+		if err != nil {
+			return err
+		}
+		planned, err := manager.PlanDelete(cmd.Context(), specs)
+		switch {
+		case err != nil:
+			return err
+		case *dryRun:
 			return c.showRolePlan(cmd, planned)
 		}
-		return c.applyRolePlan(cmd, planned, mustAsk(), "Make these changes? Pods that use the role will lose it.")
+		return c.applyRolePlan(cmd, planned, !yes, "Make these changes? Pods that use the role will lose it.")
 	}
 	return cmd
 }
@@ -123,26 +161,9 @@ func (c *cli) applyRolePlan(cmd *cobra.Command, planned *role.Plan, mustAsk bool
 	return cmp.Or(printResult(cmd, c.asJSON, planned, printRoleOutcome), err)
 }
 
-func (c *cli) planRoles(cmd *cobra.Command, request role.Request, args []string, planner rolePlanner) (*role.Plan, error) {
-	s, err := c.load(cmd, os.Getenv)
-	if err != nil {
-		return nil, err
-	}
-	specs, err := s.RoleRequest(request, args).Specs()
-	if err != nil {
-		return nil, err
-	}
-	manager, err := s.RoleManager(cmd.Context(), role.Annotates(specs))
-	if err != nil {
-		return nil, err
-	}
-	return planner(manager, specs)
-}
-
 func (c *cli) roleListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the roles that trust this cluster, or one of its ServiceAccounts"}
-	c.helpSettings[cmd] = roleSettings()
-	return c.withSettings(cmd, []config.Section{config.AWS}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		manager, err := s.RoleManager(cmd.Context(), false)
 		if err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/role"
-	"github.com/irsad/irsad/internal/config"
 )
 
 func addRuleFlags(cmd *cobra.Command, rules *role.Rules, flags []role.Rule) {
@@ -51,8 +50,6 @@ func (c *cli) roleCheckCommand() *cobra.Command {
 	}
 	var folder role.Folder
 	addFolderFlags(cmd, &folder)
-	c.helpSections[cmd] = []config.Section{}
-	c.helpSettings[cmd] = []string{"cluster-name"}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		settings, err := c.loadConfig(cmd, os.Getenv)
 		if err != nil {
@@ -83,12 +80,8 @@ func (c *cli) roleApplyCommand() *cobra.Command {
 	addFolderFlags(cmd, &folder)
 	addRoleOptions(cmd, &options, "remove the set's roles, ServiceAccounts and policies that have left the folder")
 	addYesFlag(cmd, &yes)
-	onlyPlan := cmd.Flags().Bool("plan", false, "show what would change, and change nothing")
-	detailed := cmd.Flags().Bool("detailed-exitcode", false, "with --plan, exit with 2 if there are changes")
-	c.helpSections[cmd] = []config.Section{config.AWS}
-	c.helpSettings[cmd] = []string{
-		"annotation-prefix", "cluster-name", "account-role", "issuer-url", "bucket", "prefix", "audience", "kubeconfig", "context", "no-cluster",
-	}
+	onlyPlan := addPlanFlags(cmd)
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "with --dry-run, exit with 2 if there are changes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *detailed && !*onlyPlan {
 			return errors.New("--detailed-exitcode says whether there is anything to change; add --plan")

@@ -35,7 +35,7 @@ func printRolePlan(w io.Writer, planned *role.Plan) {
 	if len(planned.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")
 	} else {
-		fmt.Fprintln(w, "Nothing was changed. To go ahead, leave out --plan.")
+		fmt.Fprintln(w, "Nothing was changed. To go ahead, leave out --dry-run or --plan.")
 	}
 	printRoleRestarts(w, planned)
 }

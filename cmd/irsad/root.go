@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,15 +13,12 @@ import (
 	"github.com/irsad/irsad/internal/subprocess"
 )
 
-// A cli holds what all commands share. Every command accepts every setting, so that one config file or argument list
-// serves them all, but its help shows only the settings that matter to it.
+// A cli holds what all commands share.
 type cli struct {
 	loader *config.Loader
 	asJSON bool
-	// helpSections has the sections of settings that each command's help shows. A command with no entry reads no settings.
-	helpSections map[*cobra.Command][]config.Section
-	// helpSettings names single settings from other sections that a command's help also shows.
-	helpSettings map[*cobra.Command][]string
+	// listsAllSettings is set by --help-all.
+	listsAllSettings bool
 	// fleetSupport says how each command treats --fleet. A command with no entry works on one member and changes nothing.
 	fleetSupport map[*cobra.Command]fleetSupport
 }
@@ -32,11 +28,7 @@ type cli struct {
 type action func(cmd *cobra.Command, s *setup.Setup) error
 
 func newCLI() *cli {
-	return &cli{
-		helpSections: map[*cobra.Command][]config.Section{},
-		helpSettings: map[*cobra.Command][]string{},
-		fleetSupport: map[*cobra.Command]fleetSupport{},
-	}
+	return &cli{fleetSupport: map[*cobra.Command]fleetSupport{}}
 }
 
 func newRootCommand(stdout io.Writer) *cobra.Command { return newCLI().rootCommand(stdout) }
@@ -48,11 +40,12 @@ func (c *cli) rootCommand(stdout io.Writer) *cobra.Command {
 		Long: `irsad makes AWS trust a cluster's ServiceAccount tokens. It publishes the
 cluster's signing keys, registers the IAM OIDC provider, and writes a trust
 policy into the cluster.`,
-		Example: `  irsad plan  --bucket my-oidc --region eu-west-1
-  irsad apply --bucket my-oidc --region eu-west-1`,
-		Version:       version(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Example: `  irsad init    # start here: it writes irsad.yaml, and lists the commands that follow
+  irsad doctor --pod NAMESPACE/NAME`,
+		Version:           version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: c.checkFlags,
 	}
 	c.loader = config.NewLoader(root.PersistentFlags())
 	root.PersistentFlags().FuncP("output", "o", "the result's `FORMAT`: text or json", func(format string) error {
@@ -62,6 +55,7 @@ policy into the cluster.`,
 		c.asJSON = format == "json"
 		return nil
 	})
+	c.addHelpFlags(root.PersistentFlags())
 	root.SetUsageFunc(c.usage)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
@@ -77,9 +71,8 @@ policy into the cluster.`,
 	return root
 }
 
-// withSettings makes cmd load the settings and then call run. The help of cmd shows the given sections.
-func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run action) *cobra.Command {
-	c.helpSections[cmd] = sections
+// withSettings makes cmd load the settings and then call run.
+func (c *cli) withSettings(cmd *cobra.Command, run action) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := c.load(cmd, os.Getenv)
@@ -97,13 +90,11 @@ func (c *cli) withSettings(cmd *cobra.Command, sections []config.Section, run ac
 
 // load reads the settings. It narrows them to one member for --member, and finds the issuer's bucket for --adopt.
 func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup, error) {
-	if flag := c.loader.Passed(config.Admission); flag != "" {
-		return nil, fmt.Errorf("--%s is for `irsad webhook` alone; see `%s --help`", flag, cmd.CommandPath())
-	}
 	settings, err := c.loadConfig(cmd, getenv)
 	if err != nil {
 		return nil, err
 	}
+	mentionUnreadFile(cmd, settings)
 	settings.IsAttended = cmd.Name() != runCommandName && subprocess.HasTerminal()
 	s, err := setup.New(cmd.Context(), settings, func(text string) { fmt.Fprintln(stderrOf(cmd), "irsad:", text) })
 	switch {
@@ -111,7 +102,7 @@ func (c *cli) load(cmd *cobra.Command, getenv func(string) string) (*setup.Setup
 		return nil, err
 	case settings.Fleet.NamesMember():
 		return c.loadMember(cmd, s)
-	case slices.Contains(c.helpSections[cmd], config.Consent):
+	case settingsOf(cmd).adopts:
 		return s.ForAdoption(cmd.Context())
 	}
 	return s, nil

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/daemon"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -19,7 +18,6 @@ func (c *cli) runCommand() *cobra.Command {
   irsad run --listen :443 --issuer-url https://oidc.example.com
   irsad run --fleet --bucket fleet-oidc --region eu-west-1`,
 	}
-	c.helpSections[cmd] = append(config.PassSections(), config.Daemon, config.Log, config.Canary, config.Consent)
 	c.fleetSupport[cmd] = fleetSupport{refusesMember: true}
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/aws/role"
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/selftest"
 	"github.com/irsad/irsad/internal/setup"
 )
@@ -19,8 +19,8 @@ import (
 const selftestCommandName = "selftest"
 
 type selftestFlags struct {
-	yes, measureKeys bool
-	role             role.Spec
+	yes, dryRun, measureKeys bool
+	role                     role.Spec
 }
 
 func (c *cli) selftestCommand() *cobra.Command {
@@ -33,6 +33,7 @@ func (c *cli) selftestCommand() *cobra.Command {
 	}
 	var flags selftestFlags
 	addYesFlag(cmd, &flags.yes)
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, dryRunUsage)
 	cmd.Flags().BoolVar(&flags.measureKeys, "measure-keys", false,
 		"also time how long STS takes to accept a new key and to drop a revoked one; each may take up to --cache-wait")
 	for _, field := range role.Fields() {
@@ -40,11 +41,7 @@ func (c *cli) selftestCommand() *cobra.Command {
 			cmd.Flags().Func(field.Name, field.Usage, func(text string) error { return field.Set(&flags.role, text) })
 		}
 	}
-	c.helpSettings[cmd] = []string{
-		"bucket", "prefix", "public-by", "allow-public-policy", "encryption", "cloudfront",
-		"issuer-url", "issuer-ca", "s3-endpoint", "cache-wait",
-	}
-	return c.withSettings(cmd, []config.Section{config.AWS}, func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		return c.selftest(cmd, s, flags)
 	})
 }
@@ -57,6 +54,9 @@ func (c *cli) selftest(cmd *cobra.Command, s *setup.Setup, flags selftestFlags) 
 	options.Role = flags.role
 	options.MeasuresKeys = flags.measureKeys
 	test := selftest.Prepare(cmd.Context(), options, progressPrinter(cmd))
+	if test.CanRun() && flags.dryRun {
+		return c.showPreview(cmd, nil, slices.Concat(test.Leftovers, test.Changes)...)
+	}
 	if test.CanRun() {
 		printSelftestPlan(stderrOf(cmd), test)
 		if !flags.yes && !confirm(cmd, "\nRun the test?") {

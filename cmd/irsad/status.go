@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/fleet"
 	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/capi"
@@ -31,7 +30,7 @@ type status struct {
 
 func (c *cli) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Check every step, and exit with 1 unless the issuer is ready"}
-	return c.withSettings(cmd, append(config.PassSections(), config.Canary), func(cmd *cobra.Command, s *setup.Setup) error {
+	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
 		if s.Config().Fleet.Enabled && s.Member() == nil {
 			return c.fleetStatus(cmd, s)
 		}

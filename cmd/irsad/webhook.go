@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
-	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/pod/webhook"
 )
 
@@ -27,8 +26,6 @@ and annotations of AWS's pod identity webhook, and needs no AWS credentials.`,
 		Args:    cobra.NoArgs,
 		Version: version(),
 	}
-	c.helpSections[cmd] = []config.Section{config.Injecting, config.Admission, config.Log}
-	c.helpSettings[cmd] = []string{"kubeconfig", "context", "server", "certificate-authority", "tls-cert", "tls-key", "account-id"}
 	addAWSWebhookFlags(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,11 +1,13 @@
-// Command demo narrates the whole chain in the lab: from a cluster's signing key
+// Command demo narrates the whole chain in the lab: from a cluster's signing key, through a role and the webhook,
 // to the stock AWS CLI reading an object with a ServiceAccount's token.
 package main
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,10 +20,11 @@ import (
 const (
 	bucket    = "demo-oidc"
 	issuerURL = "https://" + bucket + ".s3." + lab.Region + ".amazonaws.com"
+	settings  = " --bucket " + bucket + " --region " + lab.Region
 )
 
 func main() {
-	if missing := lab.Missing(lab.Programs...); len(missing) > 0 {
+	if missing := lab.Missing("etcd", "kube-apiserver", "kubectl", "moto_server", "minio", "aws", "curl"); len(missing) > 0 {
 		log.Fatalf("the demo needs these programs on PATH: %s", strings.Join(missing, ", "))
 	}
 	l := lab.New()
@@ -30,19 +33,21 @@ func main() {
 	say("Starting the lab on loopback: etcd, kube-apiserver, and moto under AWS's host names. Nothing here reaches AWS.")
 	account := l.NewAccount()
 	cluster := l.NewCluster(l.NewRSAKey(), issuerURL, lab.DefaultIssuer)
-	t := terminal{dir: l.Dir(), path: filepath.Dir(l.BuildIrsad()) + string(os.PathListSeparator) + os.Getenv("PATH")}
+	irsad := l.BuildIrsad()
+	t := terminal{dir: l.Dir(), path: filepath.Dir(irsad) + string(os.PathListSeparator) + os.Getenv("PATH")}
 	say("S3's certificate comes from the lab's CA here, which IRSAD_ISSUER_CA names. On AWS it is publicly trusted.")
 	admin := append(account.Env(), "KUBECONFIG="+cluster.Kubeconfig, "IRSAD_ISSUER_CA="+l.CA.File)
 
 	publish(t, admin)
 	makeRole(t, admin)
 	account.Settle() // At AWS, a new role works after some seconds.
+	startWebhook(l, cluster, irsad)
+	showPod(t, admin)
 	exchange(t, account)
 	readObject(t, account, l)
 }
 
 func publish(t terminal, env []string) {
-	const settings = " --bucket " + bucket + " --region " + lab.Region
 	say("What would irsad do?")
 	t.run(env, "irsad plan"+settings)
 	say("Do it.")
@@ -53,16 +58,41 @@ func publish(t terminal, env []string) {
 }
 
 func makeRole(t terminal, env []string) {
-	say("Make a role for the ServiceAccount shop/api from the ConfigMap, and get tokens for it and for another.")
-	t.run(env, "kubectl create namespace shop && kubectl -n shop create serviceaccount api && kubectl -n shop create serviceaccount other")
-	t.run(env, `export SERVICE_ACCOUNT_NAMESPACE=shop SERVICE_ACCOUNT_NAME=api
-kubectl get configmap boilerplate-oidc-trust-policy -o jsonpath='{.data.trust-policy-strict\.json}' | envsubst > trust.json
-aws iam create-role --role-name shop-api --assume-role-policy-document file://trust.json --query Role.Arn --output text`)
+	say("Give the ServiceAccount shop/api a role, and get tokens for it and for another.")
+	t.run(env, "kubectl create namespace shop && kubectl -n shop create serviceaccount other")
+	t.run(env, "irsad role create --service-account shop/api"+settings)
 	t.run(env, `for name in api other; do kubectl -n shop create token $name --audience sts.amazonaws.com > $name.token; done`)
 }
 
+// startWebhook does what the chart would, but in a process on loopback, as the lab runs no pods.
+func startWebhook(l *lab.Lab, cluster *lab.Cluster, irsad string) {
+	say("Starting the webhook, and registering it with the API server. In a real cluster, the chart does that.")
+	address := lab.FreeAddress()
+	host, port, _ := strings.Cut(address, ":")
+	certificate, key := l.CA.IssueFiles(host)
+	webhook := l.Start(l.Env(), irsad, "webhook", "--kubeconfig", cluster.Kubeconfig, "--aws-default-region", lab.Region,
+		"--bind-address", host, "--port", port, "--metrics-port", "0", "--tls-cert", certificate, "--tls-key", key)
+	caBundle, err := os.ReadFile(l.CA.File)
+	check(err)
+	cluster.MustCall(http.MethodPost, "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", fmt.Sprintf(`{
+		"metadata": {"name": "irsad"},
+		"webhooks": [{"name": "pods.irsad.dev", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+			"rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
+			"clientConfig": {"url": "https://%s/mutate", "caBundle": %q}}]}`, address, base64.StdEncoding.EncodeToString(caBundle)))
+	const pod = `{"metadata": {"name": "a"}, "spec": {"serviceAccountName": "api", "containers": [{"name": "a", "image": "a"}]}}`
+	check(webhook.Await("it gives pods their role", func() bool {
+		return strings.Contains(cluster.Call(http.MethodPost, "/api/v1/namespaces/shop/pods?dryRun=All", pod).Body, "AWS_ROLE_ARN")
+	}))
+}
+
+func showPod(t terminal, env []string) {
+	say("A new pod of shop/api gets the role's variables and a token. The lab has no kubelet, so the pod does not start.")
+	t.run(env, `kubectl -n shop run api --image example.com/api --overrides '{"spec": {"serviceAccountName": "api"}}'
+kubectl -n shop describe pod api | grep -e AWS_ -e 'from aws-iam-token'`)
+}
+
 func exchange(t terminal, account *lab.Account) {
-	assume := "aws sts assume-role-with-web-identity --role-arn arn:aws:iam::" + account.ID + ":role/shop-api --role-session-name demo \\\n" +
+	assume := "aws sts assume-role-with-web-identity --role-arn arn:aws:iam::" + account.ID + ":role/shop.api --role-session-name demo \\\n" +
 		"  --query AssumedRoleUser.Arn --output text --web-identity-token "
 	say("The strict STS stand-in checks provider, audience, signature and trust policy. It accepts shop/api, and refuses shop/other.")
 	t.run(account.AnonymousEnv(), assume+"file://api.token")
@@ -78,15 +108,19 @@ func readObject(t terminal, account *lab.Account, l *lab.Lab) {
 			Bucket: new("orders"), Key: new("hello.txt"), Body: strings.NewReader("Read with credentials exchanged for a cluster token.\n"),
 		})
 	}
-	if err != nil {
-		panic(err)
-	}
+	check(err)
 	t.run(account.AnonymousEnv(), "! aws --endpoint-url "+minio.URL+" --no-sign-request s3 cp s3://orders/hello.txt -")
 
 	say("With the two variables that a pod gets, and no access key, the stock AWS CLI reads it.")
 	t.run(account.AnonymousEnv(),
 		fmt.Sprintf("export AWS_ROLE_ARN=%s AWS_WEB_IDENTITY_TOKEN_FILE=api.token\nAWS_ENDPOINT_URL=%s aws s3 cp s3://orders/hello.txt -",
 			minio.RoleARN, minio.URL))
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
 }
 
 func say(text string) { fmt.Printf("\n# %s\n", text) }

@@ -75,7 +75,7 @@ func buildAndRunIsolated() int {
 }
 
 func missingPrerequisites() []string {
-	missing := lab.Missing("qemu-system-x86_64", "qemu-img", "debootstrap", "mkfs.ext4", "moto_server", "helm", lab.UserNamespaces)
+	missing := lab.Missing("qemu-system-x86_64", "qemu-img", "debootstrap", "mkfs.ext4", "moto_server", "helm", "script", lab.UserNamespaces)
 	missing = append(missing, lab.Missing(nodePrograms...)...)
 	missing = append(missing, lab.Missing(controlPlanePrograms...)...)
 	missing = append(missing, lab.Missing("kubectl")...)

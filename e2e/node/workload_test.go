@@ -10,12 +10,17 @@ import (
 // createWorkload creates the ServiceAccount shop/api, and a Deployment of the workload under it that has no replica yet.
 func (n *node) createWorkload() {
 	n.Helper()
-	n.copyFromRelease("workload.tar")
-	n.run("ctr --namespace k8s.io images import workload.tar")
+	n.loadWorkloadImage()
 	n.onWorkstation(`kubectl create namespace shop
 		kubectl -n shop create serviceaccount api
 		kubectl -n shop create deployment api --replicas 0 --image ` + registry + `workload:lab
 		kubectl -n shop set serviceaccount deployment api api`)
+}
+
+func (n *node) loadWorkloadImage() {
+	n.Helper()
+	n.copyFromRelease("workload.tar")
+	n.run("ctr --namespace k8s.io images import workload.tar")
 }
 
 // workloadLog returns the lines that the running workload has printed, which the comment of its package lists.

@@ -170,13 +170,22 @@ func (c *Config) KubectlFlags() (flags string) {
 }
 
 // PassFlags returns the flags with which a printed irsad command works on the same issuer. Each has a space before it.
+// The config file is named in place of its settings, unless it would also choose the command's role or ServiceAccount.
 func (c *Config) PassFlags() (flags string) {
+	namesFile := c.File != "" && !slices.ContainsFunc(c.given, func(given givenValue) bool {
+		return given.isFromFile && (given.name == "role-arn" || given.name == "service-account")
+	})
+	if namesFile {
+		flags = " --config " + shell.Quote(c.File)
+	}
 	for _, s := range new(Config).settings() {
 		if !slices.Contains(PassSections(), s.section) {
 			continue
 		}
-		for _, text := range c.Given(s.name) {
-			flags += " --" + s.name + "=" + shell.Quote(text)
+		for _, given := range c.given {
+			if given.name == s.name && (!namesFile || !given.isFromFile) {
+				flags += " --" + s.name + "=" + shell.Quote(given.text)
+			}
 		}
 	}
 	return flags

@@ -136,7 +136,7 @@ func (f file) inputs(s setting) (inputs []input, err error) {
 		if s.value.isPath && text != "" && !fileContent.MatchString(text) {
 			text = f.resolvePath(text)
 		}
-		inputs = append(inputs, input{origin: f.lineOf(item) + ": " + s.name, text: text})
+		inputs = append(inputs, input{origin: f.lineOf(item) + ": " + s.name, text: text, isFromFile: true})
 	}
 	return inputs, nil
 }

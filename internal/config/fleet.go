@@ -31,7 +31,7 @@ func (c *Config) fleetSettings() []setting {
 	fleet := &c.Fleet
 	return []setting{
 		{Fleets, "fleet", boolean(&fleet.Enabled),
-			"keep an issuer for each Cluster labelled irsad.dev/issuer=enabled; the kubeconfig is the management cluster's"},
+			"each Cluster labelled irsad.dev/issuer=enabled has an issuer; the kubeconfig is the management cluster's"},
 		{Fleets, "member", one(&fleet.Member, kube.ParseObjectName), "work on only the Cluster `NAMESPACE/NAME`"},
 		{Fleets, "namespace-selector", one(&fleet.NamespaceSelector, parseSelector),
 			"manage only Clusters whose namespace matches the label `SELECTOR`"},

@@ -48,7 +48,7 @@ func (c *Config) Hosts() bool { return c.Bucket != "" || c.Listen != "" || c.Web
 
 func (c *Config) storingSettings() []setting {
 	return []setting{
-		{Hosting, "bucket", one(&c.Bucket, parseBucket), "publish to the S3 bucket `NAME`, created if missing"},
+		{Hosting, "bucket", one(&c.Bucket, parseBucket), "the `NAME` of the S3 bucket that holds the issuer"},
 		{Hosting, "prefix", one(&c.Prefix, parsePrefix), "the issuer's `PATH` in the bucket"},
 		{Hosting, "public-by", one(&c.PublicBy, oneOf(ByPolicy, ByACL, ByNothing)),
 			"the `WAY` to make the documents readable: policy, acl, or none to leave that to you (default: as before, else policy)"},
@@ -56,7 +56,7 @@ func (c *Config) storingSettings() []setting {
 			"allow relaxing Block Public Access, or enabling ACLs, on a bucket that irsad did not create"},
 		{Hosting, "encryption", one(&c.Encryption, oneOf(SSES3, BucketDefault)),
 			"the objects' `KIND` of encryption: sse-s3, or bucket for its default (default: what keeps them readable)"},
-		{Hosting, "cloudfront", boolean(&c.CloudFront), "keep the bucket private, behind a CloudFront distribution that irsad creates"},
+		{Hosting, "cloudfront", boolean(&c.CloudFront), "the bucket is private, behind a CloudFront distribution that irsad manages"},
 		{Hosting, "cloudfront-certificate", one(&c.CloudFrontCertificate, parseCertificateARN),
 			"the `ARN` of the ACM certificate for the domain in --issuer-url"},
 		{Hosting, "cloudfront-id", one(&c.CloudFrontID, parseDistributionID),
@@ -64,7 +64,7 @@ func (c *Config) storingSettings() []setting {
 		{Hosting, "s3-endpoint", one(&c.S3Endpoint, parseEndpoint), "the `URL` of an S3-compatible store"},
 		{Hosting, "s3-profile", text(&c.S3Profile), "the AWS profile `NAME` with the credentials for --s3-endpoint (default: those for IAM)"},
 		{Hosting, "s3-virtual-hosts", boolean(&c.S3VirtualHosts), "address --s3-endpoint as BUCKET.HOST, and not by path"},
-		{Hosting, "web-root", path(&c.WebRoot), "write the documents into `DIR`, which your web server offers at --issuer-url"},
+		{Hosting, "web-root", path(&c.WebRoot), "the `DIR` that holds the issuer, which your web server offers at --issuer-url"},
 	}
 }
 

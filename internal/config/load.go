@@ -48,32 +48,25 @@ func (f *flagValue) Type() string {
 	return "value"
 }
 
-// Flags returns the flags of one section, for help.
-func (l *Loader) Flags(section Section) *pflag.FlagSet {
-	flags := pflag.NewFlagSet(string(section), pflag.ContinueOnError)
-	flags.SortFlags = false
-	for _, s := range new(Config).settings() {
-		if s.section == section {
-			flags.AddFlag(l.flags.Lookup(s.name))
-		}
-	}
-	return flags
+// A Flag is the flag of a setting.
+type Flag struct {
+	*pflag.Flag
+	Section Section
 }
 
-// Passed returns the name of a flag of the section that is on the command line, or "".
-func (l *Loader) Passed(section Section) (name string) {
-	l.Flags(section).VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
-			name = flag.Name
-		}
-	})
-	return name
+// Flags returns the flag of each setting, in the order of the table.
+func (l *Loader) Flags() (flags []Flag) {
+	for _, s := range new(Config).settings() {
+		flags = append(flags, Flag{l.flags.Lookup(s.name), s.section})
+	}
+	return flags
 }
 
 // An input is one text that the user gave a setting.
 type input struct {
 	// origin names the flag, the variable or the line, for errors.
 	origin, text string
+	isFromFile   bool
 }
 
 // Load reads the flags, the environment, the file and the defaults.
@@ -164,7 +157,7 @@ func (c *Config) set(s setting, inputs []input) error {
 		if err := s.value.set(in.text); err != nil {
 			return fmt.Errorf("%s: %.300q %w", in.origin, in.text, err)
 		}
-		c.given = append(c.given, givenValue{name: s.name, text: strings.TrimSpace(in.text)})
+		c.given = append(c.given, givenValue{name: s.name, text: strings.TrimSpace(in.text), isFromFile: in.isFromFile})
 	}
 	return nil
 }
@@ -172,6 +165,17 @@ func (c *Config) set(s setting, inputs []input) error {
 // A givenValue is a text that the user gave a setting, by flag, variable or file.
 type givenValue struct {
 	name, text string
+	isFromFile bool
+}
+
+// GivenNames returns the name of each setting that the user gave a value which is not empty.
+func (c *Config) GivenNames() (names []string) {
+	for _, s := range c.settings() {
+		if c.IsChosen(s.name) {
+			names = append(names, s.name)
+		}
+	}
+	return names
 }
 
 // IsGiven reports whether the user set a setting, by its flag's name.

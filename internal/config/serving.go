@@ -23,7 +23,7 @@ type Serving struct {
 
 func (c *Config) servingSettings() []setting {
 	return []setting{
-		{Hosting, "listen", one(&c.Listen, parseAddress), "serve the documents over HTTPS on `ADDRESS`, such as :443"},
+		{Hosting, "listen", one(&c.Listen, parseAddress), "the `ADDRESS` on which irsad run serves the issuer, such as :443"},
 		{Hosting, "tls-cert", path(&c.TLSCert), "the certificate chain `FILE` to serve, reloaded on change (default: irsad's own CA)"},
 		{Hosting, "tls-key", path(&c.TLSKey), "private key `FILE` of --tls-cert"},
 		{Hosting, "acme", boolean(&c.ACME), "get and renew the certificate by ACME; passing this agrees to the CA's terms of service"},

@@ -8,7 +8,7 @@ import (
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
-// A Section groups settings in help. A command shows the sections that it uses.
+// A Section groups settings in help and in the reference.
 type Section string
 
 // These are the sections, in the order in which help shows them.
@@ -47,7 +47,7 @@ type setting struct {
 // settings returns the table of all settings. Each row writes to its field of c.
 func (c *Config) settings() []setting {
 	return slices.Concat([]setting{
-		{KeySources, "key", paths(&c.KeyFiles), "also publish the keys in `FILE`: PEM or JWKS; repeats"},
+		{KeySources, "key", paths(&c.KeyFiles), "a `FILE` with signing keys of the cluster: PEM or JWKS; repeats"},
 		{KeySources, "distro", one(&c.Distro, oneOf(distro.Names()...)),
 			fmt.Sprintf("use this node's key file and kubeconfig, by the installer's `NAME`: %s", distro.Names())},
 		{KeySources, "kubeconfig", path(&c.Kubeconfig), "kubeconfig `FILE` (default: as kubectl finds it, then in-cluster)"},
@@ -56,15 +56,15 @@ func (c *Config) settings() []setting {
 		{KeySources, "api-server", list(&c.APIServers, kube.ParseReplica),
 			"also ask the API server replica at `URL` for its keys; repeats (default: those of the kubernetes EndpointSlice)"},
 		{KeySources, "certificate-authority", path(&c.CertificateAuthority), "`FILE` with the CA of the API server"},
-		{KeySources, "no-cluster", boolean(&c.NoCluster), "use no cluster: keys come from --key alone, and no ConfigMap is written"},
-		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the owner's `NAME` in the ledger and in tags"},
+		{KeySources, "no-cluster", boolean(&c.NoCluster), "neither read from a cluster nor write to one"},
+		{KeySources, "cluster-name", one(&c.ClusterName, parseClusterName), "the cluster's `NAME`, for the ledger, tags and roles' names"},
 
 		{Hosting, "issuer-url", text(&c.IssuerURL),
-			"the issuer's public `URL` (default: the bucket's); with no other hosting flag, irsad only checks and registers it"},
+			"the issuer's public `URL` (default: the bucket's); with no other hosting flag, someone else hosts it"},
 		{Hosting, "jwks-path", text(&c.JWKSPath).withDefault("keys.json"),
 			"the JWKS's `PATH` below the issuer URL; an existing issuer in a bucket keeps its path"},
 
-		{AWS, "region", one(&c.Region, parseRegion), "the bucket's `REGION` (default: the AWS SDK's)"},
+		{AWS, "region", one(&c.Region, parseRegion), "the AWS `REGION`, which is also the bucket's (default: the AWS SDK's)"},
 		{AWS, "aws-profile", text(&c.AWSProfile), "the AWS profile `NAME`, for irsad only and not for a kubeconfig's plugin"},
 		{AWS, "account-id", one(&c.AccountID, parseAccountID), "the AWS account's `ID`; irsad refuses credentials for any other account"},
 
@@ -74,7 +74,7 @@ func (c *Config) settings() []setting {
 		{Trust, "issuer-ca", path(&c.IssuerCA), "`FILE` with the CA of an issuer that is not publicly trusted"},
 		{Trust, "no-iam", boolean(&c.NoIAM), "do not create or change the IAM provider in the caller's account"},
 		{Trust, "account-role", list(&c.AccountRoles, parseRoleARN),
-			"also keep a provider in the account of the role `ARN`, by assuming it; repeats"},
+			"the `ARN` of the role through which irsad reaches a further account with a provider; repeats"},
 		{Trust, "external-id", one(&c.ExternalID, parseExternalID), "the external `ID` that the roles of --account-role require"},
 		{Trust, "configmap", one(&c.ConfigMap, kube.ParseObjectName).withDefault("default/boilerplate-oidc-trust-policy"),
 			"the trust-policy ConfigMap's `NAMESPACE/NAME`"},
@@ -87,7 +87,7 @@ func (c *Config) settings() []setting {
 			"the `DURATION` for which a removed key stays published; an issuer keeps the longest that it was ever given"},
 
 		{Consent, "adopt", boolean(&c.Adopt),
-			"manage existing documents, a provider or a ConfigMap that irsad has no record of, or continue after losing the ledger or CA"},
+			"manage an existing issuer that irsad has no record of, or continue after losing the ledger or CA"},
 		{Consent, "unlisted-keys", one(&c.UnlistedKeys, oneOf(KeepUnlisted, DropUnlisted)),
 			"the `ACTION` for adopted keys that no key source lists: keep, for one --key-retention, or drop"},
 		{Consent, "take-over", boolean(&c.TakeOver), "give the issuer to this cluster, and drop the former owner's keys"},
@@ -110,7 +110,7 @@ func (c *Config) settings() []setting {
 		{Log, "log-level", one(&c.LogLevel, parseLevel).withDefault("info"), "the log's `LEVEL`: debug, info, warn or error"},
 
 		{Subject, "service-account", one(&c.ServiceAccount, parseSubject), "the ServiceAccount's `NAMESPACE/NAME`; * and ? are wildcards"},
-		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the `ARN` of the role that the token is exchanged for"},
+		{Role, "role-arn", one(&c.RoleARN, parseRoleARN), "the IAM role's `ARN`"},
 
 		{General, "config", path(&c.File), "YAML `FILE` of settings, under their flags' names"},
 	}, c.storingSettings(), c.servingSettings(), c.fleetSettings(), c.webhookSettings())

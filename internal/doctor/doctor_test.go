@@ -11,7 +11,7 @@ import (
 )
 
 func TestChecksNamedInTheDocsExist(t *testing.T) {
-	page := string(testkeys.Must(os.ReadFile("../../docs/testing.md")))
+	page := string(testkeys.Must(os.ReadFile("../../docs/development/testing.md")))
 	checkID := regexp.MustCompile("`((?:cluster|discovery|jwks|provider|serviceaccount|trust|injection|sts)\\.[a-z-]+)`")
 	matches := checkID.FindAllStringSubmatch(page, -1)
 	if len(matches) == 0 {

@@ -1,5 +1,5 @@
 // Package initial implements `irsad init`: it inspects a cluster, asks for what is missing, and writes a first config file.
-// Start with [Start.Write].
+// It also knows the commands that follow. Start with [Start.Write] and [Path].
 package initial
 
 import (
@@ -29,6 +29,10 @@ type Start struct {
 	// Account is the ServiceAccount whose token reveals the issuer, if the API server has no discovery document.
 	Account  kube.ObjectName
 	Terminal Terminal
+	// IsDryRun leaves the file unwritten.
+	IsDryRun bool
+	// AccountID returns the ID of the user's AWS account, or "" if that cannot be found out.
+	AccountID func(ctx context.Context, region string) string
 	// Fetch reads an issuer's documents as STS would.
 	Fetch func(context.Context, issuer.Issuer) (issuer.Published, error)
 	// Issuer returns the issuer that the settings lead to, and refuses the same settings as `irsad plan`.
@@ -46,6 +50,8 @@ type Result struct {
 	// RegisterOnly means that someone else hosts the documents.
 	RegisterOnly bool   `json:"register_only"`
 	Next         []Next `json:"next"`
+	// Content is the text of the file.
+	Content string `json:"-"`
 }
 
 // Write creates the config file, and changes nothing else.
@@ -68,14 +74,17 @@ func (s Start) Write(ctx context.Context) (Result, error) {
 	}
 	result.IssuerURL = iss.URL()
 	result.RegisterOnly = !settings.Hosts()
-	result.Next = nextSteps(result, settings, s.Installer)
+	result.Next = afterInit(result, settings, s.Installer)
 
 	content, err := settings.CommentedFile()
 	if err != nil {
 		return result, err
 	}
-	err = create(s.Path, append([]byte(heading(result)), content...))
-	return result, s.explainFileError(err)
+	result.Content = heading(result) + string(content)
+	if s.IsDryRun {
+		return result, nil
+	}
+	return result, s.explainFileError(create(s.Path, []byte(result.Content)))
 }
 
 func (s Start) inspectCluster(ctx context.Context) (Result, error) {
@@ -104,11 +113,11 @@ func (s Start) completeSettings(ctx context.Context, found Result) (config.Confi
 	if isUsable {
 		return s.Config.With("issuer-url", found.SigningIssuer)
 	}
-	return s.Terminal.complete(ctx, s.Config, s.Region)
+	return s.complete(ctx)
 }
 
 func heading(result Result) string {
-	return "# Settings of irsad, for --config. Each key is a flag's name; see `irsad plan --help` for more.\n" +
+	return "# Settings of irsad, for --config. Each key is a flag's name; `irsad run --help-all` lists them.\n" +
 		"# The issuer is " + result.IssuerURL + "\n" +
 		"# It goes into every token and trust policy, so keep it once it is in use.\n"
 }

@@ -52,34 +52,51 @@ Choose`,
 		defaultAnswer: "s3",
 	}
 	settingQuestions = map[string]question{
-		"bucket":     {text: "The bucket's name, which goes into every token and trust policy", flags: "--bucket NAME"},
+		"bucket": {
+			text: "The bucket's name goes into every token and trust policy, so give each cluster its own.\n" +
+				"No other account can ever take a name of the form NAME-ACCOUNT-REGION-an.\nThe bucket's name",
+			flags: "--bucket NAME",
+		},
 		"region":     {text: "The bucket's region, such as eu-west-1", flags: "--region REGION"},
 		"listen":     {text: "The address to serve on", flags: "--listen ADDRESS", defaultAnswer: ":443"},
 		"issuer-url": {text: "The issuer's public URL, such as https://oidc.example.com/prod", flags: "--issuer-url URL"},
 	}
-	settingsByHosting = map[string][]string{"s3": {"bucket"}, "serve": {"listen", "issuer-url"}, "hosted": {"issuer-url"}}
+	settingsByHosting = map[string][]string{"s3": {"region", "bucket"}, "serve": {"listen", "issuer-url"}, "hosted": {"issuer-url"}}
 )
 
-// complete asks for the settings that are missing. sdkRegion is the AWS SDK's region, if it has one.
-func (t Terminal) complete(ctx context.Context, settings config.Config, sdkRegion string) (config.Config, error) {
-	missing, err := t.askHosting(ctx, settings)
+// complete asks for the settings that are missing.
+func (s Start) complete(ctx context.Context) (config.Config, error) {
+	settings := s.Config
+	missing, err := s.Terminal.askHosting(ctx, settings)
 	if err != nil {
 		return settings, err
 	}
+	if settings.Bucket != "" {
+		missing = []string{"region"}
+	}
 	for _, name := range missing {
-		settings, err = t.askSetting(ctx, settings, name)
+		settings, err = s.completeSetting(ctx, settings, name)
 		if err != nil {
 			return settings, err
 		}
 	}
+	return settings, nil
+}
+
+func (s Start) completeSetting(ctx context.Context, settings config.Config, name string) (config.Config, error) {
+	question := settingQuestions[name]
 	switch {
-	case settings.Bucket == "" || settings.Region != "":
+	case name == "region" && settings.Region != "":
 		return settings, nil
-	case sdkRegion != "":
+	case name == "region" && s.Region != "":
 		// The region is part of the issuer URL, so it goes into the file and no longer follows the environment.
-		return settings.With("region", sdkRegion)
+		return settings.With("region", s.Region)
+	case name == "bucket":
+		if account := s.AccountID(ctx, settings.Region); account != "" {
+			question.defaultAnswer = "oidc-" + account + "-" + settings.Region + "-an"
+		}
 	}
-	return t.askSetting(ctx, settings, "region")
+	return s.Terminal.askSetting(ctx, settings, name, question)
 }
 
 // askHosting asks who hosts the documents, unless the settings say so, and returns the names of the settings to ask for next.
@@ -97,8 +114,8 @@ func (t Terminal) askHosting(ctx context.Context, settings config.Config) (missi
 	return missing, err
 }
 
-func (t Terminal) askSetting(ctx context.Context, settings config.Config, name string) (config.Config, error) {
-	err := t.ask(ctx, settingQuestions[name], func(answer string) error {
+func (t Terminal) askSetting(ctx context.Context, settings config.Config, name string, question question) (config.Config, error) {
+	err := t.ask(ctx, question, func(answer string) error {
 		answered, err := settings.With(name, answer)
 		if err == nil && name == "issuer-url" {
 			_, err = issuer.New(answer, strings.TrimPrefix(settings.JWKSPath, "/"))

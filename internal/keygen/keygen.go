@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/irsad/irsad/internal/plan"
 	"github.com/irsad/irsad/keys"
 )
 
@@ -40,11 +41,8 @@ func Generate(dir string) (Pair, error) {
 		return Pair{}, err
 	}
 
-	pair := Pair{
-		ID:          set.Keys()[0].ID(),
-		PrivateFile: filepath.Join(dir, "sa.key"),
-		PublicFile:  filepath.Join(dir, "sa.pub"),
-	}
+	pair := pairIn(dir)
+	pair.ID = set.Keys()[0].ID()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return Pair{}, err
 	}
@@ -57,10 +55,30 @@ func Generate(dir string) (Pair, error) {
 	return pair, nil
 }
 
+func pairIn(dir string) Pair {
+	return Pair{PrivateFile: filepath.Join(dir, "sa.key"), PublicFile: filepath.Join(dir, "sa.pub")}
+}
+
+// Plan returns the files that Generate would create, or its refusal to replace one.
+func Plan(dir string) (changes []plan.Change, err error) {
+	pair := pairIn(dir)
+	for _, path := range []string{pair.PrivateFile, pair.PublicFile} {
+		if _, err := os.Lstat(path); err == nil {
+			return nil, existsError(path)
+		}
+		changes = append(changes, plan.Change{Action: plan.Create, Resource: "file", Name: path})
+	}
+	return changes, nil
+}
+
+func existsError(path string) error {
+	return fmt.Errorf("%s exists, and a cluster may depend on it; choose another --dir", path)
+}
+
 func create(path string, data []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists, and a cluster may depend on it; choose another --dir", path)
+		return existsError(path)
 	}
 	if err != nil {
 		return err

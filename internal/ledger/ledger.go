@@ -1,6 +1,7 @@
 // Package ledger holds the stored record from which an issuer's JWKS is made, and the safety rules for changing that record.
 //
-// The rules are pure: they take the store's time as an argument and do no I/O. docs/architecture.md has the format and the protocol.
+// The rules are pure: they take the store's time as an argument and do no I/O.
+// docs/development/architecture.md has the format and the protocol.
 // Start with these four, in the order in which a pass (one run of apply) calls them:
 //
 //   - [Recover] judges whether the stored ledger is lost or out of date (recovery.go).

@@ -52,7 +52,11 @@ type Amended struct {
 // Amend makes a pass as far as the read-back, with one more change to the ledger. It sets up and repairs nothing but the documents.
 // It returns an error if the change might not have been published. A failed read-back appears only in the report.
 func (r *Reconciler) Amend(ctx context.Context, amendment Amendment) (Amended, error) {
-	p := r.newPass(plan.NewRecorder(nil))
+	recorder := plan.NewRecorder(nil)
+	if r.PreviewsAmendments {
+		recorder = plan.NewDryRun()
+	}
+	p := r.newPass(recorder)
 	defer p.commit()
 	p.amendment = &amendment
 	if amendment.IsRevocation && !p.consent.AdoptDocuments {

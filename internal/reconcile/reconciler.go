@@ -117,6 +117,8 @@ type Reconciler struct {
 	Options
 	// Keeper may also be used while a pass runs.
 	Keeper *state.Keeper
+	// PreviewsAmendments makes Amend a dry run.
+	PreviewsAmendments bool
 }
 
 // New returns a Reconciler. It makes no call.

@@ -51,6 +51,14 @@ func (r Revocation) AreRolesKnown() bool {
 	return r.Roles != nil && !plan.Report{Warnings: r.Warnings}.Warns(plan.RolesUnknown)
 }
 
+// Changes returns what revoking would change, which is nothing for a key that only the record of its revocation has.
+func (r Revocation) Changes() []plan.Change {
+	if r.key == (keys.Key{}) {
+		return nil
+	}
+	return []plan.Change{{Action: plan.Delete, Resource: "key", Name: r.ID, Details: []string{"- revoked for good at " + r.IssuerURL}}}
+}
+
 // Plan finds the key with an ID, and what its loss would stop. It changes nothing.
 func Plan(ctx context.Context, r *reconcile.Reconciler, id string) (Revocation, error) {
 	stored, err := r.RequireLedger(ctx)

@@ -37,6 +37,8 @@ type Guide struct {
 	// Dependents are listed from the moment at which every server signs with the next key.
 	Dependents []Dependent    `json:"dependents"`
 	Warnings   []plan.Warning `json:"warnings"`
+	// Changes are those of the last pass. For a Reconciler that previews amendments, they are what a real run would begin with.
+	Changes []plan.Change `json:"-"`
 }
 
 func newGuide(r *reconcile.Reconciler) Guide {
@@ -109,6 +111,10 @@ func Rotate(ctx context.Context, r *reconcile.Reconciler, options Options) (Guid
 	guide := run.guide
 	guide.addInstruction(run.clusterInfo.Recognise(run.Installer))
 	guide.Warnings = append(guide.Warnings, amended.WarningsOf(plan.ForeignKey, plan.UnsafeStore, plan.ServerSilent, plan.RetentionKept)...)
+	guide.Changes = amended.Changes()
+	if r.PreviewsAmendments {
+		return guide, amended.View.Err()
+	}
 	if guide.Step == Confirm || guide.Step == Done && amended.ReadBack.Status == plan.Failed {
 		return guide, cmp.Or(amended.ReadBack.FetchErr, amended.Err(), errors.New("the key is not public yet; run this again"))
 	}
@@ -222,6 +228,7 @@ func Abort(ctx context.Context, r *reconcile.Reconciler) (Guide, error) {
 	if err != nil {
 		return Guide{}, err
 	}
+	guide.Changes = amended.Changes()
 	if slices.ContainsFunc(amended.Ledger.Keys, func(entry ledger.Entry) bool { return entry.Key.ID() == guide.NextID }) {
 		guide.warnf(plan.RetainedKey, "the cluster has shown the key %s, so it stays published until no source has shown it for %s; "+
 			"`irsad keys revoke` takes it out at once", guide.NextID, time.Duration(amended.Retention))

@@ -29,6 +29,7 @@ func (s *Setup) ForInit(path, distroFlag string, terminal initial.Terminal) (ini
 		Cluster:   cluster,
 		Account:   s.tokenServiceAccount(cluster),
 		Terminal:  terminal,
+		AccountID: s.accountIDIn,
 		Fetch: func(ctx context.Context, iss issuer.Issuer) (issuer.Published, error) {
 			return s.fetchPublished(ctx, iss, cluster)
 		},
@@ -40,4 +41,16 @@ func (s *Setup) ForInit(path, distroFlag string, terminal initial.Terminal) (ini
 			return answered.configuredIssuer()
 		},
 	}, nil
+}
+
+// accountIDIn asks the STS of a region for the caller's account. It returns "" on a failure, as init needs no credentials.
+func (s *Setup) accountIDIn(ctx context.Context, region string) string {
+	inRegion := s.config
+	inRegion.Region = region
+	asked, err := New(ctx, inRegion, s.Notify)
+	if err != nil {
+		return ""
+	}
+	account, _ := asked.aws.Account(ctx)
+	return account.ID
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/irsad/irsad/internal/aws/policy"
 	"github.com/irsad/irsad/internal/bootstrap"
+	"github.com/irsad/irsad/internal/config"
+	"github.com/irsad/irsad/internal/kube/chart"
+	"github.com/irsad/irsad/internal/tls/pki"
 	"github.com/irsad/irsad/issuer"
 )
 
@@ -65,4 +69,34 @@ func (s *Setup) BootstrapNode(binary bootstrap.Binary) (bootstrap.Node, error) {
 	}
 	file, err := c.NodeFile(s.aws.Region())
 	return bootstrap.Node{Binary: binary, Config: file, Paths: c.NodePaths(), Wait: c.Wait}, err
+}
+
+// ChartValues returns the settings as values for the Helm chart. It makes no call.
+func (s *Setup) ChartValues(options chart.Options) ([]byte, error) {
+	c := s.config
+	if options.NoIssuer && options.NoWebhook {
+		return nil, errors.New("--no-issuer and --no-webhook leave nothing to install; remove one of them")
+	}
+	if !options.NoIssuer && !c.Fleet.ClusterBuckets {
+		if _, err := s.baseIssuer(); err != nil {
+			return nil, err
+		}
+	}
+	cas, err := s.issuerCAFile.Load()
+	if err != nil {
+		return nil, err
+	}
+	options.IssuerCA = string(pki.EncodeCertificates(cas))
+	options.Region = s.aws.Region()
+	values, leftOut, err := chart.Values(c, options)
+	if len(leftOut) > 0 {
+		s.Notify("the chart's pods do without these settings, which are left out: " + strings.Join(leftOut, ", "))
+	}
+	if err == nil && !options.NoIssuer && c.Listen != "" && c.State == (config.State{}) {
+		s.Notify("the chart keeps the ledger and the CA in Secrets, and takes neither from this machine")
+	}
+	if err == nil && !options.NoIssuer && c.S3Profile != "" {
+		s.Notify("give Helm an aws.existingSecret whose files have the profile of --s3-profile")
+	}
+	return values, err
 }

@@ -23,6 +23,38 @@ func (s *Setup) RoleRequest(request role.Request, args []string) role.Request {
 	return request
 }
 
+// DaemonRoleRequest makes a request that of irsad's own role, with the least permissions that the daemon needs under these settings.
+func (s *Setup) DaemonRoleRequest(request role.Request) (role.Request, error) {
+	if s.config.Fleet.Enabled {
+		return request, errors.New("--for-irsad makes a role of the issuer itself, and a fleet's management cluster has none; " +
+			"take the policy from `irsad render permissions --for daemon`")
+	}
+	iss, err := s.Issuer()
+	if err != nil {
+		return request, err
+	}
+	named := *s
+	named.config.IssuerURL = iss.URL() // Without the name that CloudFront has assigned, the policy would cover every such provider.
+	permissions, err := named.Permissions(policy.Daemon)
+	if err != nil {
+		return request, err
+	}
+	if request, err = request.ForDaemon(permissions); err != nil {
+		return request, fmt.Errorf("--for-irsad %w", err)
+	}
+	return request, nil
+}
+
+// RoleManagerFor returns the roles of a request, and their manager.
+func (s *Setup) RoleManagerFor(ctx context.Context, request role.Request) (role.Manager, []role.Spec, error) {
+	specs, err := request.Specs()
+	if err != nil {
+		return role.Manager{}, nil, err
+	}
+	manager, err := s.RoleManager(ctx, role.Annotates(specs))
+	return manager, specs, err
+}
+
 // ClusterForRoles returns how roles' names refer to the cluster. No name in Kubernetes has an underscore, so members' names cannot clash.
 func (s *Setup) ClusterForRoles() role.Cluster {
 	if s.member == nil {

@@ -4,6 +4,8 @@
 //	sts failed ERROR
 //	api STATUS
 //	api unreachable
+//
+// Given the arguments `s3 cp s3://BUCKET/KEY -`, it prints that object instead, as the AWS CLI would.
 package main
 
 import (
@@ -11,15 +13,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/go-jose/go-jose/v4"
 )
 
@@ -30,6 +35,10 @@ func main() {
 	defer stop()
 	ctx := context.Background()
 	settings := must(config.LoadDefaultConfig(ctx, config.WithRetryMaxAttempts(1)))
+	if len(os.Args) > 3 {
+		printObject(ctx, os.Args[3])
+		return
+	}
 	credentials := settings.Credentials.(*aws.CredentialsCache)
 
 	roots := x509.NewCertPool()
@@ -40,6 +49,13 @@ func main() {
 		fmt.Println("sts", exchange(ctx, credentials))
 		fmt.Println("api", callAPIServer(ctx, api))
 	}
+}
+
+func printObject(ctx context.Context, url string) {
+	settings := must(config.LoadDefaultConfig(ctx))
+	bucket, key, _ := strings.Cut(strings.TrimPrefix(url, "s3://"), "/")
+	object := must(s3.NewFromConfig(settings).GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key}))
+	must(io.Copy(os.Stdout, object.Body))
 }
 
 func exchange(ctx context.Context, credentials *aws.CredentialsCache) string {

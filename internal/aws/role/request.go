@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // A Request is what a command line asks for: the roles in Files, or a single role.
@@ -75,6 +76,28 @@ func (r Request) single() (Spec, error) {
 	}
 	err := spec.complete(r.Cluster)
 	return spec, err
+}
+
+// DaemonServiceAccount is that of the chart's pods, for the release irsad in the namespace irsad.
+const DaemonServiceAccount = "irsad/irsad"
+
+// ForDaemon returns the request with the daemon's policy added. The ServiceAccount is left to the chart.
+func (r Request) ForDaemon(permissions []byte) (Request, error) {
+	if len(r.ServiceAccounts) == 0 {
+		r.ServiceAccounts = []string{DaemonServiceAccount}
+	}
+	r.Spec.roleOnly = true
+	document, _ := compactPolicy(permissions) // irsad has written it.
+	err := r.Spec.addInline("irsad", document)
+	return r, err
+}
+
+// OnlyServiceAccount returns NAMESPACE/NAME if the command line names exactly one ServiceAccount, with no wildcard, and else "".
+func (r Request) OnlyServiceAccount() string {
+	if len(r.ServiceAccounts) != 1 || strings.ContainsAny(r.ServiceAccounts[0], "*?") {
+		return ""
+	}
+	return r.ServiceAccounts[0]
 }
 
 // Annotates reports whether any of the roles needs the cluster.

@@ -19,10 +19,7 @@ const firstWithValidatingPolicy = 30
 
 const addOnKey = "injection.yaml"
 
-var (
-	imageReference = regexp.MustCompile(`^[a-z0-9][a-z0-9._:/-]*(:\w[\w.-]*|@sha256:[0-9a-f]+|:\w[\w.-]*@sha256:[0-9a-f]+)$`)
-	regionCode     = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
-)
+var regionCode = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // addWebhook adds a ClusterResourceSet and its ConfigMap.
 // It keeps the user's edits of an earlier one, and changes only what the options name.

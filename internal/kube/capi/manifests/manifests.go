@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/irsad/irsad/internal/kube"
 	"github.com/irsad/irsad/internal/kube/capi"
 )
 
@@ -53,8 +54,8 @@ type filter struct {
 
 // Filter returns input with IRSA added. A document that needs no change is copied as it is.
 func Filter(input []byte, options Options) (Result, error) {
-	if options.Image != "" && !imageReference.MatchString(options.Image) {
-		return Result{}, errors.New("--image must be an image with its tag or digest, such as registry.example.com/irsad:1.2.3")
+	if _, err := kube.ParseImage(options.Image); options.Image != "" && err != nil {
+		return Result{}, fmt.Errorf("--image %w", err)
 	}
 	parsed, err := parseStream(input)
 	if err != nil {

@@ -1,0 +1,60 @@
+//go:build node && linux
+
+package node
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/irsad/irsad/e2e/lab"
+)
+
+// TestTutorial runs the tutorial's code blocks. The workload stands in for the AWS CLI's image.
+func TestTutorial(t *testing.T) {
+	n := newNode(t)
+	n.loadImage()
+	n.loadWorkloadImage()
+	const greeting = "Hello from S3."
+	dataBucket := "data-" + n.account.ID
+	n.putPrivateObject(dataBucket, "hello.txt", greeting)
+	fillIn := strings.NewReplacer("my-data", dataBucket, "amazon/aws-cli", registry+"workload:lab", "irsad:0.1.0", "irsad:"+version)
+	step := func(mark string) string { return strings.TrimSpace(fillIn.Replace(n.example("tutorial.md", mark))) }
+
+	// The reader takes each default, at a terminal.
+	n.onWorkstation(`printf '\n\n' | script --quiet --return --command '` + step("irsad init") + `' /dev/null`)
+	n.workstationEnv = append(n.workstationEnv, "IRSAD_ISSUER_CA=") // init has written the lab's CA into the file.
+	contains(t, n.onWorkstation(step("irsad apply")), "irsad migrate --config irsad.yaml")
+	for _, roll := range []string{"accept", "sign"} {
+		n.applyWithKubeadm(n.awaitMigrationStep(roll))
+	}
+	n.awaitMigrationStep("done")
+	contains(t, n.onWorkstation(step("irsad migrate")), step("--for-irsad"))
+	contains(t, n.onWorkstation(step("--for-irsad")), "irsad render helm-values --config irsad.yaml")
+	contains(t, n.onWorkstation(step("helm upgrade")), "irsad role create")
+
+	n.putOnWorkstation("read-data.json", step(`"Statement"`))
+	contains(t, n.onWorkstation(step("--policy-file")), step("irsad doctor"))
+	contains(t, n.onWorkstation(step("irsad doctor")), "STS accepts the token")
+	contains(t, n.onWorkstation(step("kubectl run")), greeting)
+
+	t.Log("The same pod under a ServiceAccount with no role reads nothing.")
+	refused := n.tryOnWorkstation(strings.ReplaceAll(step("kubectl run"), "reader", "default"))
+	contains(t, refused.Stdout+refused.Stderr, "credentials")
+	equal(t, "it has read the object", strings.Contains(refused.Stdout, greeting), false)
+
+	t.Log("irsad has no credentials but its own role.")
+	n.awaitHealthyStatus()
+	deployment := n.onWorkstation("kubectl -n irsad get deployment irsad -o yaml")
+	contains(t, deployment, "AWS_WEB_IDENTITY_TOKEN_FILE")
+	equal(t, "it mounts a Secret", strings.Contains(deployment, "secretName"), false)
+}
+
+func (n *node) putPrivateObject(bucket, key, content string) {
+	location := &types.CreateBucketConfiguration{LocationConstraint: lab.Region}
+	must(n.account.S3.CreateBucket(n.Context(), &s3.CreateBucketInput{Bucket: &bucket, CreateBucketConfiguration: location}))
+	n.account.Settle()
+	must(n.account.S3.PutObject(n.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: strings.NewReader(content)}))
+}
