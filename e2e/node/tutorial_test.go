@@ -38,12 +38,19 @@ func TestTutorial(t *testing.T) {
 	n.putOnWorkstation("read-data.json", step(`"Statement"`))
 	contains(t, n.onWorkstation(step("--policy-file")), step("irsad doctor"))
 	contains(t, n.onWorkstation(step("irsad doctor")), "STS accepts the token")
-	contains(t, n.onWorkstation(step("kubectl run")), greeting)
+	runPod := func(serviceAccount string) (log string) {
+		n.onWorkstation(strings.ReplaceAll(step("run hello"), "reader", serviceAccount))
+		n.await("the pod has ended", func() bool {
+			phase := n.onWorkstation("kubectl get pod hello -o jsonpath='{.status.phase}'")
+			return phase == "Succeeded" || phase == "Failed"
+		})
+		defer n.onWorkstation("kubectl delete pod hello")
+		return n.onWorkstation(step("logs hello"))
+	}
+	equal(t, "the pod's log", runPod("reader"), greeting)
 
 	t.Log("The same pod under a ServiceAccount with no role reads nothing.")
-	refused := n.tryOnWorkstation(strings.ReplaceAll(step("kubectl run"), "reader", "default"))
-	contains(t, refused.Stdout+refused.Stderr, "credentials")
-	equal(t, "it has read the object", strings.Contains(refused.Stdout, greeting), false)
+	contains(t, runPod("default"), "credentials")
 
 	t.Log("irsad has no credentials but its own role.")
 	n.awaitHealthyStatus()
