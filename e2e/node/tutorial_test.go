@@ -38,19 +38,22 @@ func TestTutorial(t *testing.T) {
 	n.putOnWorkstation("read-data.json", step(`"Statement"`))
 	contains(t, n.onWorkstation(step("--policy-file")), step("irsad doctor"))
 	contains(t, n.onWorkstation(step("irsad doctor")), "STS accepts the token")
-	runPod := func(serviceAccount string) (log string) {
+	runPod := func(serviceAccount, wantPhase string) (log string) {
 		n.onWorkstation(strings.ReplaceAll(step("run hello"), "reader", serviceAccount))
+		var phase string
 		n.await("the pod has ended", func() bool {
-			phase := n.onWorkstation("kubectl get pod hello -o jsonpath='{.status.phase}'")
+			phase = n.onWorkstation("kubectl get pod hello -o jsonpath='{.status.phase}'")
 			return phase == "Succeeded" || phase == "Failed"
 		})
-		defer n.onWorkstation("kubectl delete pod hello")
-		return n.onWorkstation(step("logs hello"))
+		log = n.onWorkstation(step("logs hello"))
+		equal(t, "the phase of the pod that printed "+log, phase, wantPhase)
+		n.onWorkstation("kubectl delete pod hello")
+		return log
 	}
-	equal(t, "the pod's log", runPod("reader"), greeting)
+	contains(t, runPod("reader", "Succeeded"), greeting)
 
 	t.Log("The same pod under a ServiceAccount with no role reads nothing.")
-	contains(t, runPod("default"), "credentials")
+	equal(t, "it has read the object", strings.Contains(runPod("default", "Failed"), greeting), false)
 
 	t.Log("irsad has no credentials but its own role.")
 	n.awaitHealthyStatus()
