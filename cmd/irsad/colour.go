@@ -4,16 +4,10 @@ import (
 	"io"
 	"os"
 	"strings"
-
-	"golang.org/x/term"
 )
 
 // showsColour reports whether w is a terminal that takes colours, and the user has not turned them off with NO_COLOR.
-func showsColour(w io.Writer) bool {
-	file, isFile := w.(*os.File)
-	kind := os.Getenv("TERM")
-	return isFile && kind != "" && kind != "dumb" && os.Getenv("NO_COLOR") == "" && term.IsTerminal(int(file.Fd()))
-}
+func showsColour(w io.Writer) bool { return isOnScreen(w) && os.Getenv("NO_COLOR") == "" }
 
 // colourStatuses colours the status that begins a line: that of a step, a check, a finding or a warning.
 func colourStatuses(text string) string {

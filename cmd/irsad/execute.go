@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync/atomic"
+
+	"github.com/spf13/cobra"
 
 	"github.com/irsad/irsad/internal/config"
 	"github.com/irsad/irsad/internal/daemon"
@@ -36,10 +39,18 @@ func failureUnless(succeeded bool) error {
 
 // execute runs one command line and returns its exit status. It is the one place that prints a command's error.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var terminal screen
+	rawStderr := stderr
+	stdout = terminal.attach(stdout)
+	stderr = terminal.attach(stderr)
 	root := newRootCommand(stdout)
 	root.SetArgs(escapeDashedKeyID(args))
 	root.SetErr(stderr)
 
+	// In a pipeline, the other programs write to the terminal too.
+	if isOnScreen(stdout) && isOnScreen(stderr) && isTerminal(os.Stdin) && !startsDaemon(root, args) {
+		defer terminal.showWaits(rawStderr)()
+	}
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
@@ -51,4 +62,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	fmt.Fprintln(stderr, "irsad:", cause)
 	daemon.ReportFailure(cause)
 	return int(exitFailure)
+}
+
+func startsDaemon(root *cobra.Command, args []string) bool {
+	cmd, _, err := root.Find(args)
+	return err == nil && (cmd.Name() == runCommandName || cmd.Name() == "webhook")
 }

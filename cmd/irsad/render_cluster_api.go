@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/irsad/irsad/internal/kube/capi/manifests"
 	"github.com/irsad/irsad/internal/setup"
@@ -61,7 +60,7 @@ func (c *cli) renderClusterAPICommand() *cobra.Command {
 }
 
 func readManifests(stdin io.Reader) ([]byte, error) {
-	if file, isFile := stdin.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+	if file, isFile := stdin.(*os.File); isFile && isTerminal(file) {
 		return nil, errors.New("this command filters stdin; pipe a cluster's manifests into it, or add <FILE")
 	}
 	input, err := io.ReadAll(io.LimitReader(stdin, manifests.MaxSize+1))

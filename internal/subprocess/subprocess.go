@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/irsad/irsad/internal/bounded"
@@ -26,6 +27,7 @@ var (
 	// lifetime ends when irsad is about to exit. Each program that runs holds a read lock on running.
 	lifetime, endLifetime = context.WithCancel(context.Background())
 	running               sync.RWMutex
+	runningCount          atomic.Int32
 )
 
 // StopAll kills the programs that are still running, and waits for them. Call it before irsad exits.
@@ -34,6 +36,9 @@ func StopAll() {
 	running.Lock()
 	defer running.Unlock()
 }
+
+// IsAnyRunning reports whether a program runs now, and so may be asking the user something.
+func IsAnyRunning() bool { return runningCount.Load() > 0 }
 
 // A Command is a program to run. It shares irsad's stderr, where it may prompt.
 type Command struct {
@@ -55,6 +60,8 @@ func (c Command) Output() ([]byte, error) {
 	}
 	running.RLock()
 	defer running.RUnlock()
+	runningCount.Add(1)
+	defer runningCount.Add(-1)
 	tooSlow := plan.Transient(fmt.Errorf("it did not finish within %s, so irsad stopped it", timeout))
 	ctx, cancel := context.WithTimeoutCause(lifetime, timeout, tooSlow)
 	defer cancel()
