@@ -28,13 +28,14 @@ func (c *cli) destroyCommand() *cobra.Command {
 	}
 	var flags destroyFlags
 	addYesFlag(cmd, &flags.yes)
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, dryRunUsage)
+	dryRun := addDryRunFlag(cmd)
 	cmd.Flags().BoolVar(&flags.teardown.Force, "force", false, "unpublish the keys even if a provider may remain")
 	cmd.Flags().BoolVar(&flags.teardown.DeleteBucket, "delete-bucket", false,
 		"also delete a bucket that irsad created, which frees its name for anyone")
 
 	c.fleetSupport[cmd] = fleetSupport{purpose: fleet.ToDestroy}
 	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
+		flags.dryRun = *dryRun
 		return c.destroy(cmd, s, flags)
 	})
 }

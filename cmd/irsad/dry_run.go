@@ -9,9 +9,9 @@ import (
 	"github.com/irsad/irsad/internal/plan"
 )
 
-const dryRunUsage = "show what would change, and change nothing"
-
-func addDryRunFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("dry-run", false, dryRunUsage) }
+func addDryRunFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
+}
 
 // addPlanFlags adds --dry-run, and --plan as a second name for it.
 func addPlanFlags(cmd *cobra.Command) *bool {

@@ -63,9 +63,7 @@ func printInit(w io.Writer, result initial.Result) {
 const nextUnlessDone = "Next, unless you have done so:"
 
 func printNext(w io.Writer, title string, steps []initial.Next) {
-	if len(steps) > 0 {
-		fmt.Fprintf(w, "\n%s\n", title)
-	}
+	fmt.Fprintf(w, "\n%s\n", title)
 	for i, next := range steps {
 		fmt.Fprintf(w, "  %d. %s.\n", i+1, next.Purpose)
 		if next.Command != "" {

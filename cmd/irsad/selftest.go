@@ -33,7 +33,7 @@ func (c *cli) selftestCommand() *cobra.Command {
 	}
 	var flags selftestFlags
 	addYesFlag(cmd, &flags.yes)
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, dryRunUsage)
+	dryRun := addDryRunFlag(cmd)
 	cmd.Flags().BoolVar(&flags.measureKeys, "measure-keys", false,
 		"also time how long STS takes to accept a new key and to drop a revoked one; each may take up to --cache-wait")
 	for _, field := range role.Fields() {
@@ -42,6 +42,7 @@ func (c *cli) selftestCommand() *cobra.Command {
 		}
 	}
 	return c.withSettings(cmd, func(cmd *cobra.Command, s *setup.Setup) error {
+		flags.dryRun = *dryRun
 		return c.selftest(cmd, s, flags)
 	})
 }

@@ -17,6 +17,8 @@ type settingsUse struct {
 	sections []config.Section
 	// common and others are names with spaces between them. --help lists those in common, and --help-all lists everything.
 	common, others string
+	// ignored names the settings of those sections that have no effect all the same.
+	ignored string
 	// adopts is whether --adopt makes the command look for the bucket behind --issuer-url.
 	adopts bool
 }
@@ -30,6 +32,10 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 		hosting = "cloudfront web-root listen key distro cluster-name audience "
 		pods    = "aws-default-region token-audience token-expiration "
 		connect = "kubeconfig context server certificate-authority "
+
+		// Only a whole pass writes the ConfigMap and creates providers, and only one that touches keys fetches or ages them.
+		ofWholePass = "configmap no-configmap provider-quota "
+		ofKeys      = "thumbprint key-retention "
 	)
 	// Whatever works on an issuer finds it, its ledger and its cluster as a pass does.
 	onIssuer := func(common string, more ...config.Section) settingsUse {
@@ -37,6 +43,10 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 	}
 	adopting := func(use settingsUse) settingsUse {
 		use.adopts = true
+		return use
+	}
+	ignoring := func(names string, use settingsUse) settingsUse {
+		use.ignored = names
 		return use
 	}
 	switch nameOf(cmd) {
@@ -54,12 +64,14 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 			config.Daemon, config.Log, config.Canary, config.Consent))
 	case "status":
 		return onIssuer(usual+"state state-dir canary-role-arn", config.Canary, config.Consent)
-	case "destroy", "keys list":
+	case "destroy":
 		return onIssuer(usual+"state state-dir", config.Consent)
+	case "keys list":
+		return ignoring(ofWholePass, onIssuer(usual+"state state-dir", config.Consent))
 	case "keys revoke":
-		return adopting(onIssuer(usual+"state state-dir adopt", config.Consent))
+		return ignoring(ofWholePass, adopting(onIssuer(usual+"state state-dir adopt", config.Consent)))
 	case "keys rotate":
-		return onIssuer(usual+"state state-dir api-server cache-wait", config.Rotation)
+		return ignoring(ofWholePass, onIssuer(usual+"state state-dir api-server cache-wait", config.Rotation))
 	case "migrate":
 		return onIssuer(usual + "api-server canary-service-account")
 	case "doctor":
@@ -67,12 +79,14 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 			config.Subject, config.Role, config.Injecting)
 	case "audit":
 		return onIssuer(cluster+"aws-profile account-role fleet member", config.Injecting)
-	case "role create", "role delete":
+	case "role create": // It passes its settings on to the commands that it prints.
 		return onIssuer("service-account role-arn "+usual, config.Subject, config.Role, config.Injecting)
+	case "role delete":
+		return ignoring(ofWholePass+ofKeys, onIssuer("service-account role-arn "+usual, config.Subject, config.Role, config.Injecting))
 	case "role list":
-		return onIssuer("service-account "+usual, config.Subject)
+		return ignoring(ofWholePass+ofKeys, onIssuer("service-account "+usual, config.Subject))
 	case "role apply":
-		return onIssuer(usual+"cluster-name", config.Injecting)
+		return ignoring(ofWholePass+ofKeys, onIssuer(usual+"cluster-name", config.Injecting))
 	case "role check":
 		return settingsUse{common: "cluster-name"}
 	case "selftest":
@@ -88,11 +102,11 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 			others:   connect + "audience account-id",
 		}
 	case "render jwks":
-		return onIssuer("key " + cluster)
+		return ignoring(ofWholePass+ofKeys, onIssuer("key "+cluster))
 	case "render discovery":
-		return onIssuer(issuer + "jwks-path")
+		return ignoring(ofWholePass+ofKeys, onIssuer(issuer+"jwks-path"))
 	case "render trust-policy":
-		return onIssuer("service-account account-id audience "+issuer, config.Subject)
+		return ignoring(ofWholePass+ofKeys, onIssuer("service-account account-id audience "+issuer, config.Subject))
 	case "render permissions":
 		return onIssuer(issuer+"account-id cloudfront no-iam account-role state fleet adopt", config.Consent)
 	case "render ignition", "render cloud-init":
@@ -129,6 +143,9 @@ func (u settingsUse) isCommon(flag config.Flag) bool {
 }
 
 func (u settingsUse) reads(flag config.Flag) bool {
+	if slices.Contains(strings.Fields(u.ignored), flag.Name) {
+		return false
+	}
 	return u.isCommon(flag) || slices.Contains(u.sections, flag.Section) || slices.Contains(strings.Fields(u.others), flag.Name)
 }
 

@@ -18,7 +18,7 @@ func TestHelpListsTheCommonSettingsAndSaysWhereTheRestAre(t *testing.T) {
 		t.Errorf("want 10 to 20 flags, got %d:\n%s", n, common)
 	}
 	checkText(t, common, []string{"--yes", "--config", "--bucket", "--help-all lists the rest"}, []string{"--s3-endpoint"})
-	checkText(t, all, []string{"--yes", "--config", "--bucket", "\nHosting:\n", "--s3-endpoint"}, []string{"--interval"})
+	checkText(t, all, []string{"--yes", "--config", "--bucket", "\nHosting:\n", "--s3-endpoint"}, []string{"--interval", "--configmap"})
 }
 
 func TestEachCommandNamesOnlySettingsThatExist(t *testing.T) {
@@ -29,7 +29,7 @@ func TestEachCommandNamesOnlySettingsThatExist(t *testing.T) {
 		if use.readsAny() == readsNone.MatchString(nameOf(cmd)) {
 			t.Errorf("%s: settingsOf is wrong on whether it reads settings", nameOf(cmd))
 		}
-		for name := range strings.FieldsSeq(use.common + " " + use.others) {
+		for name := range strings.FieldsSeq(use.common + " " + use.others + " " + use.ignored) {
 			if root.PersistentFlags().Lookup(name) == nil {
 				t.Errorf("%s: there is no setting %s", nameOf(cmd), name)
 			}
@@ -42,9 +42,10 @@ func TestOnlyAFlagWithNoEffectGetsAWarning(t *testing.T) {
 	t.Setenv("IRSAD_METRICS_LISTEN", ":9090")
 	const discovery = "render discovery --issuer-url https://example.com"
 	for line, want := range map[string]string{
-		discovery:                    "",
-		discovery + " --interval 1m": "Warning: --interval has no effect on `irsad render discovery`\n",
-		"version --bucket b-1":       "Warning: --bucket has no effect on `irsad version`\n",
+		discovery:                     "",
+		discovery + " --interval 1m":  "Warning: --interval has no effect on `irsad render discovery`\n",
+		discovery + " --no-configmap": "Warning: --no-configmap has no effect on `irsad render discovery`\n",
+		"version --bucket b-1":        "Warning: --bucket has no effect on `irsad version`\n",
 	} {
 		if stdout, stderr, code := irsad(t, line); code != 0 || stdout == "" || stderr != want {
 			t.Errorf("%s: want %q, got exit status %d and %q", line, want, code, stderr)
@@ -92,6 +93,10 @@ func TestInitsPlanFitsTheHosting(t *testing.T) {
 		"--bucket b-1 --region eu-west-1 --no-cluster --key /sa.pub": {
 			[]string{"irsad run --config irsad.yaml", "--no-issuer | helm", "--policy-arn"}, []string{"--for-irsad"},
 		},
+		// With --config, `role create` would take the file's role for irsad's own, or for another workload's.
+		"--bucket b-1 --region eu-west-1 --no-cluster --role-arn arn:aws:iam::111122223333:role/a": {
+			[]string{"irsad role create --region=eu-west-1 --bucket=b-1 --service-account"}, []string{"--config", "--no-cluster="},
+		},
 		"--issuer-url https://example.com --no-cluster": {[]string{"--no-issuer | helm"}, []string{"--for-irsad", "irsad run"}},
 	} {
 		isolate(t)
@@ -104,4 +109,13 @@ func TestInitsPlanFitsTheHosting(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestInitsFileNamesTheIssuerOnceThatIsKnown(t *testing.T) {
+	isolate(t)
+	const initLine = "init --dry-run --no-cluster --bucket b-1 --region eu-west-1"
+	stdout, _, _ := irsad(t, initLine)
+	checkText(t, stdout, []string{"# The issuer is https://b-1.s3.eu-west-1.amazonaws.com\n"}, nil)
+	stdout, _, _ = irsad(t, initLine+" --cloudfront")
+	checkText(t, stdout, []string{"# CloudFront assigns"}, []string{"cloudfront.net"})
 }

@@ -110,7 +110,7 @@ func itemsOf(name string, node *yaml.Node, settings []setting) ([]*yaml.Node, er
 	return items, nil
 }
 
-func isNull(node *yaml.Node) bool { return yamlfile.Resolve(node).Tag == "!!null" }
+func isNull(node *yaml.Node) bool { return yamlfile.IsNull(yamlfile.Resolve(node)) }
 
 func nearestKey(typed string, settings []setting) string {
 	var keys []string

@@ -112,3 +112,6 @@ func parseEndpoint(text string) (string, error) {
 	}
 	return strings.TrimRight(text, "/"), nil
 }
+
+// IsNamedByCloudFront reports whether the issuer's host is the one that CloudFront assigns to irsad's distribution.
+func (c *Config) IsNamedByCloudFront() bool { return c.CloudFront && c.IssuerURL == "" }

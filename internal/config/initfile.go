@@ -53,6 +53,18 @@ func (c *Config) CommentedFile() ([]byte, error) {
 	return append(file.Bytes(), unset.Bytes()...), nil
 }
 
+// PassFlagsOnceSavedAs is [Config.PassFlags] for the settings that a command gets from that file, once init has written it.
+func (c Config) PassFlagsOnceSavedAs(file string) string {
+	saved := Config{File: file}
+	for _, s := range c.settings() {
+		texts, _ := c.textsForInitFile(s) // CommentedFile reports the same error.
+		for _, text := range texts {
+			saved.given = append(saved.given, givenValue{name: s.name, text: text, isFromFile: true})
+		}
+	}
+	return saved.PassFlags()
+}
+
 // textsForInitFile returns the values of a setting that belong in the file.
 // Paths are made absolute, because a relative path in the file would start from the file's folder.
 func (c *Config) textsForInitFile(s setting) ([]string, error) {

@@ -80,7 +80,7 @@ func (s Start) Write(ctx context.Context) (Result, error) {
 	if err != nil {
 		return result, err
 	}
-	result.Content = heading(result) + string(content)
+	result.Content = heading(result, settings) + string(content)
 	if s.IsDryRun {
 		return result, nil
 	}
@@ -116,9 +116,13 @@ func (s Start) completeSettings(ctx context.Context, found Result) (config.Confi
 	return s.complete(ctx)
 }
 
-func heading(result Result) string {
+func heading(result Result, settings config.Config) string {
+	naming := "The issuer is " + result.IssuerURL
+	if settings.IsNamedByCloudFront() {
+		naming = "CloudFront assigns the issuer's URL in the first apply, and `irsad status` shows it."
+	}
 	return "# Settings of irsad, for --config. Each key is a flag's name; `irsad run --help-all` lists them.\n" +
-		"# The issuer is " + result.IssuerURL + "\n" +
+		"# " + naming + "\n" +
 		"# It goes into every token and trust policy, so keep it once it is in use.\n"
 }
 

@@ -35,7 +35,7 @@ func (p Path) command(name string) string { return "irsad " + name + p.flags }
 // afterInit returns the whole path. installer is the --distro that the user passed, if any.
 // It is repeated in the commands because, in the config file, that key would make irsad read a node's key file and kubeconfig.
 func afterInit(result Result, settings config.Config, installer distro.Name) (steps []Next) {
-	p := Path{settings: settings, flags: " --config " + shell.Quote(result.File)}
+	p := Path{settings: settings, flags: settings.PassFlagsOnceSavedAs(result.File)}
 	migrate := p.migrate()
 	if installer != "" {
 		migrate.Command += " --distro " + string(installer)

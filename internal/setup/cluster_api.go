@@ -21,7 +21,7 @@ func (s *Setup) ForManifests(ctx context.Context) (manifests.Options, error) {
 	case c.Bucket == "" && c.IssuerURL == "":
 		return options, errors.New("the issuers' URLs come from the fleet's hosting; " +
 			"pass its --config, its --bucket and --region, or its --issuer-url")
-	case s.isNamedByCloudFront():
+	case s.config.IsNamedByCloudFront():
 		return options, errors.New("CloudFront assigns this fleet's host name, and this command makes no call; " +
 			"pass --issuer-url with a member's URL from `irsad status`, less its /NAMESPACE/NAME")
 	case c.IssuerURL == "" && !c.IsChosen("region"): // This machine's default need not be the fleet's, and nothing here would notice.

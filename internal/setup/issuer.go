@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/irsad/irsad/internal/aws/session"
@@ -14,13 +13,11 @@ import (
 	"github.com/irsad/irsad/publisher/s3"
 )
 
-var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
-
 // Issuer returns the issuer from which the documents, the provider and the policies derive.
 // It makes a network call only if CloudFront assigns the host name.
 func (s *Setup) Issuer() (issuer.Issuer, error) {
 	iss, err := s.configuredIssuer()
-	if err != nil || !s.isNamedByCloudFront() {
+	if err != nil || !s.config.IsNamedByCloudFront() {
 		return iss, err
 	}
 	url, err := s.cloudFrontURL()
@@ -78,15 +75,13 @@ func (s *Setup) issuerURL() (url, flag string, err error) {
 			"--listen ADDRESS with --issuer-url URL to serve, or --issuer-url URL alone for one that is hosted already")
 	case region == "":
 		return "", "", errors.New("--bucket needs a region, which becomes part of the issuer URL; pass --region")
-	case !awsRegion.MatchString(region):
+	case !session.IsRegionCode(region):
 		return "", "", fmt.Errorf("the region %q is not an AWS region code such as eu-west-1; pass --region", region)
 	case c.CloudFront:
 		return "https://" + path.Join(s3.PlaceholderHost, c.Prefix), "--prefix", nil
 	}
 	return "https://" + path.Join(session.BucketHost(c.Bucket, region), c.Prefix), "--bucket", nil
 }
-
-func (s *Setup) isNamedByCloudFront() bool { return s.config.CloudFront && s.config.IssuerURL == "" }
 
 // readCloudFrontURL reads from the ledger the host name that CloudFront has assigned, and returns the issuer URL.
 func (s *Setup) readCloudFrontURL(ctx context.Context) (string, error) {

@@ -51,7 +51,7 @@ func (s *Setup) Permissions(role policy.Purpose) ([]byte, error) {
 // providerNamePattern returns the provider's name, with wildcards for a host that CloudFront assigns and for a fleet's members.
 func (s *Setup) providerNamePattern(iss issuer.Issuer) string {
 	name := iss.Name()
-	if s.isNamedByCloudFront() {
+	if s.config.IsNamedByCloudFront() {
 		name = "*" + cdn.DomainSuffix + iss.Path()
 	}
 	if s.isWholeFleet() {

@@ -81,7 +81,7 @@ func (s *Setup) wire(mode mode, memory *Memory) (*Parts, error) {
 func (s *Setup) passOptions(iss issuer.Issuer, cluster *client.Client) (reconcile.Options, error) {
 	c := s.config
 	options := reconcile.Options{
-		Location:  publisher.Location{Issuer: iss, IsUnnamed: s.isNamedByCloudFront()},
+		Location:  publisher.Location{Issuer: iss, IsUnnamed: s.config.IsNamedByCloudFront()},
 		Web:       readback.Client{Internet: readback.RealInternet{}, Trust: issuer.Trust{Thumbprints: c.Thumbprints.List}},
 		Retention: ledger.Retention(c.KeyRetention), IsRetentionChosen: c.IsChosen("key-retention"),
 		Audiences: c.Audiences, AreAudiencesChosen: c.IsChosen("audience"),

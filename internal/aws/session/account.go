@@ -1,6 +1,7 @@
 package session
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -41,6 +42,11 @@ func partitionOf(region string) partition {
 	}
 	return partition{name: "aws", dnsSuffix: "amazonaws.com"}
 }
+
+var regionCode = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+
+// IsRegionCode reports whether text has the form of an AWS region, such as eu-west-1. Other S3 stores name theirs freely.
+func IsRegionCode(text string) bool { return regionCode.MatchString(text) }
 
 // Partition returns the partition of a region, without a call to AWS.
 func Partition(region string) string { return partitionOf(region).name }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	clusterapi "github.com/irsad/irsad/deploy/cluster-api"
+	"github.com/irsad/irsad/internal/aws/session"
 	"github.com/irsad/irsad/internal/kube/distro"
 )
 
@@ -18,8 +19,6 @@ const injectionLabel = "irsad.dev/injection"
 const firstWithValidatingPolicy = 30
 
 const addOnKey = "injection.yaml"
-
-var regionCode = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 // addWebhook adds a ClusterResourceSet and its ConfigMap.
 // It keeps the user's edits of an earlier one, and changes only what the options name.
@@ -87,7 +86,7 @@ func (f *filter) updateAddOn(configMap *object) error {
 func (f *filter) podRegion(cluster *object) string {
 	variable := cluster.at("spec", "topology", "variables").item("name", "region")
 	own := cmp.Or(f.awsClusterSpec(cluster).at("region").text(), variable.at("value").text())
-	if !regionCode.MatchString(own) {
+	if !session.IsRegionCode(own) {
 		own = ""
 	}
 	return cmp.Or(f.PodRegion, own, f.FleetRegion)
