@@ -73,7 +73,7 @@ func (s *scenario) createManagedPolicy(name string) string {
 
 // policyFromDocs returns the first policy on a page of the docs, so that the page cannot fall out of date.
 func policyFromDocs(page string) string {
-	return regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(string(read(filepath.Join("..", "docs", page))))[1]
+	return regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(string(read(filepath.Join("..", "docs", "tasks", page))))[1]
 }
 
 func TestRoleFromCreateToDelete(t *testing.T) {

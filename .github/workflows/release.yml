@@ -1,5 +1,5 @@
 # The repository needs the variable REGISTRY, such as registry.example.com/irsad-project,
-# and the secrets REGISTRY_USER and REGISTRY_PASSWORD. docs/release.md says what is published, and how to verify it.
+# and the secrets REGISTRY_USER and REGISTRY_PASSWORD. docs/tasks/release.md says what is published, and how to verify it.
 name: release
 
 on:

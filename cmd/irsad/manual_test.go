@@ -237,17 +237,17 @@ func TestLinksInTheManualResolve(t *testing.T) {
 		for _, target := range brokenLinks(page, testsurface.Read(page)) {
 			t.Errorf("%s: the link to %s leads nowhere", page, target)
 		}
-		if path.Dir(page) == "docs" && !strings.Contains(readme, "]("+page+")") {
+		if strings.HasPrefix(page, "docs/") && !strings.Contains(readme, "]("+page+")") {
 			t.Errorf("README.md has no link to %s; add it to the manual's table", page)
 		}
 	}
 }
 
 func TestABrokenLinkIsNoticed(t *testing.T) {
-	const page = "[a](keys.md#the-ledger) [b](../deploy) [c](#settings) [d](https://example.com/a) " +
+	const page = "[a](keys.md#the-ledger) [b](../../deploy) [c](#settings) [d](https://example.com/a) " +
 		"[e](absent.md) [f](keys.md#absent) [g](#the-ledger)"
 	want := []string{"absent.md", "keys.md#absent", "#the-ledger"}
-	if got := brokenLinks("docs/reference.md", page); !slices.Equal(got, want) {
+	if got := brokenLinks("docs/reference/commands.md", page); !slices.Equal(got, want) {
 		t.Errorf("want %q, got %q", want, got)
 	}
 }

@@ -170,3 +170,10 @@ func TestChangedJSONIsNoticed(t *testing.T) {
 		testsurface.WantLost(t, before, pins(changed), ".keys[].left int")
 	}
 }
+
+func defaultOf(flag *pflag.Flag) string {
+	if flag.DefValue == "false" || flag.DefValue == "[]" {
+		return ""
+	}
+	return flag.DefValue
+}

@@ -30,7 +30,7 @@ func (n *node) lendCredentials() {
 // installCommands returns the manual's `helm install`, which more flags may follow, and its check of the result.
 func (n *node) installCommands() (install, status string) {
 	n.Helper()
-	install, arguments, _ := strings.Cut(n.example("kubernetes.md", "helm install"), "\nkubectl")
+	install, arguments, _ := strings.Cut(n.example("tasks/kubernetes.md", "helm install"), "\nkubectl")
 	return install, "kubectl" + arguments
 }
 
@@ -64,10 +64,10 @@ func TestJobAndThenTheChart(t *testing.T) {
 	// The lab's AWS CLI is version 1, which lacks `configure export-credentials`.
 	const aws = `aws() { env | grep -e ^AWS_ACCESS_KEY_ID= -e ^AWS_SECRET_ACCESS_KEY=; }` + "\n"
 	equal(t, "the provider's thumbprints before the Job", n.thumbprints(n.bucketIssuer), nil)
-	n.onWorkstation(aws + n.example("bootstrap.md", "kubectl apply -f job.yaml"))
+	n.onWorkstation(aws + n.example("tasks/bootstrap.md", "kubectl apply -f job.yaml"))
 	n.awaitKeys(n.account.Web, n.bucketIssuer, n.keyID)
 	n.wantRegistered(n.bucketIssuer)
-	n.onWorkstation(n.example("bootstrap.md", "kubectl delete job") + "kubectl delete namespace irsad")
+	n.onWorkstation(n.example("tasks/bootstrap.md", "kubectl delete job") + "kubectl delete namespace irsad")
 
 	t.Log("The chart takes up the Job's ledger, and repairs the issuer.")
 	n.deleteJWKS()

@@ -29,10 +29,10 @@ func TestKubeletPullsFromECRWithAToken(t *testing.T) {
 	n.putOnWorkstation("irsad.yaml", "bucket: "+n.bucket+"\nregion: "+lab.Region+"\n")
 	n.onWorkstation("irsad apply --config irsad.yaml; kubectl create namespace shop; kubectl -n shop create serviceaccount other")
 
-	n.onWorkstation(n.example("ecr.md", "--as rbac"))
+	n.onWorkstation(n.example("tasks/ecr.md", "--as rbac"))
 	n.copyFromRelease("ecr-credential-provider")
 	n.put("credential-providers.yaml", must(os.ReadFile(filepath.Join(n.workstationFolder, "credential-providers.yaml"))))
-	n.run(n.example("ecr.md", "install -D"))
+	n.run(n.example("tasks/ecr.md", "install -D"))
 	flags := n.onWorkstation("irsad render ecr-credential-provider --as flags")
 	n.run(`sed -i "s|^ExecStart=.*|& ` + flags + `|" /etc/systemd/system/kubelet.service
 		sed -i "s|^\( *\)- --service-account-issuer=|\1- --service-account-issuer=` + n.bucketIssuer + `\n&|" \
@@ -43,7 +43,7 @@ func TestKubeletPullsFromECRWithAToken(t *testing.T) {
 		return strings.Contains(discovery.Stdout, n.bucketIssuer)
 	})
 	n.awaitAPIServer()
-	n.onWorkstation(n.example("ecr.md", "--ecr-pull"))
+	n.onWorkstation(n.example("tasks/ecr.md", "--ecr-pull"))
 
 	start := func(account string) {
 		n.onWorkstation("kubectl -n shop run " + account + " --image " + name +

@@ -132,7 +132,7 @@ func (n *node) rotateKey() {
 	restartAPIServer := func() { n.replaceAPIServer("kill -KILL $(pidof kube-apiserver)") }
 	oldKey := n.run("cat " + keyFile)
 
-	n.onWorkstation(strings.TrimSpace(n.example("rotation.md", "keys generate")) + " --cache-wait " + stsCacheLifetime.String())
+	n.onWorkstation(strings.TrimSpace(n.example("tasks/rotation.md", "keys generate")) + " --cache-wait " + stsCacheLifetime.String())
 	nextKey := n.onWorkstation("cat next/sa.pub")
 	nextID := keyIDs(n.onWorkstation("irsad render jwks --no-cluster --key next/sa.pub"))[0]
 	n.await("STS's cache has expired", func() bool { return n.guide(rotate).Step != "wait-for-caches" })

@@ -21,8 +21,8 @@ const (
 func (n *node) installPackage() {
 	n.Helper()
 	n.copyFromRelease("irsad_" + version + "_amd64.deb")
-	n.run(n.example("systemd.md", "apt install"))
-	n.put(settingsFile, []byte(n.example("systemd.md", "bucket:")))
+	n.run(n.example("tasks/systemd.md", "apt install"))
+	n.put(settingsFile, []byte(n.example("tasks/systemd.md", "bucket:")))
 	n.put("/etc/irsad/aws-credentials", lab.CredentialsFile(lab.SecretKey))
 	n.run("cp /etc/lab/ca.crt /etc/irsad/lab-ca.crt; echo IRSAD_ISSUER_CA=/etc/irsad/lab-ca.crt >>/etc/irsad/environment")
 }
@@ -51,14 +51,14 @@ func TestServiceFromInstallationToPurge(t *testing.T) {
 
 	t.Log("The service starts before the installer has written its files, and takes them up without a restart.")
 	n.run("mv " + keyFile + " /etc/kubernetes/admin.conf /root")
-	n.run(n.example("systemd.md", "enable --now irsad\n"))
+	n.run(n.example("tasks/systemd.md", "enable --now irsad\n"))
 	n.awaitStatus("waiting for a control plane's key")
 	firstPID := n.property("irsad", "MainPID")
 	n.run("mv /root/sa.pub " + keyFile + "; mv /root/admin.conf /etc/kubernetes")
 	n.awaitStatus(n.bucketIssuer + " is up to date")
 	n.awaitKeys(n.account.Web, n.bucketIssuer, n.keyID)
 	n.wantRegistered(n.bucketIssuer)
-	contains(t, n.run(n.example("systemd.md", "irsad status")), "with the right keys")
+	contains(t, n.run(n.example("tasks/systemd.md", "irsad status")), "with the right keys")
 
 	t.Log("The sandbox shows only what it lists, whatever is created or replaced later.")
 	n.run("useradd someone; mkdir /data; touch /data/secret")
@@ -74,7 +74,7 @@ func TestServiceFromInstallationToPurge(t *testing.T) {
 	n.awaitKeys(n.account.Web, n.bucketIssuer, n.keyID, second.ID, third.ID)
 
 	t.Log("A reload refuses a bad file, and takes a good one.")
-	settings := n.example("systemd.md", "bucket:")
+	settings := n.example("tasks/systemd.md", "bucket:")
 	n.put(settingsFile, []byte(settings+"audiance: vault\n"))
 	n.run("systemctl reload irsad")
 	n.awaitStatus(`unknown key "audiance"`)
@@ -87,7 +87,7 @@ func TestServiceFromInstallationToPurge(t *testing.T) {
 
 	t.Log("An upgrade restarts the daemon, and keeps its settings.")
 	n.copyFromRelease("irsad_" + nextVersion + "_amd64.deb")
-	n.run(strings.ReplaceAll(n.example("systemd.md", "apt install"), version, nextVersion))
+	n.run(strings.ReplaceAll(n.example("tasks/systemd.md", "apt install"), version, nextVersion))
 	n.awaitStatus(n.bucketIssuer + " is up to date")
 	contains(t, n.run("/proc/"+n.property("irsad", "MainPID")+"/exe version"), nextVersion)
 	contains(t, n.run("cat "+settingsFile), "vault")
@@ -127,11 +127,11 @@ func TestServiceWithFilesOutsideItsSandbox(t *testing.T) {
 	n.run(`mkdir /run/secrets; mv /etc/irsad/aws-credentials /run/secrets
 		echo AWS_SHARED_CREDENTIALS_FILE=/run/secrets/aws-credentials >>/etc/irsad/environment`)
 	n.put("/etc/ssl/private/oidc.key", must(os.ReadFile(key)))
-	n.put(settingsFile, []byte(n.example("systemd.md", "listen:")+"tls-cert: /etc/irsad/oidc.crt\ntls-key: /etc/ssl/private/oidc.key\n"))
-	equal(t, "the exit status of the first start", n.try(n.example("systemd.md", "enable irsad.socket")).Code, 1)
+	n.put(settingsFile, []byte(n.example("tasks/systemd.md", "listen:")+"tls-cert: /etc/irsad/oidc.crt\ntls-key: /etc/ssl/private/oidc.key\n"))
+	equal(t, "the exit status of the first start", n.try(n.example("tasks/systemd.md", "enable irsad.socket")).Code, 1)
 	n.awaitStatus("SANDBOX_FILES")
 	n.await("the socket has stopped too", func() bool { return n.property("irsad.socket", "ActiveState") == "inactive" })
-	n.run(n.example("systemd.md", "SANDBOX_FILES"))
+	n.run(n.example("tasks/systemd.md", "SANDBOX_FILES"))
 	n.awaitKeys(n.account.Web, servedIssuer, n.keyID)
 	n.awaitStatus(servedIssuer + " is up to date") // That takes the credentials, which a variable names under /run.
 
@@ -141,7 +141,7 @@ func TestServiceWithFilesOutsideItsSandbox(t *testing.T) {
 		"state: secret://kube-system/www\nstate-dir: /var/lib/irsad/www\nconfigmap: default/www\n"))
 	n.try("systemctl start irsad")
 	n.awaitStatus("sandbox")
-	n.run(n.example("systemd.md", "BindPaths="))
+	n.run(n.example("tasks/systemd.md", "BindPaths="))
 	readAsWebServer := "sudo --user www-data cat /srv/www/prod/.well-known/openid-configuration >/dev/null; " +
 		"sudo --user www-data cat /srv/www/prod/keys.json"
 	n.await("a web server can read the documents", func() bool { return n.try(readAsWebServer).Code == 0 })
@@ -151,12 +151,12 @@ func TestServiceWithFilesOutsideItsSandbox(t *testing.T) {
 func TestServiceBehindItsSocket(t *testing.T) {
 	n := newNode(t)
 	n.installPackage()
-	n.run(n.example("systemd.md", "enable --now irsad\n"))
+	n.run(n.example("tasks/systemd.md", "enable --now irsad\n"))
 	n.awaitStatus(n.bucketIssuer + " is up to date")
 
 	t.Log("The running service switches from the bucket to port 443.")
-	n.put(settingsFile, []byte(n.example("systemd.md", "listen:")+"configmap: default/trust-new\n"))
-	n.run(n.example("systemd.md", "enable irsad.socket"))
+	n.put(settingsFile, []byte(n.example("tasks/systemd.md", "listen:")+"configmap: default/trust-new\n"))
+	n.run(n.example("tasks/systemd.md", "enable irsad.socket"))
 	n.awaitStatus(servedIssuer + " is up to date")
 	client := n.clientTrustingSecret("kube-system")
 	n.awaitKeys(client, servedIssuer, n.keyID)

@@ -16,7 +16,7 @@ func TestWebhookRollsLoseNoReview(t *testing.T) {
 	n := newNode(t)
 	n.loadImage()
 	n.createWorkload()
-	n.onWorkstation(n.example("injection.md", "helm upgrade --install"))
+	n.onWorkstation(n.example("tasks/injection.md", "helm upgrade --install"))
 	n.awaitRollout("irsad", "deployment/irsad-webhook")
 
 	proxyAddress := lab.FreeAddress()

@@ -31,17 +31,9 @@ func TestReferenceOfSettings(t *testing.T) {
 	for _, s := range new(Config).settings() {
 		if tables[s.section] == "" {
 			sections = append(sections, s.section)
-			tables[s.section] = testsurface.Table("Flag", "Key", "Variable", "Default", "Meaning")
+			tables[s.section] = testsurface.Table("Setting", "Default", "Meaning")
 		}
-		var key, variable string
-		if isKey(s) {
-			key = s.name
-		}
-		if s.section != Consent {
-			variable = s.variable()
-		}
-		spelling, byDefault, meaning := testsurface.FlagCells(loader.flags.Lookup(s.name), s.value.defaultText)
-		tables[s.section] += testsurface.Row(spelling, testsurface.Code(key), testsurface.Code(variable), byDefault, meaning)
+		tables[s.section] += testsurface.Row(testsurface.FlagCells(loader.flags.Lookup(s.name), s.value.defaultText))
 	}
 	var text string
 	for _, section := range sections {

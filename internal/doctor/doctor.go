@@ -2,7 +2,7 @@
 // It changes nothing, and it also works on set-ups that irsad did not create.
 //
 // Start with [Run] and the list of steps below it. The checks are in the files check_*.go, by and large named after their IDs.
-// To add a check, write a method of checker, give it a row in that list, and describe it in docs/troubleshooting.md.
+// To add a check, write a method of checker, and give it a row in that list.
 package doctor
 
 import (

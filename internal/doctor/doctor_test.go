@@ -11,7 +11,10 @@ import (
 )
 
 func TestChecksNamedInTheDocsExist(t *testing.T) {
-	page := string(testkeys.Must(os.ReadFile("../../docs/development/testing.md")))
+	var page string
+	for _, name := range []string{"development/testing.md", "tasks/troubleshooting.md"} {
+		page += string(testkeys.Must(os.ReadFile("../../docs/" + name)))
+	}
 	checkID := regexp.MustCompile("`((?:cluster|discovery|jwks|provider|serviceaccount|trust|injection|sts)\\.[a-z-]+)`")
 	matches := checkID.FindAllStringSubmatch(page, -1)
 	if len(matches) == 0 {

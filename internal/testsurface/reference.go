@@ -1,6 +1,6 @@
 // Package testsurface helps tests guard irsad's public surface: its commands, flags, settings, JSON and metrics.
 //
-// Start with [CheckReference], which keeps the generated parts of docs/reference.md equal to the code, and with [CheckPins],
+// Start with [CheckReference], which keeps the generated parts of docs/reference/commands.md equal to the code, and with [CheckPins],
 // which fails if something that users rely on is removed. A pin is a line in a file under pinned/. `make docs` updates both.
 package testsurface
 
@@ -42,7 +42,7 @@ func write(t *testing.T, path, text string) {
 }
 
 // referencePage has generated parts between text that is written by hand.
-const referencePage = "docs/reference.md"
+const referencePage = "docs/reference/commands.md"
 
 // CheckReference fails unless the named part of the reference page equals text. With -update it rewrites that part.
 func CheckReference(t *testing.T, part, text string) {

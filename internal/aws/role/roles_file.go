@@ -130,7 +130,7 @@ func entriesIn(data []byte) (entries []*yaml.Node, err error) {
 		}
 		if i := slices.IndexFunc(pairs, isEksctls); i >= 0 {
 			return nil, fmt.Errorf("line %d: this is a file of eksctl, which irsad does not read; "+
-				"docs/roles-by-pull-request.md shows how its iam.serviceAccounts become roles", pairs[i].Key.Line)
+				"docs/tasks/roles-by-pull-request.md shows how its iam.serviceAccounts become roles", pairs[i].Key.Line)
 		}
 		for _, member := range pairs {
 			if member.Key.Value != "roles" {

@@ -35,7 +35,7 @@ func parseFile(data []byte) ([]Spec, error) {
 }
 
 func TestDocumentedFileReadsAlikeHoweverSaved(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "roles.md"))
+	page, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "tasks", "roles.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
