@@ -141,14 +141,14 @@ func printMigrationChange(w io.Writer, change *migrate.Change) {
 		return
 	}
 	for _, edit := range change.Edits {
-		printMigrationEdit(w, edit)
+		printMigrationEdit(w, "In", edit)
 	}
 	fmt.Fprintf(w, "\n%s\n", change.Apply)
 	printList(w, "Note:", change.Notes)
 }
 
-func printMigrationEdit(w io.Writer, edit migrate.Edit) {
-	fmt.Fprintf(w, "\nIn %s:\n\n", edit.Where)
+func printMigrationEdit(w io.Writer, lead string, edit migrate.Edit) {
+	fmt.Fprintf(w, "\n%s %s:\n\n", lead, edit.Where)
 	for line := range strings.Lines(edit.Content) {
 		fmt.Fprint(w, "    ", line)
 	}
@@ -165,13 +165,13 @@ func printRollback(w io.Writer, guide migrate.Guide) {
 		return
 	}
 	if slices.Contains(guide.Rollback.Issuers, guide.IssuerURL) {
-		fmt.Fprintln(w, "\nThe way back, should you need it, has the old issuer sign again. It is one more roll.")
+		fmt.Fprintln(w, "\nThe way back is not part of this step. It has the old issuer sign again, and is one more roll.")
 	} else {
-		fmt.Fprintln(w, "\nThe way back, should you need it, is safe only if no server has ever signed with the new issuer.")
+		fmt.Fprintln(w, "\nThe way back is not part of this step. It is safe only if no server has ever signed with the new issuer.")
 	}
 	for _, edit := range guide.Rollback.Edits {
 		if guide.Change == nil || !slices.Contains(guide.Change.Edits, edit) {
-			printMigrationEdit(w, edit)
+			printMigrationEdit(w, "Only to go back, in", edit) // This is often the same file as above, with other content.
 		}
 	}
 	if guide.Change == nil || guide.Change.Apply != guide.Rollback.Apply {

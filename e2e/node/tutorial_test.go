@@ -12,6 +12,8 @@ import (
 	"github.com/irsad/irsad/e2e/lab"
 )
 
+const readKubeadmConfig = "kubectl -n kube-system get configmap kubeadm-config -o jsonpath='{.data.ClusterConfiguration}'"
+
 // TestTutorial runs the tutorial's code blocks. The workload stands in for the AWS CLI's image.
 func TestTutorial(t *testing.T) {
 	n := newNode(t)
@@ -20,15 +22,21 @@ func TestTutorial(t *testing.T) {
 	const greeting = "Hello from S3."
 	dataBucket := "data-" + n.account.ID
 	n.putPrivateObject(dataBucket, "hello.txt", greeting)
-	fillIn := strings.NewReplacer("my-data", dataBucket, "amazon/aws-cli", registry+"workload:lab", "irsad:0.1.0", "irsad:"+version)
+	fillIn := strings.NewReplacer("my-data", dataBucket, "amazon/aws-cli", registry+"workload:lab", "irsad:0.1.0", "irsad:"+version,
+		"10.0.0.1", guestIP)
 	step := func(mark string) string { return strings.TrimSpace(fillIn.Replace(n.example("tutorial.md", mark))) }
 
 	// The reader takes each default, at a terminal.
 	n.onWorkstation(`printf '\n\n' | script --quiet --return --command '` + step("irsad init") + `' /dev/null`)
 	n.workstationEnv = append(n.workstationEnv, "IRSAD_ISSUER_CA=") // init has written the lab's CA into the file.
 	contains(t, n.onWorkstation(step("irsad apply")), "irsad migrate --config irsad.yaml")
+	// The guest has no kubectl, so the workstation's reads the ConfigMap.
+	n.put("cluster-configuration", []byte(n.onWorkstation(readKubeadmConfig)+"\n"))
+	contains(t, strings.ReplaceAll(step("cat >> kubeadm.yaml"), "\\\n  ", ""), strings.TrimPrefix(readKubeadmConfig, "kubectl"))
+	n.run("kubectl() { cat cluster-configuration; }\n" + step("cat >> kubeadm.yaml"))
 	for _, roll := range []string{"accept", "sign"} {
-		n.applyWithKubeadm(n.awaitMigrationStep(roll))
+		n.editAsTheTutorialSays(n.awaitMigrationStep(roll))
+		n.replaceAPIServer(step("kubeadm init phase"))
 	}
 	n.awaitMigrationStep("done")
 	contains(t, n.onWorkstation(step("irsad migrate")), step("--for-irsad"))
@@ -60,6 +68,19 @@ func TestTutorial(t *testing.T) {
 	deployment := n.onWorkstation("kubectl -n irsad get deployment irsad -o yaml")
 	contains(t, deployment, "AWS_WEB_IDENTITY_TOKEN_FILE")
 	equal(t, "it mounts a Secret", strings.Contains(deployment, "secretName"), false)
+}
+
+// editAsTheTutorialSays saves a roll's patch file, and merges the apiServer lines into kubeadm.yaml unless it has them.
+func (n *node) editAsTheTutorialSays(next guide) {
+	n.Helper()
+	for _, edit := range next.Change.Edits {
+		switch place, _, _ := strings.Cut(edit.Where, ","); {
+		case strings.Contains(place, "ClusterConfiguration"):
+			n.put("kubeadm.yaml", []byte(strings.Replace(n.run("cat kubeadm.yaml")+"\n", "apiServer: {}\n", edit.Content, 1)))
+		case strings.HasPrefix(place, "/"):
+			n.put(place, []byte(edit.Content))
+		}
+	}
 }
 
 func (n *node) putPrivateObject(bucket, key, content string) {

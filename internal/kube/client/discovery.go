@@ -34,8 +34,8 @@ func (c *Client) SigningKeys(ctx context.Context) (keys.Set, error) {
 		return keys.Set{}, fmt.Errorf("irsad has no credentials for the API server %s; set IRSAD_TOKEN, or use a kubeconfig with a user",
 			c.Place().Server)
 	case apierrors.IsForbidden(err):
-		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); "+
-			"bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err)
+		return keys.Set{}, fmt.Errorf("the API server refused to show %s (%w); %s, "+
+			"bind irsad's user to the ClusterRole system:service-account-issuer-discovery", jwksPath, err, unlessStarting)
 	case err != nil:
 		return keys.Set{}, c.explain(err, "get", jwksPath)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -32,6 +33,10 @@ func IsCertificateError(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError))
 }
 
+// unlessStarting is for a refused path, such as /version, which is a command's first call.
+// An API server refuses even its administrator until it has read the RBAC rules.
+const unlessStarting = "if the API server has just restarted, try again; otherwise"
+
 // explain adds the fix to the error of a call. verb and resource are what RBAC must allow for that call.
 func (c *Client) explain(err error, verb, resource string) error {
 	_, hasAnswered := errors.AsType[*apierrors.StatusError](err)
@@ -39,6 +44,8 @@ func (c *Client) explain(err error, verb, resource string) error {
 	switch {
 	case err == nil:
 		return nil
+	case apierrors.IsForbidden(err) && strings.HasPrefix(resource, "/"):
+		return fmt.Errorf("%w; %s, grant irsad's user %q on %s", err, unlessStarting, verb, resource)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; grant irsad's user %q on %s", err, verb, resource)
 	case apierrors.IsUnauthorized(err):

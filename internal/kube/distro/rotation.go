@@ -73,13 +73,15 @@ var flagSteps = RotationSteps{
 // The commands write into the files, which keeps the owner and the mode that the installer gave them.
 // On a machine that lacks the next key they change nothing, whereas the shell's > would empty the key in use.
 func keyPairSteps(machine, dir, restart string) RotationSteps {
-	step := func(aim, command string) string {
-		return fmt.Sprintf("%s\nOn one %s at a time, with a copy of the folder next:\n  %s &&\n  %s", aim, machine, command, restart)
+	step := func(aim, file, command string) string {
+		return fmt.Sprintf("%s\nOn one %s at a time, with a copy of %s, change the key and restart what reads it:\n  %s &&\n  %s",
+			aim, machine, file, command, restart)
 	}
 	return RotationSteps{
-		Verify: step("Add the next public key to the old one, and keep the signing key as it is.", "cat next/sa.pub >> "+dir+"/sa.pub"),
-		Sign:   step("Replace the signing key, and keep both public keys.", "cp next/sa.key "+dir+"/sa.key"),
-		Remove: step("Leave only the next public key.", "cp next/sa.pub "+dir+"/sa.pub"),
+		Verify: step("Add the next public key to the old one, and keep the signing key as it is.",
+			"next/sa.pub", "cat next/sa.pub >> "+dir+"/sa.pub"),
+		Sign:   step("Replace the signing key, and keep both public keys.", "next/sa.key", "cp next/sa.key "+dir+"/sa.key"),
+		Remove: step("Leave only the next public key.", "next/sa.pub", "cp next/sa.pub "+dir+"/sa.pub"),
 	}
 }
 
