@@ -63,7 +63,7 @@ func addInstallerFlag(cmd *cobra.Command, name *string) {
 
 var migrationSteps = map[migrate.Step]string{
 	migrate.Accept:  "First roll: every API server accepts the new issuer, and the old one signs",
-	migrate.Publish: "The issuer's documents are public, with the cluster's keys",
+	migrate.Publish: "A check, and no roll: the issuer's documents are public, with the cluster's keys",
 	migrate.Sign:    "Second roll: the new issuer signs, and the old one stays accepted",
 }
 
@@ -165,9 +165,9 @@ func printRollback(w io.Writer, guide migrate.Guide) {
 		return
 	}
 	if slices.Contains(guide.Rollback.Issuers, guide.IssuerURL) {
-		fmt.Fprintln(w, "\nThe way back is not part of this step. It has the old issuer sign again, and is one more roll.")
+		fmt.Fprintln(w, "\nThe way back (not now) has the old issuer sign again, and takes one more roll.")
 	} else {
-		fmt.Fprintln(w, "\nThe way back is not part of this step. It is safe only if no server has ever signed with the new issuer.")
+		fmt.Fprintln(w, "\nThe way back (not now) takes one more roll. It is safe only if no server has ever signed with the new issuer.")
 	}
 	for _, edit := range guide.Rollback.Edits {
 		if guide.Change == nil || !slices.Contains(guide.Change.Edits, edit) {

@@ -54,7 +54,7 @@ Choose`,
 	settingQuestions = map[string]question{
 		"bucket": {
 			text: "The bucket's name goes into every token and trust policy, so give each cluster its own.\n" +
-				"No other account can ever take a name of the form NAME-ACCOUNT-REGION-an.\nThe bucket's name",
+				"A name that ends in -ACCOUNT-REGION-an is in your account's own namespace, so no other account can ever take it.\nThe bucket's name",
 			flags: "--bucket NAME",
 		},
 		"region":     {text: "The bucket's region, such as eu-west-1", flags: "--region REGION"},

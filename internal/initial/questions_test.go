@@ -20,7 +20,7 @@ func TestOnlyWhatIsMissingIsAsked(t *testing.T) {
 	}{
 		"the defaults":     {account: "111122223333", typed: "\neu-west-1\n\n", want: "oidc-111122223333-eu-west-1-an|eu-west-1||"},
 		"another name":     {account: "111122223333", typed: "\neu-west-1\nb-1\n", want: "b-1|eu-west-1||"},
-		"no credentials":   {typed: "\neu-west-1\n\nb-1\n", want: "b-1|eu-west-1||", says: "NAME-ACCOUNT-REGION-an"},
+		"no credentials":   {typed: "\neu-west-1\n\nb-1\n", want: "b-1|eu-west-1||", says: "-ACCOUNT-REGION-an"},
 		"the SDK's region": {sdkRegion: "us-east-2", typed: "S3\nb-1\n", want: "b-1|us-east-2||"},
 		"only the region":  {given: config.Config{Storage: config.Storage{Bucket: "b-1"}}, typed: "eu-west-1\n", want: "b-1|eu-west-1||"},
 		"nothing":          {given: config.Config{IssuerURL: "https://a.example"}, want: "|||https://a.example"},

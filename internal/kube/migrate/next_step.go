@@ -128,7 +128,7 @@ func (e evidence) podsSigningWithOld() (names []string) {
 func (e evidence) unverifiedServers() (servers []string) {
 	for _, pod := range e.mirrorPods {
 		if !slices.Contains(pod.Issuers, e.Issuer) {
-			servers = append(servers, "pod kube-system/"+pod.Name+" (its flags lack the new issuer; if its node is gone, delete it)")
+			servers = append(servers, "pod kube-system/"+pod.Name+" (its flags lack the new issuer; if its node is gone, delete this pod)")
 		}
 	}
 	if e.AssumeRolled {
