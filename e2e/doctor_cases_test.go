@@ -180,9 +180,18 @@ func accountFaults() []doctorCase {
 			says: `lists ["sts.amazonaws.com.cn"]`, cause: registeredAs(handMadeIssuer, "sts.amazonaws.com.cn"),
 		},
 		{name: "an audience that the shell would run", id: "provider.audience", says: "add-client-id", cause: func(setup *handmadeSetup) {
-			setup.annotate(`eks.amazonaws.com/audience: "-x';$(exit 3)"`)
-			setup.token = func() string { return setup.tokenFor(`-x';$(exit 3)`) }
+			setup.useToken(setup.tokenFor(`-x';$(exit 3)`))
 		}},
+		{
+			name: "a misspelt audience in the annotation", id: "provider.audience", says: "--overwrite eks.amazonaws.com/audience=",
+			cause: func(setup *handmadeSetup) {
+				setup.annotate("eks.amazonaws.com/audience: sts.amazon.com")
+				setup.token = func() string { return setup.tokenFor("sts.amazon.com") }
+			},
+			afterFix: func(setup *handmadeSetup) {
+				setup.token = func() string { return setup.tokenFor("sts.amazonaws.com") }
+			},
+		},
 		{name: "the API server's audience", id: "provider.audience", says: "projected token", cause: func(setup *handmadeSetup) {
 			setup.useToken(setup.tokenFor("kubernetes.svc.default"))
 		}},

@@ -86,6 +86,6 @@ func printKeyPair(w io.Writer, pair keygen.Pair) {
 	printFields(w,
 		field{"Key ID", pair.ID},
 		field{"Private key", pair.PrivateFile + " (for the installer only)"},
-		field{"Public key", pair.PublicFile + " (for --key)"},
+		field{"Public key", pair.PublicFile + " (for --key, or for --next in a rotation)"},
 	)
 }

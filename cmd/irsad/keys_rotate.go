@@ -121,7 +121,8 @@ func rotationInstruction(guide rotation.Guide) string {
 	case rotation.Remove:
 		return guide.Instruction + "\nAlso take the old key out of any file that irsad has as --key."
 	}
-	return "Done: the old keys are unpublished. STS may accept them until its cache expires."
+	return "Done: the old keys are unpublished. STS may accept them until its cache expires.\n" +
+		"Delete your copies of the new private key, such as next/sa.key."
 }
 
 // maxListed limits the list of dependents, so that the instruction stays on the screen. The JSON lists them all.

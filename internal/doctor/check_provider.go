@@ -102,7 +102,14 @@ var unsafeAudience = regexp.MustCompile(strings.Join([]string{
 
 // isAudienceSafeForIAM reports whether a printed fix may add the token's audience to the provider or to a trust policy.
 func (c *checker) isAudienceSafeForIAM() bool {
-	return c.audience != c.issuer && !unsafeAudience.MatchString(c.audience)
+	return c.audience != c.issuer && !unsafeAudience.MatchString(c.audience) && !c.isAudienceOnlyInAnnotation()
+}
+
+// isAudienceOnlyInAnnotation reports whether the ServiceAccount asks for an audience that the provider lacks, in place of one that it has.
+// That is likely a typing mistake, and one annotation is no reason to widen a provider that the whole cluster shares.
+func (c *checker) isAudienceOnlyInAnnotation() bool {
+	return c.audience != "" && c.audience == c.annotation("audience") &&
+		!slices.Contains(c.provider.ClientIDs, c.audience) && slices.Contains(c.provider.ClientIDs, c.Injection.Audience)
 }
 
 // isGuessedAudienceUnlisted reports whether the provider lacks an audience that doctor has only guessed.
@@ -124,6 +131,12 @@ func (c *checker) checkAudience(context.Context) Check {
 			withFix("Check that the pods' tokens have one of those audiences.")
 	}
 	check := fail("the token's audience is %.300q, but the provider lists %.300q", c.audience, c.provider.ClientIDs)
+	if c.isAudienceOnlyInAnnotation() {
+		key := c.Injection.AnnotationPrefix + "/audience"
+		check.Detail += "; it comes from the ServiceAccount's annotation " + key + ", and pods keep it until they are replaced"
+		return check.withFixf("%s -n %s annotate serviceaccount %s --overwrite %s",
+			c.Tools.Kubectl, c.ServiceAccount.Namespace, c.ServiceAccount.Name, shell.Quote(key+"="+c.Injection.Audience))
+	}
 	if !c.isAudienceSafeForIAM() {
 		check.Detail += "; do not add it, because it is the API server's or another service's audience, or not a valid one"
 		return check.withFix(fixAddProjection)

@@ -99,6 +99,7 @@ func (c *checker) checkTrustPolicy(context.Context) Check {
 		if decision.IsExplicit || document == "" { // One more Allow statement cannot override an explicit Deny.
 			return check.withFix("Change that statement of the role's trust policy.")
 		}
+		check.Detail += "; the fix keeps the present statements, and adds one for exactly this ServiceAccount"
 		return check.withFixf("%s iam update-assume-role-policy --role-name=%s --policy-document %s",
 			c.Tools.AWS, shell.Quote(path.Base(c.role)), shell.Quote(document))
 	}

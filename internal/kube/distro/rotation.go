@@ -62,10 +62,10 @@ func (s RotationSteps) withNote(note string) RotationSteps {
 var flagSteps = RotationSteps{
 	Verify: "On each API server, add the next public key to the file in --service-account-key-file,\n" +
 		"beside the old one, and restart the servers one at a time. Keep the signing key as it is.",
-	Sign: "On each API server, put the next private key in the file in\n" +
-		"--service-account-signing-key-file, and restart the servers one at a time. Keep both\n" +
+	Sign: "On each API server, replace the file in --service-account-signing-key-file\n" +
+		"with the next private key, and restart the servers one at a time. Keep both\n" +
 		"public keys. Give kube-controller-manager the same key as --service-account-private-key-file.",
-	Remove: "Remove the old key from the file in --service-account-key-file on every node,\n" +
+	Remove: "Leave only the next public key in the file in --service-account-key-file on every node,\n" +
 		"and restart the API servers one at a time.",
 }
 
