@@ -34,8 +34,8 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 		connect = "kubeconfig context server certificate-authority "
 
 		// Only a whole pass writes the ConfigMap and creates providers, and only one that touches keys fetches or ages them.
-		ofWholePass = "configmap no-configmap provider-quota "
-		ofKeys      = "thumbprint key-retention "
+		ofApply = "configmap no-configmap provider-quota "
+		ofKeys  = "thumbprint key-retention "
 	)
 	// Whatever works on an issuer finds it, its ledger and its cluster as a pass does.
 	onIssuer := func(common string, more ...config.Section) settingsUse {
@@ -67,11 +67,11 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 	case "destroy":
 		return onIssuer(usual+"state state-dir", config.Consent)
 	case "keys list":
-		return ignoring(ofWholePass, onIssuer(usual+"state state-dir", config.Consent))
+		return ignoring(ofApply, onIssuer(usual+"state state-dir", config.Consent))
 	case "keys revoke":
-		return ignoring(ofWholePass, adopting(onIssuer(usual+"state state-dir adopt", config.Consent)))
+		return ignoring(ofApply, adopting(onIssuer(usual+"state state-dir adopt", config.Consent)))
 	case "keys rotate":
-		return ignoring(ofWholePass, onIssuer(usual+"state state-dir api-server cache-wait", config.Rotation))
+		return ignoring(ofApply, onIssuer(usual+"state state-dir api-server cache-wait", config.Rotation))
 	case "migrate":
 		return onIssuer(usual + "api-server canary-service-account")
 	case "doctor":
@@ -82,11 +82,11 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 	case "role create": // It passes its settings on to the commands that it prints.
 		return onIssuer("service-account role-arn "+usual, config.Subject, config.Role, config.Injecting)
 	case "role delete":
-		return ignoring(ofWholePass+ofKeys, onIssuer("service-account role-arn "+usual, config.Subject, config.Role, config.Injecting))
+		return ignoring(ofApply+ofKeys, onIssuer("service-account role-arn "+usual, config.Subject, config.Role, config.Injecting))
 	case "role list":
-		return ignoring(ofWholePass+ofKeys, onIssuer("service-account "+usual, config.Subject))
+		return ignoring(ofApply+ofKeys, onIssuer("service-account "+usual, config.Subject))
 	case "role apply":
-		return ignoring(ofWholePass+ofKeys, onIssuer(usual+"cluster-name", config.Injecting))
+		return ignoring(ofApply+ofKeys, onIssuer(usual+"cluster-name", config.Injecting))
 	case "role check":
 		return settingsUse{common: "cluster-name"}
 	case "selftest":
@@ -102,11 +102,11 @@ func settingsOf(cmd *cobra.Command) settingsUse {
 			others:   connect + "audience account-id",
 		}
 	case "render jwks":
-		return ignoring(ofWholePass+ofKeys, onIssuer("key "+cluster))
+		return ignoring(ofApply+ofKeys, onIssuer("key "+cluster))
 	case "render discovery":
-		return ignoring(ofWholePass+ofKeys, onIssuer(issuer+"jwks-path"))
+		return ignoring(ofApply+ofKeys, onIssuer(issuer+"jwks-path"))
 	case "render trust-policy":
-		return ignoring(ofWholePass+ofKeys, onIssuer("service-account account-id audience "+issuer, config.Subject))
+		return ignoring(ofApply+ofKeys, onIssuer("service-account account-id audience "+issuer, config.Subject))
 	case "render permissions":
 		return onIssuer(issuer+"account-id cloudfront no-iam account-role state fleet adopt", config.Consent)
 	case "render ignition", "render cloud-init":
